@@ -1,0 +1,1 @@
+"""greenloop's engine and its Python API."""

@@ -1,0 +1,1 @@
+"""The Celery workers, which run steps."""

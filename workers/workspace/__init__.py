@@ -1,0 +1,1 @@
+"""Git, patches, the sandbox and test runs."""
