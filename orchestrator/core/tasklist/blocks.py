@@ -1,0 +1,219 @@
+"""Finds the headings and boxes of a Markdown text. Rows are 0-based line numbers."""
+
+import re
+from dataclasses import dataclass, field
+from functools import cache
+from typing import TYPE_CHECKING
+
+from orchestrator.core.errors import InputError
+from orchestrator.core.tasklist import syntax
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.token import Token
+
+MAX_CHARACTERS = 10_000_000
+MAX_LINES = 200_000
+MAX_NESTING = 32
+
+_LINE_END = re.compile(r"(\r\n|\r|\n)")
+# Replaced one for one, so that a column in the parsed text is the same column in the user's.
+_ODD_SPACE = re.compile("[\xa0\u2000-\u200b\u202f\u205f\u3000\ufeff]")
+_LOOKS_LIKE_BOX = re.compile(
+    r"[\s>]*+(?:(?:[-*+\u2010-\u2015\u2022\u2212\u25e6]|\\-|#{1,6}|\d[\d.]*+\)?)\s*+)*+"
+    r"(?:\\?[\[\uff3b]\s?[xX!~-]?\s?\\?[\]\uff3d](?![(\[:])|[\u2610-\u2612])"
+)
+_RAW_HTML = re.compile(r"\s*<(?:(!--)|(pre|script|style|textarea)\b)", re.I)
+
+
+@dataclass(slots=True)
+class Gap:
+    """Where more lines can go at the end of an item or a section."""
+
+    after: int
+    # An HTML block takes in every line up to a blank one.
+    needs_blank: bool = False
+
+
+@dataclass(slots=True, eq=False)
+class Heading:
+    row: int
+    body: int
+    level: int
+    text: str
+    parent: "Heading | None"
+    gap: Gap
+    end: int
+
+
+@dataclass(slots=True, eq=False)
+class Box:
+    row: int
+    column: int
+    end: int
+    mark: str
+    optional: bool
+    text: str
+    parent: "Box | None"
+    heading: Heading | None
+    gap: Gap
+    is_subtask: bool
+
+
+@dataclass(slots=True)
+class Page:
+    bom: str
+    lines: list[str]
+    endings: list[str]
+    headings: list[Heading] = field(default_factory=list)
+    boxes: list[Box] = field(default_factory=list)
+    # Rows in code fences, comments and front matter.
+    inert: set[int] = field(default_factory=set)
+    warnings: list[tuple[int, str]] = field(default_factory=list)
+
+
+def split_lines(text: str) -> tuple[list[str], list[str]]:
+    """The lines and their endings. `str.splitlines` also breaks at form feeds, which editors and Markdown do not."""
+    parts = _LINE_END.split(text)
+    return parts[::2], [*parts[1::2], ""]
+
+
+def scan(text: str) -> Page:
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(f"The list has more than {MAX_CHARACTERS:,} characters. Divide it into several files.")
+    bom = "\ufeff" if text.startswith("\ufeff") else ""
+    page = Page(bom, *split_lines(text[len(bom) :]))
+    if len(page.lines) - (not page.lines[-1]) > MAX_LINES:
+        raise InputError(f"The list has more than {MAX_LINES:,} lines. Divide it into several files.")
+    skipped = _front_matter(page.lines)
+    page.inert.update(range(skipped))
+    source = _ODD_SPACE.sub(" ", "\n" * skipped + "\n".join(page.lines[skipped:]))
+    _Walk(page, _parser().parse(source + "\n")).run()
+    _report_strays(page)
+    return page
+
+
+@cache
+def _parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    # The parser drops in silence what lies past maxNesting, so our own limit must come first.
+    return MarkdownIt("commonmark", {"maxNesting": 2 * MAX_NESTING + 8}).disable(["inline", "text_join", "reference"])
+
+
+def _front_matter(lines: list[str]) -> int:
+    if len(lines) < 3 or lines[0].rstrip() != "---" or not re.match(r"[\w-]+:", lines[1]):
+        return 0
+    for row in range(2, len(lines)):
+        if lines[row].rstrip() in ("---", "..."):
+            return row + 1
+        if _LOOKS_LIKE_BOX.match(lines[row]):
+            break
+    return 0
+
+
+class _Walk:
+    def __init__(self, page: Page, tokens: "list[Token]") -> None:
+        self.page = page
+        self.tokens = tokens
+        self.sections: list[Heading] = []
+        # The list items that enclose the current token and have a box, with the level of their content.
+        self.enclosing: list[tuple[int, Box]] = []
+        self.in_subtasks = False
+
+    def run(self) -> None:
+        for index, token in enumerate(self.tokens):
+            if token.map is None or token.type == "inline":
+                continue
+            start, end = token.map
+            if token.level > 2 * MAX_NESTING:
+                raise InputError(f"Line {start + 1} is nested more than {MAX_NESTING} levels deep. Flatten the list.")
+            while self.enclosing and self.enclosing[-1][0] > token.level:
+                self.enclosing.pop()
+            if token.level == 0:
+                self.in_subtasks = start > 0 and self.page.lines[start - 1].strip() == syntax.SUBTASKS
+            if token.type == "list_item_open":
+                self._item(index, end)
+            elif token.type == "heading_open" and token.level == 0:
+                self._heading(start, end, int(token.tag[1]), self.tokens[index + 1].content)
+            else:
+                self._block(token, start, end)
+
+    def _heading(self, start: int, end: int, level: int, words: str) -> None:
+        while self.sections and self.sections[-1].level >= level:
+            self.sections.pop().end = start
+        parent = self.sections[-1] if self.sections else None
+        heading = Heading(start, end, level, syntax.key_text(words), parent, Gap(end - 1), len(self.page.lines))
+        self.sections.append(heading)
+        self.page.headings.append(heading)
+
+    def _item(self, index: int, end: int) -> None:
+        opening, inline = self.tokens[index + 1], self.tokens[index + 2]
+        # A line of dashes under a task makes its text a heading.
+        if opening.type != "paragraph_open" and not (opening.type == "heading_open" and opening.markup in "-="):
+            return
+        words = inline.content.partition("\n")[0]
+        found = syntax.BOX.match(words)
+        # spec-kit's notes explain the parallel mark in a bullet that starts with it.
+        if not found or found["mark"] == "P" or inline.map is None:
+            return
+        row = inline.map[0]
+        line = self.page.lines[row]
+        column = line.index("[")
+        box = Box(
+            row=row,
+            column=column,
+            end=end,
+            mark=found["mark"],
+            optional=bool(found["optional"]),
+            text=syntax.key_text(line[column + found.end() :]),
+            parent=self.enclosing[-1][1] if self.enclosing else None,
+            heading=self.sections[-1] if self.sections else None,
+            gap=Gap(row),
+            is_subtask=self.in_subtasks,
+        )
+        self.page.boxes.append(box)
+        self.enclosing.append((opening.level, box))
+
+    def _block(self, token: "Token", start: int, end: int) -> None:
+        if token.type == "hr" or not self._hide(token, start, end):
+            return
+        if token.level == 0 and self.sections:
+            gap = self.sections[-1].gap
+        elif self.enclosing and self.enclosing[-1][0] == token.level:
+            gap = self.enclosing[-1][1].gap
+        else:
+            return
+        while end - 1 > start and not self.page.lines[end - 1].replace(">", "").strip():
+            end -= 1
+        gap.after = end - 1
+        gap.needs_blank = token.type == "html_block"
+
+    def _hide(self, token: "Token", start: int, end: int) -> bool:
+        """Notes the rows of a fence or comment. False for one that is never closed."""
+        if token.type == "fence":
+            kind, closed = "code fence", token.content.count("\n") == end - start - 2
+        elif token.type == "html_block" and (raw := _RAW_HTML.match(token.content)):
+            kind = "comment" if raw[1] else "HTML block"
+            closed = ("-->" if raw[1] else f"</{raw[2].lower()}>") in token.content.lower()
+        else:
+            if token.type in ("paragraph_open", "html_block"):
+                self._late_comment(end - 1)
+            return True
+        self.page.inert.update(range(start, end))
+        if not closed and any(_LOOKS_LIKE_BOX.match(line) for line in self.page.lines[start + 1 : end]):
+            self.page.warnings.append((start, f"this {kind} is never closed, so the boxes in it are not read."))
+        return closed
+
+    def _late_comment(self, row: int) -> None:
+        last = self.page.lines[row]
+        if "<!--" in last and "-->" not in (rest := last.rpartition("<!--")[2]) and "`" not in rest:
+            self.page.warnings.append((row, "a comment hides later lines only if <!-- starts its line."))
+
+
+def _report_strays(page: Page) -> None:
+    read = {box.row for box in page.boxes}
+    for row, line in enumerate(page.lines):
+        if row not in read and row not in page.inert and _LOOKS_LIKE_BOX.match(_ODD_SPACE.sub(" ", line)):
+            cure = 'Write it as "- [ ] text", indented like its neighbours, with a blank line after any HTML.'
+            page.warnings.append((row, f"this box is not a Markdown list item, so it is not read. {cure}"))

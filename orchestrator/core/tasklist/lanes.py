@@ -1,0 +1,40 @@
+"""Which tasks may run beside each other."""
+
+from collections.abc import Iterator
+
+from orchestrator.core.tasklist.outline import Item
+
+_NO_HEADING = -1
+
+
+class Lanes:
+    """Holds the tasks that run or come first, and tells whether one more fits beside them all.
+
+    Two tasks are compared where their lines of descent part. They fit if both of those siblings are marked parallel
+    under one heading, or are top-level items of a list without marks.
+    """
+
+    def __init__(self, marked: set[Item]) -> None:
+        self._marked = marked
+        self._taken: dict[Item | None, set[Item]] = {}
+        self._phases: dict[Item | None, set[int | None]] = {}
+
+    def take(self, task: Item) -> None:
+        for item, phase in self._descent(task):
+            self._taken.setdefault(item.parent, set()).add(item)
+            self._phases.setdefault(item.parent, set()).add(phase)
+
+    def fits(self, task: Item) -> bool:
+        for item, phase in self._descent(task):
+            siblings = self._taken.get(item.parent)
+            if siblings and siblings != {item} and (phase is None or self._phases[item.parent] != {phase}):
+                return False
+        return True
+
+    def _descent(self, task: Item) -> Iterator[tuple[Item, int | None]]:
+        """Each item from the top down, with the phase that it may share, or None if it runs alone."""
+        for item in task.lineage():
+            if item in self._marked:
+                yield item, item.heading.row if item.heading else _NO_HEADING
+            else:
+                yield item, None if self._marked or item.parent else _NO_HEADING

@@ -1,0 +1,143 @@
+"""Writes marks into a list, and leaves every other byte as it was."""
+
+import re
+from bisect import insort
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import assert_never
+
+from orchestrator.core.tasklist import syntax
+from orchestrator.core.tasklist.blocks import Box, Gap, scan
+from orchestrator.core.tasklist.model import Mark
+from orchestrator.core.tasklist.outline import Item, box_state, outline, own_state
+
+_STUCK_SUFFIX = re.compile(r"\s\(STUCK\)(?=\s*$)")
+
+
+def apply_marks(text: str, marks: Sequence[Mark]) -> str:
+    if not marks:
+        return text
+    draft = _Draft(text)
+    for mark in marks:
+        draft.apply(mark)
+    return draft.text()
+
+
+@dataclass(slots=True)
+class _Line:
+    # Lines are written out in this order. A new line's order extends that of the line it follows, so no row moves.
+    order: tuple[int, ...]
+    text: str
+    ending: str
+
+
+class _Draft:
+    """The list and its tree, changed together so that one parse serves any number of marks."""
+
+    def __init__(self, text: str) -> None:
+        page = scan(text)
+        self.bom = page.bom
+        self.lines = [_Line((row,), *line) for row, line in enumerate(zip(page.lines, page.endings, strict=True))]
+        self.newline = page.endings[0] or "\n"
+        self.by_text: dict[str, list[Item]] = {}
+        # Counted down, as a look at every sibling after each tick would be quadratic.
+        self.unfinished: dict[Item, set[Item]] = {}
+        for item in outline(page):
+            self.by_text.setdefault(item.text, []).append(item)
+            if item.parent and _holds_up_parent(item):
+                self.unfinished.setdefault(item.parent, set()).add(item)
+
+    def text(self) -> str:
+        *lines, last = sorted(self.lines, key=lambda line: line.order)
+        return self.bom + "".join(line.text + (line.ending or self.newline) for line in lines) + last.text
+
+    def apply(self, mark: Mark) -> None:
+        equals = self.by_text.get(mark.key.text, [])
+        if not 0 <= mark.key.place < len(equals) or (item := equals[mark.key.place]).state is None:
+            return
+        match mark.kind:
+            case "done":
+                self._finish(item)
+            case "stuck":
+                self._stick(item)
+            case "open":
+                self._reopen(item)
+            case "split":
+                self._split(item, mark.subtasks)
+            case _:
+                assert_never(mark.kind)
+
+    def _finish(self, item: Item) -> None:
+        if self.unfinished.get(item):
+            return
+        for box in item.boxes:
+            if box_state(box) in ("open", "stuck"):
+                self._write(box, "x")
+        item.state = "done"
+        if item.parent:
+            self.unfinished.get(item.parent, set()).discard(item)
+            self._finish(item.parent)
+
+    def _stick(self, item: Item) -> None:
+        if not item.children and own_state(map(box_state, item.boxes)) == "open":
+            self._write(next(box for box in item.boxes if box_state(box) == "open"), "!")
+
+    def _reopen(self, item: Item) -> None:
+        for box in item.boxes:
+            if box_state(box) == "stuck":
+                self._write(box, " ")
+
+    def _write(self, box: Box, mark: str) -> None:
+        line = self.lines[box.row]
+        text = line.text[: box.column + 1] + mark + line.text[box.column + 2 :]
+        if box.mark == "!":
+            text = _STUCK_SUFFIX.sub("", text)
+        elif mark == "!" and not _STUCK_SUFFIX.search(text):
+            words = text.rstrip()
+            text = words + syntax.STUCK + text[len(words) :]
+        line.text, box.mark = text, mark
+
+    def _split(self, item: Item, subtasks: Sequence[str]) -> None:
+        present = {"", *(child.text for child in item.children)}
+        texts = [text for text in dict.fromkeys(map(syntax.key_text, subtasks)) if text not in present]
+        if not texts or item.state == "done" or self._is_numbered_group(item):
+            return
+        self._reopen(item)
+        indent = "" if item.is_heading else _indent(self.lines[item.row].text[: item.boxes[0].column])
+        if item.is_heading and not item.children:
+            self._insert(item, "")
+            self._insert(item, syntax.SUBTASKS)
+        elif item.gap.needs_blank:
+            self._insert(item, indent.rstrip())
+        item.gap.needs_blank = False
+        for text in texts:
+            row = self._insert(item, f"{indent}- [ ] {text}")
+            box = replace(item.boxes[0], row=row, column=len(indent) + 2, mark=" ", optional=False, text=text)
+            child = Item(row, text, None, [box], item.heading, Gap(row), range(0), state="open")
+            item.adopt(child)
+            self.unfinished.setdefault(item, set()).add(child)
+            insort(self.by_text.setdefault(text, []), child, key=lambda each: self.lines[each.row].order)
+
+    def _is_numbered_group(self, item: Item) -> bool:
+        """Lines under `1.` would part it from its `1.1`."""
+        first = item.children[0].boxes[0] if item.children and not item.is_heading else None
+        return first is not None and len(self.lines[first.row].order) == 1 and first.parent is not item.boxes[0]
+
+    def _insert(self, item: Item, text: str) -> int:
+        anchor, row = self.lines[item.gap.after], len(self.lines)
+        # A group and its last child end on the same line, and the child's new lines must come first.
+        self.lines.append(_Line((*anchor.order, -len(item.lineage()), row), text, anchor.ending))
+        return row
+
+
+def _holds_up_parent(item: Item) -> bool:
+    """Optional work does not. A box with an unknown mark may be work in progress, so it does."""
+    if item.state is None:
+        return not item.boxes[0].optional and bool(item.text)
+    return item.state != "done"
+
+
+def _indent(before_box: str) -> str:
+    """What a line must start with to lie inside the item: its quote marks, and spaces in place of its bullets."""
+    spaced = re.sub(r">(?=\S)", "> ", before_box.expandtabs(4))
+    return re.sub(r"[^>]", " ", spaced)

@@ -1,0 +1,36 @@
+"""The records that leave this package."""
+
+from typing import Literal
+
+from orchestrator.core.frozen import Frozen
+
+State = Literal["open", "done", "stuck"]
+
+
+class TaskKey(Frozen):
+    """Names a task by its text and its place among equal texts, so that it outlives edits around it."""
+
+    text: str
+    place: int = 0
+
+
+class Task(Frozen):
+    key: TaskKey
+    line: int
+    state: State
+    details: str = ""
+    headings: tuple[str, ...] = ()
+    parents: tuple[str, ...] = ()
+    label: str | None = None
+    parallel: bool = False
+    depends_on: tuple[int, ...] = ()
+
+    @property
+    def text(self) -> str:
+        return self.key.text
+
+
+class Mark(Frozen):
+    kind: Literal["done", "stuck", "open", "split"]
+    key: TaskKey
+    subtasks: tuple[str, ...] = ()
