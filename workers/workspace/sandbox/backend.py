@@ -1,0 +1,73 @@
+"""What all back ends share: the way from a command and a policy to a finished process."""
+
+import os
+import shutil
+import threading
+from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+
+from workers.workspace.sandbox.environment import build_environment
+from workers.workspace.sandbox.installers import installer_settings
+from workers.workspace.sandbox.needs import Needs
+from workers.workspace.sandbox.policy import Finished, Policy
+from workers.workspace.sandbox.scratch import Scratch, fresh_scratch
+from workers.workspace.sandbox.toolchains import find_toolchains
+from workers.workspace.sandbox.view import View, build_view
+from workers.workspace.sandbox.watch import Running, watch
+
+# Linux refuses a single argument of 128 KiB.
+LONGEST_ARGUMENT = 100_000
+CANNOT_RUN = 126
+
+
+@dataclass(frozen=True)
+class Launch:
+    argv: list[str]
+    cwd: Path
+    env: dict[str, str]
+    view: View
+    network: bool
+    scratch: Scratch
+
+
+class Sandbox(ABC):
+    name: str
+    seals: bool
+    """Whether a `read` path inside a `write` folder is really read-only."""
+
+    def run(self, command: str, policy: Policy, stop: threading.Event | None = None) -> Finished:
+        """Run a shell command, and return when every process that it started is gone. Thread-safe."""
+        if "\0" in command:
+            return Finished(CANNOT_RUN, "A shell command cannot hold a NUL byte.\n", None)
+        if not policy.cwd.is_dir():
+            return Finished(CANNOT_RUN, f"The working folder {policy.cwd} does not exist.\n", None)
+        machine = dict(os.environ)
+        toolchains = find_toolchains(policy, machine)
+        installers = installer_settings(machine) if policy.network else Needs()
+        with fresh_scratch(toolchains.home_files | installers.home_files) as scratch:
+            launch = Launch(
+                argv=_shell(command, scratch),
+                cwd=policy.cwd.resolve(),
+                env=build_environment(machine, scratch) | toolchains.env | installers.env | dict(policy.env),
+                view=build_view(policy, toolchains.read + installers.read, scratch),
+                network=policy.network,
+                scratch=scratch,
+            )
+            with self._start(launch) as running:
+                return watch(running, policy.timeout, stop)
+
+    @abstractmethod
+    def _start(self, launch: Launch) -> AbstractContextManager[Running]:
+        """Start a process that outlives all that the command starts, and that ends them if this process dies."""
+
+
+def _shell(command: str, scratch: Scratch) -> list[str]:
+    shell = shutil.which("bash", path="/usr/bin:/bin:/usr/local/bin") or "/bin/sh"
+    script = command.encode(errors="replace")
+    if len(script) <= LONGEST_ARGUMENT:
+        return [shell, "-c", script.decode()]
+    file = scratch.root / "command"
+    file.write_bytes(script)
+    return [shell, str(file)]

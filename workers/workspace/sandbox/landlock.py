@@ -1,0 +1,131 @@
+"""The back end that needs nothing installed: Landlock for files and signals, and seccomp for sockets."""
+
+import os
+import platform
+import re
+import socket
+import stat
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+import py_landlock
+from py_landlock import AccessFs
+from py_landlock.abi import get_supported_fs, get_supported_net, get_supported_scope
+
+from orchestrator.core.errors import InputError
+from workers.workspace.sandbox.backend import Launch, Sandbox
+from workers.workspace.sandbox.paths import within
+from workers.workspace.sandbox.policy import Finished, Policy
+from workers.workspace.sandbox.seccomp import build_filter
+from workers.workspace.sandbox.supervised import supervised
+from workers.workspace.sandbox.view import Access, View
+from workers.workspace.sandbox.watch import Running
+
+# Under older ones, any file of the user's can be truncated.
+OLDEST_ABI = 3
+READ = AccessFs.READ_FILE | AccessFs.READ_DIR | AccessFs.EXECUTE
+WRITE = ~(AccessFs.MAKE_CHAR | AccessFs.MAKE_BLOCK | AccessFs.IOCTL_DEV)
+CONTENTS = AccessFs.READ_FILE | AccessFs.WRITE_FILE | AccessFs.TRUNCATE
+ON_A_FILE = int(CONTENTS | AccessFs.EXECUTE | AccessFs.IOCTL_DEV)
+DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty")
+SHARED_MEMORY = Path("/dev/shm")
+
+DENIAL = re.compile(r"permission denied|operation not permitted|EACCES|EPERM", re.IGNORECASE)
+SOCKET = re.compile(r"socket|\b(listen|connect|bind|dial|tcp|udp)\b|connection", re.IGNORECASE)
+NEARBY = 400
+ADVICE = "greenloop: Landlock allows no sockets. Install bubblewrap, which gives tests a loopback of their own.\n"
+
+
+class Landlock(Sandbox):
+    name = "landlock"
+    # Rights only add up on the way down a tree.
+    seals = False
+
+    def run(self, command: str, policy: Policy, stop: threading.Event | None = None) -> Finished:
+        finished = super().run(command, policy, stop)
+        if finished.status != 0 and not policy.network and _shows_refused_socket(finished.output):
+            return replace(finished, output=finished.output.removesuffix("\n") + "\n" + ADVICE)
+        return finished
+
+    @contextmanager
+    def _start(self, launch: Launch) -> Iterator[Running]:
+        assert sys.platform == "linux"
+        families = (socket.AF_INET, socket.AF_INET6, socket.AF_NETLINK) if launch.network else ()
+        program = build_filter(families, namespaced=False)
+        if program is None:
+            raise InputError(f"greenloop has no seccomp filter for {platform.machine()}")
+        with _ruleset(launch) as ruleset, supervised(launch, (ruleset, program)) as running:
+            yield running
+
+
+def _shows_refused_socket(output: str) -> bool:
+    return any(SOCKET.search(output, max(0, at.start() - NEARBY), at.end() + NEARBY) for at in DENIAL.finditer(output))
+
+
+@contextmanager
+def _ruleset(launch: Launch) -> Iterator[int]:
+    try:
+        abi = py_landlock.get_abi_version()
+    except py_landlock.LandlockError as error:
+        raise InputError(str(error)) from error
+    if abi < OLDEST_ABI:
+        raise InputError("this kernel's Landlock is too old")
+    handled = int(get_supported_fs(abi))
+    network = 0 if launch.network else get_supported_net(abi)
+    ruleset = py_landlock.create_ruleset(py_landlock.RulesetAttr(handled, network, get_supported_scope(abi)))
+    try:
+        for path, rights in _grants(launch.view):
+            _allow(ruleset, path, int(rights) & handled)
+        yield ruleset
+    finally:
+        os.close(ruleset)
+
+
+def _allow(ruleset: py_landlock.RulesetFd, path: str, rights: int) -> None:
+    assert sys.platform == "linux"
+    try:
+        descriptor = os.open(path, os.O_PATH | os.O_NOFOLLOW)
+    except OSError:
+        return
+    try:
+        mode = os.fstat(descriptor).st_mode
+        if not stat.S_ISLNK(mode):
+            rights = rights if stat.S_ISDIR(mode) else rights & ON_A_FILE
+            py_landlock.add_rule(ruleset, py_landlock.PathBeneathAttr(rights, descriptor))
+    finally:
+        os.close(descriptor)
+
+
+def _grants(view: View) -> Iterator[tuple[str, AccessFs]]:
+    # Landlock itself keeps a process from the memory, environment and descriptors of those outside.
+    yield "/proc", AccessFs.READ_FILE | AccessFs.READ_DIR
+    yield from ((device, CONTENTS) for device in DEVICES)
+    if not any(within(path, [SHARED_MEMORY]) for path in view.rules):
+        # Enough for semaphores. The folder is the whole machine's, so the names in it cannot be listed.
+        yield str(SHARED_MEMORY), CONTENTS | AccessFs.MAKE_REG | AccessFs.REMOVE_FILE
+    changes = view.changes()
+    closed = {str(path): access for path, access in changes if not access.readable}
+    for path, access in changes:
+        if access.readable:
+            yield from _around(str(path), WRITE if access is Access.WRITE else READ, closed)
+
+
+def _around(path: str, rights: AccessFs, closed: dict[str, Access]) -> Iterator[tuple[str, AccessFs]]:
+    """Landlock has no rule that denies, so a folder that holds something closed is granted entry by entry."""
+    if path in closed:
+        return
+    prefix = path.rstrip("/") + "/"
+    inside = {other: access for other, access in closed.items() if other.startswith(prefix)}
+    if not inside:
+        yield path, rights
+        return
+    if not any(access is Access.HIDDEN and Path(other).is_dir() for other, access in inside.items()):
+        yield path, AccessFs.READ_DIR
+    with suppress(OSError), os.scandir(path) as entries:
+        for entry in entries:
+            if not entry.is_symlink():
+                yield from _around(entry.path, rights, inside)

@@ -1,0 +1,131 @@
+"""A script that runs one command, confines it if asked, and leaves none of its processes behind.
+
+It stays outside the confinement and adopts every orphan. It ends them all when the command exits, or when its standard
+input stirs, which is the worker's request or the worker's death. It runs once for each command, so it imports little.
+"""
+
+import ctypes
+import marshal
+import os
+import select
+import signal
+import sys
+
+PR_SET_SECCOMP, PR_SET_CHILD_SUBREAPER, PR_SET_NO_NEW_PRIVS = 22, 36, 38
+SECCOMP_MODE_FILTER = 2
+CAPABILITY_VERSION = 0x20080522
+LANDLOCK_RESTRICT_SELF = 446
+CANNOT_RUN = 126
+KILLED = 128 + signal.SIGKILL
+
+
+class Filter(ctypes.Structure):
+    _fields_ = (("length", ctypes.c_ushort), ("steps", ctypes.c_char_p))
+
+
+def call(function: str, *arguments: object) -> None:
+    words = [ctypes.c_ulong(argument) if isinstance(argument, int) else argument for argument in arguments]
+    if getattr(ctypes.CDLL(None, use_errno=True), function)(*words) < 0:
+        raise OSError(ctypes.get_errno(), f"{function}: {os.strerror(ctypes.get_errno())}")
+
+
+def confine(ruleset: int, steps: bytes) -> None:
+    # With no new privileges, not even root gets its capabilities back by running a program.
+    call("prctl", PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+    call("capset", (ctypes.c_uint32 * 2)(CAPABILITY_VERSION, 0), (ctypes.c_uint32 * 6)())
+    call("syscall", LANDLOCK_RESTRICT_SELF, ruleset, 0)
+    os.close(ruleset)
+    call("prctl", PR_SET_SECCOMP, SECCOMP_MODE_FILTER, ctypes.byref(Filter(len(steps) // 8, steps)), 0, 0)
+
+
+def become(argv: list[str], cwd: str, env: dict[str, str], confinement: tuple[int, bytes] | None) -> None:
+    try:
+        os.setsid()
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.chdir(cwd)
+        # Python ignores these two, and a program would inherit that.
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+        signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+        if confinement:
+            confine(*confinement)
+        os.execve(argv[0], argv, env)
+    except (OSError, ValueError) as error:
+        print(f"The command could not be started: {error}", file=sys.stderr, flush=True)
+    finally:
+        os._exit(CANNOT_RUN)
+
+
+def wait_for(command: int, worker: int, signals: int) -> int:
+    # A fork of the worker can keep the pipe open after the worker's death, hence the look at the parent.
+    while os.getppid() == worker:
+        ready = select.select([0, signals], [], [], 0.5)[0]
+        if 0 in ready or (ready and signal.SIGTERM in os.read(signals, 4096)):
+            break
+        while (child := os.waitpid(-1, os.WNOHANG))[0]:
+            if child[0] == command:
+                status = os.waitstatus_to_exitcode(child[1])
+                return 128 - status if status < 0 else status
+    return KILLED
+
+
+def children() -> list[int]:
+    found = []
+    for name in filter(str.isdigit, os.listdir("/proc") if sys.platform == "linux" else ()):  # noqa: PTH208
+        try:
+            with open(f"/proc/{name}/stat", "rb") as file:  # noqa: PTH123
+                if int(file.read().rpartition(b")")[2].split()[1]) == os.getpid():
+                    found.append(int(name))
+        except (OSError, IndexError):
+            continue
+    return found
+
+
+def kill(process: int) -> None:
+    """End a process and its group, which a loop of forks cannot outrun."""
+    try:
+        group = os.getpgid(process)
+        os.kill(process if group == os.getpgrp() else -group, signal.SIGKILL)
+    except OSError:
+        return
+
+
+def end_all(command: int, signals: int) -> None:
+    try:  # noqa: SIM105
+        os.killpg(command, signal.SIGKILL)
+    except OSError:
+        pass
+    # Each death hands its orphans to this process, so with no child left there is no descendant left.
+    try:
+        while True:
+            while os.waitpid(-1, os.WNOHANG)[0]:
+                pass
+            for child in children():
+                kill(child)
+            if select.select([signals], [], [], 0.01)[0]:
+                os.read(signals, 4096)
+    except ChildProcessError:
+        return
+
+
+def main() -> None:
+    with os.fdopen(int(sys.argv[1]), "rb") as plan:
+        worker, argv, cwd, env, confinement = marshal.load(plan)
+    if sys.platform == "linux":
+        call("prctl", PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    signals, wakeup = os.pipe()
+    os.set_blocking(wakeup, False)
+    signal.set_wakeup_fd(wakeup, warn_on_full_buffer=False)
+    for number in (signal.SIGCHLD, signal.SIGTERM):
+        signal.signal(number, lambda *_: None)
+    command = os.fork()
+    if command == 0:
+        become(argv, cwd, env, confinement)
+    try:
+        status = wait_for(command, worker, signals)
+    finally:
+        end_all(command, signals)
+    os._exit(status)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,39 @@
+"""What a command may do, and how it ended."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+Ending = Literal["timeout", "flood", "stopped"]
+
+
+@dataclass(frozen=True)
+class Policy:
+    cwd: Path
+    write: Sequence[Path]
+    """Read, write and execute."""
+    read: Sequence[Path] = ()
+    """Read and execute, beside the system's folders and the toolchains on PATH. Missing ones are skipped.
+
+    One that lies inside a `write` folder is read-only where the back end `seals`.
+    """
+    hide: Sequence[Path] = ()
+    """Unreadable even beneath a readable folder. Inside one, `write`, `read` and virtual environments on PATH work."""
+    env: Mapping[str, str] = field(default_factory=dict)
+    """Added to a cleared environment."""
+    path: Sequence[Path] = ()
+    """Put before the machine's PATH."""
+    network: bool = False
+    """Opens the network, and passes the machine's proxy, certificate and package-index settings."""
+    timeout: float = 600
+
+
+@dataclass(frozen=True)
+class Finished:
+    status: int
+    """As a shell gives it: 128 plus the signal's number for a command that a signal ended."""
+    output: str
+    """Standard output and error, interleaved. Of a long one, the head and the tail."""
+    ended: Ending | None
+    """Why greenloop ended the command, if it did."""

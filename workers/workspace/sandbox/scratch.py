@@ -1,0 +1,78 @@
+"""The private folder of one run, which holds its HOME and its TMPDIR."""
+
+import fcntl
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+PREFIX = "greenloop-box-"
+# A folder is made a moment before it is locked.
+ABANDONED_AFTER = 60
+
+
+@dataclass(frozen=True)
+class Scratch:
+    root: Path
+
+    @property
+    def home(self) -> Path:
+        return self.root / "home"
+
+    @property
+    def tmp(self) -> Path:
+        return self.root / "tmp"
+
+
+@contextmanager
+def fresh_scratch(home_files: Mapping[str, str]) -> Iterator[Scratch]:
+    scratch = Scratch(Path(tempfile.mkdtemp(prefix=PREFIX)).resolve())
+    with _locked(scratch.root):
+        try:
+            scratch.home.mkdir()
+            scratch.tmp.mkdir()
+            for name, text in home_files.items():
+                file = scratch.home / name
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.write_text(text, encoding="utf-8")
+            yield scratch
+        finally:
+            _remove(scratch.root)
+
+
+def remove_abandoned() -> None:
+    """Remove the folders that killed workers left behind."""
+    for folder in Path(tempfile.gettempdir()).glob(f"{PREFIX}*"):
+        with suppress(OSError):
+            status = folder.lstat()
+            if status.st_uid == os.getuid() and time.time() - status.st_mtime > ABANDONED_AFTER:
+                with _locked(folder):
+                    _remove(folder)
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _remove(root: Path) -> None:
+    with suppress(OSError, RecursionError):
+        shutil.rmtree(root, ignore_errors=True)
+        if not root.exists():
+            return
+        # Go, for one, leaves folders that their owner may not write to.
+        root.chmod(0o700)
+        for parent, names, _ in os.walk(root):
+            for folder in (Path(parent, name) for name in names):
+                if not folder.is_symlink():
+                    folder.chmod(0o700)
+        shutil.rmtree(root, ignore_errors=True)
