@@ -72,7 +72,8 @@ def build_view(policy: Policy, borrowed: Sequence[Path], scratch: Scratch) -> Vi
     view = View()
     view.add(SYSTEM, Access.READ)
     # Any of the folders hidden here may lie beneath a system folder.
-    view.add([Path(sys.prefix)] if sys.prefix != sys.base_prefix else [], Access.HIDDEN)
+    if sys.prefix != sys.base_prefix and not within(real(Path(sys.prefix)), given):
+        view.add([Path(sys.prefix)], Access.HIDDEN)
     view.add(borrowed, Access.READ, distrusted=write)
     view.add(filter(_dispensable, [real(Path.home()), scratch.root.parent]), Access.HIDDEN)
     view.add([*system_secrets(), *credentials_in(borrowed)], Access.SECRET)
