@@ -52,12 +52,12 @@ class Box:
     column: int
     end: int
     mark: str
-    optional: bool
     text: str
-    parent: "Box | None"
-    heading: Heading | None
     gap: Gap
-    is_subtask: bool
+    optional: bool = False
+    parent: "Box | None" = None
+    heading: Heading | None = None
+    is_subtask: bool = False
 
 
 @dataclass(slots=True)
@@ -112,6 +112,11 @@ def _front_matter(lines: list[str]) -> int:
     return 0
 
 
+def _margin(line: str) -> int:
+    line = _ODD_SPACE.sub(" ", line).expandtabs(4)
+    return len(line) - len(line.lstrip(" >"))
+
+
 class _Walk:
     def __init__(self, page: Page, tokens: "list[Token]") -> None:
         self.page = page
@@ -133,6 +138,7 @@ class _Walk:
             if token.level == 0:
                 self.in_subtasks = start > 0 and self.page.lines[start - 1].strip() == syntax.SUBTASKS
             if token.type == "list_item_open":
+                self._check_indent(start)
                 self._item(index, end)
             elif token.type == "heading_open" and token.level == 0:
                 self._heading(start, end, int(token.tag[1]), self.tokens[index + 1].content)
@@ -147,8 +153,16 @@ class _Walk:
         self.sections.append(heading)
         self.page.headings.append(heading)
 
+    def _check_indent(self, row: int) -> None:
+        """Two spaces under `1. [ ]` look like nesting, but to Markdown they are not."""
+        if not self.page.boxes or (above := self.page.boxes[-1]).end != row:
+            return
+        if _margin(self.page.lines[row]) > _margin(self.page.lines[above.row]):
+            message = f"this is indented too little to lie under line {above.row + 1}. Line it up with that box."
+            self.page.warnings.append((row, message))
+
     def _item(self, index: int, end: int) -> None:
-        opening, inline = self.tokens[index + 1], self.tokens[index + 2]
+        opening, inline = self.tokens[index + 1 : index + 3]
         # A line of dashes under a task makes its text a heading.
         if opening.type != "paragraph_open" and not (opening.type == "heading_open" and opening.markup in "-="):
             return

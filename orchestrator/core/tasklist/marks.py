@@ -3,7 +3,7 @@
 import re
 from bisect import insort
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import assert_never
 
 from orchestrator.core.tasklist import syntax
@@ -12,6 +12,7 @@ from orchestrator.core.tasklist.model import Mark
 from orchestrator.core.tasklist.outline import Item, box_state, outline, own_state
 
 _STUCK_SUFFIX = re.compile(r"\s\(STUCK\)(?=\s*$)")
+_ENDS_PARAGRAPH = re.compile(r"[\s>]*(?:$|```|~~~|(?:[-*+]|#{1,6}|\d{1,9}[.)])\s)")
 
 
 def apply_marks(text: str, marks: Sequence[Mark]) -> str:
@@ -38,6 +39,7 @@ class _Draft:
         page = scan(text)
         self.bom = page.bom
         self.lines = [_Line((row,), *line) for row, line in enumerate(zip(page.lines, page.endings, strict=True))]
+        self.source = page.lines
         self.newline = page.endings[0] or "\n"
         self.by_text: dict[str, list[Item]] = {}
         # Counted down, as a look at every sibling after each tick would be quadratic.
@@ -103,20 +105,33 @@ class _Draft:
         if not texts or item.state == "done" or self._is_numbered_group(item):
             return
         self._reopen(item)
-        indent = "" if item.is_heading else _indent(self.lines[item.row].text[: item.boxes[0].column])
-        if item.is_heading and not item.children:
-            self._insert(item, "")
-            self._insert(item, syntax.SUBTASKS)
-        elif item.gap.needs_blank:
-            self._insert(item, indent.rstrip())
-        item.gap.needs_blank = False
+        indent = self._make_room(item)
         for text in texts:
             row = self._insert(item, f"{indent}- [ ] {text}")
-            box = replace(item.boxes[0], row=row, column=len(indent) + 2, mark=" ", optional=False, text=text)
-            child = Item(row, text, None, [box], item.heading, Gap(row), range(0), state="open")
+            box = Box(row=row, column=len(indent) + 2, end=row + 1, mark=" ", text=text, gap=Gap(row))
+            child = Item(row, text, None, [box], item.heading, box.gap, range(0), state="open")
             item.adopt(child)
             self.unfinished.setdefault(item, set()).add(child)
             insort(self.by_text.setdefault(text, []), child, key=lambda each: self.lines[each.row].order)
+        # Prose directly below would be read as the last subtask's details.
+        below = item.gap.after + 1
+        if below < len(self.source) and not _ENDS_PARAGRAPH.match(self.source[below]):
+            self._insert(item, indent.rstrip())
+
+    def _make_room(self, item: Item) -> str:
+        """Writes what must come before an item's subtasks, and returns their indent."""
+        if item.is_heading:
+            self._insert(item, "")
+            self._insert(item, syntax.SUBTASKS)
+            # An indented heading below would fall inside a subtask that is indented less.
+            rest = (self.source[row] for row in range(item.gap.after + 1, len(self.source)))
+            below = next((line for line in rest if line.strip()), "")
+            return " " * min(len(below) - len(below.lstrip()), 3)
+        indent = _indent(self.lines[item.row].text[: item.boxes[0].column])
+        if item.gap.needs_blank:
+            self._insert(item, indent.rstrip())
+            item.gap.needs_blank = False
+        return indent
 
     def _is_numbered_group(self, item: Item) -> bool:
         """Lines under `1.` would part it from its `1.1`."""

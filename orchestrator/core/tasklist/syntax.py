@@ -46,7 +46,7 @@ class Reference(NamedTuple):
 
     first: str
     last: str | None
-    # True where the wording leaves no doubt that a task is meant, as it does in "depends on S3".
+    # Whether the wording alone shows that a task is meant: "depends on T003" does, "depends on S3" does not.
     certain: bool
 
 
