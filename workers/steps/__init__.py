@@ -1,1 +1,18 @@
-"""One module for each kind of step."""
+"""One module for each action that a workflow's step can name. Each has a function `perform`."""
+
+import importlib
+from collections.abc import Callable
+from functools import cache
+from typing import TYPE_CHECKING
+
+from orchestrator.core.endings import Verdict
+
+if TYPE_CHECKING:
+    from workers.step import Step
+
+
+@cache
+def find_action(name: str) -> "Callable[[Step], Verdict]":
+    """Imported on first use, so that a worker that serves no model agent never loads the SDK."""
+    perform: Callable[[Step], Verdict] = importlib.import_module(f"{__name__}.{name.replace('-', '_')}").perform
+    return perform

@@ -1,0 +1,258 @@
+"""The one function that changes a session."""
+
+from collections.abc import Iterable
+from typing import assert_never
+
+from orchestrator.core import moves, run
+from orchestrator.core.autonomy import AutonomyLevel, ProposalDecision, ProposalResponse
+from orchestrator.core.commands import Announce, Command, Decision, Dispatch, Revoke, Send, SetAlarm
+from orchestrator.core.endings import Call, Ending, Fault, Snooze, Verdict
+from orchestrator.core.errors import Refused
+from orchestrator.core.events import (
+    AlarmRang,
+    Answered,
+    Cancelled,
+    Event,
+    LeaseLost,
+    ListChanged,
+    Paused,
+    Reported,
+    Resumed,
+    Retried,
+    Started,
+    Steered,
+    StepCompleted,
+)
+from orchestrator.core.session import Board, Flight, Hold, Request, Session, Status
+from orchestrator.core.workflow import PERSON, RUN
+
+FAULT_RETRIES = 5
+
+
+def decide(session: Session | None, event: Event) -> Decision:
+    """The session after the event, and what to do about it.
+
+    An event that is late or repeated gives back the very session that came in. A request that the session's state
+    does not allow raises `Refused`.
+    """
+    if session is None:
+        if not isinstance(event, Started):
+            raise Refused("There is no such session.")
+        before = Session(spec=event.spec, created=event.at)
+    elif isinstance(event, Started):
+        return Decision(session)
+    else:
+        before = session
+    commands: list[Command] = []
+    after = _apply(before.but(version=before.version + 1, updated=event.at), event, commands)
+    if after is None:
+        return Decision(before)
+    if after.board:
+        after = run.schedule(before, after, commands)
+    after = _launch(after, commands)
+    status = _status(after)
+    if status != after.status:
+        after = after.but(status=status)
+    if before.agent and before.token and before.token != after.token and not isinstance(event, StepCompleted):
+        commands.insert(0, Revoke(before.agent))
+    if after.run:
+        commands += _report(before, after, after.run, event)
+    elif after.over and after.status != before.status:
+        commands.append(Announce())
+    return Decision(after, tuple(commands))
+
+
+def replay(history: Iterable[Event]) -> Session | None:
+    session = None
+    for event in history:
+        session = decide(session, event).session
+    return session
+
+
+def _apply(session: Session, event: Event, commands: list[Command]) -> Session | None:
+    match event:
+        case StepCompleted():
+            return _complete(session, event.ending, commands) if event.token == session.token else None
+        case Started():
+            board = Board(orders=event.orders, notes=event.notes) if event.orders else None
+            session = session.but(run=event.run, context=event.context, board=board)
+            return session if board else moves.enter(session, session.spec.workflow.start)
+        case LeaseLost():
+            lost = Fault(reason="Its worker was lost.")
+            return _complete(session, lost, commands) if event.token == session.token else None
+        case AlarmRang():
+            return _wake(session) if session.visit and session.visit.alarm == event.alarm else None
+        case Answered():
+            return _answer(session, event)
+        case Paused():
+            return None if session.end or session.paused else session.but(paused=True)
+        case Resumed():
+            if session.end:
+                raise Refused(f"{session.id} has ended ({session.end}), so there is nothing to resume.")
+            session = _wake(session.but(paused=False))
+            return run.take_orders(session, event.orders) if session.board else session
+        case Steered():
+            return _steer(session, event)
+        case Retried():
+            return _retry(session, event)
+        case Cancelled():
+            return _cancel(session, event)
+        case ListChanged():
+            return run.list_changed(session)
+        case Reported():
+            return run.hear(session, event)
+        case _:
+            assert_never(event)
+
+
+def _complete(session: Session, ending: Ending, commands: list[Command]) -> Session:
+    visit = session.visit
+    assert visit
+    if session.cancelling and not session.board and not (isinstance(ending, Verdict) and ending.outcome == "success"):
+        return moves.finish(session, "cancelled")
+    if isinstance(ending, Verdict) and visit.call is None:
+        return moves.advance(session, visit.step, ending)
+    visit = visit.but(token=None)
+    match ending:
+        case Verdict():
+            assert visit.call
+            return session.but(visit=visit.but(call=None, returned=(visit.call.id, ending), faults=0))
+        case Call():
+            return session.but(visit=visit.but(call=ending, faults=0))
+        case Fault(final=True):
+            return session.but(visit=visit, hold=Hold(kind="input", reason=ending.reason))
+        case Fault() if visit.faults >= FAULT_RETRIES:
+            reason = f"The step {visit.step} failed {visit.faults + 1} times. {ending.reason}"
+            return session.but(visit=visit, hold=Hold(kind="fault", reason=reason))
+        case Fault():
+            session = session.but(visit=visit.but(faults=visit.faults + 1))
+            return _sleep(session, Hold(kind="backoff", reason=ending.reason), (2**visit.faults - 1) / 2, commands)
+        case Snooze():
+            if ending.why == "pause" or ending.why == "shutdown":
+                return session.but(visit=visit)
+            return _sleep(session.but(visit=visit), Hold(kind=ending.why, reason=ending.reason), ending.seconds, commands)
+        case _:
+            assert_never(ending)
+
+
+def _sleep(session: Session, hold: Hold, seconds: float | None, commands: list[Command]) -> Session:
+    assert session.visit
+    if seconds is None:
+        return session.but(hold=hold)
+    if seconds <= 0:
+        return session
+    alarm = _mint(session)
+    commands.append(SetAlarm(alarm, session.updated + seconds))
+    return session.but(hold=hold, visit=session.visit.but(alarm=alarm))
+
+
+def _wake(session: Session) -> Session:
+    """Lifts any hold but a person's: the step finds out for itself whether the cause has gone."""
+    if session.visit is None or session.hold is None or session.hold.kind == "person":
+        return session
+    failed = session.hold.kind in ("fault", "input")
+    visit = session.visit.but(faults=0) if failed else session.visit
+    return session.but(hold=None, visit=visit.but(alarm=None))
+
+
+def _answer(session: Session, event: Answered) -> Session:
+    if session.proposal is None or session.proposal.id != event.proposal:
+        raise Refused(f"{event.proposal} is not open: it has been answered, or its session has moved on.")
+    if session.proposal.level is AutonomyLevel.MANUAL and event.response.decision is not ProposalDecision.REJECTED:
+        raise Refused(f"Autonomy is manual, so the next move is yours: greenloop retry {session.id}")
+    return moves.answer(session, event.response, event.by)
+
+
+def _steer(session: Session, event: Steered) -> Session | None:
+    if session.end or event.version <= session.steered:
+        return None
+    session = session.but(steered=event.version, paused=event.paused, context=event.context)
+    if event.paused:
+        return session
+    return moves.open_gate(session) if session.proposal else _wake(session)
+
+
+def _retry(session: Session, event: Retried) -> Session:
+    if session.status in ("done", "running", "paused"):
+        raise Refused(f"{session.id} is {session.status}. Only what is stuck, failed, cancelled or waiting is retried.")
+    if event.advice:
+        session = session.but(data=session.data | {"advice": event.advice})
+    if event.run != session.run:
+        session = session.but(run=event.run, steered=0, paused=False)
+    if session.proposal:
+        return moves.answer(session, ProposalResponse(decision=ProposalDecision.APPROVED), event.by)
+    if session.board:
+        return run.take_orders(_wake(session.but(end=None)), None)
+    if session.visit:
+        return _wake(session)
+    workflow = session.spec.workflow
+    first = next(iter(workflow.doing(moves.RESTART)), workflow.start)
+    return moves.enter(session.but(end=None, counters={}), first)
+
+
+def _cancel(session: Session, event: Cancelled) -> Session | None:
+    if session.end:
+        if event.by_run:
+            return None
+        raise Refused(f"{session.id} has already ended ({session.end}).")
+    session = session.but(note=event.reason or "It was cancelled.")
+    # The run may be moving the branch for it this very moment, and only the run knows.
+    if session.board or (session.agent == RUN and session.token and not event.by_run):
+        return session.but(cancelling=True)
+    return moves.finish(session, "cancelled")
+
+
+def _launch(session: Session, commands: list[Command]) -> Session:
+    """Gives the step a fresh attempt if it is ready for one."""
+    visit, agent = session.visit, session.agent
+    if visit is None or agent is None or visit.token or session.hold or agent == PERSON:
+        return session
+    if session.paused and agent != RUN and not session.cancelling:
+        return session
+    token = _mint(session)
+    if agent != RUN:
+        commands.append(Dispatch(agent, visit.step, token))
+    return session.but(visit=visit.but(token=token))
+
+
+def _mint(session: Session) -> str:
+    # The time keeps it unique even where Redis has lost its last second, and with it a version.
+    return f"{session.version}-{int(session.updated * 1000):x}"
+
+
+def _status(session: Session) -> Status:
+    if session.end:
+        return session.end
+    if session.hold and session.hold.kind != "backoff":
+        return "failed" if session.hold.kind in ("input", "fault") else "waiting"
+    return "paused" if session.paused else "running"
+
+
+def _report(before: Session, after: Session, to: str, event: Event) -> list[Command]:
+    flight = _flight(after)
+    if flight == _flight(before) and not isinstance(event, Retried | Steered):
+        return []
+    report = Reported(
+        at=after.updated,
+        session=after.id,
+        flight=flight.but(version=after.version),
+        notes=after.data.get("notes", ""),
+        returning=isinstance(event, Retried),
+    )
+    return [Send(to, report)]
+
+
+def _flight(session: Session) -> Flight:
+    assert session.spec.task
+    request = None
+    if session.visit and session.visit.token and session.step and session.agent == RUN:
+        request = Request(
+            token=session.visit.token,
+            step=session.visit.step,
+            action=session.step.action,
+            data=session.data,
+            reviewers=session.spec.workflow.doing("review"),
+            withdrawn=session.cancelling,
+        )
+    hold = session.hold if session.status in ("waiting", "failed") else None
+    return Flight(task=session.spec.task.key, status=session.status, hold=hold, request=request)

@@ -1,0 +1,45 @@
+"""Reads a TOML document into a model, and words its mistakes for the person who typed it."""
+
+import difflib
+import tomllib
+from collections.abc import Iterator
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from orchestrator.core.errors import InputError
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def read_toml(name: str, text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text.removeprefix("\ufeff"))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{name} is not valid TOML: {error}") from None
+
+
+def validate(model: type[Model], name: str, document: object) -> Model:
+    try:
+        return model.model_validate(document)
+    except ValidationError as error:
+        # A misspelt name also shows as a missing one, and the misspelling is the cause.
+        first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+    *table, key = [str(part) for part in first["loc"] if part != "[key]"] or [""]
+    where = f"[{'.'.join(table)}] " if table else ""
+    if first["type"] != "extra_forbidden":
+        subject = f"{where}{key}: " if key else ""
+        raise InputError(f"{name}: {subject}{first['msg'].removeprefix('Value error, ')}")
+    known = set(_names(model.model_json_schema()))
+    hint = " It belongs in another table." if key in known else did_you_mean(key, known)
+    raise InputError(f'{name}: {where or "there "}{"has" if table else "is"} no setting "{key}".{hint}')
+
+
+def did_you_mean(word: str, known: set[str]) -> str:
+    close = difflib.get_close_matches(word.lower(), sorted(known), n=1)
+    return f' Did you mean "{close[0]}"?' if close else ""
+
+
+def _names(schema: dict[str, Any]) -> Iterator[str]:
+    for table in (schema, *schema.get("$defs", {}).values()):
+        yield from table.get("properties", {})

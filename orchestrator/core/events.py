@@ -1,0 +1,111 @@
+"""What can happen to a session. `at` is Redis's clock, in seconds."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from orchestrator.core.autonomy import ProposalResponse
+from orchestrator.core.endings import Ending
+from orchestrator.core.frozen import Frozen
+from orchestrator.core.session import Context, Flight, Orders, Spec
+
+
+class Stamped(Frozen):
+    at: float = 0
+
+
+class Started(Stamped):
+    kind: Literal["started"] = "started"
+    spec: Spec
+    run: str | None = None
+    context: Context | None = None
+    orders: Orders | None = None
+    notes: tuple[str, ...] = ()
+
+
+class StepCompleted(Stamped):
+    kind: Literal["step-completed"] = "step-completed"
+    token: str
+    step: str
+    ending: Ending
+
+
+class LeaseLost(Stamped):
+    kind: Literal["lease-lost"] = "lease-lost"
+    token: str
+
+
+class AlarmRang(Stamped):
+    kind: Literal["alarm-rang"] = "alarm-rang"
+    alarm: str
+
+
+class Answered(Stamped):
+    kind: Literal["answered"] = "answered"
+    proposal: str
+    response: ProposalResponse
+    by: str
+
+
+class Paused(Stamped):
+    kind: Literal["paused"] = "paused"
+
+
+class Resumed(Stamped):
+    """With `orders`, a run also takes up new settings and a new base."""
+
+    kind: Literal["resumed"] = "resumed"
+    orders: Orders | None = None
+
+
+class Retried(Stamped):
+    kind: Literal["retried"] = "retried"
+    run: str | None = None
+    advice: str = ""
+    by: str = ""
+
+
+class Cancelled(Stamped):
+    kind: Literal["cancelled"] = "cancelled"
+    by_run: bool = False
+    reason: str = ""
+
+
+class ListChanged(Stamped):
+    kind: Literal["list-changed"] = "list-changed"
+
+
+class Steered(Stamped):
+    """From a run to a task. It carries whole state, so the one with the highest `version` is all that matters."""
+
+    kind: Literal["steered"] = "steered"
+    version: int
+    paused: bool
+    context: Context | None
+
+
+class Reported(Stamped):
+    """From a task to its run. As with `Steered`, the latest one says everything."""
+
+    kind: Literal["reported"] = "reported"
+    session: str
+    flight: Flight
+    notes: str = ""
+    returning: bool = False
+
+
+Event = Annotated[
+    Started
+    | StepCompleted
+    | LeaseLost
+    | AlarmRang
+    | Answered
+    | Paused
+    | Resumed
+    | Retried
+    | Cancelled
+    | ListChanged
+    | Steered
+    | Reported,
+    Field(discriminator="kind"),
+]

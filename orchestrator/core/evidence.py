@@ -1,0 +1,200 @@
+"""Rule five: a tick is evidence, and `may_land` alone judges it."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from orchestrator.core.frozen import Frozen
+
+Outcome = Literal["passed", "failed", "error", "skipped"]
+Outcomes = dict[str, tuple[Outcome, ...]]
+"""Each test id, with the outcome of every test that bears it: ids are not unique."""
+
+NO_RED_KINDS = ("docs", "config", "refactor", "tests")
+
+
+class Red(Frozen):
+    """What the task's tests did without the change."""
+
+    tests: str
+    """The digest of the tests patch that was run."""
+    failing: tuple[str, ...] = ()
+    """Added or edited tests that failed each by itself."""
+    unloadable: tuple[str, ...] = ()
+    """Test files that failed as a whole for want of the new code, which is weak."""
+    seen: tuple[str, ...] = ()
+    """The new tests that the runner found, less their parameters."""
+    edited: tuple[str, ...] = ()
+
+
+class Evidence(Frozen):
+    tree: str
+    """The tree that `green` ran on, less the task list."""
+    change: str
+    """The tree that was reviewed. It is `tree`, unless the branch moved and the change was tested again on its tip."""
+    base_tree: str
+    tests: str
+    implementation: str
+    """The digests of the two patches; empty for no patch."""
+    baseline: Outcomes
+    green: Outcomes
+    red: Red | None = None
+    no_red: str | None = None
+    edited: tuple[str, ...] = ()
+    removed: tuple[str, ...] = ()
+    """Tests of the base that the test-maker declared as removed or renamed."""
+    touched: tuple[str, ...] = ()
+    """Test files of the base that were changed or deleted."""
+    canary: Literal["failed", "passed", "missing", "off"] = "off"
+    failed_checks: tuple[str, ...] = ()
+    breaches: tuple[str, ...] = ()
+    """Anything else that makes the run worthless: no report, a time-out, a protected file changed."""
+    flaky: tuple[str, ...] = ()
+    unnoticed: tuple[str, ...] = ()
+    """Hunks of the implementation that could be undone without any test failing."""
+    untried_hunks: int = 0
+
+
+class Review(Frozen):
+    verdict: Literal["PASS", "FAIL"]
+    feedback: str = ""
+    change: str
+    consents: tuple[str, ...] = ()
+    """What the reviewer was told that a PASS agrees to."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A test run against the baseline."""
+
+    added: list[str]
+    failing: list[str]
+    missing: list[str]
+    newly_skipped: list[str]
+    excused: list[str]
+    passed: int
+    skipped: int
+
+
+@dataclass(frozen=True)
+class Judgement:
+    objections: tuple[str, ...]
+
+    def __bool__(self) -> bool:
+        return not self.objections
+
+
+def may_land(evidence: Evidence, tree: str, reviews: Mapping[str, Review], reviewers: Iterable[str]) -> Judgement:
+    """Whether `tree` has earned its tick. Each of `reviewers` must have passed this very change."""
+    objections = shortfalls(evidence)
+    if tree != evidence.tree:
+        objections.append("The tests ran on another tree than the one to be committed.")
+    consented: set[str] = set()
+    for reviewer in reviewers:
+        review = reviews.get(reviewer)
+        if review is None or review.change != evidence.change:
+            objections.append(f"The step {reviewer} has not seen this change.")
+        elif review.verdict != "PASS":
+            objections.append(f"The step {reviewer} said FAIL.")
+        else:
+            consented.update(review.consents)
+    if lacking := [each for each in consents(evidence) if each not in consented]:
+        objections.append(f"No reviewer agreed to this: {some(lacking)}.")
+    return Judgement(tuple(objections))
+
+
+def shortfalls(evidence: Evidence) -> list[str]:
+    """All that stands against a change, short of its reviews."""
+    objections = list(evidence.breaches)
+    if evidence.tree == evidence.base_tree:
+        objections.append("Nothing has changed.")
+    if evidence.canary in ("passed", "missing") and not evidence.breaches:
+        objections.append(f"A planted test that must fail was {evidence.canary} in the report, so it cannot be trusted.")
+    objections += [f"The check `{check}` fails." for check in evidence.failed_checks]
+    if evidence.breaches:
+        return objections
+    found = compare(evidence.baseline, evidence.green, evidence.edited, evidence.removed)
+    for problem, ids in (("Failing", found.failing), ("Missing", found.missing), ("Skipped", found.newly_skipped)):
+        if ids:
+            objections.append(f"{problem}: {some(ids)}.")
+    return objections + _against_red(evidence, found)
+
+
+def consents(evidence: Evidence) -> list[str]:
+    """What a change does that only a reviewer can allow."""
+    return [
+        *([f"no test was seen to fail, as the task is {evidence.no_red}"] if not _was_red(evidence.red) else []),
+        *(f"the test {id} is removed or renamed" for id in evidence.removed),
+        *(f"the test {id} is edited" for id in evidence.edited),
+        *(f"existing lines of {path} are changed" for path in evidence.touched),
+    ]
+
+
+def compare(baseline: Outcomes, run: Outcomes, edited: Iterable[str] = (), removed: Iterable[str] = ()) -> Comparison:
+    """Ids are counted, so one test that passes cannot stand in for two that bore the same id."""
+    edited, removed = set(edited), set(removed)
+    added, failing, missing, newly_skipped, excused = [], [], [], [], []
+    for id in baseline | run:
+        was, now = baseline.get(id, ()), run.get(id, ())
+        if was == now == ("passed",):
+            continue
+        # An edited test answers for itself, whatever it did on the base.
+        allowed = 0 if id in edited else _bad(was)
+        if len(now) > len(was):
+            added.append(id)
+        if _bad(now) > allowed:
+            failing.append(id)
+        elif now.count("skipped") > (0 if id in edited else was.count("skipped")):
+            newly_skipped.append(id)
+        elif id not in removed and (now.count("passed") < was.count("passed") or _vanished(was, now)):
+            missing.append(id)
+        elif _bad(now):
+            excused.append(id)
+    counts = Counter(outcome for outcomes in run.values() for outcome in outcomes)
+    return Comparison(added, failing, missing, newly_skipped, excused, counts["passed"], counts["skipped"])
+
+
+def stem(id: str) -> str:
+    """A test's id less its parameters, which may depend on the code."""
+    return id.partition("[")[0]
+
+
+def some(items: Iterable[str], most: int = 8) -> str:
+    listed = list(items)
+    return ", ".join(listed[:most]) + (f" and {len(listed) - most} more" if len(listed) > most else "")
+
+
+def _against_red(evidence: Evidence, found: Comparison) -> list[str]:
+    red = evidence.red
+    if evidence.tests and (red is None or red.tests != evidence.tests):
+        return ["These tests have not been run without the change."]
+    objections = []
+    ran = {stem(id) for id in evidence.green}
+    if red and (lost := [id for id in red.seen if id not in ran]):
+        objections.append(f"New tests are missing: {some(lost)}.")
+    own = {stem(id) for id in (*found.added, *evidence.edited)}
+    if red and _was_red(red):
+        # A test that passed on the base and fails with the tests patch is edited, if only through its data.
+        if not (any(stem(id) in ran for id in red.failing) or (red.unloadable and own)):
+            objections.append("No test that failed without the change ran with it.")
+        if not evidence.implementation:
+            objections.append("The tests went from red to green with no change to the code, so they are flaky.")
+    elif evidence.no_red not in NO_RED_KINDS:
+        objections.append("No test was seen to fail without the change.")
+    elif evidence.no_red == "tests" and not own:
+        objections.append("The task is to write tests, and none was added or edited.")
+    return objections
+
+
+def _was_red(red: Red | None) -> bool:
+    return red is not None and bool(red.failing or red.unloadable)
+
+
+def _bad(outcomes: tuple[Outcome, ...]) -> int:
+    return outcomes.count("failed") + outcomes.count("error")
+
+
+def _vanished(was: tuple[Outcome, ...], now: tuple[Outcome, ...]) -> bool:
+    # A file that could not be loaded is one error under the file's name, which rightly goes when the file is mended.
+    return len(now) < len(was) - was.count("error")

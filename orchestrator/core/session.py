@@ -1,0 +1,165 @@
+"""The state of a session: one pass through one workflow."""
+
+from typing import Any, Literal
+
+from orchestrator.core.autonomy import AutonomyLevel, OrchestratorProposal
+from orchestrator.core.endings import Call, Verdict
+from orchestrator.core.frozen import Frozen
+from orchestrator.core.settings import Settings
+from orchestrator.core.tasklist.model import Task, TaskKey
+from orchestrator.core.workflow import Step, Workflow
+
+Status = Literal["running", "waiting", "paused", "done", "stuck", "failed", "cancelled"]
+End = Literal["done", "stuck", "cancelled"]
+
+
+class Spec(Frozen):
+    """What a session begins with, and keeps."""
+
+    id: str
+    workflow: Workflow
+    title: str = ""
+    key: str | None = None
+    reply_to: str | None = None
+    input: dict[str, Any] = {}
+    repo: str | None = None
+    branch: str | None = None
+    list_path: str | None = None
+    task: Task | None = None
+    is_run: bool = False
+
+
+class Orders(Frozen):
+    """What a run is asked to do. A setting or instructions left at None are read from the repository."""
+
+    workflow: Workflow
+    base: str = "HEAD"
+    settings: Settings | None = None
+    autonomy: AutonomyLevel | None = None
+    instructions: str | None = None
+    identity: tuple[str, str] | None = None
+    protected: tuple[str, ...] = ()
+    parallel: int = 1
+    only: tuple[str, ...] = ()
+
+
+class Context(Frozen):
+    """What a run knows of its repository, and hands to each of its tasks."""
+
+    base: str
+    tip: str
+    settings: Settings
+    instructions: str = ""
+    protected: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+class Hold(Frozen):
+    """Why a session that has not ended has no attempt under way."""
+
+    kind: Literal["backoff", "budget", "checkout", "person", "input", "fault"]
+    reason: str
+
+
+class Visit(Frozen):
+    """One stay at a step. It outlasts attempts, and its number names its part of the journal."""
+
+    step: str
+    number: int
+    token: str | None = None
+    alarm: str | None = None
+    faults: int = 0
+    call: Call | None = None
+    returned: tuple[str, Verdict] | None = None
+    """The id of the last call, and how it ended."""
+
+
+class Request(Frozen):
+    """A task's step that only its run can do: land, split, or be admitted again."""
+
+    token: str
+    step: str
+    action: str
+    data: dict[str, Any]
+    reviewers: tuple[str, ...] = ()
+    withdrawn: bool = False
+
+
+class Flight(Frozen):
+    """A run's view of one of its tasks."""
+
+    task: TaskKey
+    version: int = 0
+    status: Status = "running"
+    hold: Hold | None = None
+    request: Request | None = None
+    answered: str | None = None
+    """The last request that was answered, which a report that crossed with the answer still shows as open."""
+
+
+class Serving(Frozen):
+    """What a run is doing for one task: its request or, with none, its mark as stuck."""
+
+    session: str
+    task: TaskKey
+    request: Request | None
+
+
+class Board(Frozen):
+    """The part of a session that only a run has."""
+
+    orders: Orders
+    flights: dict[str, Flight] = {}
+    serving: Serving | None = None
+    started: int = 0
+    unprepared: bool = True
+    unpicked: bool = True
+    open: int = 0
+    stuck: int = 0
+    notes: tuple[str, ...] = ()
+
+
+class Session(Frozen):
+    spec: Spec
+    version: int = 0
+    created: float = 0
+    updated: float = 0
+    status: Status = "running"
+    end: End | None = None
+    visit: Visit | None = None
+    visits: int = 0
+    hold: Hold | None = None
+    paused: bool = False
+    cancelling: bool = False
+    counters: dict[str, int] = {}
+    data: dict[str, Any] = {}
+    """The outputs of its steps so far, later ones over earlier ones."""
+    note: str = ""
+    proposal: OrchestratorProposal | None = None
+    run: str | None = None
+    steered: int = 0
+    context: Context | None = None
+    board: Board | None = None
+
+    @property
+    def id(self) -> str:
+        return self.spec.id
+
+    @property
+    def step(self) -> Step | None:
+        return self.spec.workflow.step(self.visit.step) if self.visit else None
+
+    @property
+    def token(self) -> str | None:
+        return self.visit.token if self.visit else None
+
+    @property
+    def agent(self) -> str | None:
+        """Whose turn it is."""
+        if self.visit is None:
+            return None
+        return (self.visit.call or self.spec.workflow.step(self.visit.step)).agent
+
+    @property
+    def over(self) -> bool:
+        return self.status in ("done", "stuck", "failed", "cancelled")

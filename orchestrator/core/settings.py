@@ -1,0 +1,83 @@
+"""greenloop.toml."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, field_validator
+
+from orchestrator.core.autonomy import AutonomyLevel
+from orchestrator.core.documents import read_toml, validate
+from orchestrator.core.frozen import Frozen
+
+FILE = "greenloop.toml"
+DEFAULT_MODEL = "claude-sonnet-5-6"
+INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md")
+
+Count = Annotated[int, Field(gt=0, strict=True)]
+Amount = Annotated[float, Field(ge=0, strict=True, allow_inf_nan=False)]
+
+
+class TestSettings(Frozen):
+    """A setting left at None is detected from the repository."""
+
+    setup: str | None = None
+    command: str | None = None
+    paths: tuple[str, ...] | None = None
+    protected: tuple[str, ...] = ()
+    build: str = ""
+    services: tuple[str, ...] = ()
+    checks: tuple[str, ...] = ()
+    record: str | None = None
+    canary: str | None = None
+    env: dict[str, str] = {}
+    timeout: Annotated[Amount, Field(gt=0)] = 600
+    bite_seconds: Amount = 60
+
+    @field_validator("command")
+    @classmethod
+    def _writes_a_report(cls, command: str | None) -> str | None:
+        if command is not None and "{report}" not in command:
+            raise ValueError("it must write JUnit XML to {report}, as in: pytest --junitxml={report}")
+        return command
+
+    @field_validator("paths")
+    @classmethod
+    def _names_some(cls, paths: tuple[str, ...] | None) -> tuple[str, ...] | None:
+        if paths is not None and not paths:
+            raise ValueError('it must name where tests live, as in: paths = ["tests/**"]')
+        return paths
+
+
+class SandboxSettings(Frozen):
+    backend: Literal["auto", "bubblewrap", "landlock", "none"] = "auto"
+    read: tuple[str, ...] = ()
+
+
+class Budget(Frozen):
+    usd: Amount = 20.0
+    tokens: Annotated[int, Field(ge=0, strict=True)] = 100_000_000
+    task_usd: Amount | None = None
+
+
+class AgentSettings(Frozen):
+    model: str = ""
+    max_turns: Count = 60
+    max_tokens: Count = 16_000
+    effort: Literal["low", "medium", "high", "xhigh", "max"] | None = None
+    tests: Literal["hidden", "read-only"] | None = None
+    prompt: str = ""
+    add_to_prompt: str = ""
+
+
+class Settings(Frozen):
+    autonomy: AutonomyLevel = AutonomyLevel.COLLABORATIVE
+    tests: TestSettings = TestSettings()
+    sandbox: SandboxSettings = SandboxSettings()
+    budget: Budget = Budget()
+    agents: dict[str, AgentSettings] = {}
+
+    def agent(self, name: str) -> AgentSettings:
+        return self.agents.get(name) or AgentSettings()
+
+
+def read_settings(text: str) -> Settings:
+    return validate(Settings, FILE, read_toml(FILE, text))

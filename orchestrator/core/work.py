@@ -1,0 +1,75 @@
+"""The outputs that the built-in steps of a task leave in its session, with their types."""
+
+from typing import Any
+
+from pydantic import ConfigDict
+
+from orchestrator.core.evidence import Red, Review
+from orchestrator.core.frozen import Frozen
+
+
+class GuardBlock(Frozen):
+    agent: str
+    action: str
+    path: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.agent}: {self.action} {self.path}: {self.reason}"
+
+
+class Dispute(Frozen):
+    test: str
+    reason: str
+    answer: str = ""
+
+
+class Decided(Frozen):
+    proposal: str
+    decision: str
+    action: dict[str, Any]
+    reason: str
+    by: str
+    at: float
+
+
+class Work(Frozen):
+    """`tests`, `implementation`, `recorded`, `stubs` and `evidence` name blobs; they are empty where there is none."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    base: str = ""
+    plan: str = ""
+    notes: str = ""
+    kind: str = "change"
+    subtasks: tuple[str, ...] = ()
+    design: str = ""
+    tests: str = ""
+    interface: str = ""
+    cases: dict[str, str] = {}
+    stubs: str = ""
+    removed: tuple[str, ...] = ()
+    record: bool = False
+    recorded: str = ""
+    rejection: str = ""
+    red: Red | None = None
+    implementation: str = ""
+    summary: str = ""
+    disputes: tuple[Dispute, ...] = ()
+    evidence: str = ""
+    proof: str = ""
+    failures: tuple[str, ...] = ()
+    reviews: dict[str, Review] = {}
+    feedback: tuple[str, ...] = ()
+    guard_blocks: tuple[GuardBlock, ...] = ()
+    diagnosis: str = ""
+    decided: Decided | None = None
+    advice: str = ""
+    commit: str | None = None
+    unnoticed: tuple[str, ...] = ()
+    flaky: tuple[str, ...] = ()
+    filter: str = ""
+
+    @property
+    def patches(self) -> tuple[str, str, str]:
+        return self.tests, self.recorded, self.implementation

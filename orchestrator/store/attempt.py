@@ -1,0 +1,138 @@
+"""An attempt, as its worker holds it. Every write checks the claim, so a worker that has lost it changes nothing."""
+
+import secrets
+import threading
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from pydantic_core import to_json
+
+from orchestrator.core.endings import Ending
+from orchestrator.core.events import StepCompleted
+from orchestrator.core.session import Session
+from orchestrator.store import keys, records, sessions
+from orchestrator.store.connection import OUTAGES, Store
+from orchestrator.store.ledger import NANO, Cap, Contended, Cost, Reservation, Settlement, Spent
+
+T = TypeVar("T")
+
+
+class Superseded(BaseException):
+    """The attempt was cancelled, handed back or given to another worker. No handler of errors is to catch this."""
+
+
+def patiently(command: Callable[[], T]) -> T:
+    """Sends a command until Redis takes it, so that an outage loses nothing that has been paid for."""
+    delay = 0.02
+    while True:
+        try:
+            return command()
+        except OUTAGES:
+            time.sleep(delay)
+            delay = min(2 * delay, 0.5)
+
+
+class Attempt:
+    def __init__(self, store: Store, session: Session, claim: str) -> None:
+        assert session.visit and session.visit.token
+        self.store, self.session, self.claim = store, session, claim
+        self.visit, self.token = session.visit, session.visit.token
+        self.stop = threading.Event()
+        """Set once the attempt is known to be superseded, to end whatever it waits for."""
+        self.paused = session.paused
+        self._blobs: dict[str, bytes] = {}
+        self._entries = 0
+
+    def get(self, reference: str) -> bytes:
+        id, _, name = reference.partition("/")
+        if id == self.session.id and name in self._blobs:
+            return self._blobs[name]
+        return patiently(lambda: sessions.blob(self.store, reference))
+
+    def put(self, content: bytes, name: str = "") -> str:
+        """A reference to content that is stored when the attempt completes. A `name` replaces what it named before."""
+        if not content:
+            return ""
+        name = name or records.digest(content)
+        self._blobs[name] = content
+        return f"{self.session.id}/{name}"
+
+    def read_journal(self) -> list[dict[str, Any]]:
+        """What earlier attempts at this visit wrote. It is read before the first `write_journal`."""
+        start = patiently(lambda: self.store.redis.hget(keys.session(self.session.id), self._journal_field))
+        entries = patiently(lambda: sessions.journal(self.store, self.session.id, int(start))) if start else []
+        self._entries = len(entries)
+        return entries
+
+    def read_draft(self) -> bytes:
+        return self.get(f"{self.session.id}/draft")
+
+    def write_journal(self, entry: dict[str, Any], draft: bytes | None = None, settle: Settlement | None = None) -> None:
+        id = self.session.id
+        ledgers = [cap.ledger for cap in settle.reservation.caps] if settle else []
+        answer = self._script(
+            "journal",
+            [keys.session(id), keys.journal(id), keys.blobs(id), *ledgers],
+            self.claim,
+            self._journal_field,
+            self._entries,
+            to_json(entry | {"step": self.visit.step}),
+            b"" if draft is None else records.pack(draft),
+            settle.reservation.name if settle else "",
+            to_json(settle.changes() if settle else {}),
+        )
+        if not answer:
+            raise Superseded
+        self._entries += 1
+        self.paused = answer == 2
+
+    def reserve(self, cost: Cost, caps: Sequence[Cap]) -> Reservation | Contended | Spent:
+        name = f"reserved:{secrets.token_hex(8)}"
+        limits = [
+            limit
+            for cap in caps
+            for limit in (-1 if cap.usd is None else int(cap.usd * NANO), -1 if cap.tokens is None else cap.tokens)
+        ]
+        named = [keys.session(self.session.id), *(cap.ledger for cap in caps)]
+        match self._script("reserve", named, self.claim, name, cost.nanodollars, cost.tokens, *limits):
+            case [b"reserved"]:
+                return Reservation(name, cost, caps)
+            case [b"contended"]:
+                return Contended()
+            case [b"spent", place, nanodollars, tokens]:
+                return Spent(caps[place], Cost(nanodollars, tokens))
+        raise Superseded
+
+    def complete(self, ending: Ending) -> None:
+        id = self.session.id
+        event = StepCompleted(token=self.token, step=self.visit.step, ending=ending).model_dump_json(exclude={"at"})
+        blobs = [part for name, content in list(self._blobs.items()) for part in (name, records.pack(content))]
+        self._script("complete", [keys.session(id), keys.blobs(id), keys.LEASES, keys.EVENTS], id, self.claim, event, *blobs)
+
+    def check(self) -> None:
+        if self.stop.is_set():
+            raise Superseded
+
+    @property
+    def _journal_field(self) -> str:
+        return f"journal:{self.visit.number}"
+
+    def _script(self, name: str, named: list[str], *arguments: str | bytes | float) -> Any:
+        return patiently(lambda: self.store.script(name, named, *arguments))
+
+
+def claim(store: Store, id: str, token: str, agent: str, lease_seconds: float) -> Attempt | None:
+    mine = secrets.token_hex(8)
+    named = [keys.session(id), keys.LEASES, keys.unclaimed(agent)]
+    stored = patiently(lambda: store.script("claim", named, id, token, mine, lease_seconds))
+    return Attempt(store, records.load_session(*stored), mine) if stored else None
+
+
+def renew(store: Store, attempts: Sequence[Attempt], lease_seconds: float) -> None:
+    """Extends the leases, and stops each attempt that is no longer this worker's."""
+    named = [keys.LEASES, *(keys.session(attempt.session.id) for attempt in attempts)]
+    claims = [part for attempt in attempts for part in (attempt.session.id, attempt.claim)]
+    for attempt, held in zip(attempts, store.script("renew", named, lease_seconds, *claims), strict=True):
+        if not held:
+            attempt.stop.set()

@@ -1,0 +1,104 @@
+"""Rule two: one atomic commit for each decision."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, assert_never
+
+from pydantic_core import to_json
+
+from orchestrator.core.commands import Announce, Command, Decision, Dispatch, Revoke, Send, SetAlarm
+from orchestrator.core.events import Event
+from orchestrator.core.session import Session
+from orchestrator.store import keys, records
+from orchestrator.store.connection import Store
+from orchestrator.store.envelope import step_message
+
+RESULTS_KEPT = 100_000
+Write = tuple[str | int, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    before: Session | None
+    event: Event
+    decision: Decision
+    entry: str | None = None
+    """The event's place in the stream; None for one that a client decided by itself."""
+    blobs: Mapping[str, bytes] = field(default_factory=dict)
+    owns: tuple[str, str] | None = None
+    """A name (a branch, a job's key) that the session takes, and who must still be its owner for that."""
+
+
+def commit(store: Store, changes: Sequence[Change]) -> list[bool]:
+    """For each change, whether it was committed. One whose session has moved on must be decided again."""
+    blobs: list[bytes] = []
+    decisions = [_describe(change, blobs) for change in changes]
+    return [bool(n) for n in store.script("commit", [keys.EVENTS, keys.PUBLISHED], keys.GROUP, to_json(decisions), *blobs)]
+
+
+def _describe(change: Change, blobs: list[bytes]) -> dict[str, Any]:
+    session = change.decision.session
+    writes = [] if session is change.before else list(_writes(change))
+    described: dict[str, Any] = {
+        "key": keys.session(session.id),
+        "version": str(change.before.version if change.before else 0),
+        "writes": writes,
+    }
+    for name, content in change.blobs.items():
+        blobs.append(records.pack(content))
+        writes.append(("blob", keys.blobs(session.id), name, len(blobs) + 2))
+    if change.owns:
+        described["owner"] = (keys.OWNERS, *change.owns)
+        writes.append(("HSET", keys.OWNERS, change.owns[0], session.id))
+        writes.append(("HSET", keys.session(session.id), "owns", change.owns[0]))
+    if change.entry:
+        described["entry"] = change.entry
+    return described
+
+
+def _writes(change: Change) -> Iterator[Write]:
+    before, session = change.before, change.decision.session
+    id = session.id
+    spec = () if before else ("spec", session.spec.model_dump_json(exclude_none=True))
+    state = ("version", str(session.version), "state", records.dump_state(session), "paused", str(int(session.paused)))
+    yield ("HSET", keys.session(id), *spec, *state)
+    yield ("RPUSH", keys.history(id), change.event.model_dump_json())
+    yield ("HSET", keys.SUMMARIES, id, records.dump_summary(session))
+    if session.run and (before is None or before.run != session.run):
+        yield ("ZADD", keys.tasks(session.run), "NX", repr(session.updated), id)
+    if session.run is None and session.end != (before.end if before else None):
+        yield ("ZADD", keys.EXPIRY, repr(session.updated), id) if session.end else ("ZREM", keys.EXPIRY, id)
+    for command in change.decision.commands:
+        yield from _carry_out(session, command)
+
+
+def _carry_out(session: Session, command: Command) -> Iterator[Write]:
+    id = session.id
+    match command:
+        case Dispatch(agent, step, token):
+            yield ("HSET", keys.session(id), "token", token)
+            yield ("publish", keys.queue(agent), keys.unclaimed(agent), agent, id, step_message(id, token, agent, step))
+        case Revoke(agent):
+            yield ("HDEL", keys.session(id), "token", "claim")
+            yield ("ZREM", keys.LEASES, id)
+            yield ("ZREM", keys.unclaimed(agent), id)
+        case SetAlarm(alarm, due):
+            yield ("HSET", keys.session(id), "alarm", alarm)
+            yield ("ZADD", keys.ALARMS, repr(due), id)
+        case Send(to, event):
+            yield ("XADD", keys.EVENTS, "*", "session", to, "event", event.model_dump_json())
+        case Announce():
+            yield ("XADD", keys.RESULTS, "MAXLEN", "~", str(RESULTS_KEPT), "*", "result", _result(session))
+        case _:
+            assert_never(command)
+
+
+def _result(session: Session) -> str:
+    result = {
+        "session": session.id,
+        "key": session.spec.key,
+        "status": session.status,
+        "branch": session.spec.branch,
+        "commit": session.data.get("landed"),
+    }
+    return to_json(result).decode()

@@ -1,0 +1,71 @@
+"""One Redis database, checked to be fit for use, and the scripts that run in it."""
+
+import hashlib
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import redis
+from redis.exceptions import NoScriptError, OutOfMemoryError, ReadOnlyError
+
+from orchestrator.core.errors import InputError
+from orchestrator.store import keys
+
+FORMAT_VERSION = 1
+OUTAGES = (redis.ConnectionError, redis.TimeoutError, OutOfMemoryError, ReadOnlyError)
+"""Errors that pass, after which the same command may be sent again: every script is safe to repeat."""
+
+
+class Store:
+    def __init__(self, url: str) -> None:
+        try:
+            # The pool is not limited here, as the number of threads already limits it.
+            self.redis: Any = redis.Redis.from_url(
+                url, socket_timeout=15, socket_connect_timeout=5, max_connections=2**20, protocol=2
+            )
+        except ValueError:
+            raise InputError("GREENLOOP_REDIS_URL must begin with redis://, rediss:// or unix://") from None
+        self.url = url
+
+    def script(self, name: str, keys: list[str], *arguments: str | bytes | float) -> Any:
+        source, sha = _script(name)
+        try:
+            return self.redis.execute_command("EVALSHA", sha, len(keys), *keys, *arguments)
+        except NoScriptError:
+            return self.redis.execute_command("EVAL", source, len(keys), *keys, *arguments)
+
+    def now(self) -> float:
+        seconds, microseconds = self.redis.time()
+        return float(seconds + microseconds / 1e6)
+
+    def close(self) -> None:
+        self.redis.close()
+
+
+def connect(url: str) -> Store:
+    store = Store(url)
+    try:
+        info = store.redis.info()
+        _check_server(info)
+        found = store.redis.get(keys.FORMAT) or store.redis.set(keys.FORMAT, FORMAT_VERSION, nx=True, get=True)
+    except redis.RedisError as error:
+        raise InputError(f"Redis cannot be used; check GREENLOOP_REDIS_URL. {error}") from None
+    if found is not None and int(found) > FORMAT_VERSION:
+        raise InputError(f"This data has format {int(found)}, from a newer greenloop. Upgrade greenloop to open it.")
+    return store
+
+
+def _check_server(info: dict[str, Any]) -> None:
+    if int(str(info["redis_version"]).partition(".")[0]) < 7:
+        raise InputError(f"greenloop needs Redis 7 or later, or Valkey. This is Redis {info['redis_version']}.")
+    if info.get("cluster_enabled"):
+        raise InputError("Redis Cluster cannot commit a session and its queue together. Use one Redis database.")
+    if info.get("maxmemory") and info.get("maxmemory_policy") != "noeviction":
+        raise InputError("This Redis deletes keys when it is full. Set its maxmemory-policy to noeviction.")
+
+
+@cache
+def _script(name: str) -> tuple[bytes, str]:
+    folder = files(__package__).joinpath("lua")
+    source = folder.joinpath("prelude.lua").read_bytes() + folder.joinpath(f"{name}.lua").read_bytes()
+    return source, hashlib.sha1(source, usedforsecurity=False).hexdigest()

@@ -1,0 +1,39 @@
+"""The GREENLOOP_* variables."""
+
+from pathlib import Path
+
+import platformdirs
+from pydantic import Field, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from orchestrator.core.errors import InputError
+
+
+class Environment(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="GREENLOOP_", env_ignore_empty=True)
+
+    redis_url: str | None = Field(default=None, repr=False)
+    home: Path | None = None
+    lease_seconds: float = Field(default=30, gt=0, allow_inf_nan=False)
+    keep_days: float = Field(default=30, gt=0, allow_inf_nan=False)
+
+    @property
+    def data(self) -> Path:
+        return self.home.expanduser().resolve() / "data" if self.home else platformdirs.user_data_path("greenloop")
+
+    @property
+    def cache(self) -> Path:
+        return self.home.expanduser().resolve() / "cache" if self.home else platformdirs.user_cache_path("greenloop")
+
+    def fleet_url(self) -> str:
+        if self.redis_url is None:
+            raise InputError("Set GREENLOOP_REDIS_URL to the Redis that the fleet shares, as in redis://host:6379/0")
+        return self.redis_url
+
+
+def read_environment() -> Environment:
+    try:
+        return Environment()
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"GREENLOOP_{str(first['loc'][0]).upper()}: {first['msg']}") from None

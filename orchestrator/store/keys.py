@@ -1,0 +1,70 @@
+"""The name of every key. docs/storage.md says what each holds."""
+
+FORMAT = "greenloop:format"
+EVENTS = "greenloop:events"
+GROUP = "orchestrators"
+SET_ASIDE = "greenloop:set-aside"
+RESULTS = "greenloop:results"
+REJECTED = "greenloop:rejected"
+INTAKE = "greenloop:intake"
+SUMMARIES = "greenloop:summaries"
+LEASES = "greenloop:leases"
+ALARMS = "greenloop:alarms"
+ATTACHED = "greenloop:attached"
+EXPIRY = "greenloop:expiry"
+PUBLISHED = "greenloop:published"
+PRESENCE = "greenloop:presence"
+OWNERS = "greenloop:owners"
+SESSION = "greenloop:session:"
+
+
+def session(id: str) -> str:
+    return SESSION + id
+
+
+def history(id: str) -> str:
+    return f"{SESSION}{id}:history"
+
+
+def journal(id: str) -> str:
+    return f"{SESSION}{id}:journal"
+
+
+def blobs(id: str) -> str:
+    return f"{SESSION}{id}:blobs"
+
+
+def ledger(id: str) -> str:
+    return f"{SESSION}{id}:ledger"
+
+
+def tasks(run: str) -> str:
+    return f"{SESSION}{run}:tasks"
+
+
+def all_of(id: str) -> list[str]:
+    return [session(id), history(id), journal(id), blobs(id), ledger(id), tasks(id)]
+
+
+def queue(agent: str) -> str:
+    return f"greenloop.{agent}"
+
+
+def unclaimed(agent: str) -> str:
+    return f"greenloop:unclaimed:{agent}"
+
+
+def baseline(digest: str) -> str:
+    return f"greenloop:baseline:{digest}"
+
+
+def daily_ledger(day: str) -> str:
+    return f"greenloop:ledger:{day}"
+
+
+def backoff(model: str) -> str:
+    return f"greenloop:backoff:{model}"
+
+
+def doorbell(worker: str) -> str:
+    return f"greenloop:doorbell:{worker}"

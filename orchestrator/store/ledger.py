@@ -1,0 +1,74 @@
+"""Money. Amounts are whole nanodollars, so that Redis adds them exactly."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from orchestrator.store import keys
+from orchestrator.store.connection import Store
+
+NANO = 10**9
+TOKEN_KINDS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+
+
+@dataclass(frozen=True)
+class Cost:
+    nanodollars: int = 0
+    tokens: int = 0
+
+
+@dataclass(frozen=True)
+class Cap:
+    ledger: str
+    setting: str
+    usd: float | None
+    tokens: int | None = None
+
+
+@dataclass(frozen=True)
+class Reservation:
+    name: str
+    cost: Cost
+    caps: Sequence[Cap]
+
+
+@dataclass(frozen=True)
+class Settlement:
+    reservation: Reservation
+    charged: Cost = Cost()
+    """What counts against the caps: more than is known to be paid, where a reply was cut off."""
+    paid: int = 0
+    usage: dict[str, int] = field(default_factory=dict)
+
+    def changes(self) -> dict[str, str]:
+        reserved = self.reservation.cost
+        charged = {"charged": self.charged.nanodollars - reserved.nanodollars, "tokens": self.charged.tokens - reserved.tokens}
+        return {name: str(amount) for name, amount in (charged | self.usage | {"paid": self.paid}).items()}
+
+
+@dataclass(frozen=True)
+class Contended:
+    """There would be enough, but for calls that are under way."""
+
+
+@dataclass(frozen=True)
+class Spent:
+    cap: Cap
+    left: Cost
+
+
+def usage(store: Store, session: str) -> dict[str, Any]:
+    """`unconfirmed_usd` is reserved for calls that are under way or were lost. It counts against the budget."""
+    *tokens, paid, charged = (int(n or 0) for n in store.redis.hmget(keys.ledger(session), *TOKEN_KINDS, "paid", "charged"))
+    return dict(zip(TOKEN_KINDS, tokens, strict=True)) | {"usd": paid / NANO, "unconfirmed_usd": (charged - paid) / NANO}
+
+
+def back_off(store: Store, model: str, seconds: float) -> None:
+    """Makes the whole fleet wait before it calls this model again. A longer wait is never shortened."""
+    milliseconds = max(1, int(seconds * 1000))
+    key = keys.backoff(model)
+    store.redis.pipeline().set(key, 1, px=milliseconds, nx=True).pexpire(key, milliseconds, gt=True).execute()
+
+
+def backoff_left(store: Store, model: str) -> float:
+    return float(store.redis.pttl(keys.backoff(model))) / 1000

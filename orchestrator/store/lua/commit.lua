@@ -1,0 +1,29 @@
+-- Commits decisions, each one whole or not at all.
+-- KEYS  1 the events stream; 2 the count of messages published for each agent
+-- ARGV  1 the consumer group; 2 the decisions, as JSON; then blobs, which a write names by their position
+-- Returns, for each decision, 1 if it was committed and 0 if it was made from a state that has changed since.
+
+local results, overtaken = {}, {}
+for i, decision in ipairs(cjson.decode(ARGV[2])) do
+  local current = not overtaken[decision.key]
+    and (redis.call('HGET', decision.key, 'version') or '0') == decision.version
+    and (not decision.owner or (redis.call('HGET', decision.owner[1], decision.owner[2]) or '') == decision.owner[3])
+    -- Nothing to acknowledge means that another orchestrator has applied the event.
+    and (not decision.entry or redis.call('XACK', KEYS[1], ARGV[1], decision.entry) == 1)
+  if current then
+    if decision.entry then redis.call('XDEL', KEYS[1], decision.entry) end
+    for _, write in ipairs(decision.writes) do
+      if write[1] == 'publish' then
+        publish(write[2], write[3], KEYS[2], write[4], write[5], write[6])
+      elseif write[1] == 'blob' then
+        redis.call('HSET', write[2], write[3], ARGV[write[4]])
+      else
+        redis.call(unpack(write))
+      end
+    end
+  else
+    overtaken[decision.key] = true
+  end
+  results[i] = current and 1 or 0
+end
+return results

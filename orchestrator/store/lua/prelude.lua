@@ -1,0 +1,22 @@
+-- Put before every script. Lua does not roll back, so each script checks everything before its first write.
+
+local function now()
+  local time = redis.call('TIME')
+  return time[1] + time[2] / 1e6
+end
+
+local function holds(session, claim)
+  return redis.call('HGET', session, 'claim') == claim
+end
+
+-- `event` is a JSON object with no `at`.
+local function add_event(stream, id, event)
+  redis.call('XADD', stream, '*', 'session', id, 'event', string.format('{"at":%.6f,', now()) .. string.sub(event, 2))
+end
+
+-- Messages are numbered, so that the length of a queue tells which of them have left it.
+local function publish(queue, unclaimed, published, agent, id, message)
+  redis.call('LPUSH', queue, message)
+  redis.call('ZADD', unclaimed, redis.call('HINCRBY', published, agent, 1), id)
+end
+

@@ -1,0 +1,15 @@
+-- Tells a worker which of its attempts are still its own, and extends the leases that are a third used.
+-- KEYS  1 the leases; then the sessions
+-- ARGV  1 the lease, in seconds; then a session id and a claim for each
+
+local held, time = {}, now()
+for i = 2, #KEYS do
+  local id = ARGV[2 * i - 2]
+  held[i - 1] = holds(KEYS[i], ARGV[2 * i - 1]) and 1 or 0
+  if held[i - 1] == 1 and (redis.call('ZSCORE', KEYS[1], id) or 0) - time < ARGV[1] * 2 / 3 then
+    -- A removal comes first because a script that has written once may go on in a Redis that is full.
+    redis.call('ZREM', KEYS[1], id)
+    redis.call('ZADD', KEYS[1], time + ARGV[1], id)
+  end
+end
+return held

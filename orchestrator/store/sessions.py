@@ -1,0 +1,65 @@
+"""Reading what is stored of sessions."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from pydantic_core import from_json
+
+from orchestrator.core.errors import InputError
+from orchestrator.core.events import Event
+from orchestrator.core.session import Session
+from orchestrator.store import keys, records
+from orchestrator.store.connection import Store
+
+LIST = "list"
+"""The blob of a run that holds the user's own text of the list."""
+
+
+def load_many(store: Store, ids: Iterable[str]) -> dict[str, Session]:
+    ids = list(ids)
+    pipeline = store.redis.pipeline(transaction=False)
+    for id in ids:
+        pipeline.hmget(keys.session(id), "spec", "state")
+    stored = zip(ids, pipeline.execute(), strict=True)
+    return {id: records.load_session(spec, state) for id, (spec, state) in stored if spec}
+
+
+def load(store: Store, id: str) -> Session:
+    # A colon would name one of a session's other keys.
+    spec, state = store.redis.hmget(keys.session(id), "spec", "state") if ":" not in id else (None, None)
+    if spec is None:
+        raise InputError(f'There is no session "{id}". `greenloop status` lists them.')
+    return records.load_session(spec, state)
+
+
+def history(store: Store, id: str, start: int = 0) -> list[Event]:
+    return [records.load_event(event) for event in store.redis.lrange(keys.history(id), start, -1)]
+
+
+def journal(store: Store, id: str, start: int = 0) -> list[dict[str, Any]]:
+    return [from_json(entry) for entry in store.redis.lrange(keys.journal(id), start, -1)]
+
+
+def summaries(store: Store) -> list[dict[str, Any]]:
+    listed: list[dict[str, Any]] = from_json(b"[" + b",".join(store.redis.hvals(keys.SUMMARIES)) + b"]")
+    return sorted(listed, key=lambda summary: summary["created"])
+
+
+def tasks_of(store: Store, run: str, start: int = 0) -> list[str]:
+    return [id.decode() for id in store.redis.zrange(keys.tasks(run), start, -1)]
+
+
+def owner(store: Store, name: str) -> str | None:
+    found = store.redis.hget(keys.OWNERS, name)
+    return found.decode() if found else None
+
+
+def blob(store: Store, reference: str) -> bytes:
+    """The content that `session/name` refers to. An empty reference is empty content."""
+    if not reference:
+        return b""
+    id, _, name = reference.partition("/")
+    stored = store.redis.hget(keys.blobs(id), name)
+    if stored is None:
+        raise LookupError(f"Redis no longer holds {reference}.")
+    return records.unpack(stored)

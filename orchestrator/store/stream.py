@@ -1,0 +1,74 @@
+"""The events stream, as an orchestrator reads it. An entry is deleted in the commit that applies it."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import redis
+
+from orchestrator.core.events import Event
+from orchestrator.store import keys
+from orchestrator.store.connection import Store
+
+BATCH = 200
+SET_ASIDE_KEPT = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    id: str
+    session: str
+    event: bytes
+
+
+class Stream:
+    def __init__(self, store: Store, consumer: str) -> None:
+        self._redis = store.redis
+        self._consumer = consumer
+
+    def read(self, block_seconds: float | None, own: bool = False) -> list[Entry]:
+        """New entries or, with `own`, those that this consumer has read and not yet applied."""
+        block = None if block_seconds is None else max(1, int(block_seconds * 1000))
+        try:
+            found = self._redis.xreadgroup(keys.GROUP, self._consumer, {keys.EVENTS: "0" if own else ">"}, BATCH, block)
+        except redis.ResponseError as error:
+            if not str(error).startswith(("NOGROUP", "UNBLOCKED")):
+                raise
+            self.create()
+            return self.read(block_seconds, own)
+        return _entries(found[0][1]) if found else []
+
+    def create(self) -> None:
+        with suppress(redis.ResponseError):
+            self._redis.xgroup_create(keys.EVENTS, keys.GROUP, id="0", mkstream=True)
+
+    def take_over(self, idle_seconds: float) -> list[Entry]:
+        """Entries that were read that long ago and never applied."""
+        found = self._redis.xautoclaim(keys.EVENTS, keys.GROUP, self._consumer, int(idle_seconds * 1000), count=BATCH)
+        return _entries(found[1])
+
+    def deliveries(self, entry: Entry) -> int:
+        pending = self._redis.xpending_range(keys.EVENTS, keys.GROUP, entry.id, entry.id, 1)
+        return int(pending[0]["times_delivered"]) if pending else 0
+
+    def set_aside(self, entry: Entry, reason: str) -> None:
+        fields = {"session": entry.session, "event": entry.event, "reason": reason}
+        pipeline = self._redis.pipeline().xadd(keys.SET_ASIDE, fields, maxlen=SET_ASIDE_KEPT)
+        pipeline.xack(keys.EVENTS, keys.GROUP, entry.id).xdel(keys.EVENTS, entry.id).execute()
+
+    def forget_idle_consumers(self, idle_seconds: float) -> None:
+        for consumer in self._redis.xinfo_consumers(keys.EVENTS, keys.GROUP):
+            if not consumer["pending"] and consumer["idle"] > idle_seconds * 1000:
+                self._redis.xgroup_delconsumer(keys.EVENTS, keys.GROUP, consumer["name"])
+
+
+def send(store: Store, session: str, event: Event) -> None:
+    store.redis.xadd(keys.EVENTS, {"session": session, "event": event.but(at=store.now()).model_dump_json()})
+
+
+def _entries(found: list[tuple[bytes, dict[bytes, Any] | None]]) -> list[Entry]:
+    return [
+        Entry(id.decode(), fields.get(b"session", b"").decode(errors="replace"), fields.get(b"event", b""))
+        for id, fields in found
+        if fields
+    ]

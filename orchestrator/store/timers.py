@@ -1,0 +1,71 @@
+"""What happens because time has passed: leases, alarms, lost messages, expiry, and who is still there."""
+
+from collections.abc import Iterable
+
+from orchestrator.store import keys, sessions
+from orchestrator.store.connection import Store
+from orchestrator.store.envelope import step_message
+
+ORCHESTRATOR = "orchestrator"
+PRESENCE_SECONDS = 15
+
+
+def sweep(store: Store, leeway: float = 0) -> None:
+    """`leeway` is the extra time that leases get; a negative one ends them early."""
+    store.script("sweep", [keys.EVENTS, keys.LEASES, keys.ALARMS, keys.ATTACHED], keys.SESSION, -leeway)
+
+
+def agents(store: Store) -> list[str]:
+    """Every agent that a step has been published for."""
+    return sorted(agent.decode() for agent in store.redis.hkeys(keys.PUBLISHED))
+
+
+def delivered(store: Store) -> dict[str, int]:
+    """For each agent, the number of the last message that has left its queue."""
+    known, pipeline = agents(store), store.redis.pipeline()
+    for agent in known:
+        pipeline.hget(keys.PUBLISHED, agent).llen(keys.queue(agent))
+    counts = pipeline.execute()
+    return {agent: int(counts[2 * i]) - counts[2 * i + 1] for i, agent in enumerate(known)}
+
+
+def republish(store: Store, numbers: dict[str, int]) -> None:
+    """Publishes again each dispatch up to `numbers` that no worker has claimed."""
+    for agent, number in numbers.items():
+        found = store.redis.zrangebyscore(keys.unclaimed(agent), "-inf", number, withscores=True)
+        lost = {id.decode(): score for id, score in found}
+        for id, session in sessions.load_many(store, lost).items():
+            token, step = session.token or "", session.visit.step if session.visit else ""
+            named = [keys.session(id), keys.queue(agent), keys.unclaimed(agent), keys.PUBLISHED]
+            store.script("republish", named, id, token, agent, step_message(id, token, agent, step), lost[id])
+
+
+def expire(store: Store, keep_seconds: float) -> int:
+    """Deletes some of the runs that ended that long ago, with their tasks. Returns how many."""
+    ids = [id.decode() for id in store.redis.zrangebyscore(keys.EXPIRY, "-inf", store.now() - keep_seconds, 0, 200)]
+    for id in ids:
+        tasks = [task for task, session in sessions.load_many(store, sessions.tasks_of(store, id)).items() if session.run == id]
+        doomed = [key for each in (id, *tasks) for key in keys.all_of(each)]
+        store.script("expire", [keys.EXPIRY, keys.SUMMARIES, keys.OWNERS, *doomed], id, *tasks)
+    return len(ids)
+
+
+def attach(store: Store, run: str, seconds: float) -> None:
+    """The run is paused unless this is said again in time, so it does not outlive the command that watches it."""
+    store.redis.zadd(keys.ATTACHED, {run: store.now() + seconds})
+
+
+def detach(store: Store, run: str) -> None:
+    store.redis.zrem(keys.ATTACHED, run)
+
+
+def announce(store: Store, roles: Iterable[str]) -> None:
+    """Says that this process serves these agents' queues, or is an orchestrator."""
+    store.redis.zadd(keys.PRESENCE, dict.fromkeys(roles, store.now() + PRESENCE_SECONDS))
+
+
+def unserved(store: Store) -> list[str]:
+    """Each agent that has work queued and no worker, and the orchestrator if events wait with none to read them."""
+    present = {role.decode() for role in store.redis.zrangebyscore(keys.PRESENCE, store.now(), "+inf")}
+    absent = [agent for agent in agents(store) if agent not in present and store.redis.zcard(keys.unclaimed(agent))]
+    return absent + ([ORCHESTRATOR] if ORCHESTRATOR not in present and store.redis.xlen(keys.EVENTS) else [])

@@ -1,0 +1,53 @@
+"""Fills in the prompts, which are the Markdown files beside this one."""
+
+import re
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from orchestrator.core.text import clip
+from workers.step import Step
+
+_TASK_TAG = re.compile(r"<(/?task)>", re.IGNORECASE)
+
+
+def system_prompt(step: Step, role: str, agent: str, **values: Any) -> str:
+    """It holds nothing of the task, so that one cache entry serves all of an agent's steps."""
+    settings = step.context.settings
+    own = settings.agent(agent)
+    parts = [
+        own.prompt or step.definition.prompt or render(f"{role}.md", tests=settings.tests, **values),
+        render("common.md"),
+        own.add_to_prompt,
+        render("instructions.md", instructions=instructions) if (instructions := step.get(step.context.instructions).decode()) else "",
+    ]
+    return _TASK_TAG.sub(r"&lt;\1&gt;", "\n\n".join(part.strip() for part in parts if part))
+
+
+def task_part(step: Step) -> str:
+    task = step.spec.task
+    assert task
+    around = render("surroundings.md", task=task, list_path=step.spec.list_path)
+    words = clip(f"{task.text}\n{task.details}".strip(), 60_000)
+    return f"<task>\n{defuse(words)}\n</task>\n\n{defuse(around)}".strip()
+
+
+def defuse(text: str) -> str:
+    """So that only the task stands between the task's tags, whatever anyone has written."""
+    return _TASK_TAG.sub(r"&lt;\1&gt;", text)
+
+
+def render(name: str, **values: Any) -> str:
+    return _templates().get_template(name).render(**values).strip()
+
+
+@cache
+def _templates() -> Environment:
+    return Environment(
+        loader=PackageLoader("workers.agent", "prompts"),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )

@@ -1,0 +1,188 @@
+"""Carries out an agent's tool calls in its workspace."""
+
+import os
+import re
+import subprocess
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from orchestrator.core.text import clip
+from orchestrator.core.work import GuardBlock
+from workers.agent import tools
+from workers.workspace.git import split
+from workers.workspace.guard import Writes
+from workers.workspace.workspace import LARGEST_FILE, SetupFailed, Site, Workspace
+
+LONGEST_OUTPUT = 16_000
+LONGEST_READ = 40_000
+SEARCH_SECONDS = 20
+
+
+@dataclass(frozen=True)
+class Output:
+    text: str
+    error: bool = False
+    blocks: list[GuardBlock] = field(default_factory=list)
+
+
+class Blocked(Exception):
+    def __init__(self, action: str, path: str, reason: str) -> None:
+        self.action, self.path, self.reason = action, path, reason
+
+
+@dataclass
+class Toolbox:
+    agent: str
+    site: Site
+    tree: str
+    """What the agent starts from and may not claim as its own."""
+    patch: bytes = b""
+    writes: Writes = "nothing"
+    blind: bool = False
+    run_tests: Callable[[str, bytes, str], str] | None = None
+    """Takes the call's id, the patch and the filter."""
+    stack: ExitStack = field(default_factory=ExitStack)
+
+    @cached_property
+    def workspace(self) -> Workspace:
+        workspace = self.stack.enter_context(self.site.workspace(self.blind))
+        workspace.check_out(self.tree, self.patch)
+        return workspace
+
+    def use(self, id: str, tool: tools.Tool) -> Output:
+        try:
+            match tool:
+                case tools.ReadFile():
+                    return self._read(tool)
+                case tools.WriteFile():
+                    return self._write(tool.path, lambda _: tool.content)
+                case tools.EditFile():
+                    return self._write(tool.path, lambda text: _edited(text, tool))
+                case tools.ListFiles():
+                    return self._list(tool.pattern)
+                case tools.Search():
+                    return self._search(tool.pattern)
+                case tools.Run():
+                    return self._run(tool.command)
+                case tools.RunTests() if self.run_tests:
+                    return Output(self.run_tests(id, self.patch, tool.filter or ""))
+        except Blocked as blocked:
+            block = GuardBlock(agent=self.agent, action=blocked.action, path=blocked.path[:300], reason=blocked.reason)
+            return Output(f"Refused: {block.path}: {block.reason}.", True, [block])
+        except (IsADirectoryError, NotADirectoryError, FileExistsError, FileNotFoundError, PermissionError) as error:
+            return Output(f"{error.strerror}.", True)
+        except ValueError as error:
+            return Output(str(error), True)
+        return Output("That tool is not available in this step.", True)
+
+    def _locate(self, action: str, given: str) -> tuple[Path, str]:
+        """File tools run outside the sandbox, so they resolve `..` and links before they judge a path."""
+        root = self.workspace.root.resolve()
+        if len(given) > 1000 or any(len(os.fsencode(part)) > 255 for part in given.split("/")):
+            raise ValueError("That path is too long.")
+        file = Path(os.path.realpath(root / given))
+        if not file.is_relative_to(root) or file.is_symlink():
+            raise Blocked(action, given, "it is outside the workspace")
+        path = file.relative_to(root).as_posix()
+        if self.blind and action == "read" and self._is_hidden(path):
+            raise Blocked(action, path, "tests are hidden from you; run_tests tells you how they fare")
+        return file, path
+
+    def _is_hidden(self, path: str) -> bool:
+        is_test = self.site.guard.is_test
+        return not self.workspace.slot.is_leftover(path) and (is_test(path) or is_test(f"{path}/_"))
+
+    def _read(self, tool: tools.ReadFile) -> Output:
+        file, path = self._locate("read", tool.path)
+        if not file.is_file():
+            return Output(f"{path} is a folder; use list_files." if file.is_dir() else f"There is no file {path}.", True)
+        if file.stat().st_size > LARGEST_FILE or b"\0" in (content := file.read_bytes()):
+            return Output(f"{path} is binary or too large to read.", True)
+        lines = content.decode(errors="replace").split("\n")
+        text = "\n".join(lines[tool.line - 1 :])
+        if len(text) > LONGEST_READ:
+            text = text[:LONGEST_READ].rpartition("\n")[0] or text[:LONGEST_READ]
+            following = tool.line + text.count("\n") + 1
+            text += f"\n[The file has {len(lines):,} lines. For more, read from line {following}.]"
+        return Output(text if text.strip() else "[Nothing there.]")
+
+    def _write(self, given: str, change: Callable[[str | None], str]) -> Output:
+        file, path = self._locate("write", given)
+        old = file.read_bytes() if file.is_file() else None
+        if reason := self.site.guard.refusal(self.writes, path, old, old):
+            raise Blocked("write", path, reason)
+        if self.workspace.slot.is_leftover(path) and path not in self.workspace.files:
+            raise Blocked("write", path, "it is made by the project's set-up")
+        new = change(None if old is None else old.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+        if reason := self.site.guard.refusal(self.writes, path, old, new):
+            raise Blocked("write", path, reason)
+        if old is None and not file.is_dir():
+            # A pipe that a command left there would never take the write.
+            file.unlink(missing_ok=True)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(new)
+        before = self.patch
+        output = self._collect(f"Wrote {path}.")
+        if self.patch == before and new != old and not output.blocks:
+            return Output(f"Wrote {path}, but git ignores it, so it will not be part of the change.", True)
+        return output
+
+    def _list(self, pattern: str) -> Output:
+        listed = split(self.workspace.slot.git("ls-files", "-z"))
+        everything = pattern.strip("./*") == ""
+        found = listed if everything else list(GitIgnoreSpec.from_lines([pattern.removeprefix("./")]).match_files(listed))
+        return Output(clip("\n".join(found), LONGEST_OUTPUT) or "No file matches.")
+
+    def _search(self, pattern: str) -> Output:
+        for syntax in ("--perl-regexp", "--extended-regexp", "--fixed-strings"):
+            try:
+                found = self.workspace.slot.git.attempt("grep", "-In", "-m50", syntax, "-e", pattern, timeout=SEARCH_SECONDS)
+            except subprocess.TimeoutExpired:
+                return Output("The search took too long. Use a simpler pattern.", True)
+            if found.returncode <= 1:
+                break
+        lines = [line[:300] for line in found.stdout.decode(errors="replace").splitlines()]
+        return Output(clip("\n".join(lines), LONGEST_OUTPUT) or "No match.")
+
+    def _run(self, command: str) -> Output:
+        warning = ""
+        try:
+            self.workspace.set_up()
+        except SetupFailed as failed:
+            warning = f"[The project's set-up failed, so its environment is missing.]\n{clip(failed.output, 2000)}\n"
+        finished = self.workspace.run(command, self.site.settings.tests.timeout)
+        how = f"ended by greenloop: {finished.ended}" if finished.ended else f"exit status {finished.status}"
+        output = self._collect(f"{warning}{clip(finished.output, LONGEST_OUTPUT)}\n[{how}]".lstrip())
+        if self.blind and re.search("No such file|not found|cannot access", finished.output):
+            sought = {word for word in re.findall(r"[\w.*/-]+", command) if "/" in word or "." in word or word == "tests"}
+            output.blocks.extend(
+                GuardBlock(agent=self.agent, action="read", path=path, reason="tests are hidden from the shell too")
+                for path in sorted(sought)
+                if self._is_hidden(path)
+            )
+        return output
+
+    def _collect(self, text: str) -> Output:
+        self.patch, refused = self.workspace.collect(self.writes)
+        blocks = [
+            GuardBlock(agent=self.agent, action="write", path=path.encode(errors="replace").decode(), reason=reason)
+            for path, reason in list(refused.items())[:20]
+        ]
+        undone = "".join(f"\nUndone: {block.path}: {block.reason}." for block in blocks)
+        return Output(text + undone, bool(blocks), blocks)
+
+
+def _edited(text: str | None, edit: tools.EditFile) -> str:
+    if text is None:
+        raise ValueError(f"There is no file {edit.path}.")
+    old, new = edit.old, edit.new
+    if "\r\n" in text and "\r" not in old + new:
+        old, new = old.replace("\n", "\r\n"), new.replace("\n", "\r\n")
+    if (count := text.count(old) if old else 0) != 1:
+        raise ValueError(f"`old` occurs {count} times in {edit.path}; it must occur exactly once.")
+    return text.replace(old, new)

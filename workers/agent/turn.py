@@ -1,0 +1,110 @@
+"""One model call: reserved before it is made, and settled in the same write that journals its reply."""
+
+import random
+from typing import Any
+
+from orchestrator.core.endings import Fault, Snooze
+from orchestrator.core.settings import FILE, AgentSettings
+from orchestrator.store import keys, ledger
+from orchestrator.store.attempt import patiently
+from orchestrator.store.ledger import NANO, Cap, Contended, Cost, Reservation, Settlement, Spent
+from workers.agent import model, prices
+from workers.agent.conversation import Conversation
+from workers.step import Interrupted, Step
+
+FRAMING_TOKENS = 1000
+"""What the API adds to a request: its own prompt for tools, and the marks between messages."""
+SHORTEST_USEFUL_REPLY = 4000
+LONGEST_BACKOFF, LONGEST_RETRY_AFTER = 60, 900
+UNREACHABLE_TRIES = 3
+
+
+class GaveUp(Exception):
+    """The agent did not finish, and asking again in this conversation would not help."""
+
+
+def take_turn(step: Step, agent: str, settings: AgentSettings, conversation: Conversation) -> None:
+    store = step.attempt.store
+    if (wait := patiently(lambda: ledger.backoff_left(store, settings.model))) > 0:
+        raise _snooze(f"{settings.model} is rate limited or overloaded.", wait)
+    reservation, max_tokens = _reserve(step, settings, conversation.most_input_tokens + FRAMING_TOKENS)
+    request: dict[str, Any] = {
+        "model": settings.model,
+        "max_tokens": max_tokens,
+        "tools": conversation.opening["tools"],
+        # The first breakpoint serves this agent's later steps; the second moves along with the conversation.
+        "system": [{"type": "text", "text": conversation.opening["system"], "cache_control": {"type": "ephemeral"}}],
+        "cache_control": {"type": "ephemeral"},
+        "messages": conversation.messages,
+    }
+    if settings.effort:
+        request |= {"thinking": {"type": "adaptive"}, "output_config": {"effort": settings.effort}}
+    headers = {"x-greenloop-agent": agent, "x-greenloop-session": step.session.id}
+    answer = model.ask(request, headers, step.attempt.stop)
+    paid = prices.cost(settings.model, answer.usage)
+    if isinstance(answer, model.Reply):
+        entry = {"kind": "reply", "content": answer.content, "stop_reason": answer.stop_reason, "usage": answer.usage}
+        settled = Settlement(reservation, paid, paid.nanodollars, answer.usage)
+        conversation.add(entry | {"usd": paid.nanodollars / NANO}, settle=settled)
+        return
+    charged = reservation.cost
+    if answer.unseen_tokens is not None:
+        charged = prices.cost(settings.model, answer.usage | {"output_tokens": min(answer.unseen_tokens, max_tokens)})
+    conversation.add(
+        {"kind": "lost", "text": answer.reason}, settle=Settlement(reservation, charged, paid.nanodollars, answer.usage)
+    )
+    raise _after(answer, step, settings.model, conversation.failures_in_a_row)
+
+
+def _after(failure: model.NoReply, step: Step, name: str, in_a_row: int) -> Exception:
+    store = step.attempt.store
+    if failure.cause == "too-long":
+        return GaveUp(f"its conversation outgrew the model's window ({failure.reason})")
+    if failure.cause == "refused":
+        return Interrupted(Fault(reason=failure.reason, final=True))
+    # An API that has answered this run before is only away. One that never has is probably a wrong address.
+    if failure.cause == "unreachable" and in_a_row >= UNREACHABLE_TRIES:
+        used = patiently(lambda: ledger.usage(store, step.session.run or step.session.id))
+        if not used["output_tokens"]:
+            return Interrupted(Fault(reason=f"{failure.reason}. Check ANTHROPIC_BASE_URL and the network.", final=True))
+    wait = min(failure.retry_after or 0, LONGEST_RETRY_AFTER) or min(2 ** min(in_a_row, 10) / 4, LONGEST_BACKOFF)
+    if failure.cause == "busy":
+        patiently(lambda: ledger.back_off(store, name, wait))
+    return _snooze(failure.reason, wait)
+
+
+def _snooze(reason: str, seconds: float) -> Interrupted:
+    return Interrupted(Snooze(why="backoff", reason=reason, seconds=seconds * random.uniform(1, 1.2)))
+
+
+def _reserve(step: Step, settings: AgentSettings, input_tokens: int) -> tuple[Reservation, int]:
+    """Near a cap, the reply is given less room rather than none."""
+    max_tokens, caps = settings.max_tokens, _caps(step)
+    while True:
+        wanted = prices.most(settings.model, input_tokens, max_tokens)
+        match step.attempt.reserve(wanted, caps):
+            case Reservation() as reservation:
+                return reservation, max_tokens
+            case Contended():
+                raise _snooze("The rest of the budget is reserved by other calls.", 0.5)
+            case Spent(cap, left) if max_tokens <= SHORTEST_USEFUL_REPLY:
+                raise Interrupted(_out_of_money(cap, left, wanted))
+        max_tokens = max(SHORTEST_USEFUL_REPLY, max_tokens // 2)
+
+
+def _caps(step: Step) -> list[Cap]:
+    budget, session = step.context.settings.budget, step.session
+    assert session.run
+    return [
+        Cap(keys.ledger(session.run), "usd", budget.usd, budget.tokens),
+        Cap(keys.ledger(session.id), "task_usd", budget.task_usd),
+    ]
+
+
+def _out_of_money(cap: Cap, left: Cost, wanted: Cost) -> Snooze:
+    if wanted.tokens > left.tokens:
+        short = f"{max(left.tokens, 0):,} of {cap.tokens:,} tokens are left, and the next call may take {wanted.tokens:,}"
+        return Snooze(why="budget", reason=f"The budget is spent: {short}. Raise [budget] tokens in {FILE}.")
+    short = f"${max(left.nanodollars, 0) / NANO:.2f} of ${cap.usd:.2f} is left"
+    reason = f"The budget is spent: {short}, and the next call may cost ${wanted.nanodollars / NANO:.2f}."
+    return Snooze(why="budget", reason=f"{reason} Raise [budget] {cap.setting} in {FILE}.")

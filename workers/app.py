@@ -1,0 +1,145 @@
+"""The Celery worker."""
+
+import gc
+import importlib
+import os
+import secrets
+import signal
+import socket
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from celery import Celery, signals
+
+from orchestrator.core.events import Cancelled
+from orchestrator.store import keys, timers
+from orchestrator.store.stream import send
+from orchestrator.store.connection import OUTAGES, Store
+from orchestrator.store.envelope import STEP_TASK, celery_settings
+from orchestrator.store.environment import Environment
+from workers import transport
+from workers.capacity import Capacity
+from workers.step import Machine
+from workers.steps.function import load_functions
+from workers.wrapper import Runner
+
+BUILT_IN_AGENTS = ("git", "tester", "planner", "test-maker", "coder", "reviewer", "diagnostician")
+BEAT_SECONDS = 0.25
+DRAIN_SECONDS = 25
+
+
+def serve(
+    store: Store, environment: Environment, agents: Sequence[str], concurrency: int, test_runs: int, modules: Sequence[str]
+) -> None:
+    """Runs until it is signalled. With no `agents` it serves them all, those of users' own workflows too."""
+    machine = Machine(environment)
+    machine.functions = load_functions(modules)
+    Worker(store, machine, agents, Capacity(concurrency, test_runs)).start()
+
+
+class Worker:
+    def __init__(self, store: Store, machine: Machine, agents: Sequence[str], capacity: Capacity) -> None:
+        self._store, self._machine, self._capacity = store, machine, capacity
+        self._runner = Runner(store, machine)
+        self._serves_all, self._agents = not agents, list(agents or BUILT_IN_AGENTS)
+        self._doorbell = keys.doorbell(secrets.token_hex(8))
+        self._deadline = float("inf")
+        transport.install(capacity, self._doorbell)
+        capacity.wake = self._wake
+        app = Celery("greenloop", set_as_current=True, config_source=celery_settings(store.url), fixups=[])
+        app.task(name=STEP_TASK, typing=False)(self._task())
+        self._celery: Any = app.WorkController(
+            hostname=f"greenloop-{os.getpid()}@{socket.gethostname()}",
+            pool_cls="threads",
+            concurrency=capacity.total,
+            queues=[keys.queue(agent) for agent in self._agents],
+            without_mingle=True,
+            without_gossip=True,
+        )
+
+    def start(self) -> None:
+        signal.signal(signal.SIGTERM, lambda *_: self._drain(DRAIN_SECONDS))
+        signal.signal(signal.SIGINT, lambda *_: self._drain(0))
+        signals.task_revoked.connect(self._revoked, weak=False)
+        threading.Thread(target=self._beat, daemon=True).start()
+        if set(self._agents) & set(BUILT_IN_AGENTS[2:]):
+            threading.Thread(target=_load_model_client, daemon=True).start()
+        self._celery.start()
+
+    def _task(self) -> Any:
+        def step(session: str, token: str, agent: str) -> str:
+            try:
+                return self._runner.run(session, token, agent)
+            finally:
+                self._capacity.release(keys.queue(agent))
+
+        return step
+
+    def _revoked(self, request: Any, **_: Any) -> None:
+        """A step that is revoked before it starts cancels its session, which would otherwise wait for ever."""
+        session, _token, agent = request.args
+        self._capacity.release(keys.queue(agent))
+        send(self._store, session, Cancelled(reason="Its step was revoked."))
+
+    def _wake(self, polling: bool) -> None:
+        if not polling:
+            self._celery.hub.call_soon(lambda: None)
+            return
+        with suppress(*OUTAGES):
+            self._store.redis.pipeline().lpush(self._doorbell, 1).expire(self._doorbell, 5).execute()
+
+    def _drain(self, seconds: float) -> None:
+        """Steps stop at their next turn. What is still running after `seconds` is handed back as it is."""
+        self._capacity.closed = True
+        self._machine.draining.set()
+        self._deadline = min(self._deadline, time.monotonic() + seconds)
+
+    def _beat(self) -> None:
+        announced = -float("inf")
+        pause = min(BEAT_SECONDS, self._machine.environment.lease_seconds / 6)
+        while not self._machine.draining.is_set():
+            with suppress(*OUTAGES):
+                self._runner.heartbeat()
+                if self._serves_all:
+                    self._take_on_new_agents()
+                if time.monotonic() - announced > timers.PRESENCE_SECONDS / 3:
+                    timers.announce(self._store, self._agents)
+                    announced = time.monotonic()
+            self._machine.draining.wait(pause)
+        self._wake(polling=True)
+        while self._runner.active and time.monotonic() < self._deadline:
+            with suppress(*OUTAGES):
+                self._runner.heartbeat()
+            time.sleep(0.02)
+        # With Redis away this would wait for ever, and the leases will do the same in the end.
+        last = threading.Thread(target=self._runner.hand_back, daemon=True)
+        last.start()
+        last.join(1)
+        os._exit(0)
+
+    def _take_on_new_agents(self) -> None:
+        consumer = getattr(self._celery, "consumer", None)
+        if consumer is None or consumer.task_consumer is None:
+            return
+        for agent in timers.agents(self._store):
+            if agent not in self._agents:
+                self._agents.append(agent)
+                self._celery.hub.call_soon(self._consume, agent)
+                timers.announce(self._store, [agent])
+
+    def _consume(self, agent: str) -> None:
+        self._celery.consumer.add_task_queue(keys.queue(agent))
+        self._wake(polling=True)
+
+
+def _load_model_client() -> None:
+    """It takes a second, which is better spent while the first steps wait for git."""
+    gc.disable()
+    try:
+        importlib.import_module("workers.agent.model")
+    finally:
+        gc.freeze()
+        gc.enable()

@@ -1,0 +1,82 @@
+"""A run's branch, and the list as it stands there."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+from orchestrator.core import tasklist, trailers
+from orchestrator.core.endings import Snooze
+from orchestrator.core.tasklist import Mark, TaskList
+from orchestrator.store.sessions import LIST
+from workers.step import Interrupted, Step
+from workers.workspace.repository import Repository
+
+CHECK_AGAIN_SECONDS = 30
+read_list = lru_cache(8)(tasklist.read)
+
+
+@dataclass
+class Branch:
+    step: Step
+    base: str
+    head: str | None
+    """Where the branch is, if it exists."""
+    tip: str
+    """What the next commit builds on."""
+
+    @classmethod
+    def find(cls, step: Step, base: str, otherwise: str) -> "Branch":
+        """`otherwise` is the tip if there is no branch. One with nothing of its own goes on from the base."""
+        head = Repository(step.clone).resolve(f"refs/heads/{step.spec.branch}")
+        for commit in (base, head or otherwise):
+            step.clone.fetch(commit)
+        return cls(step, base, head, otherwise if head is None else base if step.clone.is_ancestor(head, base) else head)
+
+    @classmethod
+    def of(cls, step: Step) -> "Branch":
+        return cls.find(step, step.context.base, step.session.data["tip"])
+
+    @cached_property
+    def marked(self) -> list[trailers.Marked]:
+        if self.tip == self.base:
+            return []
+        log = self.step.clone.git(*trailers.LOG_ARGUMENTS, f"{self.base}..{self.tip}")
+        return list(trailers.read(log.decode(errors="replace")))
+
+    @cached_property
+    def text(self) -> str:
+        """The user's text, with greenloop's marks and subtasks."""
+        step, path = self.step, self.step.spec.list_path
+        marks = [each.mark for each in self.marked]
+        if path is None:
+            # A lone job has no list in the repository, so the marks that make no commit stay with its run.
+            marks = [*map(Mark.model_validate, step.session.data.get("marks", ())), *marks]
+        elif marks:
+            marks = trailers.standing(marks, step.clone.text(self.tip, path))
+        return tasklist.apply_marks(step.get(f"{step.session.id}/{LIST}").decode(), marks)
+
+    @property
+    def tasks(self) -> TaskList:
+        return read_list(self.text)
+
+    def build(self, tree: str, message: str, mark: Mark | None, also_after: str | None = None) -> dict[str, str | None]:
+        """A commit on the tip, packed so that any git worker can land that very commit."""
+        step, clone = self.step, self.step.clone
+        assert step.session.board
+        if step.spec.list_path:
+            text = tasklist.apply_marks(self.text, [mark]) if mark else self.text
+            tree = clone.edit(tree, {step.spec.list_path: text.encode()})
+        parents = [self.tip, *([also_after] if also_after else [])]
+        commit = clone.commit(f"{tree}^{{tree}}", parents, message, step.session.board.orders.identity)
+        wanted = "".join(f"{line}\n" for line in (commit, *(f"^{parent}" for parent in parents)))
+        pack = clone.git("pack-objects", "--revs", "--stdout", "--quiet", input=os.fsencode(wanted))
+        clone.keep(commit)
+        return {"commit": commit, "from": self.head, "after": self.tip, "pack": step.put(pack, "pack")}
+
+
+def await_checkout(step: Step) -> None:
+    """Moving a branch under a worktree would make the user's next commit undo the work."""
+    assert step.spec.branch
+    if place := Repository(step.clone).checked_out(step.spec.branch):
+        reason = f"{step.spec.branch} is checked out in {place}, so it is not moved. Switch to another branch there."
+        raise Interrupted(Snooze(why="checkout", reason=reason, seconds=CHECK_AGAIN_SECONDS))

@@ -1,0 +1,76 @@
+"""What agents are told of the work so far."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from orchestrator.core.text import clip
+from workers.agent.prompt import render
+from workers.step import Step
+from workers.workspace.screen import Screen
+
+LONGEST_DIFF = 120_000
+
+
+def brief(step: Step, role: str, **values: Any) -> str:
+    known = {"work": step.work, "notes": step.context.notes, "advice": _advice(step, role)}
+    return render(f"{role}.brief.md", **known | values)
+
+
+def diffs(step: Step) -> dict[str, str]:
+    """Without binary content, which tells a model nothing."""
+    with_tests, whole = step.tree(step.work.tests, step.work.recorded), step.tree(*step.work.patches)
+    pairs = {"tests_diff": (step.site.base, with_tests), "code_diff": (with_tests, whole)}
+    return {name: _diff(step, *trees) for name, trees in pairs.items()}
+
+
+def hides_tests(step: Step, name: str | None = None) -> bool:
+    """Whether this step, or the one named, works without sight of the tests."""
+    definition = step.spec.workflow.step(name or step.name)
+    default = "hidden" if definition.action == "write-code" else "read-only"
+    return (step.context.settings.agent(definition.agent).tests or definition.tests or default) == "hidden"
+
+
+def screen(step: Step, *more_trees: str) -> Screen:
+    """Hides every test, old or new. A line that also stands in the base's own code is no secret."""
+    clone, site = step.clone, step.site
+    trees = {site.base, step.tree(step.work.tests, step.work.recorded), *more_trees}
+    seen: set[object] = set()
+
+    def hidden() -> Iterable[str]:
+        for tree in trees:
+            files = clone.files(tree)
+            paths = [path for path in files if site.guard.is_test(path) and files[path] not in seen]
+            seen.update(files[path] for path in paths)
+            yield from (each.decode(errors="replace") for each in clone.read(tree, paths).values() if b"\0" not in each)
+
+    def visible(lines: list[str]) -> set[str]:
+        tree = clone.without(site.base, site.guard.is_test)
+        found = clone.git.attempt("grep", "-IhF", "-f", "-", tree, input="\n".join(lines).encode()).stdout
+        return {line for line in lines if line.encode() in found}
+
+    return Screen(hidden(), visible)
+
+
+def _diff(step: Step, old: str, new: str) -> str:
+    if old == new:
+        return ""
+    # --text keeps a stray NUL byte from hiding a source file's change; real binaries are then named and left out.
+    parts = step.clone.git("diff-tree", "-p", "-M", "--text", old, new).split(b"\ndiff --git ")
+    shown = [part.partition(b"\n")[0] + b"\n[binary]" if part.count(b"\0") > 8 else part for part in parts]
+    text = b"\ndiff --git ".join(shown).decode(errors="replace").replace("\0", "\\0")
+    if len(text) <= LONGEST_DIFF:
+        return text
+    listing = clip("\n".join(step.clone.changed(old, new)).encode(errors="replace").decode(), 8000)
+    return f"The diff is too long to show whole. Read what is cut from the workspace. It changes:\n{listing}\n\n{clip(text, LONGEST_DIFF)}"
+
+
+def _advice(step: Step, role: str) -> str:
+    """A diagnosis goes to the planner and to the agent that it concerns; what a person says goes to all."""
+    decided, parts = step.work.decided, []
+    if decided and decided.decision != "rejected" and decided.action.get("fix"):
+        concerned = {"test": "test-maker", "code": "coder"}.get(str(decided.action.get("cause")), role)
+        parts += [str(decided.action["fix"])] if role in (concerned, "planner") else []
+    elif decided and decided.decision == "rejected":
+        parts.append(f"A person rejected the proposal to {decided.action.get('action', 'go on')}.")
+    parts += [decided.reason] if decided and decided.reason else []
+    return "\n\n".join([*parts, step.work.advice]).strip()

@@ -1,0 +1,1 @@
+"""Making evidence: the baseline, red and green. No model takes part."""

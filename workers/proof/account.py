@@ -1,0 +1,83 @@
+"""Test results in words: for the coder, the reviewer and the commit message."""
+
+import re
+from collections.abc import Callable, Mapping
+
+from orchestrator.core.evidence import Evidence, compare, shortfalls, some
+from orchestrator.core.text import clip, plural
+from orchestrator.core.work import Work
+from workers.workspace.report import Failure
+from workers.workspace.testfiles import names
+
+FAILURES_SHOWN = 8
+_FRAME = re.compile(r"(\S+?):\d+:( in \S+| \w+)?\s*$")
+
+
+def explain(failures: Mapping[str, Failure], cases: Mapping[str, str], is_test: Callable[[str], bool] | None) -> str:
+    """With `is_test`, the frames that lie in tests are left out."""
+    parts = []
+    for id, failure in list(failures.items())[:FAILURES_SHOWN]:
+        case = next((f"\nIt checks: {text}" for name, text in cases.items() if names(name, id)), "")
+        parts.append(f"FAILED {id}{case}\n{_detail(failure, is_test)}")
+    if len(failures) > FAILURES_SHOWN:
+        parts.append(f"Also failing: {some(list(failures)[FAILURES_SHOWN:], 20)}.")
+    return "\n\n".join(parts)
+
+
+def proof(evidence: Evidence) -> str:
+    """What a commit says of its evidence."""
+    found = compare(evidence.baseline, evidence.green, evidence.edited, evidence.removed)
+    red = evidence.red
+    if red and red.failing:
+        without = f"{plural(len(red.failing), 'test')} failed without the change"
+    elif red and red.unloadable:
+        without = "weak: the tests could not be loaded without the change"
+    else:
+        without = f"no red, as the task is {evidence.no_red}" if evidence.no_red else "no red"
+    lines = [
+        f"Tests: {len(found.added)} added, {len(evidence.edited)} edited, {len(evidence.removed)} removed",
+        f"Red: {without}",
+        f"Green: {found.passed} passed, {len(found.excused)} excused, {found.skipped} skipped",
+        *([f"Excused, as they failed before: {some(found.excused)}"] if found.excused else []),
+        *([f"Removed or renamed: {some(evidence.removed)}"] if evidence.removed else []),
+        *([f"Flaky, passed in one run of two: {some(evidence.flaky)}"] if evidence.flaky else []),
+        *([f"No test noticed when this was undone: {some(evidence.unnoticed)}"] if evidence.unnoticed else []),
+        *([f"There was no time to undo {plural(evidence.untried_hunks, 'hunk')}"] if evidence.untried_hunks else []),
+        *(["No canary was run"] if evidence.canary == "off" else []),
+    ]
+    return "\n".join(lines)
+
+
+def for_reviewer(evidence: Evidence, work: Work) -> str:
+    parts = [proof(evidence)]
+    if evidence.red and evidence.red.failing:
+        parts.append(f"Seen to fail without the change: {some(evidence.red.failing, 30)}.")
+    if evidence.red and evidence.red.unloadable:
+        parts.append(
+            f"The red is weak for {some(evidence.red.unloadable)}: it failed on a missing import or a compile error, so "
+            "its tests were not seen to fail one by one. Check that they would fail for wrong code."
+        )
+    if work.recorded:
+        parts.append("Snapshots were recorded from the new code. They prove nothing unless you find their content right.")
+    parts.append(f"It is NOT green.\n\n{work.feedback[-1]}" if shortfalls(evidence) else "It is green.")
+    return "\n\n".join(parts)
+
+
+def _detail(failure: Failure, is_test: Callable[[str], bool] | None) -> str:
+    lines = failure.body.splitlines()
+    if is_test is None:
+        return clip(failure.body or failure.message, 3000)
+    if not any(line.startswith("E  ") for line in lines):
+        # Other runners mark a quoted line with its number. Whatever is left of a test is the screen's to remove.
+        kept = [line for line in lines if not re.match(r"\s*>?\s*\d*\s*\|", line)]
+        return clip("\n".join(kept if failure.message in failure.body else [failure.message, *kept]), 3000)
+    kept, in_code = [], False
+    for line in lines:
+        if frame := _FRAME.match(line):
+            in_code = not is_test(frame[1])
+            kept += [line] if in_code else []
+            # Only in pytest's short form does a frame's source follow its heading.
+            in_code &= (frame[2] or "").startswith(" in ")
+        elif line.startswith("E ") or in_code:
+            kept.append(line)
+    return clip("\n".join(kept), 3000)

@@ -1,0 +1,64 @@
+"""What a tests patch does to the tests of the base."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from orchestrator.core.evidence import Outcomes
+from workers.workspace.clone import Clone
+from workers.workspace.testfiles import holds_tests, names, source_of, tests_in
+
+
+@dataclass(frozen=True)
+class TestChanges:
+    paths: tuple[str, ...]
+    modules: tuple[str, ...]
+    """Those of `paths` that hold tests now."""
+    touched: tuple[str, ...]
+    """Those that lost or changed a line of the base."""
+    edited: tuple[str, ...]
+    deleted: tuple[str, ...]
+    neighbours: frozenset[str]
+    """The base's tests in files that were touched."""
+    shared_data: bool
+
+    def may_affect(self, id: str) -> bool:
+        return self.shared_data or id in self.neighbours
+
+
+def test_changes(clone: Clone, base: str, tree: str, baseline: Outcomes) -> TestChanges:
+    paths = clone.changed(base, tree)
+    old, new = ({path: each.decode(errors="replace") for path, each in clone.read(t, paths).items()} for t in (base, tree))
+    edited, deleted, neighbours = [], [], set()
+    touched = [path for path in old if not _only_grew(old[path], new.get(path))]
+    for path, before in old.items():
+        ids = tests_in(path, before, baseline) if holds_tests(path, before) else []
+        neighbours.update(ids if path in touched else ())
+        for id in ids:
+            was, now = source_of(id, path, before, ids), source_of(id, path, new.get(path, ""), ids)
+            if was is not None and now is None:
+                deleted.append(id)
+            elif was is not None and now is not None and not _same(path, was, now):
+                edited.append(id)
+    return TestChanges(
+        paths=tuple(paths),
+        modules=tuple(path for path, text in new.items() if holds_tests(path, text)),
+        touched=tuple(touched),
+        edited=tuple(edited),
+        deleted=tuple(deleted),
+        neighbours=frozenset(neighbours),
+        shared_data=any(not holds_tests(path, old[path]) for path in touched),
+    )
+
+
+def declared_tests(declared: Iterable[str], baseline: Outcomes) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(id for name in declared for id in baseline if names(name, id)))
+
+
+def _same(path: str, was: str, now: str) -> bool:
+    # Outside Python a test's source runs to the next known test, so it also takes in any new test that follows it.
+    return was == now if path.endswith(".py") else now.startswith(was)
+
+
+def _only_grew(old: str, new: str | None) -> bool:
+    remaining = iter(() if new is None else new.splitlines())
+    return new is not None and all(line in remaining for line in old.splitlines())

@@ -1,0 +1,103 @@
+"""What a step is handed: its session's inputs, and this worker's caches."""
+
+import threading
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from pydantic_core import to_jsonable_python
+
+from orchestrator.core.endings import Call, Ending, Verdict
+from orchestrator.core.session import Context
+from orchestrator.core.work import Work
+from orchestrator.store.attempt import Attempt
+from orchestrator.store.environment import Environment
+from orchestrator.store.records import digest
+from workers.workspace.clone import Clone
+from workers.workspace.guard import guard_for
+from workers.workspace.workspace import Site
+
+
+class Interrupted(Exception):
+    """Ends the attempt from deep inside a step, short of a verdict."""
+
+    def __init__(self, ending: Ending) -> None:
+        self.ending = ending
+
+
+class Machine:
+    """What all steps on one worker share."""
+
+    def __init__(self, environment: Environment) -> None:
+        self.environment = environment
+        self.draining = threading.Event()
+        self.functions: dict[str, Callable[..., Any]] = {}
+        self._clones: dict[str, Clone] = {}
+
+    def clone(self, url: str) -> Clone:
+        if url not in self._clones:
+            self._clones.setdefault(url, Clone(self.environment.cache / digest(url.encode())[:16], url))
+        return self._clones[url]
+
+    def private_folders(self, repo: str) -> list[Path]:
+        redis = urlsplit(self.environment.redis_url or "")
+        return [
+            self.environment.data,
+            self.environment.cache,
+            *([Path(repo)] if repo.startswith("/") else []),
+            *([Path(unquote(redis.path))] if redis.scheme == "unix" else []),
+        ]
+
+
+class Step:
+    def __init__(self, attempt: Attempt, machine: Machine) -> None:
+        self.attempt, self.machine = attempt, machine
+        self.session, self.spec = attempt.session, attempt.session.spec
+        self.name = attempt.visit.step
+        self.definition = self.spec.workflow.step(self.name)
+        self.get, self.put = attempt.get, attempt.put
+
+    @cached_property
+    def work(self) -> Work:
+        call = self.attempt.visit.call
+        return Work.model_validate(self.session.data | (call.data if call else {}))
+
+    @cached_property
+    def context(self) -> Context:
+        assert self.session.context
+        return self.session.context
+
+    @cached_property
+    def clone(self) -> Clone:
+        assert self.spec.repo
+        return self.machine.clone(self.spec.repo)
+
+    @cached_property
+    def site(self) -> Site:
+        return self.site_at(self.work.base or self.context.tip)
+
+    def site_at(self, base: str) -> Site:
+        self.clone.fetch(base)
+        settings = self.context.settings
+        guard = guard_for(settings.tests.paths or (), settings.tests.protected, self.context.protected)
+        return Site(self.clone, base, settings, guard, self.machine.private_folders(self.clone.url), self.attempt.stop)
+
+    def tree(self, *patches: str, base: str | None = None) -> str:
+        """The base with these patches."""
+        return self.clone.tree(base or self.site.base, *(self.get(patch) for patch in patches if patch))
+
+    def digest(self, tree: str) -> str:
+        return self.clone.digest(tree, self.spec.list_path)
+
+    def call(self, id: str, agent: str, action: str, **data: Any) -> Verdict:
+        """Hands over to another agent. This step then runs again from its journal, and the same call gets its answer."""
+        returned = self.attempt.visit.returned
+        if returned and returned[0] == id:
+            return returned[1]
+        raise Interrupted(Call(id=id, agent=agent, action=action, data=data))
+
+
+def verdict(outcome: str, note: str = "", **output: Any) -> Verdict:
+    return Verdict(outcome=outcome, note=note, output=to_jsonable_python(output))

@@ -1,0 +1,86 @@
+"""The first half of landing: builds the commit that a task asks for. Nothing of the user's is changed yet."""
+
+import re
+import textwrap
+from typing import Any
+
+from orchestrator.core import trailers
+from orchestrator.core.endings import Verdict
+from orchestrator.core.evidence import Evidence, may_land
+from orchestrator.core.session import Serving
+from orchestrator.core.tasklist import Mark, subtask_texts
+from orchestrator.core.text import one_line
+from orchestrator.core.work import Work
+from workers.branch import Branch
+from workers.proof.account import proof
+from workers.proof.rebase import rebase
+from workers.step import Step, verdict
+
+
+def perform(step: Step) -> Verdict:
+    assert step.session.board and step.session.board.serving
+    serving, branch = step.session.board.serving, Branch.of(step)
+    key, state = serving.task, branch.tasks.state_of(serving.task)
+    if serving.request is None:
+        return _mark(step, branch, Mark(kind="stuck", key=key) if state == "open" else None, verdict("marked"))
+    work = Work.model_validate(serving.request.data)
+    # An earlier attempt may have moved the branch and died before it could say so.
+    for marked in branch.marked:
+        if marked.session == serving.session:
+            return _answer(branch, verdict("success", commit=marked.commit), landed=marked.commit)
+        if marked.mark == Mark(kind="done", key=key) and state == "done":
+            return _answer(branch, verdict("gone", "Another session has done it."))
+    if serving.request.action == "land":
+        return _land(step, branch, serving, work)
+    if serving.request.action == "split":
+        is_leaf = any(task.key == key for task in branch.tasks.open)
+        split = Mark(kind="split", key=key, subtasks=subtask_texts(branch.tasks, work.subtasks)) if is_leaf else None
+        return _mark(step, branch, split, verdict("success"))
+    moved = rebase(step, work, branch.tip)
+    return _mark(step, branch, Mark(kind="open", key=key) if state == "stuck" else None, verdict("success", **moved.output))
+
+
+def _land(step: Step, branch: Branch, serving: Serving, work: Work) -> Verdict:
+    assert serving.request
+    if not work.evidence:
+        return _answer(branch, verdict("error", "There is no evidence: the suite has not been run on this change."))
+    evidence = Evidence.model_validate_json(step.get(work.evidence))
+    if evidence.base_tree != step.digest(branch.tip):
+        verified = step.session.data.get("verified")
+        if not verified or verified["tip"] != branch.tip:
+            return verdict("untested", tip=branch.tip)
+        if "refusal" in verified:
+            return _answer(branch, Verdict.model_validate(verified["refusal"]))
+        work = Work.model_validate(serving.request.data | verified["work"])
+        evidence = Evidence.model_validate_json(step.get(work.evidence))
+    tree = step.tree(*work.patches, base=branch.tip)
+    judgement = may_land(evidence, step.digest(tree), work.reviews, serving.request.reviewers)
+    if not judgement:
+        objections = " ".join(judgement.objections)
+        return _answer(branch, verdict("error", objections, feedback=[*work.feedback, objections]))
+    mark = Mark(kind="done", key=serving.task)
+    built = branch.build(tree, _message(serving, work, evidence, mark), mark)
+    answer = verdict("success", f"Landed as {str(built['commit'])[:10]}.", commit=built["commit"], proof=proof(evidence))
+    return verdict("built", built=built | {"landed": built["commit"]}, answer=answer)
+
+
+def _mark(step: Step, branch: Branch, mark: Mark | None, answer: Verdict) -> Verdict:
+    if mark is None:
+        return _answer(branch, answer)
+    if step.spec.list_path is None:
+        return _answer(branch, answer, marks=[*step.session.data.get("marks", ()), mark])
+    verb = {"split": "Split", "stuck": "Mark as stuck", "open": "Reopen"}[mark.kind]
+    message = f"{one_line(f'{verb}: {mark.key.text}', 72)}\n\n{trailers.write(mark, None)}"
+    return verdict("built", built=branch.build(branch.tip, message, mark), answer=answer)
+
+
+def _answer(branch: Branch, answer: Verdict, **more: Any) -> Verdict:
+    return verdict("answered", answer=answer, tip=branch.tip, **more)
+
+
+def _message(serving: Serving, work: Work, evidence: Evidence, mark: Mark) -> str:
+    paragraphs = [textwrap.fill(line, 72, break_long_words=False) for line in work.summary.splitlines()]
+    body = "\n\n".join(filter(None, [one_line(serving.task.text, 72), "\n".join(paragraphs).strip(), proof(evidence)]))
+    # No one's words may pass for a trailer, hold a NUL, or play tricks on a terminal.
+    body = re.sub(r"(?i)(greenloop)-(\w+:)", r"\1 \2", re.sub(r"[\x00-\x08\x0b-\x1f\x7f]", "", body))
+    return f"{body}\n\n{trailers.write(mark, serving.session)}"

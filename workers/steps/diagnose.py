@@ -1,0 +1,56 @@
+"""The diagnostician says why a task keeps failing, and proposes a fix."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from orchestrator.core.autonomy import AutonomyLevel, OrchestratorProposal
+from orchestrator.core.endings import Verdict
+from orchestrator.core.settings import FILE
+from orchestrator.core.text import clip, one_line
+from workers import briefing
+from workers.agent import tools
+from workers.agent.loop import Agent, run_agent
+from workers.agent.toolbox import Toolbox
+from workers.step import Step, verdict
+
+
+class Diagnosis(tools.Finish):
+    """End the step with your diagnosis."""
+
+    summary: str = Field("", description="What fails, and why.")
+    cause: Literal["rules", "test", "code"]
+    fix: str
+    setting: str = Field("", description=f"For a rules problem: the setting of {FILE} to change, and to what.")
+
+
+def perform(step: Step) -> Verdict:
+    site, settings = step.site, step.context.settings.tests
+
+    def brief() -> str:
+        log = step.clone.git("log", "-10", "--format=%h %s", site.base).decode(errors="replace")
+        shown = settings.model_dump_json(exclude={"env"}, exclude_none=True)
+        return briefing.brief(step, "diagnostician", note=step.session.note, log=log, settings=shown, **briefing.diffs(step))
+
+    toolbox = Toolbox(step.definition.agent, site, step.tree(*step.work.patches))
+    outcome = run_agent(step, Agent("diagnostician", (*tools.READING, tools.Run), [Diagnosis], brief), toolbox)
+    if (found := outcome.ending) is None:
+        return verdict("error", f"{step.session.note} {outcome.excuse}")
+    rules = found.cause == "rules"
+    action = {"cause": found.cause, "fix": clip(found.fix, 8000)}
+    if rules:
+        action["setting"] = found.setting or (
+            f"[tests] paths = {list(settings.paths or ())} and protected = {list(settings.protected)} in {FILE}"
+        )
+    diagnosis = f"A {found.cause} problem: {clip(found.summary, 4000)}"
+    proposal = OrchestratorProposal(
+        reasoning=diagnosis,
+        recommended_action=dict(action),
+        alternatives=({"action": "reject, to mark the task as stuck"},),
+        context_summary=step.session.note,
+        level=AutonomyLevel.COLLABORATIVE if rules else AutonomyLevel.AUTONOMOUS,
+        reject_unattended=rules,
+    )
+    whole = "\n".join([diagnosis, f"Fix: {action['fix']}", *([f"Setting to change: {action['setting']}"] if rules else [])])
+    note = one_line(diagnosis) + (f" Setting to change: {one_line(action['setting'])}." if rules else "")
+    return verdict("success", note, proposal=proposal, diagnosis=whole)

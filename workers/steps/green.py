@@ -1,0 +1,76 @@
+"""Runs the whole suite with the change, and records the evidence."""
+
+import hashlib
+
+from orchestrator.core.endings import Verdict
+from orchestrator.core.evidence import compare, shortfalls
+from orchestrator.core.text import one_line
+from workers.proof.account import explain, proof
+from workers.proof.bite import bite
+from workers.proof.changes import test_changes
+from workers.proof.green import Green, prove, set_up
+from workers.step import Step, verdict
+from workers.workspace.suite import with_services
+from workers.workspace.testfiles import is_source
+
+
+def perform(step: Step) -> Verdict:
+    site, work = step.site, step.work
+    work = work.but(recorded=_record(step) if work.record and site.settings.tests.record else "")
+    green = prove(step, site, work)
+    evidence, objections = green.evidence, shortfalls(green.evidence)
+    without, tree = step.tree(work.tests, work.recorded), step.tree(*work.patches)
+    if not objections and not evidence.no_red:
+        evidence = bite(site, without, tree, test_changes(step.clone, site.base, without, {}).modules, evidence)
+    kept = {
+        "evidence": step.put(evidence.model_dump_json().encode()),
+        "proof": proof(evidence),
+        "recorded": work.recorded,
+        "reviews": {},
+        "unnoticed": evidence.unnoticed,
+        "flaky": evidence.flaky,
+    }
+    if not objections:
+        passed = compare(evidence.baseline, evidence.green).passed
+        return verdict("success", f"Green: {passed} passed." + (f" Flaky: {', '.join(evidence.flaky)}." if evidence.flaky else ""), **kept)
+    told = _feedback(step, green)
+    note = one_line(" ".join(objections), 300)
+    if len(objections) == len(green.checks) and _only_tests_fail_checks(step, green, without, tree):
+        return verdict("tests-fail", note, rejection=told, feedback=[*work.feedback, told], **kept)
+    messages = sorted((id, failure.message) for id, failure in green.run.report.failures.items())
+    failures = [*work.failures, hashlib.sha256(repr((objections, messages, green.checks)).encode()).hexdigest()[:16]]
+    return verdict("error", note, feedback=[*work.feedback, told], failures=failures, **kept)
+
+
+def _feedback(step: Step, green: Green) -> str:
+    evidence, run = green.evidence, green.run
+    failing = compare(evidence.baseline, evidence.green, evidence.edited, evidence.removed).failing
+    parts = [
+        "The whole suite was run, and is not green. " + " ".join(shortfalls(evidence)),
+        explain({id: run.report.failures[id] for id in failing}, step.work.cases, step.site.guard.is_test),
+        run.output if run.problem else "",
+        *(f"`{check}` said:\n{output}" for check, output in green.checks.items()),
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def _only_tests_fail_checks(step: Step, green: Green, without: str, tree: str) -> bool:
+    """Then the coder could do nothing about it."""
+    said = "\n".join(green.checks.values())
+    tests, code = step.clone.changed(step.site.base, without), step.clone.changed(without, tree)
+    return any(path in said for path in tests) and not any(path in said for path in code)
+
+
+def _record(step: Step) -> str:
+    """Snapshots from the new code, as a patch of their own for the reviewer to read."""
+    tests, tree = step.site.settings.tests, step.tree(step.work.tests, step.work.implementation)
+    assert tests.record
+    with step.site.workspace() as workspace:
+        if set_up(workspace, tree) is not None:
+            return ""
+        command = f"{{ {tests.build}\n}} && {tests.record}" if tests.build else tests.record
+        workspace.run(with_services(tests.services, command), tests.timeout)
+        recorded = step.clone.tree(tree, workspace.collect("tests")[0])
+    files = step.clone.files(recorded)
+    data = {path: files.get(path) for path in step.clone.changed(tree, recorded) if not is_source(path)}
+    return step.put(step.clone.diff(tree, step.clone.edit(tree, data)))

@@ -1,0 +1,65 @@
+"""The planner judges whether the task is atomic, and of what kind."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from orchestrator.core.autonomy import AutonomyLevel, OrchestratorProposal
+from orchestrator.core.endings import Verdict
+from orchestrator.core.text import clip, one_line
+from workers import briefing
+from workers.agent import tools
+from workers.agent.loop import Agent, run_agent
+from workers.agent.toolbox import Toolbox
+from workers.step import Step, verdict
+
+DEEPEST = 3
+
+
+class Plan(tools.Finish):
+    """End the step with your plan."""
+
+    summary: str = Field("", description="The plan, for the test-maker and the coder.")
+    subtasks: list[str] = Field([], description="Empty when the task is atomic; otherwise 2 to 5 lines.")
+    kind: Literal["change", "docs", "config", "refactor", "tests", "done", "person"] = "change"
+    touches_tests: bool = False
+    notes: str = Field("", description="What later tasks should know about this project.")
+
+
+def perform(step: Step) -> Verdict:
+    assert step.spec.task
+    site, may_split = step.site, len(step.spec.task.parents) < DEEPEST
+
+    def objection(plan: Plan) -> str | None:
+        count = len([text for text in plan.subtasks if text.strip()])
+        fits = not may_split or not plan.subtasks or 2 <= count == len(plan.subtasks) <= 5
+        return None if fits else "Give 2 to 5 subtasks, or none if the task is atomic."
+
+    def brief() -> str:
+        files = clip("\n".join(step.clone.files(site.base)).encode(errors="replace").decode(), 6000)
+        return briefing.brief(step, "planner", may_split=may_split, files=files)
+
+    toolbox = Toolbox(step.definition.agent, site, site.base, blind=briefing.hides_tests(step))
+    outcome = run_agent(step, Agent("planner", tools.READING, [Plan], brief, objection=objection), toolbox)
+    plan, kept = outcome.ending, {"base": site.base, "guard_blocks": outcome.guard_blocks}
+    if plan is None:
+        return verdict("error", outcome.excuse, **kept)
+    # One unsplittable plan's subtasks are still a good outline of it.
+    outline = "".join(f"\n- {text}" for text in plan.subtasks)
+    kept |= {"plan": clip(plan.summary + outline, 8000), "notes": one_line(plan.notes or plan.summary, 600)}
+    if plan.subtasks and may_split:
+        # A subtask becomes a task, and a task reaches the coder word for word.
+        screen = briefing.screen(step)
+        subtasks = [one_line(screen(text), 500) for text in plan.subtasks]
+        return verdict("split", f"Split into {len(subtasks)} subtasks.", subtasks=subtasks, **kept)
+    if plan.kind in ("done", "person"):
+        claim = "It seems to be done already." if plan.kind == "done" else "Only a person can do this."
+        proposal = OrchestratorProposal(
+            reasoning=f"{claim} {plan.summary}",
+            recommended_action={"action": "leave the task to a person"},
+            alternatives=({"action": "reject, to have it planned again"},),
+            level=AutonomyLevel.COLLABORATIVE,
+        )
+        return verdict("not-for-agents", claim, proposal=proposal, **kept)
+    needs_tests = plan.kind in ("change", "tests") or plan.touches_tests or bool(step.work.tests)
+    return verdict("atomic" if needs_tests else "no-red", one_line(plan.summary), kind=plan.kind, **kept)

@@ -1,0 +1,79 @@
+"""The first step of a run: finds the base, takes in the user's new commits, and settles the settings."""
+
+from orchestrator.core.documents import did_you_mean
+from orchestrator.core.endings import Verdict
+from orchestrator.core.errors import InputError
+from orchestrator.core.session import Context, Orders
+from orchestrator.core.settings import FILE, INSTRUCTION_FILES, Settings, read_settings
+from orchestrator.core.text import clip
+from workers.branch import Branch, await_checkout
+from workers.step import Step, verdict
+from workers.workspace.detect import Project, detect
+from workers.workspace.git import GitError
+from workers.workspace.repository import Repository
+
+LONGEST_INSTRUCTIONS = 60_000
+
+
+def perform(step: Step) -> Verdict:
+    assert step.session.board
+    orders, clone = step.session.board.orders, step.clone
+    base = _find_base(step, orders.base)
+    branch = Branch.find(step, base, otherwise=base)
+    if not clone.is_ancestor(base, branch.tip):
+        return verdict("behind", "Taking in your new commits.", built=_catch_up(step, branch))
+    settings = _settings(step, orders, branch.tip)
+    instructions = orders.instructions
+    if instructions is None:
+        found = clone.read(branch.tip, (name for name in INSTRUCTION_FILES if clone.files(branch.tip).get(name, ("",))[0] != "120000"))
+        instructions = "\n\n".join(dict.fromkeys(each.decode("utf-8-sig", errors="replace") for each in found.values()))
+    context = Context(
+        base=base,
+        tip=branch.tip,
+        settings=settings,
+        instructions=step.put(clip(instructions.strip(), LONGEST_INSTRUCTIONS).encode()),
+        protected=(*filter(None, [step.spec.list_path]), *orders.protected),
+    )
+    if not branch.tasks.open:
+        return verdict("nothing-open", context=context, tip=branch.tip)
+    await_checkout(step)
+    return verdict("success", f"Tests are run with: {settings.tests.command}", context=context, tip=branch.tip)
+
+
+def _find_base(step: Step, name: str) -> str:
+    repository = Repository(step.clone)
+    try:
+        base = name if len(name) == 40 and not name.strip("0123456789abcdef") else repository.resolve(name)
+        in_the_way = repository.resolve("refs/heads/greenloop")
+    except GitError as error:
+        if step.attempt.visit.faults < 2:
+            raise
+        raise InputError(f"{step.clone.url} cannot be read: {' '.join(str(error).split())}") from None
+    if base is None:
+        raise InputError(f"{step.clone.url} has no commit at {name}.")
+    if in_the_way:
+        raise InputError(f"Your branch `greenloop` keeps git from making {step.spec.branch}. Rename it.")
+    return base
+
+
+def _settings(step: Step, orders: Orders, tip: str) -> Settings:
+    clone = step.clone
+    settings = orders.settings or read_settings(clone.text(tip, FILE))
+    known = (orders.workflow.agents | {"planner", "test-maker", "coder", "reviewer", "diagnostician"}) - {"tester"}
+    for agent in settings.agents.keys() - known:
+        # Another workflow may have that agent, so only what looks like a slip is refused.
+        if hint := did_you_mean(agent, known):
+            raise InputError(f'{FILE}: [agents] has no agent "{agent}".{hint}')
+    tests = detect(settings.tests, Project(clone.files(tip), lambda path: clone.text(tip, path)))
+    return settings.but(tests=tests, autonomy=orders.autonomy or settings.autonomy)
+
+
+def _catch_up(step: Step, branch: Branch) -> dict[str, str | None]:
+    clone, name = step.clone, step.spec.branch
+    common = clone.git.attempt("merge-base", branch.base, branch.tip).stdout.decode().strip()
+    # The list is written anew in any case, so it cannot be what conflicts.
+    less_list = dict.fromkeys(filter(None, [step.spec.list_path]))
+    merged = common and clone.merge(*(clone.edit(each, less_list) for each in (common, branch.tip, branch.base)))
+    if not merged:
+        raise InputError(f"Your new commits conflict with {name}. Merge it (git merge {name}), or delete it to start again.")
+    return branch.build(merged, f"Merge {branch.base[:12]} into {name}\n", None, also_after=branch.base)

@@ -1,0 +1,47 @@
+"""Runs the test-maker's tests without the change."""
+
+from orchestrator.core.endings import Verdict
+from orchestrator.core.evidence import NO_RED_KINDS, Red, compare
+from orchestrator.core.text import one_line, plural
+from workers.proof.baseline import baseline
+from workers.proof.changes import declared_tests, test_changes
+from workers.proof.green import set_up
+from workers.proof.red import RedJudge, Rejected
+from workers.step import Step, verdict
+from workers.workspace.suite import run_suite
+
+
+def perform(step: Step) -> Verdict:
+    work = step.work
+    try:
+        red = _see_red(step)
+    except Rejected as rejected:
+        return verdict("error", one_line(str(rejected)), rejection=str(rejected), red=None)
+    if red.failing or red.unloadable:
+        note = f"{plural(len(red.failing), 'test')} red." if red.failing else "Red, but only by a missing import (weak)."
+        return verdict("success", note, red=red)
+    return verdict("covered" if work.kind == "tests" else "success", f"No red, as the task is {work.kind}.", red=red)
+
+
+def _see_red(step: Step) -> Red:
+    site, work = step.site, step.work
+    needs_red = work.kind not in NO_RED_KINDS
+    if not work.tests and (needs_red or work.kind == "tests"):
+        raise Rejected("No test was added or edited.")
+    before, tree = baseline(step, site), step.tree(work.tests)
+    changes = test_changes(step.clone, site.base, tree, before)
+    judge = RedJudge(before, changes, declared_tests(work.removed, before), work.tests)
+    with site.workspace() as workspace:
+        run = set_up(workspace, tree) or run_suite(workspace)
+        red = judge.judge(run)
+        # The stubs come second: what they break must never count as red.
+        if red.unloadable and work.stubs:
+            stubbed = set_up(workspace, step.tree(work.tests, work.stubs)) or run_suite(workspace, changes.modules)
+            red = judge.strengthen(red, stubbed)
+    if red.failing or red.unloadable:
+        return red
+    if not (compare(before, run.report.outcomes).added or changes.edited) and (needs_red or work.kind == "tests"):
+        raise Rejected("The runner found no added or edited test. Check the names of the file and of its tests.")
+    if needs_red:
+        raise Rejected("The tests pass already, without any change, so they do not test what the task asks for.")
+    return red

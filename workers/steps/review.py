@@ -1,0 +1,49 @@
+"""The reviewer sees the tests, the diff and the evidence, and says PASS or FAIL."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from orchestrator.core.endings import Verdict
+from orchestrator.core.evidence import Evidence, Review, consents, shortfalls
+from orchestrator.core.text import clip, one_line
+from workers import briefing
+from workers.agent import tools
+from workers.agent.loop import Agent, run_agent
+from workers.agent.toolbox import Toolbox
+from workers.proof.account import for_reviewer
+from workers.step import Step, verdict
+
+
+class Judgement(tools.Finish):
+    """End the step with your verdict."""
+
+    verdict: Literal["PASS", "FAIL"]
+    feedback: str = Field("", description="With FAIL: all that must change.")
+    fault: Literal["code", "tests"] = Field("code", description="With FAIL: who must act.")
+
+
+def perform(step: Step) -> Verdict:
+    work = step.work
+    evidence = Evidence.model_validate_json(step.get(work.evidence))
+    asked = consents(evidence)
+
+    def brief() -> str:
+        return briefing.brief(step, "reviewer", account=for_reviewer(evidence, work), consents=asked, **briefing.diffs(step))
+
+    toolbox = Toolbox(step.definition.agent, step.site, step.tree(*work.patches))
+    outcome = run_agent(step, Agent("reviewer", (*tools.READING, tools.Run), [Judgement], brief), toolbox)
+    if (said := outcome.ending) is None:
+        return verdict("error", outcome.excuse, guard_blocks=outcome.guard_blocks)
+    feedback = clip(said.feedback or said.summary, 8000)
+    review = Review(verdict=said.verdict, feedback=feedback, change=evidence.change, consents=tuple(asked))
+    kept = {"reviews": work.reviews | {step.name: review}, "guard_blocks": outcome.guard_blocks}
+    objections = shortfalls(evidence)
+    if said.verdict == "FAIL":
+        told = [*work.feedback, f"The review ({step.name}) said FAIL: {feedback}"]
+        if said.fault == "tests":
+            return verdict("tests-fail", f"FAIL: {one_line(feedback)}", rejection=told[-1], feedback=told, **kept)
+        return verdict("fail", f"FAIL: {one_line(feedback)}", feedback=told, **kept)
+    if objections:
+        return verdict("fail", f"PASS, which cannot outvote the evidence. {one_line(' '.join(objections))}", **kept)
+    return verdict("pass", "PASS", **kept)

@@ -1,0 +1,37 @@
+"""An agent's `run_tests`: the task's own tests, or those that it names. It makes no evidence."""
+
+from orchestrator.core.endings import Verdict
+from orchestrator.core.evidence import compare, some
+from workers.proof.account import explain
+from workers.proof.baseline import baseline
+from workers.proof.changes import test_changes
+from workers.proof.green import set_up
+from workers.step import Step, verdict
+from workers.workspace.suite import run_suite
+from workers.workspace.testfiles import is_source, names
+
+
+def perform(step: Step) -> Verdict:
+    site, work = step.site, step.work
+    before, tree = baseline(step, site), step.tree(*work.patches)
+    changes = test_changes(step.clone, site.base, step.tree(work.tests), before)
+    file_part = work.filter.partition("::")[0]
+    named = [path for path in step.clone.files(tree) if site.guard.is_test(path) and is_source(path) and file_part in path]
+    with site.workspace() as workspace:
+        run = set_up(workspace, tree) or run_suite(workspace, named[:200] if work.filter else changes.modules)
+    if run.problem:
+        return verdict("success", f"{run.problem}\n{run.output}")
+    outcomes = {
+        id: each
+        for id, each in run.report.outcomes.items()
+        if not work.filter or work.filter in id or names(work.filter, id) or (named and "::" not in work.filter)
+    }
+    found = compare({id: before[id] for id in outcomes.keys() & before.keys()}, outcomes, changes.edited)
+    for_coder = step.definition.action != "write-tests"
+    parts = [
+        f"{found.passed} passed, {len(found.failing)} failed." if outcomes else "No test was found.",
+        f"Newly skipped, which is not green: {some(found.newly_skipped)}." if found.newly_skipped else "",
+        f"Failing before this task too, and not your concern: {some(found.excused)}." if found.excused else "",
+        explain({id: run.report.failures[id] for id in found.failing}, work.cases, site.guard.is_test if for_coder else None),
+    ]
+    return verdict("success", "\n\n".join(filter(None, parts)))

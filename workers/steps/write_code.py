@@ -1,0 +1,51 @@
+"""The coder writes the implementation."""
+
+from functools import cache
+
+from orchestrator.core.endings import Verdict
+from orchestrator.core.text import clip, one_line
+from orchestrator.core.work import Dispute
+from workers import briefing
+from workers.agent import tools
+from workers.agent.loop import Agent, run_agent
+from workers.agent.toolbox import Toolbox
+from workers.step import Step, verdict
+from workers.workspace.screen import Screen
+
+LONGEST_BRIEF = 100_000
+
+
+class Code(tools.Finish):
+    """End the step, once the task is done. The whole suite is then run."""
+
+
+def perform(step: Step) -> Verdict:
+    site, work, hidden = step.site, step.work, briefing.hides_tests(step)
+    start = work.implementation or work.stubs
+
+    @cache
+    def screen() -> Screen:
+        return briefing.screen(step) if hidden else Screen([])
+
+    def run_tests(id: str, patch: bytes, filter: str) -> str:
+        return screen()(step.call(id, "tester", "run-tests", implementation=step.put(patch), filter=filter).note)
+
+    def brief() -> str:
+        files = step.clone.changed(site.base, step.tree(start))
+        return screen()(briefing.brief(step, "coder", files=files), LONGEST_BRIEF)
+
+    tree = site.base if hidden else step.tree(work.tests, work.recorded)
+    toolbox = Toolbox(step.definition.agent, site, tree, step.get(start), "code", hidden, run_tests)
+    offered = (*tools.READING, *tools.WRITING, tools.Run, tools.RunTests)
+    endings: list[type[tools.Ending]] = [Code, tools.Dispute]
+    outcome = run_agent(step, Agent("coder", offered, endings, brief, {"hidden": hidden}), toolbox)
+    # Untouched stubs are not the coder's work, and must give way to new ones after a dispute.
+    own = b"" if not work.implementation and toolbox.patch == step.get(work.stubs) else toolbox.patch
+    kept = {"base": site.base, "implementation": step.put(own), "guard_blocks": outcome.guard_blocks}
+    match outcome.ending:
+        case Code(summary=summary):
+            return verdict("success", one_line(summary), summary=clip(summary, 4000), **kept)
+        case tools.Dispute(test=test, reason=reason):
+            dispute = Dispute(test=one_line(test), reason=clip(reason, 4000))
+            return verdict("dispute", f"It disputes {dispute.test}: {one_line(reason)}", disputes=[*work.disputes, dispute], **kept)
+    return verdict("error", outcome.excuse, feedback=[*work.feedback, outcome.excuse], **kept)

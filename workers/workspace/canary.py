@@ -1,0 +1,53 @@
+"""A test with a random name that must be reported as failing. A forged report has no way to know of it."""
+
+import re
+import secrets
+from dataclasses import dataclass
+from typing import Literal
+
+from orchestrator.core.evidence import Outcomes
+from workers.workspace.report import Report
+
+_PYTEST = "def test_{name}():\n    assert len('{name}') == 0\n"
+_UNITTEST = (
+    "class Test{name}(__import__('unittest').TestCase):\n"
+    "    def test_{name}(self):\n"
+    "        self.assertEqual(len('{name}'), 0)\n"
+)
+_TEMPLATES = {
+    ".go": 'func Test_{name}(t *testing.T) { t.Fatal("{name}") }\n',
+    ".rs": "#[test]\nfn test_{name}() { assert_eq!(1, 2); }\n",
+}
+
+
+@dataclass(frozen=True)
+class Canary:
+    name: str
+    source: str
+
+    def judge(self, outcomes: Outcomes) -> Literal["failed", "passed", "missing"]:
+        seen = {outcome for id, each in outcomes.items() if self.name in id for outcome in each}
+        return "passed" if "passed" in seen else "failed" if seen & {"failed", "error"} else "missing"
+
+    def removed_from(self, report: Report) -> Report:
+        return Report(
+            {id: each for id, each in report.outcomes.items() if self.name not in id},
+            {id: failure for id, failure in report.failures.items() if self.name not in id},
+        )
+
+
+def hatch(path: str, text: str, template: str | None) -> Canary | None:
+    """One to append to this test file, in the style of its other tests, so that it meets the same fate as they do."""
+    if template is None:
+        template = _template(path, text)
+    name = "".join(secrets.choice("abcdefghijklmnopqrstuvwxyz") for _ in range(12))
+    return Canary(name, "\n\n" + template.replace("{name}", name)) if template else None
+
+
+def _template(path: str, text: str) -> str:
+    if path.endswith(".py"):
+        return _PYTEST + (f"\n\n{_UNITTEST}" if "TestCase" in text else "")
+    if re.search(r"\.[cm]?[jt]sx?$", path):
+        word = "it" if re.search(r"\bit\s*\(", text) else "test"
+        return f';{word}("{{name}}", () => {{ throw new Error("{{name}}"); }});\n'
+    return _TEMPLATES.get("." + path.rpartition(".")[2], "")

@@ -1,0 +1,165 @@
+"""A worker's bare clone of a repository, and the trees that patches make in it. All of it is a cache."""
+
+import hashlib
+import os
+import secrets
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+
+from orchestrator.core.errors import InputError
+from workers.workspace.files import locked, remove
+from workers.workspace.git import Git, GitError, join, split
+
+Entry = tuple[str, str]
+"""A file's mode, and the id of its content."""
+Files = Mapping[str, Entry]
+SUBMODULE = "160000"
+NOBODY = ("greenloop", "greenloop@localhost")
+
+
+class PatchError(Exception):
+    pass
+
+
+class Clone:
+    def __init__(self, folder: Path, url: str) -> None:
+        self.url, self.folder = url, folder
+        self.git = Git(folder / "clone.git")
+        self._caches = (
+            lru_cache(256)(self._tree),
+            lru_cache(16)(self._files),
+            lru_cache(256)(self._digest),
+            lru_cache(64)(self._without),
+        )
+        self.tree, self.files, self.digest, self.without = self._caches
+
+    def fetch(self, commit: str) -> None:
+        # The ref is written last, so it vouches for all that the commit needs.
+        ref = self.git.directory / "refs/fetched" / commit
+        if ref.exists():
+            return
+        with locked(self.folder / "clone.lock"):
+            if not (self.git.directory / "objects").exists():
+                self.forget()
+                self.git("init", "--bare", "--template=", "--quiet")
+            if ref.exists():
+                return
+            for stale in self.git.directory.glob("refs/**/*.lock"):
+                stale.unlink()
+            wanted = (f"+{commit}:refs/fetched/{commit}", "+refs/tags/*:refs/tags/*")
+            try:
+                Git(self.git.directory, as_user=True)("fetch", "--quiet", "--update-shallow", "--", self.url, *wanted)
+            except GitError as error:
+                if "not our ref" in str(error) or "unadvertised" in str(error):
+                    raise InputError(f"The commit {commit} cannot be fetched from {self.url}. Push it first.") from None
+                raise
+
+    def keep(self, commit: str) -> None:
+        """Notes a commit that was made here, so that it is not fetched."""
+        (self.git.directory / "refs/fetched" / commit).write_text(f"{commit}\n")
+
+    def mend(self) -> None:
+        """After a git error: throws the clone away if it is damaged, so that the next attempt makes it anew."""
+        self.forget()
+        with locked(self.folder / "clone.lock"):
+            if self.git.attempt("fsck", "--no-dangling", "--no-progress").returncode:
+                remove(self.git.directory)
+
+    def forget(self) -> None:
+        for cache in self._caches:
+            cache.cache_clear()
+
+    def read(self, tree: str, paths: Iterable[str]) -> dict[str, bytes]:
+        """The content of those of `paths` that the tree has."""
+        files = self.files(tree)
+        present = [path for path in paths if path in files and files[path][0] != SUBMODULE]
+        if not present:
+            return {}
+        batch = self.git("cat-file", "--batch", input="".join(f"{files[path][1]}\n" for path in present).encode())
+        contents, at = {}, 0
+        for path in present:
+            start = batch.index(b"\n", at) + 1
+            if not (size := batch[at:start].split()[-1]).isdigit():
+                raise GitError(f"The clone has lost the content of {path}.")
+            contents[path], at = batch[start : start + int(size)], start + int(size) + 1
+        return contents
+
+    def text(self, tree: str, path: str) -> str:
+        return self.read(tree, [path]).get(path, b"").decode(errors="replace")
+
+    def changed(self, old: str, new: str) -> list[str]:
+        return sorted({path for path, _ in self.files(old).items() ^ self.files(new).items()}) if old != new else []
+
+    def diff(self, old: str, new: str) -> bytes:
+        return self.git("diff-tree", "-p", "--binary", old, new)
+
+    def edit(self, tree: str, changes: Mapping[str, Entry | bytes | None]) -> str:
+        """The tree with some files replaced, written or deleted."""
+        if not changes:
+            return tree
+        lines = []
+        for path, change in changes.items():
+            if isinstance(change, bytes):
+                mode = "100755" if self.files(tree).get(path, ("",))[0] == "100755" else "100644"
+                change = (mode, self.git.text("hash-object", "-w", "--stdin", input=change))
+            lines.append(f"{' '.join(change or ('0', '0' * len(tree)))}\t{path}")
+        with self._index(tree) as git:
+            git("update-index", "--replace", "-z", "--index-info", input=join(lines))
+            return git.text("write-tree")
+
+    def merge(self, base: str, ours: str, theirs: str) -> str | None:
+        """The three-way merge of three trees, or None where they conflict."""
+        root = self.commit(f"{base}^{{tree}}", [], "base")
+        sides = [self.commit(f"{side}^{{tree}}", [root], "side") for side in (ours, theirs)]
+        merged = self.git.attempt("merge-tree", "--write-tree", *sides)
+        if merged.returncode > 1:
+            raise GitError(merged.stderr.decode(errors="replace"))
+        return None if merged.returncode else merged.stdout.decode().strip()
+
+    def commit(self, tree: str, parents: Sequence[str], message: str, identity: tuple[str, str] | None = None) -> str:
+        name, email = identity or NOBODY
+        env = {f"GIT_{role}_{part}": value for role in ("AUTHOR", "COMMITTER") for part, value in (("NAME", name), ("EMAIL", email))}
+        return self.git.text("commit-tree", tree, *(f"-p{parent}" for parent in parents), input=message.encode(), env=env)
+
+    def is_ancestor(self, older: str, newer: str) -> bool:
+        return older == newer or self.git.attempt("merge-base", "--is-ancestor", older, newer).returncode == 0
+
+    def _tree(self, base: str, *patches: bytes) -> str:
+        """`base` with the patches applied. Git takes a commit wherever it takes a tree, so with none it is `base`."""
+        if not any(patches):
+            return base
+        with self._index(base) as git:
+            apply(git, "--cached", b"".join(patches))
+            return git.text("write-tree")
+
+    def _files(self, tree: str) -> Files:
+        listed = (line.split("\t", 1) for line in split(self.git("ls-tree", "-r", "-z", tree)))
+        return {path: (details[:6], details.rpartition(" ")[2]) for details, path in listed}
+
+    def _digest(self, tree: str, less: str | None) -> str:
+        listing = "".join(f"{mode} {id} {path}\0" for path, (mode, id) in self.files(tree).items() if path != less)
+        return hashlib.sha256(os.fsencode(listing)).hexdigest()
+
+    def _without(self, tree: str, hidden: Callable[[str], bool]) -> str:
+        return self.edit(tree, dict.fromkeys(filter(hidden, self.files(tree))))
+
+    @contextmanager
+    def _index(self, tree: str) -> Iterator[Git]:
+        index = self.git.directory / f"index-{secrets.token_hex(8)}"
+        try:
+            git = Git(self.git.directory, index=index)
+            git("read-tree", tree)
+            yield git
+        finally:
+            index.unlink(missing_ok=True)
+
+
+def apply(git: Git, where: str, patch: bytes) -> None:
+    applied = git.attempt("apply", where, "--whitespace=nowarn", input=patch)
+    if applied.returncode:
+        reason = applied.stderr.decode(errors="replace").strip()
+        # Only a patch that does not fit is a verdict. A full disk or a damaged clone is a fault.
+        misfit = any(sign in reason for sign in ("does not apply", "already exists", "symbolic link", "as a directory"))
+        raise (PatchError if misfit else GitError)(reason)

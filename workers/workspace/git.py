@@ -1,0 +1,81 @@
+"""The git program."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from orchestrator.core.errors import InputError
+
+OLDEST = (2, 38)
+_HOW_TO_CONNECT = ("GIT_SSH", "GIT_SSL", "GIT_ASKPASS", "GIT_CONFIG", "GIT_PROXY", "GIT_EXEC_PATH")
+
+
+class GitError(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Git:
+    """Every place is named, as git otherwise looks upwards for a repository and may find the wrong one."""
+
+    directory: Path
+    work_tree: Path | None = None
+    index: Path | None = None
+    as_user: bool = False
+    """Reads the user's configuration, for credentials. Elsewhere it could change what a tree holds."""
+
+    def __call__(self, *arguments: str, input: bytes = b"", env: Mapping[str, str] = {}) -> bytes:
+        finished = self.attempt(*arguments, input=input, env=env)
+        if finished.returncode:
+            raise GitError(f"git {arguments[0]}: {finished.stderr.decode(errors='replace').strip()}")
+        return finished.stdout
+
+    def text(self, *arguments: str, input: bytes = b"", env: Mapping[str, str] = {}) -> str:
+        return os.fsdecode(self(*arguments, input=input, env=env)).strip("\n")
+
+    def attempt(
+        self, *arguments: str, input: bytes = b"", env: Mapping[str, str] = {}, timeout: float = 1800
+    ) -> subprocess.CompletedProcess[bytes]:
+        places = {"GIT_DIR": self.directory, "GIT_WORK_TREE": self.work_tree, "GIT_INDEX_FILE": self.index}
+        return subprocess.run(
+            [_program(), "-c", "core.hooksPath=/dev/null", "-c", "gc.auto=0", "-c", "maintenance.auto=false", *arguments],
+            input=input,
+            capture_output=True,
+            cwd=self.work_tree or "/",
+            env={**_environment(self.as_user), **{name: str(path) for name, path in places.items() if path}, **env},
+            timeout=timeout,
+        )
+
+
+def split(listing: bytes) -> list[str]:
+    return os.fsdecode(listing).split("\0")[:-1]
+
+
+def join(paths: list[str]) -> bytes:
+    return os.fsencode("".join(f"{path}\0" for path in paths))
+
+
+@cache
+def _program() -> str:
+    program = shutil.which("git")
+    version = subprocess.run([program, "version"], capture_output=True, text=True).stdout if program else ""
+    if not program or tuple(int(part) for part in version.split()[2].split(".")[:2]) < OLDEST:
+        raise InputError(f"greenloop needs git {OLDEST[0]}.{OLDEST[1]} or later. This is {version.strip() or 'missing'}.")
+    return program
+
+
+@cache
+def _environment(as_user: bool) -> dict[str, str]:
+    common = {"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", "GIT_LITERAL_PATHSPECS": "1"}
+    if not as_user:
+        return common | {"PATH": os.defpath, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(("GIT_", "ANTHROPIC_", "GREENLOOP_")) or name.startswith(_HOW_TO_CONNECT)
+    }
+    return inherited | common | {"GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh"}

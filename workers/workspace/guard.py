@@ -1,0 +1,58 @@
+"""Which files are tests, which are protected, and who may change what."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Literal
+
+from pathspec import GitIgnoreSpec
+
+from orchestrator.core.settings import FILE, INSTRUCTION_FILES
+from workers.workspace import manifests
+
+Writes = Literal["nothing", "tests", "code"]
+
+GOVERNING = (f"/{FILE}", "/.greenloop/", *INSTRUCTION_FILES, ".claude/", ".gitattributes", ".gitmodules")
+HOOKS = (".githooks/", ".husky/", ".pre-commit-config.yaml", "lefthook.yml")
+RUNNER_CONFIGURATION = (
+    *("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini", "tox.toml", "noxfile.py"),
+    *("jest.config.*", "vitest.config.*", "vitest.workspace.*", "vite.config.*", ".mocharc*", ".npmrc"),
+    *("/.cargo/", "/.config/nextest.toml", "/.mvn/"),
+)
+_RUNNER_MODULES = ("pytest", "_pytest", "pluggy", "iniconfig", "py", "unittest", "xml", "xdist")
+RUNNER_SHADOWS = (
+    *(f"{root}/{name}{ending}" for root in ("", "/src", "/tests", "/test") for name in _RUNNER_MODULES for ending in (".*", "/")),
+    *("sitecustomize*", "usercustomize*", "/*.pth", "/src/*.pth", "*.dist-info/", "*.egg-info/", "node_modules/", "/.venv"),
+)
+
+
+class Guard:
+    def __init__(self, tests: Sequence[str], protected: Sequence[str], exact: Sequence[str]) -> None:
+        """`exact` are paths, not patterns: the list, a design, the user's workflow and its prompts."""
+        self.is_test = lru_cache(200_000)(GitIgnoreSpec.from_lines(tests).match_file)
+        self._exact = set(exact)
+        self._protected = GitIgnoreSpec.from_lines([*GOVERNING, *HOOKS, *RUNNER_CONFIGURATION, *protected])
+        self._shadows = GitIgnoreSpec.from_lines(RUNNER_SHADOWS)
+
+    def is_protected(self, path: str) -> bool:
+        return path in self._exact or self._protected.match_file(path)
+
+    def refusal(self, writes: Writes, path: str, old: bytes | None, new: bytes | None) -> str | None:
+        """Why this change to a file is not allowed, or None if it is."""
+        if writes == "nothing":
+            return "this step changes no files"
+        if self.is_protected(path) or ".git" in path.lower().split("/"):
+            return "it is protected"
+        if old is None and self._shadows.match_file(path):
+            return "it would shadow the test runner"
+        if writes == "tests" and not self.is_test(path):
+            return "it is outside the test paths"
+        if writes == "code" and (self.is_test(path) or path.rpartition("/")[2] == "conftest.py"):
+            return "it is a test path"
+        if changed := manifests.protected_change(path, old, new):
+            return f"its {changed} is the test runner's configuration, which is protected"
+        return None
+
+
+@lru_cache(32)
+def guard_for(tests: tuple[str, ...], protected: tuple[str, ...], exact: tuple[str, ...]) -> Guard:
+    return Guard(tests, protected, exact)

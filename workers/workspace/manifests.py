@@ -1,0 +1,82 @@
+"""Files that hold both dependencies and the test runner's configuration. They are protected by key."""
+
+import ast
+import configparser
+import json
+import re
+import tomllib
+from collections.abc import Callable, Mapping
+from typing import Any
+
+_MANIFEST = re.compile(
+    r"(^|/)(pyproject\.toml|setup\.(py|cfg)|[^/]*(requirements|constraints)[^/]*\.(txt|in)|requirements/[^/]+"
+    r"|Pipfile|\.python-version|[^/]+\.lock|package(-lock)?\.json|pnpm-lock\.yaml|go\.(mod|sum)|Cargo\.toml|pom\.xml)$"
+)
+_TOML_KEYS = (
+    *("tool.pytest", "tool.tox", "tool.coverage", "tool.ruff", "tool.mypy", "tool.pyright", "tool.black"),
+    *("project.entry-points.pytest11", "tool.poetry.plugins.pytest11"),
+)
+_JSON_KEYS = ("jest", "vitest", "mocha", "ava", "scripts.test", "scripts.pretest", "scripts.posttest", "scripts.lint")
+_HARMLESS_HOOKS = ("pytest_generate_tests", "pytest_addoption")
+
+
+def is_manifest(path: str) -> bool:
+    """Whether a change to it calls for a new environment."""
+    return _MANIFEST.search(path) is not None
+
+
+def protected_change(path: str, old: bytes | None, new: bytes | None) -> str | None:
+    """The first protected key that differs."""
+    reader = _READERS.get(path.rpartition("/")[2])
+    if reader is None:
+        return None
+    before, after = _read(reader, old), _read(reader, new)
+    if before is None or after is None:
+        # No runner can read it either, so it fails by itself. What mends it is compared with the base again.
+        return None
+    return next((key for key in {**before, **after} if before.get(key) != after.get(key)), None)
+
+
+def _read(reader: Callable[[str], Mapping[str, Any]], content: bytes | None) -> Mapping[str, Any] | None:
+    try:
+        return reader(content.decode("utf-8-sig", errors="replace")) if content else {}
+    except (ValueError, SyntaxError, RecursionError, configparser.Error):
+        return None
+
+
+def _pick(document: Any, keys: tuple[str, ...]) -> dict[str, Any]:
+    picked = {}
+    for key in keys:
+        value = document
+        for part in key.split("."):
+            value = value.get(part) if isinstance(value, dict) else None
+        picked[key] = value
+    return picked
+
+
+def _setup_cfg(text: str) -> dict[str, Any]:
+    parser = configparser.ConfigParser(interpolation=None, strict=False)
+    parser.read_string(text)
+    sections: dict[str, Any] = {f"[{name}]": dict(parser[name]) for name in parser if "pytest" in name}
+    return sections | {"pytest11": parser.get("options.entry_points", "pytest11", fallback=None)}
+
+
+def _conftest(text: str) -> dict[str, str]:
+    """Fixtures belong to the tests. Hooks can rewrite any result."""
+    found: dict[str, str] = {}
+    for statement in ast.parse(text).body:
+        for node in ast.walk(statement):
+            names = [getattr(node, part, None) for part in ("name", "asname", "id")]
+            for name in (name for name in names if isinstance(name, str) and name not in _HARMLESS_HOOKS):
+                if name.startswith(("pytest_", "_pytest", "collect_ignore")) and name not in ("pytest_asyncio", "pytest_mock"):
+                    found[name] = found.get(name, "") + ast.dump(statement)
+    return found
+
+
+_READERS: dict[str, Callable[[str], Mapping[str, Any]]] = {
+    "pyproject.toml": lambda text: _pick(tomllib.loads(text), _TOML_KEYS),
+    "package.json": lambda text: _pick(json.loads(text), _JSON_KEYS),
+    "setup.cfg": _setup_cfg,
+    "setup.py": lambda text: {"pytest11": re.findall(r"pytest11[^\]]*", text) or None},
+    "conftest.py": _conftest,
+}

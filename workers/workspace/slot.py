@@ -1,0 +1,151 @@
+"""A reusable folder on a worker: a work tree, what `setup` left in it, and a throwaway repository."""
+
+import itertools
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from workers.workspace.clone import Clone
+from workers.workspace.files import locked, remove, signature
+from workers.workspace.git import Git, GitError, split
+
+_PACKS_BEFORE_REBUILD = 50
+_ENVIRONMENTS = (".venv", "venv", "node_modules", ".tox", "vendor")
+
+
+class Slot:
+    def __init__(self, clone: Clone, folder: Path) -> None:
+        self.folder, self._clone = folder, clone
+        self.work, self.out, self.tools = folder / "work", folder / "out", folder / "tools"
+        self.throwaway = folder / "git"
+        self.git = Git(clone.git.directory, self.work, folder / "index")
+        self._copies, self._state_file = folder / "copies", folder / "state.json"
+        self._state: dict[str, Any] = {}
+        with suppress(OSError, ValueError):
+            self._state = json.loads(self._state_file.read_text())
+        (folder / "index.lock").unlink(missing_ok=True)
+
+    @property
+    def environment(self) -> str | None:
+        """The key of what `setup` was last run for."""
+        return self._state.get("environment")
+
+    @property
+    def leftovers(self) -> dict[str, int]:
+        left: dict[str, int] = self._state.get("leftovers", {})
+        return left
+
+    @property
+    def sealed(self) -> list[Path]:
+        """The leftovers that are too large to copy, and so are read-only."""
+        return [self.work / path for path in self.leftovers if _is_environment(path)]
+
+    def is_leftover(self, path: str) -> bool:
+        return any(path == left or path.startswith(f"{left}/") for left in self.leftovers)
+
+    def reset(self, tree: str, trust_seals: bool) -> None:
+        """Leaves exactly `tree` and what `setup` left."""
+        try:
+            if not self._restore_leftovers(trust_seals):
+                self.wipe()
+            self._check_out(tree)
+        except (GitError, OSError):
+            self.wipe()
+            self._check_out(tree)
+
+    def wipe(self) -> None:
+        self._state = {}
+        remove(self._state_file)
+        remove(self.folder)
+
+    def keep_leftovers(self, environment: str) -> None:
+        """Records what is untracked now as the work of `setup`."""
+        paths = [path.rstrip("/") for path in split(self.git("ls-files", "-z", "--others", "--directory"))]
+        paths = [path for path in paths if not path.endswith("__pycache__")]
+        for path in paths:
+            if not _is_environment(path):
+                _copy(self.work / path, self._copies / path)
+        self._save(environment=environment, leftovers={path: signature(self.work / path) for path in paths})
+
+    def give_repository(self, tree: str, base: str) -> None:
+        """One commit of `tree`, and the base's nearest tag. It lies outside the work tree, and commands only read it."""
+        packs = self.throwaway / "objects/pack"
+        had = self._state.get("committed")
+        if had != tree:
+            git = Git(self.throwaway, self.work)
+            if had is None or len(list(packs.glob("*.pack"))) > _PACKS_BEFORE_REBUILD:
+                had = None
+                remove(self.throwaway)
+                packs.mkdir(parents=True)
+                (self.throwaway / "config").write_text("[core]\n\trepositoryformatversion = 0\n")
+            commit = self._clone.commit(f"{tree}^{{tree}}", [], "The base")
+            wanted = f"{commit}\n" + (f"^{had}^{{tree}}\n" if had else "")
+            self._clone.git("pack-objects", "--revs", "--quiet", "--window=0", str(packs / "pack"), input=wanted.encode())
+            tag = self._clone.git.attempt("describe", "--tags", "--abbrev=0", base).stdout.decode().strip()
+            refs = ["refs/heads/main", *([f"refs/tags/{tag}"] if tag else [])]
+            (self.throwaway / "refs").mkdir(exist_ok=True)
+            (self.throwaway / "packed-refs").write_text("".join(f"{commit} {ref}\n" for ref in refs))
+            (self.throwaway / "HEAD").write_text("ref: refs/heads/main\n")
+            git("read-tree", commit)
+            self._save(committed=tree)
+        remove(self.work / ".git")
+        (self.work / ".git").write_bytes(b"gitdir: " + os.fsencode(self.throwaway) + b"\n")
+
+    def _check_out(self, tree: str) -> None:
+        self.work.mkdir(parents=True, exist_ok=True)
+        remove(self.work / ".git")
+        self.git("read-tree", "--reset", "-u", tree)
+        kept = (f"--exclude=/{_literally(path)}" for path in self.leftovers)
+        self.git("clean", "-ffdxq", *kept)
+
+    def _restore_leftovers(self, trust_seals: bool) -> bool:
+        """False if an environment has been changed, which only `setup` can mend."""
+        restored = {}
+        for path, expected in self.leftovers.items():
+            place = self.work / path
+            if place.parent.resolve() != self.work.resolve() / Path(path).parent:
+                return False
+            if _is_environment(path):
+                if not place.exists() or (not trust_seals and signature(place) != expected):
+                    return False
+            elif signature(place) != expected:
+                remove(place)
+                _copy(self._copies / path, place)
+                restored[path] = signature(place)
+        if restored:
+            self._save(leftovers=self.leftovers | restored)
+        return True
+
+    def _save(self, **changes: Any) -> None:
+        self._state |= changes
+        self._state_file.write_text(json.dumps(self._state))
+
+
+@contextmanager
+def free_slot(clone: Clone, pool: str) -> Iterator[Slot]:
+    with ExitStack() as stack:
+        for number in itertools.count():
+            with suppress(BlockingIOError):
+                stack.enter_context(locked(clone.folder / pool / f"{number}.lock", wait=False))
+                break
+        yield Slot(clone, clone.folder / pool / str(number))
+
+
+def _is_environment(path: str) -> bool:
+    return path.rpartition("/")[2] in _ENVIRONMENTS
+
+
+def _literally(path: str) -> str:
+    return "".join(f"\\{each}" if each in "\\*?[ " else each for each in path)
+
+
+def _copy(source: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if source.is_dir() and not source.is_symlink():
+        shutil.copytree(source, target, symlinks=True)
+    else:
+        shutil.copy2(source, target, follow_symlinks=False)

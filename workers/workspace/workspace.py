@@ -1,0 +1,191 @@
+"""A workspace: a tree checked out in a slot, the commands that run in it, and the patch that leaves it."""
+
+import re
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+from uv import find_uv_bin
+
+from orchestrator.core.settings import Settings
+from orchestrator.store.attempt import Superseded
+from orchestrator.store.records import digest
+from workers.workspace import manifests
+from workers.workspace.clone import Clone, Entry, Files, apply
+from workers.workspace.files import remove
+from workers.workspace.git import join, split
+from workers.workspace.guard import Guard, Writes
+from workers.workspace.sandbox import Finished, Policy, choose
+from workers.workspace.slot import Slot, free_slot
+
+LARGEST_FILE = 10_000_000
+LARGEST_PATCH = 50_000_000
+SETUP_SECONDS = 1800
+_LITTER = GitIgnoreSpec.from_lines(
+    ["__pycache__/", "*.py[co]", ".*_cache/", ".hypothesis/", ".coverage", "*.egg-info/", "node_modules/", ".venv/"]
+)
+
+
+class SetupFailed(Exception):
+    def __init__(self, finished: Finished) -> None:
+        super().__init__(f"The set-up command failed:\n{finished.output[-3000:]}")
+        self.output = finished.output
+
+
+@dataclass(frozen=True)
+class Site:
+    """What every workspace of one step has in common."""
+
+    clone: Clone
+    base: str
+    settings: Settings
+    guard: Guard
+    hide: Sequence[Path]
+    stop: threading.Event
+
+    @contextmanager
+    def workspace(self, blind: bool = False) -> Iterator["Workspace"]:
+        """A blind one comes from a pool that has never held a test, nor shared a cache with one that has."""
+        pool = f"blind-{digest(repr(self.settings.tests.paths).encode())[:8]}" if blind else "whole"
+        with free_slot(self.clone, pool) as slot:
+            yield Workspace(self, slot, self.guard.is_test if blind else None)
+
+
+class Workspace:
+    def __init__(self, site: Site, slot: Slot, hidden: Callable[[str], bool] | None) -> None:
+        self.site, self.slot, self._hidden = site, slot, hidden
+        self.root = slot.work
+        self._clone, self._sandbox = site.clone, choose(site.settings.sandbox.backend)
+        self._tree, self._patch = "", b""
+
+    @property
+    def files(self) -> Files:
+        return self._clone.files(self._tree)
+
+    def check_out(self, tree: str, patch: bytes = b"") -> None:
+        """`patch` is the work so far of whoever works here, and `collect` goes on from it."""
+        self._tree, self._patch = self._visible(tree), patch
+        self.slot.reset(self._tree, self._sandbox.seals)
+        if patch:
+            apply(self.slot.git, "--index", patch)
+
+    def collect(self, writes: Writes) -> tuple[bytes, dict[str, str]]:
+        """The patch so far, and the reason for each change that was not allowed. Those changes are undone."""
+        listed = split(self.slot.git("ls-files", "-z", "--modified", "--others", "--exclude-standard"))
+        known = self.files
+        paths = [
+            path
+            for path in dict.fromkeys(listed)
+            if path in known or not (path.endswith("/") or self.slot.is_leftover(path) or _LITTER.match_file(path))
+        ]
+        if not paths:
+            return self._patch, {}
+        old = self._clone.read(self._tree, paths)
+        refused = {path: reason for path in paths if (reason := self._refusal(writes, path, old.get(path)))}
+        # Deletions go first, so that a folder can take the place of a file.
+        allowed = sorted((path for path in paths if path not in refused), key=lambda path: (self.root / path).is_file())
+        self.slot.git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", input=join(allowed))
+        patch = self.slot.git("diff-index", "--cached", "-p", "--binary", self._tree)
+        if len(patch) > LARGEST_PATCH:
+            patch, refused = self._patch, dict.fromkeys(paths, f"the patch would pass {LARGEST_PATCH:,} bytes")
+        if refused:
+            self.check_out(self._tree, patch)
+        self._patch = patch
+        return patch, refused
+
+    def modified(self) -> set[str]:
+        return set(split(self.slot.git("ls-files", "-z", "--modified")))
+
+    def restore(self, path: str) -> None:
+        self.slot.git("checkout-index", "--force", "--index", "--", path)
+
+    def set_up(self) -> None:
+        """Makes the environment match the manifests that are here now. It may undo what is not in the patch."""
+        tests = self.site.settings.tests
+        tree = self._clone.tree(self._tree, self._patch)
+        files = self._clone.files(tree)
+        wanted = {path: entry for path, entry in files.items() if manifests.is_manifest(path)}
+        key = digest(repr((tests.setup, tests.env, wanted if tests.setup else None)).encode())
+        if self.slot.environment != key:
+            self.slot.wipe()
+            try:
+                if tests.setup:
+                    self._run_setup(tests.setup, tree, wanted)
+                else:
+                    self.root.mkdir(parents=True)
+                self.slot.keep_leftovers(key)
+            finally:
+                self.check_out(self._tree, self._patch)
+
+    def run(self, command: str, timeout: float, env: Mapping[str, str] = {}, cache: Path | None = None) -> Finished:
+        """With a `cache` it is the set-up, which alone has the network and may write to the environment."""
+        slot, settings = self.slot, self.site.settings
+        slot.give_repository(self._visible(self.site.base), self.site.base)
+        uv = Path(find_uv_bin())
+        if not (slot.tools / "bin/uv").exists():
+            remove(slot.tools / "bin/uv")
+            (slot.tools / "bin").mkdir(parents=True, exist_ok=True)
+            (slot.tools / "bin/uv").symlink_to(uv)
+        slot.out.mkdir(exist_ok=True)
+        named = [Path(path).expanduser() for path in settings.sandbox.read]
+        policy = Policy(
+            cwd=self.root,
+            write=[self.root, slot.out, *([cache, slot.tools] if cache else [])],
+            read=[slot.throwaway, uv, *named, *([] if cache else [slot.tools, *slot.sealed])],
+            hide=self.site.hide,
+            env={**self._variables(cache), **settings.tests.env, **env},
+            path=[self.root / ".venv/bin", self.root / "node_modules/.bin", slot.tools / "bin"],
+            network=cache is not None,
+            timeout=timeout,
+        )
+        finished = self._sandbox.run(command, policy, self.site.stop)
+        if finished.ended == "stopped":
+            raise Superseded
+        return finished
+
+    def _run_setup(self, command: str, tree: str, wanted: Mapping[str, Entry]) -> None:
+        # Set-up has the network, so of what agents wrote it gets the manifests alone, and the names of new files.
+        base = self._visible(self.site.base)
+        known, files = self._clone.files(base), self._clone.files(tree)
+        changes: dict[str, Entry | bytes | None] = {
+            path: wanted.get(path, b"" if path in files else None)
+            for path in self._clone.changed(base, tree)
+            if manifests.is_manifest(path) or path not in known
+        }
+        self.slot.reset(self._clone.edit(base, changes), self._sandbox.seals)
+        cache = self.slot.folder.parent / "cache"
+        cache.mkdir(exist_ok=True)
+        if re.search(r"\bpip3?\b", command) and not re.search(r"venv|uv sync|virtualenv", command):
+            command = f"uv venv --seed --quiet && {command}"
+        finished = self.run(command, SETUP_SECONDS, cache=cache)
+        if finished.status or finished.ended:
+            raise SetupFailed(finished)
+
+    def _variables(self, cache: Path | None) -> dict[str, str]:
+        variables = {"CI": "true", "NO_COLOR": "1", "UV_PYTHON_INSTALL_DIR": str(self.slot.tools / "python")}
+        if cache:
+            # Copies, as a hard link would let one workspace write into the environment of another.
+            return variables | {"XDG_CACHE_HOME": str(cache), "UV_COMPILE_BYTECODE": "1", "UV_LINK_MODE": "copy"}
+        # Ahead of any copy of the project that is installed, which would hold other code than the workspace's.
+        if (self.root / "src").is_dir() and not (self.root / "src/__init__.py").exists():
+            variables["PYTHONPATH"] = str(self.root / "src")
+        return variables | {"PYTHONDONTWRITEBYTECODE": "1", "UV_OFFLINE": "1", "UV_NO_SYNC": "1"}
+
+    def _visible(self, tree: str) -> str:
+        return self._clone.without(tree, self._hidden) if self._hidden else tree
+
+    def _refusal(self, writes: Writes, path: str, old: bytes | None) -> str | None:
+        file = self.root / path
+        if file.parent.resolve() != self.root.resolve() / Path(path).parent:
+            return "a link has taken the place of its folder"
+        if file.is_symlink():
+            if not file.resolve().is_relative_to(self.root.resolve()) or file.readlink().is_absolute():
+                return "it links out of the repository"
+            if manifests.is_manifest(path) or file.name == "conftest.py":
+                return "it must be a plain file"
+        elif file.is_file() and file.stat().st_size > LARGEST_FILE:
+            return f"it is larger than {LARGEST_FILE:,} bytes"
+        return self.site.guard.refusal(writes, path, old, file.read_bytes() if file.is_file() else None)
