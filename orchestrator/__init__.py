@@ -1,1 +1,38 @@
 """greenloop's engine and its Python API."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from orchestrator.client import Client as Client
+    from orchestrator.core.autonomy import AutonomyLevel as AutonomyLevel
+    from orchestrator.core.autonomy import OrchestratorProposal as OrchestratorProposal
+    from orchestrator.core.autonomy import ProposalDecision as ProposalDecision
+    from orchestrator.core.autonomy import ProposalResponse as ProposalResponse
+    from orchestrator.core.errors import InputError as InputError
+    from orchestrator.core.errors import InvalidInteraction as InvalidInteraction
+    from orchestrator.core.errors import InvalidState as InvalidState
+    from orchestrator.core.errors import OrchestratorError as OrchestratorError
+    from orchestrator.core.errors import Refused as Refused
+    from orchestrator.core.errors import SessionComplete as SessionComplete
+
+_HOMES = {
+    "client": ("Client",),
+    "core.autonomy": ("AutonomyLevel", "OrchestratorProposal", "ProposalDecision", "ProposalResponse"),
+    "core.errors": (
+        "InputError",
+        "InvalidInteraction",
+        "InvalidState",
+        "OrchestratorError",
+        "Refused",
+        "SessionComplete",
+    ),
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Names load on first use, as every command imports this package and most need none of them."""
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -16,10 +16,10 @@ from celery import Celery, signals
 
 from orchestrator.core.events import Cancelled
 from orchestrator.store import keys, timers
-from orchestrator.store.stream import send
 from orchestrator.store.connection import OUTAGES, Store
 from orchestrator.store.envelope import STEP_TASK, celery_settings
 from orchestrator.store.environment import Environment
+from orchestrator.store.stream import send
 from workers import transport
 from workers.capacity import Capacity
 from workers.step import Machine
@@ -32,7 +32,12 @@ DRAIN_SECONDS = 25
 
 
 def serve(
-    store: Store, environment: Environment, agents: Sequence[str], concurrency: int, test_runs: int, modules: Sequence[str]
+    store: Store,
+    environment: Environment,
+    agents: Sequence[str],
+    concurrency: int,
+    test_runs: int,
+    modules: Sequence[str],
 ) -> None:
     """Runs until it is signalled. With no `agents` it serves them all, those of users' own workflows too."""
     machine = Machine(environment)

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from orchestrator.core import tasklist, trailers
+from orchestrator.core.documents import decode
 from orchestrator.core.endings import Snooze
+from orchestrator.core.errors import InputError
 from orchestrator.core.tasklist import Mark, TaskList
 from orchestrator.store.sessions import LIST
 from workers.step import Interrupted, Step
@@ -30,7 +32,9 @@ class Branch:
         head = Repository(step.clone).resolve(f"refs/heads/{step.spec.branch}")
         for commit in (base, head or otherwise):
             step.clone.fetch(commit)
-        return cls(step, base, head, otherwise if head is None else base if step.clone.is_ancestor(head, base) else head)
+        return cls(
+            step, base, head, otherwise if head is None else base if step.clone.is_ancestor(head, base) else head
+        )
 
     @classmethod
     def of(cls, step: Step) -> "Branch":
@@ -53,7 +57,12 @@ class Branch:
             marks = [*map(Mark.model_validate, step.session.data.get("marks", ())), *marks]
         elif marks:
             marks = trailers.standing(marks, step.clone.text(self.tip, path))
-        return tasklist.apply_marks(step.get(f"{step.session.id}/{LIST}").decode(), marks)
+        assert step.session.board
+        if path is None or step.session.board.orders.sends_list:
+            return tasklist.apply_marks(step.get(f"{step.session.id}/{LIST}").decode(), marks)
+        if path not in step.clone.files(self.base):
+            raise InputError(f"{step.clone.url} has no task list at {path}.")
+        return tasklist.apply_marks(decode(path, step.clone.read(self.base, [path])[path]), marks)
 
     @property
     def tasks(self) -> TaskList:

@@ -61,7 +61,8 @@ def _diff(step: Step, old: str, new: str) -> str:
     if len(text) <= LONGEST_DIFF:
         return text
     listing = clip("\n".join(step.clone.changed(old, new)).encode(errors="replace").decode(), 8000)
-    return f"The diff is too long to show whole. Read what is cut from the workspace. It changes:\n{listing}\n\n{clip(text, LONGEST_DIFF)}"
+    warning = "The diff is too long to show whole. Read what is cut from the workspace. It changes:"
+    return f"{warning}\n{listing}\n\n{clip(text, LONGEST_DIFF)}"
 
 
 def _advice(step: Step, role: str) -> str:

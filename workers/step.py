@@ -92,7 +92,7 @@ class Step:
         return self.clone.digest(tree, self.spec.list_path)
 
     def call(self, id: str, agent: str, action: str, **data: Any) -> Verdict:
-        """Hands over to another agent. This step then runs again from its journal, and the same call gets its answer."""
+        """Hands over to another agent. This step then runs again, and the same call gets its answer."""
         returned = self.attempt.visit.returned
         if returned and returned[0] == id:
             return returned[1]

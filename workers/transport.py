@@ -55,6 +55,7 @@ def install(capacity: Capacity, doorbell: str) -> None:
                 with suppress(*self.connection_errors):
                     super().close()
                     return
-                self._in_poll, self._fanout_queues = None, {}
+                self._in_poll = None
+                self._fanout_queues.clear()
 
-    kombu_redis.Transport.Channel = Channel  # type: ignore[attr-defined]
+    kombu_redis.Transport.Channel = Channel

@@ -130,7 +130,9 @@ def _complete(session: Session, ending: Ending, commands: list[Command]) -> Sess
         case Snooze():
             if ending.why == "pause" or ending.why == "shutdown":
                 return session.but(visit=visit)
-            return _sleep(session.but(visit=visit), Hold(kind=ending.why, reason=ending.reason), ending.seconds, commands)
+            return _sleep(
+                session.but(visit=visit), Hold(kind=ending.why, reason=ending.reason), ending.seconds, commands
+            )
         case _:
             assert_never(ending)
 

@@ -12,6 +12,14 @@ from orchestrator.core.errors import InputError
 Model = TypeVar("Model", bound=BaseModel)
 
 
+def decode(name: str, content: bytes) -> str:
+    try:
+        return content.decode()
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{name} is not UTF-8 (line {line}). Save it as UTF-8.") from None
+
+
 def read_toml(name: str, text: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text.removeprefix("\ufeff"))

@@ -110,7 +110,9 @@ def shortfalls(evidence: Evidence) -> list[str]:
     if evidence.tree == evidence.base_tree:
         objections.append("Nothing has changed.")
     if evidence.canary in ("passed", "missing") and not evidence.breaches:
-        objections.append(f"A planted test that must fail was {evidence.canary} in the report, so it cannot be trusted.")
+        objections.append(
+            f"A planted test that must fail was {evidence.canary} in the report, so it cannot be trusted."
+        )
     objections += [f"The check `{check}` fails." for check in evidence.failed_checks]
     if evidence.breaches:
         return objections

@@ -4,12 +4,12 @@ from orchestrator.core import moves
 from orchestrator.core.commands import Command, Send
 from orchestrator.core.endings import Verdict
 from orchestrator.core.events import Cancelled, Reported, Started, Steered, StepCompleted
-from orchestrator.core.session import Board, Context, Flight, Hold, Orders, Serving, Session, Spec
+from orchestrator.core.session import Board, Context, Flight, Orders, Serving, Session, Spec
 from orchestrator.core.tasklist.model import Task
 
 PREPARE, PICK, BUILD, MOVE = "prepare", "pick", "build", "move"
 NOTES_KEPT = 12
-_FOR_ONE_REQUEST = ("answer", "built", "verified")
+_RESULTS = ("answer", "built", "verified", "context", "picked")
 
 
 def take_orders(run: Session, orders: Orders | None) -> Session:
@@ -78,7 +78,7 @@ def _take_results(run: Session, commands: list[Command]) -> Session:
         return run
     context = context.but(tip=data.get("tip", context.tip), notes=board.notes)
     run = run.but(context=context)
-    if prepared:
+    if prepared and not board.unprepared:
         _steer(run, commands)
         # They are being woken, and each will report what becomes of it.
         woken = {id: f.but(status="running", hold=None) for id, f in board.flights.items() if _will_wake(f)}
@@ -176,7 +176,7 @@ def _choose(run: Session) -> Session:
 
 def _drop_visit(run: Session) -> Session:
     assert run.board
-    data = {name: value for name, value in run.data.items() if name not in _FOR_ONE_REQUEST}
+    data = {name: value for name, value in run.data.items() if name not in _RESULTS}
     return run.but(visit=None, hold=None, data=data, board=run.board.but(serving=None))
 
 

@@ -20,13 +20,11 @@ class Spec(Frozen):
     workflow: Workflow
     title: str = ""
     key: str | None = None
-    reply_to: str | None = None
     input: dict[str, Any] = {}
     repo: str | None = None
     branch: str | None = None
     list_path: str | None = None
     task: Task | None = None
-    is_run: bool = False
 
 
 class Orders(Frozen):
@@ -34,6 +32,7 @@ class Orders(Frozen):
 
     workflow: Workflow
     base: str = "HEAD"
+    sends_list: bool = True
     settings: Settings | None = None
     autonomy: AutonomyLevel | None = None
     instructions: str | None = None

@@ -12,7 +12,14 @@ from orchestrator.core import tasklist
 from orchestrator.core.errors import InputError
 from orchestrator.core.tasklist import Mark, TaskKey
 
-LOG_ARGUMENTS = ("log", "--reverse", "--topo-order", "-z", "--no-show-signature", "--format=%H%n%(trailers:only,unfold)")
+LOG_ARGUMENTS = (
+    "log",
+    "--reverse",
+    "--topo-order",
+    "-z",
+    "--no-show-signature",
+    "--format=%H%n%(trailers:only,unfold)",
+)
 SESSION, _PLACE, _SUBTASK = "Greenloop-Session", "Greenloop-Place", "Greenloop-Subtask"
 _KINDS: dict[str, Literal["done", "stuck", "open", "split"]] = {
     "Greenloop-Done": "done",

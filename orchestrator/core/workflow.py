@@ -77,5 +77,9 @@ class Workflow(Frozen):
         return {step.agent for step in self.steps.values()} - {RUN, PERSON}
 
     @property
+    def needs_repository(self) -> bool:
+        return any(step.action not in ("function", "ask") for step in self.steps.values())
+
+    @property
     def lands(self) -> bool:
         return bool(self.doing("land"))

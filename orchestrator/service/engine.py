@@ -102,7 +102,7 @@ class Orchestrator:
                 event = records.load_event(entry.event)
                 decision = decide(before, event)
             except Exception as error:
-                # It stays pending and comes again: with several orchestrators it may have overtaken its session's start.
+                # It stays pending and comes again, as it may only have overtaken its session's start.
                 self._known.pop(entry.session, None)
                 if self._stream.deliveries(entry) >= DELIVERIES:
                     log.exception("An event is set aside", session=entry.session)

@@ -23,6 +23,8 @@ import redis
 from orchestrator.core.errors import InputError, OrchestratorError
 from orchestrator.store.environment import Environment
 
+GREENLOOP = (sys.executable, "-P", "-m", "orchestrator")
+"""-P keeps the working directory, and so a user's own `workers` package, off sys.path."""
 LONGEST_SOCKET_PATH = 100
 LONGEST_LOG = 5_000_000
 
@@ -47,7 +49,12 @@ class Service:
             yield self.running()
 
     def start(
-        self, commands: Sequence[Sequence[str]], env: Mapping[str, str], stop: int, grace: float, held: Sequence[int] = ()
+        self,
+        commands: Sequence[Sequence[str]],
+        env: Mapping[str, str],
+        stop: int,
+        grace: float,
+        held: Sequence[int] = (),
     ) -> None:
         oversized = self.log.exists() and self.log.stat().st_size > LONGEST_LOG
         with self._lock("alive", fcntl.LOCK_EX) as alive, self.log.open("wb" if oversized else "ab") as log:
@@ -103,13 +110,16 @@ class Service:
 
 
 class Local:
-    def __init__(self, environment: Environment) -> None:
+    def __init__(self, environment: Environment, modules: Sequence[str] = ()) -> None:
         self._folder = environment.data
+        self._modules = [part for module in modules for part in ("--import", module)]
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
             self._folder.chmod(0o700)
         except OSError as error:
-            raise InputError(f"greenloop cannot keep its data in {self._folder}: {error.strerror}. Set GREENLOOP_HOME.") from None
+            raise InputError(
+                f"greenloop cannot keep its data in {self._folder}: {error.strerror}. Set GREENLOOP_HOME."
+            ) from None
         self._home = {"GREENLOOP_HOME": str(self._folder.parent)} if environment.home else {}
         self._redis, self.engine = Service(self._folder, "redis"), Service(self._folder, "engine")
         self._url_file = self._folder / "redis.url"
@@ -122,10 +132,12 @@ class Local:
             self._await_redis(url)
         return url
 
-    def open_engine(self, url: str, recover: Callable[[], None], worker_arguments: Sequence[str] = ()) -> None:
+    def open_engine(self, url: str, recover: Callable[[], None]) -> None:
         assert self._redis.users
+        if self.engine.users:
+            return
         account = sorted((name, value) for name, value in os.environ.items() if name.startswith("ANTHROPIC_"))
-        fingerprint = hashlib.sha256(repr([url, account, worker_arguments]).encode()).hexdigest()
+        fingerprint = hashlib.sha256(repr([url, account, self._modules]).encode()).hexdigest()
         recorded = self._folder / "engine.fingerprint"
         with self.engine.joining() as running:
             if running and recorded.read_text() != fingerprint:
@@ -136,15 +148,45 @@ class Local:
             if not running:
                 recover()
                 recorded.write_text(fingerprint)
-                # -P keeps the working directory, and so a user's own `workers` package, off sys.path.
-                greenloop = [sys.executable, "-P", "-m", "orchestrator"]
-                commands = [[*greenloop, "worker", *worker_arguments], [*greenloop, "orchestrator"]]
-                env = os.environ | self._home | {"GREENLOOP_REDIS_URL": url}
+                commands = [[*GREENLOOP, "worker", *self._modules], [*GREENLOOP, "orchestrator"]]
+                env = self._environ() | {"GREENLOOP_REDIS_URL": url}
                 self.engine.start(commands, env, signal.SIGINT, grace=1.2, held=[self._redis.users.fileno()])
+
+    def check_engine(self) -> None:
+        if not self.engine.running():
+            raise OrchestratorError(f"The worker or the orchestrator keeps stopping: {self.engine.last_words()}")
+
+    def leave_attendant(self) -> None:
+        """Starts a process that uses the engine for as long as a job is under way, and waits until it does."""
+        with (self._folder / "attendant.log").open("wb") as log:
+            attendant = subprocess.Popen(
+                [*GREENLOOP, "attend", *self._modules],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                cwd=self._folder,
+                env=self._environ(),
+                start_new_session=True,
+            )
+        assert attendant.stdout
+        with attendant.stdout:
+            if not attendant.stdout.readline():
+                raise InputError(
+                    f"The job is queued, but not started. {(self._folder / 'attendant.log').read_text().strip()}"
+                )
 
     def close(self) -> None:
         self.engine.leave()
         self._redis.leave()
+
+    def _environ(self) -> dict[str, str]:
+        """For a process that starts in another folder."""
+        path = [str(Path(each).resolve()) for each in os.environ.get("PYTHONPATH", "").split(os.pathsep) if each]
+        return (
+            os.environ
+            | self._home
+            | ({"PYTHONPATH": os.pathsep.join(path)} if path and self._modules else {"PYTHONPATH": ""})
+        )
 
     def _start_redis(self) -> None:
         socket, password = self._socket(), secrets.token_hex(24)
@@ -164,7 +206,9 @@ class Local:
             "hz": "100",
         }
         config = self._folder / "redis.conf"
-        config.write_text("".join(f"{name} {json.dumps(value, ensure_ascii=False)}\n" for name, value in settings.items()))
+        config.write_text(
+            "".join(f"{name} {json.dumps(value, ensure_ascii=False)}\n" for name, value in settings.items())
+        )
         self._url_file.write_text(f"unix://:{password}@{quote(str(socket))}")
         self._redis.start([[find_server(), str(config)]], {"LC_ALL": "C"}, signal.SIGTERM, grace=30)
 
@@ -186,7 +230,9 @@ class Local:
                     return
                 except redis.ConnectionError:
                     if not self._redis.running():
-                        raise OrchestratorError(f"The embedded Redis did not start: {self._redis.last_words()}") from None
+                        raise OrchestratorError(
+                            f"The embedded Redis did not start: {self._redis.last_words()}"
+                        ) from None
                     time.sleep(0.005)
 
 

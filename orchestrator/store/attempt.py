@@ -68,7 +68,9 @@ class Attempt:
     def read_draft(self) -> bytes:
         return self.get(f"{self.session.id}/draft")
 
-    def write_journal(self, entry: dict[str, Any], draft: bytes | None = None, settle: Settlement | None = None) -> None:
+    def write_journal(
+        self, entry: dict[str, Any], draft: bytes | None = None, settle: Settlement | None = None
+    ) -> None:
         id = self.session.id
         ledgers = [cap.ledger for cap in settle.reservation.caps] if settle else []
         answer = self._script(
@@ -108,7 +110,9 @@ class Attempt:
         id = self.session.id
         event = StepCompleted(token=self.token, step=self.visit.step, ending=ending).model_dump_json(exclude={"at"})
         blobs = [part for name, content in list(self._blobs.items()) for part in (name, records.pack(content))]
-        self._script("complete", [keys.session(id), keys.blobs(id), keys.LEASES, keys.EVENTS], id, self.claim, event, *blobs)
+        self._script(
+            "complete", [keys.session(id), keys.blobs(id), keys.LEASES, keys.EVENTS], id, self.claim, event, *blobs
+        )
 
     def check(self) -> None:
         if self.stop.is_set():

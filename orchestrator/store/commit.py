@@ -33,7 +33,9 @@ def commit(store: Store, changes: Sequence[Change]) -> list[bool]:
     """For each change, whether it was committed. One whose session has moved on must be decided again."""
     blobs: list[bytes] = []
     decisions = [_describe(change, blobs) for change in changes]
-    return [bool(n) for n in store.script("commit", [keys.EVENTS, keys.PUBLISHED], keys.GROUP, to_json(decisions), *blobs)]
+    return [
+        bool(n) for n in store.script("commit", [keys.EVENTS, keys.PUBLISHED], keys.GROUP, to_json(decisions), *blobs)
+    ]
 
 
 def _describe(change: Change, blobs: list[bytes]) -> dict[str, Any]:

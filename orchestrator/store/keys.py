@@ -66,5 +66,9 @@ def backoff(model: str) -> str:
     return f"greenloop:backoff:{model}"
 
 
+def watcher(branch: str) -> str:
+    return f"greenloop:watcher:{branch}"
+
+
 def doorbell(worker: str) -> str:
     return f"greenloop:doorbell:{worker}"

@@ -42,7 +42,10 @@ class Settlement:
 
     def changes(self) -> dict[str, str]:
         reserved = self.reservation.cost
-        charged = {"charged": self.charged.nanodollars - reserved.nanodollars, "tokens": self.charged.tokens - reserved.tokens}
+        charged = {
+            "charged": self.charged.nanodollars - reserved.nanodollars,
+            "tokens": self.charged.tokens - reserved.tokens,
+        }
         return {name: str(amount) for name, amount in (charged | self.usage | {"paid": self.paid}).items()}
 
 
@@ -59,8 +62,13 @@ class Spent:
 
 def usage(store: Store, session: str) -> dict[str, Any]:
     """`unconfirmed_usd` is reserved for calls that are under way or were lost. It counts against the budget."""
-    *tokens, paid, charged = (int(n or 0) for n in store.redis.hmget(keys.ledger(session), *TOKEN_KINDS, "paid", "charged"))
-    return dict(zip(TOKEN_KINDS, tokens, strict=True)) | {"usd": paid / NANO, "unconfirmed_usd": (charged - paid) / NANO}
+    *tokens, paid, charged = (
+        int(n or 0) for n in store.redis.hmget(keys.ledger(session), *TOKEN_KINDS, "paid", "charged")
+    )
+    return dict(zip(TOKEN_KINDS, tokens, strict=True)) | {
+        "usd": paid / NANO,
+        "unconfirmed_usd": (charged - paid) / NANO,
+    }
 
 
 def back_off(store: Store, model: str, seconds: float) -> None:

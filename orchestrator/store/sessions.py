@@ -27,7 +27,7 @@ def load_many(store: Store, ids: Iterable[str]) -> dict[str, Session]:
 def load(store: Store, id: str) -> Session:
     # A colon would name one of a session's other keys.
     spec, state = store.redis.hmget(keys.session(id), "spec", "state") if ":" not in id else (None, None)
-    if spec is None:
+    if spec is None or state is None:
         raise InputError(f'There is no session "{id}". `greenloop status` lists them.')
     return records.load_session(spec, state)
 

@@ -44,7 +44,11 @@ def expire(store: Store, keep_seconds: float) -> int:
     """Deletes some of the runs that ended that long ago, with their tasks. Returns how many."""
     ids = [id.decode() for id in store.redis.zrangebyscore(keys.EXPIRY, "-inf", store.now() - keep_seconds, 0, 200)]
     for id in ids:
-        tasks = [task for task, session in sessions.load_many(store, sessions.tasks_of(store, id)).items() if session.run == id]
+        tasks = [
+            task
+            for task, session in sessions.load_many(store, sessions.tasks_of(store, id)).items()
+            if session.run == id
+        ]
         doomed = [key for each in (id, *tasks) for key in keys.all_of(each)]
         store.script("expire", [keys.EXPIRY, keys.SUMMARIES, keys.OWNERS, *doomed], id, *tasks)
     return len(ids)
@@ -57,6 +61,10 @@ def attach(store: Store, run: str, seconds: float) -> None:
 
 def detach(store: Store, run: str) -> None:
     store.redis.zrem(keys.ATTACHED, run)
+
+
+def is_attached(store: Store, run: str) -> bool:
+    return store.redis.zscore(keys.ATTACHED, run) is not None
 
 
 def announce(store: Store, roles: Iterable[str]) -> None:

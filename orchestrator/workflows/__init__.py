@@ -7,10 +7,19 @@ from typing import Any
 from orchestrator.core.documents import read_toml, validate
 from orchestrator.core.workflow import Workflow
 
+BUILT_IN = ("tdd",)
+
 
 @cache
 def built_in(name: str) -> Workflow:
-    document = _packaged(name)
+    return _complete(name, _packaged(name))
+
+
+def read_workflow(name: str, text: str) -> Workflow:
+    return _complete(name, read_toml(name, text))
+
+
+def _complete(name: str, document: dict[str, Any]) -> Workflow:
     workflow = validate(Workflow, name, document)
     if not workflow.lands:
         return workflow

@@ -20,7 +20,7 @@ class ToolCall:
 
 
 class Conversation:
-    """Entries are `start` (system, tools, text), `reply`, `result` (of a tool), `user`, and `lost` (a failed request)."""
+    """Entries are `start` (system, tools, text), `reply`, `result` (of a tool), `user` and `lost` (no reply)."""
 
     def __init__(self, attempt: Attempt) -> None:
         self._attempt = attempt

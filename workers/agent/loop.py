@@ -48,11 +48,12 @@ class Outcome(Generic[End]):
 def run_agent(step: Step, agent: Agent[End], toolbox: Toolbox) -> Outcome[End]:
     conversation = Conversation(step.attempt)
     chosen = agent.tools if step.definition.tools is None else [tools.BY_NAME[name] for name in step.definition.tools]
-    offered = {tool.tool_name: tool for tool in (*chosen, *agent.endings)}
+    every: list[type[tools.Tool]] = [*chosen, *agent.endings]
+    offered = {tool.tool_name: tool for tool in every}
     if not conversation.opening:
         system = prompt.system_prompt(step, agent.role, toolbox.agent, **agent.values)
         text = f"{prompt.task_part(step)}\n\n{prompt.defuse(agent.brief())}".strip()
-        conversation.add({"kind": "start", "system": system, "tools": [*map(tools.describe, offered.values())], "text": text})
+        conversation.add({"kind": "start", "system": system, "tools": [*map(tools.describe, every)], "text": text})
     if conversation.has_draft:
         toolbox.patch = step.attempt.read_draft()
     ending, excuse = None, ""
@@ -83,7 +84,13 @@ def _converse(
             if not isinstance(result, Output):
                 return result
             blocks = [block.model_dump() for block in result.blocks]
-            entry = {"kind": "result", "id": call.id, "text": result.text, "error": result.error, "guard_blocks": blocks}
+            entry = {
+                "kind": "result",
+                "id": call.id,
+                "text": result.text,
+                "error": result.error,
+                "guard_blocks": blocks,
+            }
             conversation.add(entry, draft=None if toolbox.patch == before else toolbox.patch)
         if conversation.repeats >= REPEATS:
             raise GaveUp(f"it made the same call {REPEATS + 1} times to no effect ({conversation.last['text'][:200]})")
@@ -92,7 +99,9 @@ def _converse(
         if conversation.last["kind"] == "reply":
             if conversation.reminders >= REMINDERS:
                 raise GaveUp("it kept ending its turn without calling finish")
-            conversation.add({"kind": "user", "text": _CUT_OFF if conversation.stop_reason == "max_tokens" else _REMINDER})
+            conversation.add(
+                {"kind": "user", "text": _CUT_OFF if conversation.stop_reason == "max_tokens" else _REMINDER}
+            )
         if step.attempt.paused or step.machine.draining.is_set():
             raise Interrupted(Snooze(why="pause" if step.attempt.paused else "shutdown"))
         take_turn(step, toolbox.agent, settings, conversation)

@@ -74,7 +74,11 @@ async def _ask(request: dict[str, Any], headers: dict[str, str]) -> Reply | NoRe
     try:
         # As `extra_body`, the history is sent as it is, where the SDK would check all of it again on every turn.
         async with _client().messages.stream(
-            model=request["model"], max_tokens=request["max_tokens"], messages=[], extra_body=request, extra_headers=headers
+            model=request["model"],
+            max_tokens=request["max_tokens"],
+            messages=[],
+            extra_body=request,
+            extra_headers=headers,
         ) as stream:
             async for event in stream:
                 if event.type == "message_start":
@@ -114,7 +118,9 @@ def _refusal(error: anthropic.APIStatusError, model: str, usage: dict[str, int],
     after = error.response.headers.get("retry-after", "")
     busy = status in (429, 529) or error.type in ("overloaded_error", "rate_limit_error")
     retry_after = float(after) if after.replace(".", "", 1).isdecimal() else None
-    return NoReply("busy" if busy else "broken", f"The API said {error.type or status}: {said}", retry_after, usage, unseen)
+    return NoReply(
+        "busy" if busy else "broken", f"The API said {error.type or status}: {said}", retry_after, usage, unseen
+    )
 
 
 def _usage(usage: anthropic.types.Usage) -> dict[str, int]:

@@ -9,7 +9,9 @@ from orchestrator.store.ledger import NANO, Cost
 
 def cost(model: str, usage: Mapping[str, int]) -> Cost:
     """A model with no known price costs tokens alone."""
-    read, written, output = (usage.get(kind, 0) for kind in ("cache_read_tokens", "cache_write_tokens", "output_tokens"))
+    read, written, output = (
+        usage.get(kind, 0) for kind in ("cache_read_tokens", "cache_write_tokens", "output_tokens")
+    )
     all_input = usage.get("input_tokens", 0) + read + written
     counted = Usage(input_tokens=all_input, cache_read_tokens=read, cache_write_tokens=written, output_tokens=output)
     try:

@@ -20,7 +20,9 @@ def system_prompt(step: Step, role: str, agent: str, **values: Any) -> str:
         own.prompt or step.definition.prompt or render(f"{role}.md", tests=settings.tests, **values),
         render("common.md"),
         own.add_to_prompt,
-        render("instructions.md", instructions=instructions) if (instructions := step.get(step.context.instructions).decode()) else "",
+        render("instructions.md", instructions=instructions)
+        if (instructions := step.get(step.context.instructions).decode())
+        else "",
     ]
     return _TASK_TAG.sub(r"&lt;\1&gt;", "\n\n".join(part.strip() for part in parts if part))
 

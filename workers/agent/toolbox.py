@@ -100,7 +100,9 @@ class Toolbox:
     def _read(self, tool: tools.ReadFile) -> Output:
         file, path = self._locate("read", tool.path)
         if not file.is_file():
-            return Output(f"{path} is a folder; use list_files." if file.is_dir() else f"There is no file {path}.", True)
+            return Output(
+                f"{path} is a folder; use list_files." if file.is_dir() else f"There is no file {path}.", True
+            )
         if file.stat().st_size > LARGEST_FILE or b"\0" in (content := file.read_bytes()):
             return Output(f"{path} is binary or too large to read.", True)
         lines = content.decode(errors="replace").split("\n")
@@ -135,13 +137,17 @@ class Toolbox:
     def _list(self, pattern: str) -> Output:
         listed = split(self.workspace.slot.git("ls-files", "-z"))
         everything = pattern.strip("./*") == ""
-        found = listed if everything else list(GitIgnoreSpec.from_lines([pattern.removeprefix("./")]).match_files(listed))
+        found = (
+            listed if everything else list(GitIgnoreSpec.from_lines([pattern.removeprefix("./")]).match_files(listed))
+        )
         return Output(clip("\n".join(found), LONGEST_OUTPUT) or "No file matches.")
 
     def _search(self, pattern: str) -> Output:
         for syntax in ("--perl-regexp", "--extended-regexp", "--fixed-strings"):
             try:
-                found = self.workspace.slot.git.attempt("grep", "-In", "-m50", syntax, "-e", pattern, timeout=SEARCH_SECONDS)
+                found = self.workspace.slot.git.attempt(
+                    "grep", "-In", "-m50", syntax, "-e", pattern, timeout=SEARCH_SECONDS
+                )
             except subprocess.TimeoutExpired:
                 return Output("The search took too long. Use a simpler pattern.", True)
             if found.returncode <= 1:
@@ -159,7 +165,9 @@ class Toolbox:
         how = f"ended by greenloop: {finished.ended}" if finished.ended else f"exit status {finished.status}"
         output = self._collect(f"{warning}{clip(finished.output, LONGEST_OUTPUT)}\n[{how}]".lstrip())
         if self.blind and re.search("No such file|not found|cannot access", finished.output):
-            sought = {word for word in re.findall(r"[\w.*/-]+", command) if "/" in word or "." in word or word == "tests"}
+            sought = {
+                word for word in re.findall(r"[\w.*/-]+", command) if "/" in word or "." in word or word == "tests"
+            }
             output.blocks.extend(
                 GuardBlock(agent=self.agent, action="read", path=path, reason="tests are hidden from the shell too")
                 for path in sorted(sought)

@@ -86,11 +86,12 @@ class Dispute(Ending):
 
 READING = (ReadFile, ListFiles, Search)
 WRITING = (WriteFile, EditFile)
-BY_NAME = {tool.tool_name: tool for tool in (*READING, *WRITING, Run, RunTests, Dispute)}
+BY_NAME: dict[str, type[Tool]] = {tool.tool_name: tool for tool in (*READING, *WRITING, Run, RunTests, Dispute)}
 
 
 @cache
-def describe(tool: type[Tool]) -> dict[str, Any]:
+def describe(tool: type) -> dict[str, Any]:
+    assert issubclass(tool, Tool)
     schema = tool.model_json_schema()
     for table in (schema, *schema.get("$defs", {}).values()):
         for part in (table, *table.get("properties", {}).values()):

@@ -103,7 +103,9 @@ def _caps(step: Step) -> list[Cap]:
 
 def _out_of_money(cap: Cap, left: Cost, wanted: Cost) -> Snooze:
     if wanted.tokens > left.tokens:
-        short = f"{max(left.tokens, 0):,} of {cap.tokens:,} tokens are left, and the next call may take {wanted.tokens:,}"
+        short = (
+            f"{max(left.tokens, 0):,} of {cap.tokens:,} tokens are left, and the next call may take {wanted.tokens:,}"
+        )
         return Snooze(why="budget", reason=f"The budget is spent: {short}. Raise [budget] tokens in {FILE}.")
     short = f"${max(left.nanodollars, 0) / NANO:.2f} of ${cap.usd:.2f} is left"
     reason = f"The budget is spent: {short}, and the next call may cost ${wanted.nanodollars / NANO:.2f}."

@@ -54,11 +54,13 @@ def for_reviewer(evidence: Evidence, work: Work) -> str:
         parts.append(f"Seen to fail without the change: {some(evidence.red.failing, 30)}.")
     if evidence.red and evidence.red.unloadable:
         parts.append(
-            f"The red is weak for {some(evidence.red.unloadable)}: it failed on a missing import or a compile error, so "
+            f"The red is weak for {some(evidence.red.unloadable)}: a missing import or a compile error, so "
             "its tests were not seen to fail one by one. Check that they would fail for wrong code."
         )
     if work.recorded:
-        parts.append("Snapshots were recorded from the new code. They prove nothing unless you find their content right.")
+        parts.append(
+            "Snapshots were recorded from the new code. They prove nothing unless you find their content right."
+        )
     parts.append(f"It is NOT green.\n\n{work.feedback[-1]}" if shortfalls(evidence) else "It is green.")
     return "\n\n".join(parts)
 

@@ -56,10 +56,14 @@ def _measure(site: Site) -> Outcomes:
         if run.problem:
             cure = "Make it write JUnit XML to {report}, as in: pytest --junitxml={report}"
             cure = f"Raise [tests] timeout in {FILE}, or mend it." if run.unfinished else cure
-            raise InputError(f"{run.problem} {cure if 'build' not in run.problem else ''} {_last_words(run.output)}".strip())
+            raise InputError(
+                f"{run.problem} {cure if 'build' not in run.problem else ''} {_last_words(run.output)}".strip()
+            )
         _refuse_a_broken_suite(run.report)
         for check, output in failed_checks(workspace).items():
-            raise InputError(f"The check `{check}` fails before any change, so no task could land. {_last_words(output)}")
+            raise InputError(
+                f"The check `{check}` fails before any change, so no task could land. {_last_words(output)}"
+            )
     return run.report.outcomes
 
 

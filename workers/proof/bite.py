@@ -28,7 +28,8 @@ def bite(site: Site, without: str, tree: str, own: tuple[str, ...], evidence: Ev
     if not hunks or (len(hunks) == 1 and len(site.clone.changed(without, tree)) == 1 and not evidence.no_red):
         return evidence
     deadline = time.monotonic() + site.settings.tests.bite_seconds
-    unnoticed, tried = [], 0
+    unnoticed: list[str] = []
+    tried = 0
     with site.workspace() as workspace:
         for hunk in hunks:
             for only in (own, ()) if own else ((),):
@@ -66,5 +67,7 @@ def _hunks(clone: Clone, without: str, tree: str, path: str) -> list[Hunk]:
         was, now = old_lines[old_at : old_at + old_count], new_lines[new_at : new_at + new_count]
         if any(line.strip() for line in (*was, *now)):
             lines = f"{new_at + 1}-{new_at + new_count}" if new_count > 1 else str(new_at + 1)
-            hunks.append(Hunk(f"{path}:{lines}", path, b"".join([*new_lines[:new_at], *was, *new_lines[new_at + new_count :]])))
+            hunks.append(
+                Hunk(f"{path}:{lines}", path, b"".join([*new_lines[:new_at], *was, *new_lines[new_at + new_count :]]))
+            )
     return hunks

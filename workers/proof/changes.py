@@ -27,8 +27,11 @@ class TestChanges:
 
 def test_changes(clone: Clone, base: str, tree: str, baseline: Outcomes) -> TestChanges:
     paths = clone.changed(base, tree)
-    old, new = ({path: each.decode(errors="replace") for path, each in clone.read(t, paths).items()} for t in (base, tree))
-    edited, deleted, neighbours = [], [], set()
+    old, new = (
+        {path: each.decode(errors="replace") for path, each in clone.read(t, paths).items()} for t in (base, tree)
+    )
+    edited, deleted = [], []
+    neighbours: set[str] = set()
     touched = [path for path in old if not _only_grew(old[path], new.get(path))]
     for path, before in old.items():
         ids = tests_in(path, before, baseline) if holds_tests(path, before) else []

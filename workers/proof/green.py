@@ -69,7 +69,11 @@ def set_up(workspace: Workspace, tree: str) -> SuiteRun | None:
     except SetupFailed as failed:
         if not any(map(is_manifest, workspace.site.clone.changed(workspace.site.base, tree))):
             raise
-        return SuiteRun(problem="The project's set-up fails with the changed manifest.", output=failed.output[-4000:], unfinished=True)
+        return SuiteRun(
+            problem="The project's set-up fails with the changed manifest.",
+            output=failed.output[-4000:],
+            unfinished=True,
+        )
     return None
 
 
@@ -96,7 +100,11 @@ def _run_again(
     workspace.set_up()
     run, second = _run(workspace, tree, host, first)
     again = compare(first.baseline, second.green, first.edited).failing
-    passed_before = {id: first.green[id] for id in again if id in first.baseline and id not in (*suspects, *first.edited) and id in first.green}
+    passed_before = {
+        id: first.green[id]
+        for id in again
+        if id in first.baseline and id not in (*suspects, *first.edited) and id in first.green
+    }
     flaky = () if run.problem else (*(id for id in suspects if id not in again), *passed_before)
     canary = second.canary if first.canary == "failed" else first.canary
     return run, second.but(green=second.green | passed_before, flaky=flaky, canary=canary)

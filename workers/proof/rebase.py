@@ -23,7 +23,7 @@ def rebase(step: Step, work: Work, tip: str) -> Verdict:
 
     def ask_again(patch: str) -> str:
         lost = clip(step.get(patch).decode(errors="replace"), 20_000)
-        return f"The branch has moved on, and your change conflicts with it. Make it again on the new base. It was:\n{lost}"
+        return f"Your change conflicts with new commits. Make it again on the new base. It was:\n{lost}"
 
     tests, recorded = carried(work.tests), carried(work.tests, work.recorded)
     code, stubs = carried(work.implementation), carried(work.stubs)
@@ -36,5 +36,7 @@ def rebase(step: Step, work: Work, tip: str) -> Verdict:
     if code is None:
         output["feedback"] = [*work.feedback, ask_again(work.implementation)]
     if tests is None:
-        return verdict("tests-conflict", "Its tests conflict with the branch.", rejection=ask_again(work.tests), **output)
+        return verdict(
+            "tests-conflict", "Its tests conflict with the branch.", rejection=ask_again(work.tests), **output
+        )
     return verdict("success" if code else "conflict", "" if code else "Its code conflicts with the branch.", **output)

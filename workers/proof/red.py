@@ -67,10 +67,14 @@ class RedJudge:
         own = {*found.added, *self.changes.edited}
         failures = {id: run.report.failures[id] for id in found.failing if id in own}
         if broken := {id: failure for id, failure in failures.items() if self._is_broken(failure)}:
-            raise Rejected(f"With your stubs in place, these tests are broken in themselves.\n\n{explain(broken, {}, None)}")
+            raise Rejected(
+                f"With your stubs in place, these tests are broken in themselves.\n\n{explain(broken, {}, None)}"
+            )
         unloadable = [id for id, failure in failures.items() if _is_whole_file(id, failure)]
         if not failures and own:
-            raise Rejected("Every test passes with your stubs alone. Stubs must do nothing, and tests must ask for something.")
+            raise Rejected(
+                "Every test passes with your stubs alone. Stubs must do nothing, and tests must ask for something."
+            )
         if not failures:
             raise Rejected("With your stubs in place, the runner finds no added or edited test.")
         failing = [id for id in failures if id not in unloadable and not self._failed_on_base(id)]
@@ -89,7 +93,10 @@ class RedJudge:
             return bool(_BAD_SYNTAX.search(raised)) or not _CODE_IS_MISSING.search(raised)
         frames = re.findall(r"(?m)^(\S+?):\d+:", failure.body)
         in_the_test = not frames or frames[-1] in self.changes.paths
-        return in_the_test and bool(re.match(r"NameError|UnboundLocalError|ReferenceError", failure.message) or (not frames and _BAD_SYNTAX.search(raised)))
+        return in_the_test and bool(
+            re.match(r"NameError|UnboundLocalError|ReferenceError", failure.message)
+            or (not frames and _BAD_SYNTAX.search(raised))
+        )
 
 
 def _is_whole_file(id: str, failure: Failure) -> bool:

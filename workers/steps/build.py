@@ -35,9 +35,14 @@ def perform(step: Step) -> Verdict:
     if serving.request.action == "split":
         is_leaf = any(task.key == key for task in branch.tasks.open)
         split = Mark(kind="split", key=key, subtasks=subtask_texts(branch.tasks, work.subtasks)) if is_leaf else None
-        return _mark(step, branch, split, verdict("success"))
+        return _mark(step, branch, split, verdict("success", "The subtasks are in the list."))
     moved = rebase(step, work, branch.tip)
-    return _mark(step, branch, Mark(kind="open", key=key) if state == "stuck" else None, verdict("success", **moved.output))
+    return _mark(
+        step,
+        branch,
+        Mark(kind="open", key=key) if state == "stuck" else None,
+        verdict("success", "It starts afresh.", **moved.output),
+    )
 
 
 def _land(step: Step, branch: Branch, serving: Serving, work: Work) -> Verdict:
@@ -60,7 +65,9 @@ def _land(step: Step, branch: Branch, serving: Serving, work: Work) -> Verdict:
         return _answer(branch, verdict("error", objections, feedback=[*work.feedback, objections]))
     mark = Mark(kind="done", key=serving.task)
     built = branch.build(tree, _message(serving, work, evidence, mark), mark)
-    answer = verdict("success", f"Landed as {str(built['commit'])[:10]}.", commit=built["commit"], proof=proof(evidence))
+    answer = verdict(
+        "success", f"Landed as {str(built['commit'])[:10]}.", commit=built["commit"], proof=proof(evidence)
+    )
     return verdict("built", built=built | {"landed": built["commit"]}, answer=answer)
 
 

@@ -30,7 +30,9 @@ def perform(step: Step) -> Verdict:
     def brief() -> str:
         log = step.clone.git("log", "-10", "--format=%h %s", site.base).decode(errors="replace")
         shown = settings.model_dump_json(exclude={"env"}, exclude_none=True)
-        return briefing.brief(step, "diagnostician", note=step.session.note, log=log, settings=shown, **briefing.diffs(step))
+        return briefing.brief(
+            step, "diagnostician", note=step.session.note, log=log, settings=shown, **briefing.diffs(step)
+        )
 
     toolbox = Toolbox(step.definition.agent, site, step.tree(*step.work.patches))
     outcome = run_agent(step, Agent("diagnostician", (*tools.READING, tools.Run), [Diagnosis], brief), toolbox)
@@ -51,6 +53,8 @@ def perform(step: Step) -> Verdict:
         level=AutonomyLevel.COLLABORATIVE if rules else AutonomyLevel.AUTONOMOUS,
         reject_unattended=rules,
     )
-    whole = "\n".join([diagnosis, f"Fix: {action['fix']}", *([f"Setting to change: {action['setting']}"] if rules else [])])
+    whole = "\n".join(
+        [diagnosis, f"Fix: {action['fix']}", *([f"Setting to change: {action['setting']}"] if rules else [])]
+    )
     note = one_line(diagnosis) + (f" Setting to change: {one_line(action['setting'])}." if rules else "")
     return verdict("success", note, proposal=proposal, diagnosis=whole)

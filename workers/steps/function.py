@@ -3,9 +3,48 @@
 import importlib
 import inspect
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
+from pydantic_core import to_jsonable_python
+
+from orchestrator.core.endings import Verdict
 from orchestrator.core.errors import InputError
+from orchestrator.core.work import Work
+from workers.step import Step
+
+_RESERVED = frozenset((*Work.model_fields, "proposal", "landed"))
+
+
+@dataclass(frozen=True, slots=True)
+class StepInput:
+    """What a function gets. It may run again after a crash, so its effects should be keyed by `session` and `visit`."""
+
+    session: str
+    step: str
+    visit: int
+    task: str | None
+    input: dict[str, Any]
+    data: dict[str, Any]
+
+
+def perform(step: Step) -> Verdict:
+    """The function returns nothing for success, an outcome, or an outcome and a dict to add to the session's data."""
+    name, session = step.definition.function, step.session
+    function = step.machine.functions.get(name)
+    if function is None:
+        raise InputError(f"This worker has no function {name}. Start it with --import {name.partition(':')[0]}")
+    task = session.spec.task.text if session.spec.task else None
+    match function(StepInput(session.id, step.name, step.attempt.visit.number, task, session.spec.input, session.data)):
+        case None:
+            return Verdict(outcome="success")
+        case str(outcome):
+            return Verdict(outcome=outcome)
+        case (str(outcome), dict(data)) if not data.keys() & _RESERVED:
+            return Verdict(outcome=outcome, output=to_jsonable_python(data))
+        case (str(), dict(data)):
+            raise InputError(f"{name} may not set {', '.join(sorted(data.keys() & _RESERVED))}: that is greenloop's.")
+    raise InputError(f"{name} must return None, an outcome, or an outcome and a dict.")
 
 
 def load_functions(modules: Sequence[str]) -> dict[str, Callable[..., Any]]:

@@ -32,7 +32,11 @@ def perform(step: Step) -> Verdict:
     }
     if not objections:
         passed = compare(evidence.baseline, evidence.green).passed
-        return verdict("success", f"Green: {passed} passed." + (f" Flaky: {', '.join(evidence.flaky)}." if evidence.flaky else ""), **kept)
+        return verdict(
+            "success",
+            f"Green: {passed} passed." + (f" Flaky: {', '.join(evidence.flaky)}." if evidence.flaky else ""),
+            **kept,
+        )
     told = _feedback(step, green)
     note = one_line(" ".join(objections), 300)
     if len(objections) == len(green.checks) and _only_tests_fail_checks(step, green, without, tree):

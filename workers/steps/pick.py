@@ -15,9 +15,11 @@ def perform(step: Step) -> Verdict:
     busy = [flight.task for flight in board.flights.values() if is_busy(flight)]
     idle = {id: flight for id, flight in board.flights.items() if not is_busy(flight)}
     parked = [flight.task for flight in idle.values()]
-    chosen = [task for task in tasks.tasks if only is None or task.key in only]
+    texts = {key.text for key in only or ()}
+    chosen = [task for task in tasks.tasks if only is None or task.key in only or {*task.parents} & texts]
+    ready = tasks.ready(busy, parked, board.orders.parallel, only)
     picked = {
-        "tasks": tasks.ready(busy, parked, board.orders.parallel, only),
+        "tasks": [task.but(parent_details=tasks.parent_details(task.key)) for task in ready],
         "gone": [id for id, flight in idle.items() if tasks.state_of(flight.task) in (None, "done")],
         "open": sum(task.state == "open" for task in chosen),
         "stuck": sum(task.state == "stuck" for task in chosen),

@@ -25,7 +25,9 @@ def perform(step: Step) -> Verdict:
     settings = _settings(step, orders, branch.tip)
     instructions = orders.instructions
     if instructions is None:
-        found = clone.read(branch.tip, (name for name in INSTRUCTION_FILES if clone.files(branch.tip).get(name, ("",))[0] != "120000"))
+        found = clone.read(
+            branch.tip, (name for name in INSTRUCTION_FILES if clone.files(branch.tip).get(name, ("",))[0] != "120000")
+        )
         instructions = "\n\n".join(dict.fromkeys(each.decode("utf-8-sig", errors="replace") for each in found.values()))
     context = Context(
         base=base,
@@ -75,5 +77,7 @@ def _catch_up(step: Step, branch: Branch) -> dict[str, str | None]:
     less_list = dict.fromkeys(filter(None, [step.spec.list_path]))
     merged = common and clone.merge(*(clone.edit(each, less_list) for each in (common, branch.tip, branch.base)))
     if not merged:
-        raise InputError(f"Your new commits conflict with {name}. Merge it (git merge {name}), or delete it to start again.")
+        raise InputError(
+            f"Your new commits conflict with {name}. Merge it (git merge {name}), or delete it to start again."
+        )
     return branch.build(merged, f"Merge {branch.base[:12]} into {name}\n", None, also_after=branch.base)

@@ -18,7 +18,9 @@ def perform(step: Step) -> Verdict:
     except Rejected as rejected:
         return verdict("error", one_line(str(rejected)), rejection=str(rejected), red=None)
     if red.failing or red.unloadable:
-        note = f"{plural(len(red.failing), 'test')} red." if red.failing else "Red, but only by a missing import (weak)."
+        note = (
+            f"{plural(len(red.failing), 'test')} red." if red.failing else "Red, but only by a missing import (weak)."
+        )
         return verdict("success", note, red=red)
     return verdict("covered" if work.kind == "tests" else "success", f"No red, as the task is {work.kind}.", red=red)
 

@@ -29,7 +29,9 @@ def perform(step: Step) -> Verdict:
     asked = consents(evidence)
 
     def brief() -> str:
-        return briefing.brief(step, "reviewer", account=for_reviewer(evidence, work), consents=asked, **briefing.diffs(step))
+        return briefing.brief(
+            step, "reviewer", account=for_reviewer(evidence, work), consents=asked, **briefing.diffs(step)
+        )
 
     toolbox = Toolbox(step.definition.agent, step.site, step.tree(*work.patches))
     outcome = run_agent(step, Agent("reviewer", (*tools.READING, tools.Run), [Judgement], brief), toolbox)

@@ -16,7 +16,9 @@ def perform(step: Step) -> Verdict:
     before, tree = baseline(step, site), step.tree(*work.patches)
     changes = test_changes(step.clone, site.base, step.tree(work.tests), before)
     file_part = work.filter.partition("::")[0]
-    named = [path for path in step.clone.files(tree) if site.guard.is_test(path) and is_source(path) and file_part in path]
+    named = [
+        path for path in step.clone.files(tree) if site.guard.is_test(path) and is_source(path) and file_part in path
+    ]
     with site.workspace() as workspace:
         run = set_up(workspace, tree) or run_suite(workspace, named[:200] if work.filter else changes.modules)
     if run.problem:
@@ -32,6 +34,8 @@ def perform(step: Step) -> Verdict:
         f"{found.passed} passed, {len(found.failing)} failed." if outcomes else "No test was found.",
         f"Newly skipped, which is not green: {some(found.newly_skipped)}." if found.newly_skipped else "",
         f"Failing before this task too, and not your concern: {some(found.excused)}." if found.excused else "",
-        explain({id: run.report.failures[id] for id in found.failing}, work.cases, site.guard.is_test if for_coder else None),
+        explain(
+            {id: run.report.failures[id] for id in found.failing}, work.cases, site.guard.is_test if for_coder else None
+        ),
     ]
     return verdict("success", "\n\n".join(filter(None, parts)))

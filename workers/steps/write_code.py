@@ -47,5 +47,7 @@ def perform(step: Step) -> Verdict:
             return verdict("success", one_line(summary), summary=clip(summary, 4000), **kept)
         case tools.Dispute(test=test, reason=reason):
             dispute = Dispute(test=one_line(test), reason=clip(reason, 4000))
-            return verdict("dispute", f"It disputes {dispute.test}: {one_line(reason)}", disputes=[*work.disputes, dispute], **kept)
+            return verdict(
+                "dispute", f"It disputes {dispute.test}: {one_line(reason)}", disputes=[*work.disputes, dispute], **kept
+            )
     return verdict("error", outcome.excuse, feedback=[*work.feedback, outcome.excuse], **kept)

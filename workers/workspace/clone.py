@@ -120,8 +120,14 @@ class Clone:
 
     def commit(self, tree: str, parents: Sequence[str], message: str, identity: tuple[str, str] | None = None) -> str:
         name, email = identity or NOBODY
-        env = {f"GIT_{role}_{part}": value for role in ("AUTHOR", "COMMITTER") for part, value in (("NAME", name), ("EMAIL", email))}
-        return self.git.text("commit-tree", tree, *(f"-p{parent}" for parent in parents), input=message.encode(), env=env)
+        env = {
+            f"GIT_{role}_{part}": value
+            for role in ("AUTHOR", "COMMITTER")
+            for part, value in (("NAME", name), ("EMAIL", email))
+        }
+        return self.git.text(
+            "commit-tree", tree, *(f"-p{parent}" for parent in parents), input=message.encode(), env=env
+        )
 
     def is_ancestor(self, older: str, newer: str) -> bool:
         return older == newer or self.git.attempt("merge-base", "--is-ancestor", older, newer).returncode == 0

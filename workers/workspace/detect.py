@@ -66,7 +66,15 @@ def _python(project: Project) -> dict[str, Any]:
         setup = f"uv venv && uv pip install {shlex.join([*wanted, 'pytest'])}"
     # pytest does not find these by itself, and naming one file makes it look nowhere else.
     lone = [path for path in project.files if path in ("test.py", "tests.py")]
-    command = shlex.join(["python", "-m", "pytest", "-q", *(["-o", f"python_files=test_*.py *_test.py {' '.join(lone)}"] if lone else [])])
+    command = shlex.join(
+        [
+            "python",
+            "-m",
+            "pytest",
+            "-q",
+            *(["-o", f"python_files=test_*.py *_test.py {' '.join(lone)}"] if lone else []),
+        ]
+    )
     snapshots = any("__snapshots__/" in path for path in project.files)
     return {
         "setup": setup,
@@ -82,15 +90,23 @@ def _test_paths(project: Project) -> tuple[str, ...]:
         f"{path.partition('/test/')[0]}/test/" for path in project.files if "/test/" in path and "tests/" not in path
     }
     holding = {folder for folder in inner for path in project.files if path.startswith(folder) and "/test_" in path}
-    return ("/test/", *(f"/{folder}" for folder in sorted(holding)), *(each for each in PYTHON_TESTS if each != "test/"))
+    return (
+        "/test/",
+        *(f"/{folder}" for folder in sorted(holding)),
+        *(each for each in PYTHON_TESTS if each != "test/"),
+    )
 
 
 def _for_tests(names: Collection[str]) -> list[str]:
-    return sorted({name for name in names if _TEST_GROUP.match(name)} or {name for name in names if _DEV_GROUP.match(name)})
+    return sorted(
+        {name for name in names if _TEST_GROUP.match(name)} or {name for name in names if _DEV_GROUP.match(name)}
+    )
 
 
 def _setuptools_extras(project: Project) -> list[str]:
-    names = re.findall(r"""["'](\w+)["']\s*:""", project.read("setup.py").partition("extras_require")[2].partition("}")[0])
+    names = re.findall(
+        r"""["'](\w+)["']\s*:""", project.read("setup.py").partition("extras_require")[2].partition("}")[0]
+    )
     parser = configparser.ConfigParser(interpolation=None, strict=False)
     with suppress(configparser.Error):
         parser.read_string(project.read("setup.cfg"))
@@ -101,5 +117,8 @@ def _setuptools_extras(project: Project) -> list[str]:
 def _poetry_test_packages(pyproject: dict[str, Any]) -> list[str]:
     poetry = pyproject.get("tool", {}).get("poetry", {})
     groups = poetry.get("group", {})
-    tables = [poetry.get("dev-dependencies", {}), *(groups[name].get("dependencies", {}) for name in _for_tests(groups))]
+    tables = [
+        poetry.get("dev-dependencies", {}),
+        *(groups[name].get("dependencies", {}) for name in _for_tests(groups)),
+    ]
     return [name for table in tables for name in table if name != "python"]

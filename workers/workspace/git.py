@@ -42,7 +42,16 @@ class Git:
     ) -> subprocess.CompletedProcess[bytes]:
         places = {"GIT_DIR": self.directory, "GIT_WORK_TREE": self.work_tree, "GIT_INDEX_FILE": self.index}
         return subprocess.run(
-            [_program(), "-c", "core.hooksPath=/dev/null", "-c", "gc.auto=0", "-c", "maintenance.auto=false", *arguments],
+            [
+                _program(),
+                "-c",
+                "core.hooksPath=/dev/null",
+                "-c",
+                "gc.auto=0",
+                "-c",
+                "maintenance.auto=false",
+                *arguments,
+            ],
             input=input,
             capture_output=True,
             cwd=self.work_tree or "/",
@@ -64,7 +73,9 @@ def _program() -> str:
     program = shutil.which("git")
     version = subprocess.run([program, "version"], capture_output=True, text=True).stdout if program else ""
     if not program or tuple(int(part) for part in version.split()[2].split(".")[:2]) < OLDEST:
-        raise InputError(f"greenloop needs git {OLDEST[0]}.{OLDEST[1]} or later. This is {version.strip() or 'missing'}.")
+        raise InputError(
+            f"greenloop needs git {OLDEST[0]}.{OLDEST[1]} or later. This is {version.strip() or 'missing'}."
+        )
     return program
 
 

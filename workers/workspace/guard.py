@@ -20,8 +20,22 @@ RUNNER_CONFIGURATION = (
 )
 _RUNNER_MODULES = ("pytest", "_pytest", "pluggy", "iniconfig", "py", "unittest", "xml", "xdist")
 RUNNER_SHADOWS = (
-    *(f"{root}/{name}{ending}" for root in ("", "/src", "/tests", "/test") for name in _RUNNER_MODULES for ending in (".*", "/")),
-    *("sitecustomize*", "usercustomize*", "/*.pth", "/src/*.pth", "*.dist-info/", "*.egg-info/", "node_modules/", "/.venv"),
+    *(
+        f"{root}/{name}{ending}"
+        for root in ("", "/src", "/tests", "/test")
+        for name in _RUNNER_MODULES
+        for ending in (".*", "/")
+    ),
+    *(
+        "sitecustomize*",
+        "usercustomize*",
+        "/*.pth",
+        "/src/*.pth",
+        "*.dist-info/",
+        "*.egg-info/",
+        "node_modules/",
+        "/.venv",
+    ),
 )
 
 

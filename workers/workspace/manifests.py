@@ -68,7 +68,10 @@ def _conftest(text: str) -> dict[str, str]:
         for node in ast.walk(statement):
             names = [getattr(node, part, None) for part in ("name", "asname", "id")]
             for name in (name for name in names if isinstance(name, str) and name not in _HARMLESS_HOOKS):
-                if name.startswith(("pytest_", "_pytest", "collect_ignore")) and name not in ("pytest_asyncio", "pytest_mock"):
+                if name.startswith(("pytest_", "_pytest", "collect_ignore")) and name not in (
+                    "pytest_asyncio",
+                    "pytest_mock",
+                ):
                     found[name] = found.get(name, "") + ast.dump(statement)
     return found
 

@@ -33,9 +33,9 @@ class Report:
 
 def read_report(path: Path) -> Report:
     """`path` is one file, or a folder of them."""
-    found = sorted(path.rglob("*.xml")) if path.is_dir() and not path.is_symlink() else [path]
+    listed = sorted(path.rglob("*.xml")) if path.is_dir() and not path.is_symlink() else [path]
     # This runs outside the sandbox, so it follows no link that a test left.
-    files = [file for file in found if file.is_file() and file.resolve().is_relative_to(path.parent.resolve())]
+    files = [file for file in listed if file.is_file() and file.resolve().is_relative_to(path.parent.resolve())]
     if not files:
         raise Unreadable("ended without a report")
     if sum(file.stat().st_size for file in files) > LARGEST_REPORT:
@@ -48,11 +48,15 @@ def read_report(path: Path) -> Report:
                 if element.tag != "testcase":
                     continue
                 id = "::".join(filter(None, (element.get("classname"), element.get("name"))))
-                results = [(found, outcome) for tag, outcome in _WORST_FIRST if (found := element.find(tag)) is not None]
+                results = [
+                    (found, outcome) for tag, outcome in _WORST_FIRST if (found := element.find(tag)) is not None
+                ]
                 outcomes[id].append(results[0][1] if results else "passed")
                 if results and results[0][1] != "skipped":
                     result, outcome = results[0]
-                    failures[id] = Failure(outcome, plain(result.get("message", ""), 2000), plain(result.text or "", 20_000))
+                    failures[id] = Failure(
+                        outcome, plain(result.get("message", ""), 2000), plain(result.text or "", 20_000)
+                    )
                 element.clear()
     except (ParseError, ValueError, LookupError) as error:
         raise Unreadable(f"wrote a report that is not XML ({error})") from None

@@ -19,7 +19,9 @@ class Repository:
             if found.returncode > 1:
                 raise GitError(found.stderr.decode(errors="replace").strip())
             return found.stdout.decode().strip() or None
-        listed = dict(line.split("\t")[::-1] for line in self._git.text("ls-remote", "--", self._clone.url, ref).splitlines())
+        listed = dict(
+            line.split("\t")[::-1] for line in self._git.text("ls-remote", "--", self._clone.url, ref).splitlines()
+        )
         return listed.get(ref) or listed.get(f"refs/heads/{ref}")
 
     def checked_out(self, branch: str) -> str | None:
@@ -48,7 +50,9 @@ class Repository:
             if self._local:
                 self._git(*durably, "update-ref", "-m", "greenloop", "--no-deref", ref, new, old or "")
             else:
-                self._git("push", "--quiet", f"--force-with-lease={ref}:{old or ''}", "--", self._clone.url, f"{new}:{ref}")
+                self._git(
+                    "push", "--quiet", f"--force-with-lease={ref}:{old or ''}", "--", self._clone.url, f"{new}:{ref}"
+                )
         except GitError:
             if self.resolve(ref) == old:
                 raise

@@ -55,4 +55,6 @@ class Screen:
                 pieces += [text[done : places[start]], HIDDEN] if places[start] >= done else []
                 done = max(done, places[end - 1] + 1)
         screened = "".join([*pieces, text[done:]])
-        return clip(re.sub(rf"({re.escape(HIDDEN)})(?:(?:[\s\"']|\\n|\bE\b)*+{re.escape(HIDDEN)})+", r"\1", screened), most)
+        return clip(
+            re.sub(rf"({re.escape(HIDDEN)})(?:(?:[\s\"']|\\n|\bE\b)*+{re.escape(HIDDEN)})+", r"\1", screened), most
+        )

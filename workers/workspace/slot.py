@@ -72,7 +72,7 @@ class Slot:
         self._save(environment=environment, leftovers={path: signature(self.work / path) for path in paths})
 
     def give_repository(self, tree: str, base: str) -> None:
-        """One commit of `tree`, and the base's nearest tag. It lies outside the work tree, and commands only read it."""
+        """One commit of `tree`, and the base's nearest tag. It lies outside the work tree, and is read-only."""
         packs = self.throwaway / "objects/pack"
         had = self._state.get("committed")
         if had != tree:
@@ -84,7 +84,9 @@ class Slot:
                 (self.throwaway / "config").write_text("[core]\n\trepositoryformatversion = 0\n")
             commit = self._clone.commit(f"{tree}^{{tree}}", [], "The base")
             wanted = f"{commit}\n" + (f"^{had}^{{tree}}\n" if had else "")
-            self._clone.git("pack-objects", "--revs", "--quiet", "--window=0", str(packs / "pack"), input=wanted.encode())
+            self._clone.git(
+                "pack-objects", "--revs", "--quiet", "--window=0", str(packs / "pack"), input=wanted.encode()
+            )
             tag = self._clone.git.attempt("describe", "--tags", "--abbrev=0", base).stdout.decode().strip()
             refs = ["refs/heads/main", *([f"refs/tags/{tag}"] if tag else [])]
             (self.throwaway / "refs").mkdir(exist_ok=True)

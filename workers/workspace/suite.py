@@ -37,7 +37,9 @@ def run_suite(workspace: Workspace, only: Sequence[str] = (), timeout: float | N
             return _without_report("The build command", built, "failed", timeout)
     remove(workspace.slot.out)
     report = workspace.slot.out / "report.xml"
-    command = _STOPS_EARLY.sub(r"\1", re.sub(r"""(["']?)\{report}\1""", lambda _: shlex.quote(str(report)), tests.command))
+    command = _STOPS_EARLY.sub(
+        r"\1", re.sub(r"""(["']?)\{report}\1""", lambda _: shlex.quote(str(report)), tests.command)
+    )
     options = shlex.join([*_PYTEST_OPTIONS, *(f"./{path}" for path in only if path.endswith(".py"))])
     env = {"PYTEST_ADDOPTS": f"{tests.env.get('PYTEST_ADDOPTS', '')} {options}"}
     finished = workspace.run(with_services(tests.services, command), timeout, env)

@@ -21,6 +21,8 @@ class Task(Frozen):
     details: str = ""
     headings: tuple[str, ...] = ()
     parents: tuple[str, ...] = ()
+    parent_details: tuple[str, ...] = ()
+    """Filled in for a task that is about to start, as a subtask often has no details of its own."""
     label: str | None = None
     parallel: bool = False
     depends_on: tuple[int, ...] = ()

@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# The tests run `python` inside the sandbox, which reaches only what is on PATH.
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: demo test test-all lint bench install
+
+demo: install
+	$(BIN)/greenloop demo
+
+test: install
+	$(BIN)/pytest -q -n auto --maxprocesses 4 -m "not heavy"
+
+test-all: test test-heavy
+
+.PHONY: test-heavy
+test-heavy: install
+	$(BIN)/pytest -q -n auto --maxprocesses 4 -m heavy
+
+lint: install
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: install
+	$(BIN)/python -m benchmarks
+
+install: .venv/installed
+	@$(BIN)/python -m compileall -q orchestrator workers
+
+.venv/installed: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit("greenloop needs Python 3.11 or later." if sys.version_info < (3, 11) else 0)'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	@touch $@

@@ -1,0 +1,86 @@
+"""The report at the end of a run: what landed, what did not and why, and what to type next."""
+
+import textwrap
+
+from orchestrator.cli.asking import wording
+from orchestrator.cli.output import COLOURS, duration, say, warn
+from orchestrator.core.autonomy import AutonomyLevel
+from orchestrator.core.evidence import some
+from orchestrator.core.session import Session
+from orchestrator.core.text import one_line
+from orchestrator.service.report import ALL_DONE, RunReport, TaskReport
+from orchestrator.store.ledger import TOKEN_KINDS
+
+
+def tell(report: RunReport, json: bool) -> None:
+    out = warn if json else say
+    landed = [task for task in report.tasks if task.commit]
+    if report.problem and not landed:
+        warn(one_line(report.problem, 2000))
+        return
+    for text, colour in lines(report):
+        out(text, colour)
+    if report.problem:
+        warn(one_line(report.problem, 2000), "red")
+
+
+def lines(report: RunReport) -> list[tuple[str, str | None]]:
+    run, usage = report.run, report.usage
+    told: list[tuple[str, str | None]] = [("", None)] if report.tasks else []
+    for task in report.tasks:
+        word = "split" if task.was_split else task.status
+        told.append((f"{word:<8} {(task.commit or '')[:10]:<10}  {one_line(task.text, 100)}", COLOURS.get(word)))
+        told += [(textwrap.indent(line, " " * 21), None) for line in _remarks(task)]
+    told += [(f"{'stuck':<8} {'earlier':<10}  {one_line(text, 100)}", "red") for text in report.stuck_before]
+    if report.stuck_before:
+        told.append((" " * 21 + "`greenloop status` gives each one's id, for `greenloop retry`.", None))
+    if excused := run.data.get("excused"):
+        told.append((f"\nFailing before the run, and so excused: {some(excused)}.", "yellow"))
+    if report.tasks:
+        tokens = sum(usage[kind] for kind in TOKEN_KINDS)
+        unsure = (
+            f", and up to ${usage['unconfirmed_usd']:.2f} for replies that were lost"
+            if usage["unconfirmed_usd"] >= 0.005
+            else ""
+        )
+        told.append(
+            (f"\n${usage['usd']:.2f} and {tokens:,} tokens{unsure}, in {duration(run.updated - run.created)}.", None)
+        )
+    if report.exit_status == ALL_DONE:
+        told.append(
+            (
+                "The chosen tasks are complete." if run.board and run.board.orders.only else "All tasks complete!",
+                "green",
+            )
+        )
+    elif run.visit and run.hold and not report.problem:
+        told.append((run.hold.reason, "yellow"))
+    elif run.status == "cancelled":
+        told.append((run.note if run.note == "It was cancelled." else "Some tasks are still open.", "yellow"))
+    if run.context and run.data.get("tip") != run.context.base:
+        told.append(
+            (f"Read the work:  git log -p HEAD..{run.spec.branch}\nTake it:        git merge {run.spec.branch}", None)
+        )
+    if not run.end:
+        told.append(("Go on:          the same command again", None))
+    return told
+
+
+def next_moves(session: Session) -> str:
+    id = session.id
+    if session.proposal and session.proposal.level is not AutonomyLevel.MANUAL:
+        return f"greenloop approve {id}   or   greenloop reject {id}"
+    if session.proposal or session.status in ("stuck", "failed", "cancelled"):
+        return f"greenloop show {id}   then   greenloop retry {id}"
+    return ""
+
+
+def _remarks(task: TaskReport) -> list[str]:
+    session = task.session
+    if session is None:
+        return ["It depends on a task that is not done."]
+    if session.status == "done":
+        named = {"unnoticed": "No test noticed when this was undone", "flaky": "Flaky"}
+        return [f"{words}: {some(session.data[name])}." for name, words in named.items() if session.data.get(name)]
+    why = wording(session.proposal) if session.proposal else session.hold.reason if session.hold else session.note
+    return list(filter(None, [why.strip()[:3000], next_moves(session)]))

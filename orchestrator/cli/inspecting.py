@@ -1,0 +1,137 @@
+"""The commands that only look."""
+
+from typing import Annotated
+
+import typer
+
+from orchestrator.cli.options import Id, Json, ListFile, Repo
+from orchestrator.cli.output import COLOURS, duration, emit, say, warn
+
+commands = typer.Typer()
+
+
+@commands.command()
+def tasks(list_file: ListFile = None, repo: Repo = None, json: Json = False) -> None:
+    """Show the open tasks, as `run` would take them."""
+    from orchestrator.service.preview import preview
+
+    found, warnings = preview(repo, list_file)
+    if json:
+        emit({"tasks": found, "warnings": warnings})
+        return
+    rows = [
+        f"{task['line']:>5}  {task['text']}"
+        + ("  [parallel]" if task["parallel"] else "")
+        + (f"  [after line {', '.join(map(str, task['depends_on']))}]" if task["depends_on"] else "")
+        for task in found
+    ]
+    say("\n".join(rows) or "No task is open.")
+    for warning in warnings:
+        warn(warning, "yellow")
+
+
+@commands.command()
+def status(
+    id: Annotated[str | None, typer.Argument(metavar="[ID]", help="One session, or one run with its tasks.")] = None,
+    repo: Repo = None,
+    everywhere: Annotated[bool, typer.Option("--all", help="Those of every repository.")] = False,
+    json: Json = False,
+) -> None:
+    """Show sessions at a glance."""
+    from orchestrator.cli.progress import unserved_warning
+    from orchestrator.cli.viewing import in_repository
+    from orchestrator.client import Client
+    from orchestrator.core.text import one_line
+    from orchestrator.store import timers
+
+    with Client() as client:
+        listed = client.sessions()
+        if id:
+            client.session(id)
+            listed = [each for each in listed if id in (each["id"], each["run"])]
+        elif not everywhere:
+            listed = in_repository(listed, repo)
+        now, unserved = client.store.now(), [] if client.is_local else timers.unserved(client.store)
+    if json:
+        emit({"sessions": listed, "unserved": unserved})
+        return
+    shown = (
+        listed if id or everywhere else [each for each in listed[:-40] if each["status"] != "done"][-60:] + listed[-40:]
+    )
+    width = max((len(each["id"]) for each in shown), default=0)
+    say(
+        f"{'ID':<{width}}  {'STATUS':<10}{'STEP':<15}{'CHANGED':<13}WHAT" if shown else "There are no sessions.",
+        bold=bool(shown),
+    )
+    for each in shown:
+        what = ("  " if each["run"] else "") + one_line(each["title"], 70)
+        changed = f"{duration(now - each['updated'])} ago"
+        row = f"{each['id']:<{width}}  {each['status']:<10}{each['step'] or '':<15}{changed:<13}{what}"
+        say(row, COLOURS.get(each["status"]))
+        if each["reason"] and (each["run"] or each["step"]):
+            say(f"{'':<{width + 2}}{one_line(each['reason'], 160)}")
+    if len(shown) < len(listed):
+        say(f"{len(listed) - len(shown):,} older ones are left out; --all shows them.")
+    if unserved:
+        warn(unserved_warning(unserved), "yellow")
+
+
+@commands.command()
+def show(id: Id, repo: Repo = None, json: Json = False) -> None:
+    """Show one session: its history, verdicts, guard blocks and diff."""
+    from orchestrator.cli import viewing
+    from orchestrator.client import Client
+
+    with Client() as client:
+        session = client.session(id.partition(".")[0])
+        document = viewing.account(client.store, session)
+        report = client.report(session.id) if session.board else None
+    if json:
+        emit(document | ({"tasks": report.document()["tasks"]} if report else {}))
+    else:
+        viewing.print_account(session, document, report)
+
+
+@commands.command()
+def logs(
+    id: Id,
+    follow: Annotated[
+        bool | None, typer.Option("--follow/--no-follow", "-f", help="Stay while it runs. On by default at a terminal.")
+    ] = None,
+    repo: Repo = None,
+    json: Json = False,
+) -> None:
+    """Show what the agents of a session say and do."""
+    import sys
+
+    from orchestrator.cli import transcript
+    from orchestrator.client import Client
+
+    with Client() as client:
+        entries = transcript.read(client, id, not json and (sys.stdout.isatty() if follow is None else follow))
+        if json:
+            emit({"entries": list(entries)})
+        else:
+            for entry in entries:
+                transcript.print_entry(entry)
+
+
+@commands.command()
+def proposals(repo: Repo = None, json: Json = False) -> None:
+    """List the decisions that wait for a person."""
+    from orchestrator.cli.asking import wording
+    from orchestrator.cli.closing import next_moves
+    from orchestrator.cli.viewing import in_repository
+    from orchestrator.client import Client
+
+    with Client() as client:
+        here = {each["id"] for each in in_repository(client.sessions(), repo)}
+        waiting = [(each, client.session(each.session)) for each in client.proposals() if each.session in here]
+    if json:
+        emit({"proposals": [proposal.model_dump(mode="json") for proposal, _ in waiting]})
+        return
+    for proposal, session in waiting:
+        say(f"{proposal.id}  {session.spec.title}", "yellow", bold=True)
+        say(f"{wording(proposal)}\n{next_moves(session)}\n")
+    if not waiting:
+        say("Nothing waits for you.")

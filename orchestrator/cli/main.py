@@ -1,0 +1,41 @@
+"""The `greenloop` command. Each command imports what it needs when it runs, so that `--help` is instant."""
+
+import os
+import sys
+
+import typer
+
+from orchestrator.cli import inspecting, parts, steering, working
+from orchestrator.cli.output import emit, warn
+from orchestrator.core.errors import OrchestratorError
+
+app = typer.Typer(
+    help="Turns a task list into commits that are proven by tests.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for module in (working, inspecting, steering, parts):
+    app.add_typer(module.commands)
+
+
+def main() -> None:
+    try:
+        app(prog_name="greenloop")
+    except OrchestratorError as error:
+        _fail(str(error), 2)
+    except BrokenPipeError:
+        os._exit(141)
+    except Exception as error:
+        if type(error).__module__.startswith("redis"):
+            _fail(f"Redis failed: {error}", 1)
+        raise
+
+
+def _fail(message: str, status: int) -> None:
+    warn(" ".join(message.split()))
+    if "--json" in sys.argv:
+        emit({"error": message})
+    sys.exit(status)

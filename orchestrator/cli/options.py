@@ -1,0 +1,24 @@
+"""The options that commands share."""
+
+from typing import Annotated, Literal
+
+import typer
+
+Repo = Annotated[
+    str | None,
+    typer.Option(
+        "--repo", metavar="PATH_OR_URL", help="The repository. By default, the one around the working directory."
+    ),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+Id = Annotated[str, typer.Argument(metavar="ID", help="As `greenloop status` shows it.")]
+ListFile = Annotated[str | None, typer.Argument(metavar="[LIST]", help="The task list. By default, workflow/tasks.md.")]
+Autonomy = Annotated[
+    Literal["manual", "collaborative", "autonomous"] | None,
+    typer.Option(help="Who decides when a task keeps failing. By default, collaborative."),
+]
+WorkflowName = Annotated[str, typer.Option("--workflow", metavar="NAME_OR_FILE", help="The workflow for each task.")]
+Modules = Annotated[
+    list[str] | None,
+    typer.Option("--import", metavar="MODULE", help="A module whose functions a workflow may use as steps."),
+]

@@ -1,0 +1,81 @@
+"""The commands that steer a session. They decide and commit by themselves, so they answer at once."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from orchestrator.cli.options import Id, Json, Repo
+from orchestrator.cli.output import emit, say
+
+if TYPE_CHECKING:
+    from orchestrator.client import Client
+    from orchestrator.core.session import Session
+
+commands = typer.Typer()
+Reason = Annotated[str, typer.Option(help="Kept with your answer, and passed on to the agents.")]
+
+
+@commands.command()
+def approve(
+    id: Id,
+    fix: Annotated[str | None, typer.Option(help="Your own fix, in place of the one proposed.")] = None,
+    reason: Reason = "",
+    repo: Repo = None,
+    json: Json = False,
+) -> None:
+    """Accept a proposal."""
+    _steer("Approved", json, lambda client: client.approve(id, {"fix": fix} if fix else None, reason))
+
+
+@commands.command()
+def reject(id: Id, reason: Reason = "", repo: Repo = None, json: Json = False) -> None:
+    """Turn a proposal down."""
+    _steer("Rejected", json, lambda client: client.reject(id, reason))
+
+
+@commands.command()
+def retry(
+    id: Id,
+    advice: Annotated[str, typer.Option(help="What the agents should do differently.")] = "",
+    repo: Repo = None,
+    json: Json = False,
+) -> None:
+    """Try a stuck, failed, cancelled or waiting task again."""
+    _steer("Retrying", json, lambda client: client.retry(id, advice))
+
+
+@commands.command()
+def cancel(id: Id, repo: Repo = None, json: Json = False) -> None:
+    """End a task or a run. What has landed stays."""
+    _steer("Cancelled", json, lambda client: client.cancel(id))
+
+
+@commands.command()
+def pause(id: Id, repo: Repo = None, json: Json = False) -> None:
+    """Stop a task or a run after the turn in hand."""
+    _steer("Paused", json, lambda client: client.pause(id))
+
+
+@commands.command()
+def resume(id: Id, repo: Repo = None, json: Json = False) -> None:
+    """Go on with what was paused."""
+    _steer("Resumed", json, lambda client: client.resume(id))
+
+
+def _steer(done: str, json: bool, request: "Callable[[Client], Session]") -> None:
+    from orchestrator.client import Client
+
+    with Client() as client:
+        session = request(client)
+        run = client.session(session.run) if session.run else session
+    if json:
+        emit({"id": session.id, "status": session.status})
+        return
+    say(f"{done}: {session.spec.title} [{session.id}]")
+    if session.cancelling:
+        say("It ends as soon as the commit that is landing has landed.")
+    elif session.hold and not session.proposal:
+        say(session.hold.reason)
+    elif run.paused and not run.end and done != "Paused":
+        say("The work goes on with the next `greenloop run`.")

@@ -1,0 +1,97 @@
+"""The commands that start work."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from orchestrator.cli.options import Autonomy, Json, ListFile, Modules, Repo, WorkflowName
+from orchestrator.cli.output import emit, say, warn
+from orchestrator.core.errors import InputError
+
+commands = typer.Typer()
+
+
+@commands.command()
+def run(
+    list_file: ListFile = None,
+    repo: Repo = None,
+    autonomy: Autonomy = None,
+    parallel: Annotated[int, typer.Option(min=1, max=256, help="How many independent tasks to work on at once.")] = 1,
+    only: Annotated[list[str] | None, typer.Option(help="Take only the tasks with this id, line or heading.")] = None,
+    workflow: WorkflowName = "tdd",
+    modules: Modules = None,
+    json: Json = False,
+) -> None:
+    """Work through a task list. Run again, it goes on where it stopped."""
+    from orchestrator.cli.attending import attend
+    from orchestrator.core.autonomy import AutonomyLevel
+    from orchestrator.service.orders import list_errand
+
+    level = AutonomyLevel(autonomy) if autonomy else None
+    raise typer.Exit(
+        attend(lambda: list_errand(repo, list_file, workflow, level, parallel, tuple(only or ())), modules or (), json)
+    )
+
+
+@commands.command()
+def submit(
+    workflow: WorkflowName = "tdd",
+    input: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="As in task='Add slugify'.")] = None,
+    key: Annotated[str | None, typer.Option(help="The same key twice is one session.")] = None,
+    repo: Repo = None,
+    modules: Modules = None,
+    json: Json = False,
+) -> None:
+    """Queue one job and print its id."""
+    from orchestrator.client import Client
+
+    if malformed := [pair for pair in input or () if "=" not in pair]:
+        raise InputError(f'--input takes KEY=VALUE, as in task="Add slugify", not: {malformed[0]}')
+    values = dict(pair.split("=", 1) for pair in input or ())
+    with Client(modules=modules or ()) as client:
+        id = client.submit(workflow=workflow, repo=repo or ".", input=values, key=key)
+    emit({"id": id}) if json else say(id)
+
+
+@commands.command()
+def demo(
+    live: Annotated[
+        bool, typer.Option("--live", help="Use Claude, with your ANTHROPIC_API_KEY, at a small cost.")
+    ] = False,
+    repo: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", help="Where to make the sample. By default, a new temporary folder."),
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Run greenloop on a sample project, with a scripted model."""
+    import os
+    import tempfile
+
+    from orchestrator.cli.attending import attend
+    from orchestrator.cli.parts import part
+    from orchestrator.service.orders import list_errand
+
+    folder = (repo or Path(tempfile.mkdtemp(prefix="greenloop-demo-"))).resolve()
+    with part("demo")(folder, live) as environment:
+        if live:
+            warn("This demo uses Claude, and spends real money.", "yellow")
+        else:
+            warn(
+                "This demo's model is scripted: its replies are written in advance, and the cost is not real.",
+                "yellow",
+            )
+            warn(
+                "All else is real: Redis, Celery, git, the sandbox and the tests. `greenloop demo --live` uses Claude.",
+                "yellow",
+            )
+        warn(f"The sample project is in {folder}\n")
+        # Its own engine, inside the sample, so that it meets neither a fleet nor the user's own sessions.
+        kept = {name: value for name, value in environment.items() if not name.startswith("GREENLOOP_")}
+        os.environ.clear()
+        os.environ.update(kept, GREENLOOP_HOME=str(folder / ".git/greenloop"))
+        os.chdir(folder)
+        status = attend(lambda: list_errand(None, None), (), json)
+    warn(f"\nTo look around:  cd {folder} && export GREENLOOP_HOME=.git/greenloop && greenloop status")
+    raise typer.Exit(status)

@@ -1,0 +1,273 @@
+"""The Python API. The command line goes through it too."""
+
+import getpass
+import secrets
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, Self
+
+from orchestrator.core.autonomy import OrchestratorProposal, ProposalDecision, ProposalResponse
+from orchestrator.core.decide import decide
+from orchestrator.core.documents import validate
+from orchestrator.core.errors import InputError, Refused
+from orchestrator.core.events import Answered, Cancelled, Event, ListChanged, Paused, Resumed, Retried, Started
+from orchestrator.core.jobs import Job, start_job
+from orchestrator.core.session import Session, Spec
+from orchestrator.service.attachment import Attachment
+from orchestrator.service.engine import Orchestrator
+from orchestrator.service.local import Local
+from orchestrator.service.orders import Errand, find_checkout, find_workflow, gather
+from orchestrator.service.report import RunReport, report_run
+from orchestrator.service.watch import Happening, Watcher
+from orchestrator.store import records, sessions, timers
+from orchestrator.store.commit import Change, commit
+from orchestrator.store.connection import OUTAGES, connect
+from orchestrator.store.environment import read_environment
+from orchestrator.workflows import built_in
+
+POLL_SECONDS = 0.05
+SHORTEST_ATTACHMENT = 10
+
+
+class Client:
+    """Uses the fleet at GREENLOOP_REDIS_URL or, with none, the embedded Redis, which then runs until `close`."""
+
+    def __init__(self, redis_url: str | None = None, modules: Sequence[str] = ()) -> None:
+        """`modules` are for the embedded worker to import, where a workflow has steps that are Python functions."""
+        self.environment = read_environment()
+        url = redis_url or self.environment.redis_url
+        self._local = None if url else Local(self.environment, modules)
+        self._set_going = False
+        try:
+            self.store = connect(url or self._local.open_redis())  # type: ignore[union-attr]
+        except BaseException:
+            if self._local:
+                self._local.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._local:
+            try:
+                if self._set_going and self.unattended():
+                    self._local.leave_attendant()
+                self._local.engine.leave()
+                self._catch_up()
+            finally:
+                self._local.close()
+        self.store.close()
+
+    @property
+    def is_local(self) -> bool:
+        return self._local is not None
+
+    def submit(self, job: Mapping[str, Any] | None = None, /, **fields: Any) -> str:
+        """Queues a job, given as a mapping or as keywords. The same `key` twice gives the same session's id."""
+        asked = validate(Job, "The job", {**(job or {}), **fields})
+        here = Path(asked.repo) if asked.repo else None
+        workflow, _ = find_workflow(asked.workflow, here)
+        checkout = find_checkout(asked.repo) if workflow.needs_repository and asked.repo else None
+        asked = asked.but(repo=str(checkout.root)) if checkout else asked
+        started, text = start_job(_new_id(), asked, built_in("run"), gather(checkout, asked.workflow))
+        name = f"key {asked.key}" if asked.key else None
+        self._set_going = True
+        while not self._start(started, text, (name, "") if name else None):
+            if name and (earlier := sessions.owner(self.store, name)):
+                return earlier
+            started = started.but(spec=started.spec.but(id=_new_id()))
+        return started.spec.id
+
+    @contextmanager
+    def running(self, errand: Errand) -> Iterator[Watcher]:
+        """Starts the run, or goes on with the one that this branch has. It is paused if the block is interrupted."""
+        name = _branch_name(errand.repo, errand.branch)
+        attachment = Attachment(self.store, name, max(self.environment.lease_seconds, SHORTEST_ATTACHMENT))
+        with attachment.held(errand.branch):
+            self.start_engine()
+            since, finished = self.store.now(), False
+            try:
+                id = self._take_up(errand, name, attachment)
+                yield Watcher(self.store, id, since)
+                finished = True
+            finally:
+                if attachment.run:
+                    with suppress(InputError, *OUTAGES):
+                        # On one machine nothing may go on unseen, when some other command starts the workers.
+                        if self._local or not finished:
+                            self._decide(attachment.run, Paused())
+                        attachment.release()
+
+    def update(self, run: str, before: Errand, now: Errand) -> None:
+        """Sends what the user has edited while the run goes on."""
+        if now.text is not None and now.text != before.text:
+            self._decide(run, ListChanged(), now.text)
+        if now.orders != before.orders:
+            with suppress(Refused):
+                self._decide(run, Resumed(orders=now.orders))
+
+    def start_engine(self) -> None:
+        """In local mode, keeps an orchestrator and a worker running until `close`. A fleet has its own."""
+        if self._local:
+            self._local.open_engine(self.store.url, lambda: Orchestrator(self.store, self.environment).recover())
+
+    def check_engine(self) -> None:
+        if self._local:
+            self._local.check_engine()
+
+    def watch(self, id: str, timeout: float | None = None) -> Iterator[Happening]:
+        """Each event of a session and its tasks, from the first, until it has ended or waits for a person."""
+        self.start_engine()
+        watcher, deadline = (
+            Watcher(self.store, id, 0),
+            time.monotonic() + (float("inf") if timeout is None else timeout),
+        )
+        while True:
+            yield from watcher.poll()
+            if watcher.settled:
+                return
+            if time.monotonic() > deadline:
+                raise TimeoutError(f"{id} is still running after {timeout:g} s.")
+            self.check_engine()
+            time.sleep(POLL_SECONDS)
+
+    def wait(self, id: str, timeout: float | None = None) -> Session:
+        for _ in self.watch(id, timeout):
+            pass
+        return self.session(id)
+
+    def session(self, id: str) -> Session:
+        return sessions.load(self.store, id)
+
+    def sessions(self) -> list[dict[str, Any]]:
+        return sessions.summaries(self.store)
+
+    def report(self, run: str) -> RunReport:
+        return report_run(self.store, run)
+
+    def unattended(self) -> bool:
+        """Whether a job is under way that no `greenloop run` is watching."""
+        self._catch_up()
+        roots = [each["id"] for each in self.sessions() if each["status"] == "running" and not each["run"]]
+        return any(not timers.is_attached(self.store, id) for id in roots)
+
+    def proposals(self) -> list[OrchestratorProposal]:
+        waiting = sessions.load_many(
+            self.store, (each["id"] for each in self.sessions() if each["status"] == "waiting")
+        )
+        return [session.proposal for session in waiting.values() if session.proposal]
+
+    def approve(self, id: str, modified_action: dict[str, Any] | None = None, reason: str = "") -> Session:
+        decision = ProposalDecision.MODIFIED if modified_action else ProposalDecision.APPROVED
+        return self.respond(id, ProposalResponse(decision=decision, modified_action=modified_action, reason=reason))
+
+    def reject(self, id: str, reason: str = "") -> Session:
+        return self.respond(id, ProposalResponse(decision=ProposalDecision.REJECTED, reason=reason))
+
+    def respond(self, id: str, response: ProposalResponse) -> Session:
+        """`id` is a proposal's, or that of a session that has one open."""
+        session = self.session(id.partition(".")[0])
+        if "." not in id and session.proposal is None:
+            raise Refused(f"{id} has no open proposal. `greenloop proposals` lists those that are.")
+        proposal = session.proposal.id if session.proposal and "." not in id else id
+        return self._request(session.id, Answered(proposal=proposal, response=response, by=_who()))
+
+    def pause(self, id: str) -> Session:
+        return self._request(id, Paused())
+
+    def resume(self, id: str) -> Session:
+        return self._request(id, Resumed())
+
+    def cancel(self, id: str) -> Session:
+        return self._request(id, Cancelled())
+
+    def retry(self, id: str, advice: str = "") -> Session:
+        """A task goes back to the run that has its branch now. For a run, each of its stuck tasks is retried."""
+        session = self.session(id.partition(".")[0])
+        spec = session.spec
+        owner = sessions.owner(self.store, _branch_name(spec.repo, spec.branch)) if spec.repo and spec.branch else None
+        if session.board:
+            tasks = sessions.load_many(self.store, sessions.tasks_of(self.store, id)).values()
+            if stuck := [task.id for task in tasks if task.status == "stuck"]:
+                for task in stuck:
+                    self.retry(task, advice)
+                return self.session(id)
+            if owner not in (None, id):
+                raise Refused(f"The run {owner} has taken over {spec.branch}. Use `greenloop run`.")
+        return self._request(session.id, Retried(run=session.run and (owner or session.run), advice=advice, by=_who()))
+
+    def _take_up(self, errand: Errand, name: str, attachment: Attachment) -> str:
+        while True:
+            owner = sessions.owner(self.store, name)
+            earlier = sessions.load_many(self.store, [owner]).get(owner) if owner else None
+            if earlier and not earlier.end:
+                if earlier.spec.list_path != errand.list_path:
+                    raise InputError(
+                        f"The run {earlier.id} has {errand.branch} for {earlier.spec.title}. Finish or cancel it."
+                    )
+                attachment.follow(earlier.id)
+                with suppress(Refused):
+                    return self._decide(earlier.id, Resumed(orders=errand.orders), errand.text).id
+                continue
+            spec = Spec(
+                id=_new_id(),
+                workflow=built_in("run"),
+                title=errand.title,
+                repo=errand.repo,
+                branch=errand.branch,
+                list_path=errand.list_path,
+            )
+            notes = earlier.board.notes if earlier and earlier.board else ()
+            attachment.follow(spec.id)
+            if self._start(Started(spec=spec, orders=errand.orders, notes=notes), errand.text, (name, owner or "")):
+                return spec.id
+
+    def _start(self, event: Started, text: str | None, owns: tuple[str, str] | None) -> bool:
+        event = event.but(at=self.store.now())
+        return commit(self.store, [Change(None, event, decide(None, event), blobs=_list_blob(text), owns=owns)])[0]
+
+    def _request(self, id: str, event: Event) -> Session:
+        self._catch_up()
+        self._set_going = True
+        self._decide(id, event)
+        self._catch_up()
+        return self.session(id)
+
+    def _decide(self, id: str, event: Event, text: str | None = None) -> Session:
+        """Decides and commits here, so that the answer, or the refusal, needs no orchestrator."""
+        while True:
+            before, event = self.session(id), event.but(at=self.store.now())
+            decision = decide(before, event)
+            if commit(self.store, [Change(before, event, decision, blobs=_list_blob(text))])[0]:
+                return decision.session
+
+    def _catch_up(self) -> None:
+        """With no orchestrator running, what one session says to another would wait for the next `run`."""
+        if self._local and not self._local.engine.running():
+            with suppress(*OUTAGES):
+                Orchestrator(self.store, self.environment).drain()
+
+
+def _list_blob(text: str | None) -> dict[str, bytes]:
+    return {} if text is None else {sessions.LIST: text.encode()}
+
+
+def _branch_name(repo: str, branch: str) -> str:
+    return f"branch {records.digest(f'{repo} {branch}'.encode())}"
+
+
+def _new_id() -> str:
+    return secrets.token_hex(5)
+
+
+def _who() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return "a person"

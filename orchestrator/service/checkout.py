@@ -1,0 +1,104 @@
+"""The user's checkout, which a client only ever reads."""
+
+import os
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from orchestrator.core.documents import decode
+from orchestrator.core.errors import InputError
+from orchestrator.core.jobs import DEFAULT_LIST
+from orchestrator.core.settings import FILE, INSTRUCTION_FILES, Settings, read_settings
+
+LARGEST_FILE = 20_000_000
+
+
+@dataclass(frozen=True)
+class Checkout:
+    root: Path
+
+    @classmethod
+    def around(cls, folder: str | Path | None) -> "Checkout":
+        start = Path(folder or ".").expanduser().resolve()
+        if not start.is_dir():
+            raise InputError(f"There is no folder {folder}.")
+        root = next((each for each in (start, *start.parents) if (each / ".git").exists()), None)
+        if root is None:
+            raise InputError(f"{start} is not in a git repository. Run `git init` and commit, or give --repo.")
+        return cls(root)
+
+    def git(self, *arguments: str) -> str | None:
+        """What git prints, or None if it fails."""
+        env = {
+            name: value
+            for name, value in os.environ.items()
+            if name not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+        }
+        try:
+            finished = subprocess.run(
+                ["git", "--no-optional-locks", "-C", self.root, *arguments], capture_output=True, env=env
+            )
+        except FileNotFoundError:
+            raise InputError("git is not installed.") from None
+        if b"dubious ownership" in finished.stderr:
+            raise InputError(
+                f"{self.root} belongs to another user, so git will not read it. See safe.directory in git's manual."
+            )
+        return None if finished.returncode else finished.stdout.decode(errors="replace").rstrip("\n")
+
+    def head(self) -> str:
+        head = self.git("rev-parse", "--verify", "--quiet", "HEAD^{commit}")
+        if not head:
+            raise InputError(f"{self.root} has no commit yet. Commit the project first.")
+        return head
+
+    def identity(self) -> tuple[str, str] | None:
+        name, _, rest = (self.git("var", "GIT_AUTHOR_IDENT") or "").partition(" <")
+        return (name, rest.partition(">")[0]) if name else None
+
+    def uncommitted(self) -> list[str]:
+        return [
+            entry[3:] for entry in (self.git("status", "--porcelain", "--no-renames", "-z") or "").split("\0") if entry
+        ]
+
+    def locate(self, given: str | Path | None) -> str:
+        """A file's path from the root. It is looked for from the working directory first."""
+        places = (
+            [Path(given).expanduser().resolve(), (self.root / given).resolve()]
+            if given
+            else [(self.root / DEFAULT_LIST).resolve()]
+        )
+        inside = [place for place in places if place.is_relative_to(self.root)]
+        found = next((place for place in inside if place.exists()), None)
+        if found is None and (places[0].exists() or not inside):
+            raise InputError(f"{given or DEFAULT_LIST} is outside the repository {self.root}. Move it inside.")
+        return (found or inside[0]).relative_to(self.root).as_posix()
+
+    def settings(self) -> Settings:
+        return read_settings(read_text(self.root / FILE, FILE)) if (self.root / FILE).exists() else Settings()
+
+    def instructions(self) -> str:
+        # A link may not carry a file from elsewhere on the machine to the model.
+        files = [
+            file
+            for name in INSTRUCTION_FILES
+            if (file := (self.root / name).resolve()).is_file() and file.is_relative_to(self.root)
+        ]
+        return "\n\n".join(dict.fromkeys(file.read_text("utf-8-sig", errors="replace") for file in files))
+
+
+def read_text(file: Path, name: str, missing: str = "") -> str:
+    try:
+        with file.open("rb") as opened:
+            content = opened.read(LARGEST_FILE + 1)
+    except FileNotFoundError:
+        raise InputError(missing or f"There is no file {name}.") from None
+    except OSError as error:
+        raise InputError(f"{name} cannot be read: {error.strerror}.") from None
+    if len(content) > LARGEST_FILE:
+        raise InputError(f"{name} is larger than {LARGEST_FILE:,} bytes.")
+    return decode(name, content)
+
+
+def read_list(file: Path, name: str) -> str:
+    return read_text(file, name, f'There is no task list at {name}. Write one, with lines like "- [ ] Add slugify".')

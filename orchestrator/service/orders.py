@@ -1,0 +1,100 @@
+"""Gathers what a run needs from the user's side, and refuses bad input before anything starts."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from orchestrator.core import tasklist
+from orchestrator.core.autonomy import AutonomyLevel
+from orchestrator.core.errors import InputError
+from orchestrator.core.jobs import DEFAULT_LIST, branch_for, check_repo, is_url
+from orchestrator.core.session import Orders
+from orchestrator.core.workflow import Workflow
+from orchestrator.service.checkout import Checkout, read_list, read_text
+from orchestrator.workflows import BUILT_IN, built_in, read_workflow
+
+OWN_WORKFLOWS = ".greenloop/workflows"
+
+
+@dataclass(frozen=True)
+class Errand:
+    """A run, as it is asked for."""
+
+    repo: str
+    branch: str
+    title: str
+    orders: Orders
+    checkout: Checkout | None
+    list_path: str | None
+    text: str | None
+    """The list, unless it is to be read from the repository."""
+    warnings: tuple[str, ...] = ()
+
+
+def list_errand(
+    repo: str | None,
+    list_file: str | None,
+    workflow: str = "tdd",
+    autonomy: AutonomyLevel | None = None,
+    parallel: int = 1,
+    only: tuple[str, ...] = (),
+) -> Errand:
+    checkout = find_checkout(repo)
+    orders = gather(checkout, workflow).but(autonomy=autonomy, parallel=parallel, only=only)
+    if not orders.workflow.lands:
+        raise InputError(
+            f"The workflow {orders.workflow.name} lands nothing, so it can tick no task. Use `greenloop submit`."
+        )
+    if checkout is None:
+        assert repo
+        path = list_file or DEFAULT_LIST
+        return Errand(repo, branch_for(path), path, orders.but(sends_list=False), None, path, None)
+    path = checkout.locate(list_file)
+    text = read_list(checkout.root / path, path)
+    tasks = named_read(text, path)
+    if only:
+        tasks.select(only)
+    warnings = tuple(f"{path}: {warning}" for warning in tasks.warnings)
+    return Errand(str(checkout.root), branch_for(path), path, orders, checkout, path, text, warnings)
+
+
+def find_checkout(repo: str | None) -> Checkout | None:
+    """None for a repository that is a URL."""
+    if repo and is_url(repo):
+        check_repo(repo)
+        return None
+    return Checkout.around(repo)
+
+
+def gather(checkout: Checkout | None, workflow: str) -> Orders:
+    found, file = find_workflow(workflow, checkout.root if checkout else None)
+    if checkout is None:
+        return Orders(workflow=found)
+    inside = [file.relative_to(checkout.root).as_posix()] if file and file.is_relative_to(checkout.root) else []
+    return Orders(
+        workflow=found,
+        base=checkout.head(),
+        settings=checkout.settings(),
+        instructions=checkout.instructions(),
+        identity=checkout.identity(),
+        protected=tuple(inside),
+    )
+
+
+def find_workflow(name: str, root: Path | None) -> tuple[Workflow, Path | None]:
+    """A built-in workflow, a file, or one of the repository's own by name."""
+    if name in BUILT_IN:
+        return built_in(name), None
+    places = [Path(name), *([root / name, root / OWN_WORKFLOWS / f"{name}.toml"] if root else [])]
+    file = next((place.resolve() for place in places if place.is_file()), None)
+    if file is None:
+        raise InputError(
+            f'There is no workflow "{name}". Give {" or ".join(BUILT_IN)}, a file, or a name in {OWN_WORKFLOWS}.'
+        )
+    return read_workflow(name, read_text(file, name)), file
+
+
+def named_read(text: str, name: str) -> tasklist.TaskList:
+    try:
+        return tasklist.read(text)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None

@@ -1,0 +1,95 @@
+"""The account of a run: what landed, what did not, and why."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from orchestrator.core import tasklist
+from orchestrator.core.session import Session
+from orchestrator.core.tasklist import TaskList
+from orchestrator.store import ledger, sessions
+from orchestrator.store.connection import Store
+
+TaskStatus = Literal["done", "stuck", "waiting", "blocked", "open"]
+ALL_DONE, STUCK, BAD_INPUT, WAITING, INTERRUPTED = 0, 1, 2, 3, 130
+
+
+@dataclass(frozen=True)
+class TaskReport:
+    text: str
+    status: TaskStatus
+    session: Session | None = None
+
+    @property
+    def commit(self) -> str | None:
+        return self.session.data.get("commit") if self.session and self.status == "done" else None
+
+    @property
+    def was_split(self) -> bool:
+        return self.session is not None and _was_split(self.session)
+
+
+@dataclass(frozen=True)
+class RunReport:
+    run: Session
+    tasks: list[TaskReport]
+    stuck_before: list[str]
+    """Tasks that were marked as stuck before this run."""
+    usage: dict[str, Any]
+
+    @property
+    def problem(self) -> str | None:
+        """What stopped the whole run, for a person to put right."""
+        hold = self.run.hold
+        return hold.reason if hold and (hold.kind == "input" or (hold.kind == "fault" and self.run.visit)) else None
+
+    @property
+    def exit_status(self) -> int:
+        if self.run.hold and self.run.hold.kind == "input":
+            return BAD_INPUT
+        if self.run.status == "done":
+            return ALL_DONE
+        if self.run.over or self.stuck_before or any(task.status == "stuck" for task in self.tasks):
+            return STUCK
+        return WAITING
+
+    def document(self) -> dict[str, Any]:
+        tasks = [
+            {
+                "text": task.text,
+                "status": task.status,
+                "session": task.session and task.session.id,
+                "commit": task.commit,
+            }
+            for task in self.tasks
+        ]
+        known = {"session": self.run.id, "status": self.run.status, "branch": self.run.spec.branch}
+        return known | {"tasks": tasks, "usage": self.usage} | ({"error": self.problem} if self.problem else {})
+
+
+def report_run(store: Store, id: str) -> RunReport:
+    run = sessions.load(store, id)
+    taken = sessions.load_many(store, sessions.tasks_of(store, id)).values()
+    latest = {session.spec.task.key: session for session in taken if session.spec.task}
+    marked = sessions.blob(store, run.data.get("marked", "")).decode()
+    listed = tasklist.read(marked) if marked else None
+    tasks = [TaskReport(key.text, _status(session, listed), session) for key, session in latest.items()]
+    stuck_before: list[str] = []
+    if listed and run.board:
+        parked = [flight.task for flight in run.board.flights.values() if flight.status != "running"]
+        tasks += [TaskReport(task.text, "blocked") for task in listed.blocked(parked) if task.key not in latest]
+        stuck = [task for task in listed.tasks if task.state == "stuck" and task.key not in latest]
+        stuck_before = [task.text for task in stuck] if run.board.stuck else []
+    return RunReport(run, tasks, stuck_before, ledger.usage(store, id))
+
+
+def _was_split(session: Session) -> bool:
+    return session.status == "done" and not session.data.get("commit")
+
+
+def _status(session: Session, listed: TaskList | None) -> TaskStatus:
+    assert session.spec.task
+    if _was_split(session):
+        return (listed.state_of(session.spec.task.key) if listed else None) or "open"
+    if session.status == "done" or session.status == "stuck" or session.status == "waiting":
+        return session.status
+    return "stuck" if session.hold and session.hold.kind == "fault" else "open"

@@ -1,0 +1,68 @@
+"""Follows a run and its tasks, for whoever shows their progress."""
+
+from dataclasses import dataclass
+
+from orchestrator.core.events import Event, LeaseLost, StepCompleted
+from orchestrator.core.session import Session
+from orchestrator.store import sessions
+from orchestrator.store.connection import Store
+
+
+@dataclass(frozen=True)
+class Happening:
+    session: Session
+    event: Event
+
+
+class Watcher:
+    def __init__(self, store: Store, id: str, since: float) -> None:
+        self._store, self._since = store, since
+        self.root = sessions.load(store, id)
+        self.tasks: dict[str, Session] = {}
+        """Those that have not ended."""
+        self._read: dict[str, int] = {}
+        self._listed = 0
+
+    def poll(self) -> list[Happening]:
+        store, id = self._store, self.root.id
+        self.root = sessions.load(store, id)
+        new = sessions.tasks_of(store, id, self._listed)
+        self._listed += len(new)
+        flying = self.root.board.flights if self.root.board else {}
+        current = sessions.load_many(store, dict.fromkeys([*self.tasks, *new, *flying]))
+        happenings = []
+        for session in (self.root, *current.values()):
+            start = self._read.get(session.id, 0)
+            if session.version > start and session.updated >= self._since:
+                events = sessions.history(store, session.id, start)[: session.version - start]
+                happenings += [Happening(session, event) for event in events if event.at >= self._since]
+            self._read[session.id] = session.version
+        self.tasks = {id: session for id, session in current.items() if not session.end}
+        self._current = current
+        return sorted(happenings, key=lambda happening: happening.event.at)
+
+    @property
+    def settled(self) -> bool:
+        """Nothing more will happen by itself, and the run has heard all that its tasks have to say."""
+        if self.root.status == "running":
+            return False
+        if self.root.board is None or (self.root.visit and self.root.hold):
+            return True
+        agreed = all(
+            id in self._current and self._current[id].status == f.status for id, f in self.root.board.flights.items()
+        )
+        return (agreed or self.root.paused) and all(
+            task.status != "running" or self.root.paused for task in self.tasks.values()
+        )
+
+
+def describe(event: Event) -> tuple[str, str] | None:
+    """A step's name and how it ended, for an event that a person would want to hear of."""
+    if isinstance(event, LeaseLost):
+        return "worker", "It was lost; the step goes on elsewhere."
+    if not isinstance(event, StepCompleted):
+        return None
+    ending = event.ending
+    if ending.kind == "verdict":
+        return event.step, ending.note or ending.outcome
+    return (event.step, ending.reason) if ending.kind != "call" and ending.reason else None

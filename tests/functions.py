@@ -1,0 +1,18 @@
+"""Steps for the workflows that tests define."""
+
+
+def note(step):
+    return "success", {"seen": [*step.data.get("seen", []), step.step]}
+
+
+def outcome(step):
+    """Ends with the outcome that the job's input gives for this step."""
+    return step.input.get(step.step, "success")
+
+
+def crash(step):
+    raise RuntimeError("It broke.")
+
+
+def forge(step):
+    return "success", {"evidence": "mine"}
