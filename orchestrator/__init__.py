@@ -15,9 +15,14 @@ if TYPE_CHECKING:
     from orchestrator.core.errors import OrchestratorError as OrchestratorError
     from orchestrator.core.errors import Refused as Refused
     from orchestrator.core.errors import SessionComplete as SessionComplete
+    from orchestrator.routing import Interaction as Interaction
+    from orchestrator.routing import Result as Result
+    from orchestrator.routing import get_next_interaction as get_next_interaction
+    from orchestrator.routing import steps as steps
 
 _HOMES = {
     "client": ("Client",),
+    "routing": ("Interaction", "Result", "get_next_interaction", "steps"),
     "core.autonomy": ("AutonomyLevel", "OrchestratorProposal", "ProposalDecision", "ProposalResponse"),
     "core.errors": (
         "InputError",

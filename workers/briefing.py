@@ -12,7 +12,12 @@ LONGEST_DIFF = 120_000
 
 
 def brief(step: Step, role: str, **values: Any) -> str:
-    known = {"work": step.work, "notes": step.context.notes, "advice": _advice(step, role)}
+    known = {
+        "work": step.work,
+        "notes": step.context.notes,
+        "advice": _advice(step, role),
+        "hidden": step.hides_tests(),
+    }
     return render(f"{role}.brief.md", **known | values)
 
 
@@ -21,13 +26,6 @@ def diffs(step: Step) -> dict[str, str]:
     with_tests, whole = step.tree(step.work.tests, step.work.recorded), step.tree(*step.work.patches)
     pairs = {"tests_diff": (step.site.base, with_tests), "code_diff": (with_tests, whole)}
     return {name: _diff(step, *trees) for name, trees in pairs.items()}
-
-
-def hides_tests(step: Step, name: str | None = None) -> bool:
-    """Whether this step, or the one named, works without sight of the tests."""
-    definition = step.spec.workflow.step(name or step.name)
-    default = "hidden" if definition.action == "write-code" else "read-only"
-    return (step.context.settings.agent(definition.agent).tests or definition.tests or default) == "hidden"
 
 
 def screen(step: Step, *more_trees: str) -> Screen:

@@ -9,6 +9,7 @@ from urllib.parse import unquote, urlsplit
 
 from pydantic_core import to_jsonable_python
 
+from orchestrator.core.actions import WRITES_TESTS
 from orchestrator.core.endings import Call, Ending, Verdict
 from orchestrator.core.session import Context
 from orchestrator.core.work import Work
@@ -90,6 +91,15 @@ class Step:
 
     def digest(self, tree: str) -> str:
         return self.clone.digest(tree, self.spec.list_path)
+
+    def hides_tests(self, name: str | None = None) -> bool:
+        """Whether this step, or the one named, works without sight of the tests. By default, whoever writes code."""
+        definition = self.spec.workflow.step(name or self.name)
+        if definition.action in WRITES_TESTS or definition.writes == "tests":
+            return False
+        codes = definition.action == "write-code" or (definition.action, definition.writes) == ("agent", "code")
+        chosen = self.context.settings.agent(definition.agent).tests or definition.tests
+        return chosen == "hidden" if chosen else codes
 
     def call(self, id: str, agent: str, action: str, **data: Any) -> Verdict:
         """Hands over to another agent. This step then runs again, and the same call gets its answer."""

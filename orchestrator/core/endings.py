@@ -29,7 +29,7 @@ class Snooze(Frozen):
     """The step frees its slot and spends nothing. With no `seconds`, it sleeps until it is woken."""
 
     kind: Literal["snooze"] = "snooze"
-    why: Literal["backoff", "budget", "checkout", "pause", "shutdown"]
+    why: Literal["backoff", "budget", "task-budget", "checkout", "pause", "shutdown"]
     reason: str = ""
     seconds: float | None = None
 

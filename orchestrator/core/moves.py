@@ -19,7 +19,8 @@ _FORGOTTEN_AT_RESTART = {"feedback", "guard_blocks", "reviews", "evidence", "dis
 
 def advance(session: Session, step: str, verdict: Verdict) -> Session:
     """Takes a step's output, and follows the route of its outcome."""
-    session = session.but(data=session.data | verdict.output, note=verdict.note or session.note)
+    data = {name: value for name, value in session.data.items() if name != "proposal"}
+    session = session.but(data=data | verdict.output, note=verdict.note or session.note)
     try:
         route = session.spec.workflow.route(step, verdict.outcome)
     except InvalidState as error:
@@ -54,11 +55,9 @@ def finish(session: Session, end: End) -> Session:
 
 def open_gate(session: Session) -> Session:
     assert session.visit and session.step
-    asked = (
-        OrchestratorProposal(reasoning=session.step.question, context_summary=session.note)
-        if session.step.question
-        else OrchestratorProposal.model_validate(session.data.get("proposal") or {"reasoning": session.note})
-    )
+    own = OrchestratorProposal(reasoning=session.step.gate, context_summary=session.note, level=session.step.autonomy)
+    # The step before may have put the question more exactly.
+    asked = OrchestratorProposal.model_validate(session.data.get("proposal") or own)
     ceiling = session.context.settings.autonomy if session.context else AutonomyLevel.COLLABORATIVE
     proposal = asked.but(
         id=f"{session.id}.{session.visit.number}", session=session.id, level=in_force(ceiling, asked.level)
@@ -88,6 +87,8 @@ def _follow(session: Session, route: Route) -> Session:
     if route.count is None or route.limit is None:
         return enter(session, route.to)
     taken = session.counters.get(route.count, 0)
-    if taken >= route.limit:
+    last = session.data.get("failures", [])[-route.same_failures :] if route.same_failures else []
+    limit = session.context.settings.limits.get(route.count, route.limit) if session.context else route.limit
+    if taken >= limit or (len(last) == route.same_failures and len(set(last)) == 1):
         return enter(session, route.exhausted)
     return enter(session.but(counters=session.counters | {route.count: taken + 1}), route.to)

@@ -166,10 +166,13 @@ def _choose(run: Session) -> Session:
         return run
     holds = [flight.hold for flight in flights if flight.hold]
     if holds:
-        return run.but(hold=min(holds, key=lambda hold: ("input", "budget", "person", "fault").index(hold.kind)))
+        return run.but(
+            hold=min(holds, key=lambda hold: ("input", "budget", "task-budget", "person", "fault").index(hold.kind))
+        )
     if board.stuck:
         return moves.finish(run, "stuck")
-    if board.open:
+    # Under a workflow that lands nothing, a task that is done stays open in the list.
+    if board.open > sum(flight.status == "done" for flight in flights):
         return moves.finish(run, "cancelled")
     return moves.finish(run, "done")
 

@@ -56,7 +56,7 @@ class Context(Frozen):
 class Hold(Frozen):
     """Why a session that has not ended has no attempt under way."""
 
-    kind: Literal["backoff", "budget", "checkout", "person", "input", "fault"]
+    kind: Literal["backoff", "budget", "task-budget", "checkout", "person", "input", "fault"]
     reason: str
 
 

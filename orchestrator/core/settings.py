@@ -73,6 +73,7 @@ class Settings(Frozen):
     tests: TestSettings = TestSettings()
     sandbox: SandboxSettings = SandboxSettings()
     budget: Budget = Budget()
+    limits: dict[str, Annotated[int, Field(ge=0, le=1000, strict=True)]] = {}
     agents: dict[str, AgentSettings] = {}
 
     def agent(self, name: str) -> AgentSettings:

@@ -44,6 +44,9 @@ class Work(Frozen):
     kind: str = "change"
     subtasks: tuple[str, ...] = ()
     design: str = ""
+    subject: str = ""
+    fixtures: str = ""
+    findings: dict[str, str] = {}
     tests: str = ""
     interface: str = ""
     cases: dict[str, str] = {}

@@ -83,7 +83,7 @@ def report_run(store: Store, id: str) -> RunReport:
 
 
 def _was_split(session: Session) -> bool:
-    return session.status == "done" and not session.data.get("commit")
+    return session.status == "done" and bool(session.data.get("subtasks")) and not session.data.get("commit")
 
 
 def _status(session: Session, listed: TaskList | None) -> TaskStatus:

@@ -15,6 +15,7 @@ class Environment(BaseSettings):
     redis_url: str | None = Field(default=None, repr=False)
     home: Path | None = None
     lease_seconds: float = Field(default=30, gt=0, allow_inf_nan=False)
+    daily_usd: float | None = Field(default=None, ge=0, allow_inf_nan=False)
     keep_days: float = Field(default=30, gt=0, allow_inf_nan=False)
 
     @property

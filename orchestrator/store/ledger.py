@@ -1,5 +1,6 @@
 """Money. Amounts are whole nanodollars, so that Redis adds them exactly."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,6 +9,7 @@ from orchestrator.store import keys
 from orchestrator.store.connection import Store
 
 NANO = 10**9
+DAY = 86_400
 TOKEN_KINDS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 
 
@@ -69,6 +71,13 @@ def usage(store: Store, session: str) -> dict[str, Any]:
         "usd": paid / NANO,
         "unconfirmed_usd": (charged - paid) / NANO,
     }
+
+
+def today(store: Store) -> str:
+    """The key of the whole fleet's ledger for this day, in UTC by Redis's clock."""
+    key = keys.daily_ledger(time.strftime("%Y-%m-%d", time.gmtime(store.now())))
+    store.redis.pipeline().hsetnx(key, "charged", 0).expire(key, 3 * DAY, nx=True).execute()
+    return key
 
 
 def back_off(store: Store, model: str, seconds: float) -> None:

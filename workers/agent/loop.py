@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, Generic, TypeVar
 
 from pydantic import ValidationError
@@ -9,12 +10,15 @@ from pydantic import ValidationError
 from orchestrator.core.endings import Snooze
 from orchestrator.core.settings import DEFAULT_MODEL
 from orchestrator.core.work import GuardBlock
+from workers import briefing
 from workers.agent import prompt, tools
 from workers.agent.conversation import Conversation, ToolCall
 from workers.agent.toolbox import Output, Toolbox
 from workers.agent.turn import GaveUp, take_turn
 from workers.step import Interrupted, Step
+from workers.workspace.screen import Screen
 
+LONGEST_BRIEF = 300_000
 REMINDERS = 3
 REPEATS = 4
 _CUT_OFF = "Your reply was cut off before its end, so nothing in it was run. Do less in one call."
@@ -47,12 +51,16 @@ class Outcome(Generic[End]):
 
 def run_agent(step: Step, agent: Agent[End], toolbox: Toolbox) -> Outcome[End]:
     conversation = Conversation(step.attempt)
+    toolbox.blind = step.hides_tests()
+    screen = cache(lambda: briefing.screen(step) if toolbox.blind else Screen([]))
+    if run_tests := toolbox.run_tests:
+        toolbox.run_tests = lambda *arguments: screen()(run_tests(*arguments))
     chosen = agent.tools if step.definition.tools is None else [tools.BY_NAME[name] for name in step.definition.tools]
     every: list[type[tools.Tool]] = [*chosen, *agent.endings]
     offered = {tool.tool_name: tool for tool in every}
     if not conversation.opening:
         system = prompt.system_prompt(step, agent.role, toolbox.agent, **agent.values)
-        text = f"{prompt.task_part(step)}\n\n{prompt.defuse(agent.brief())}".strip()
+        text = f"{prompt.task_part(step)}\n\n{prompt.defuse(screen()(agent.brief(), LONGEST_BRIEF))}".strip()
         conversation.add({"kind": "start", "system": system, "tools": [*map(tools.describe, every)], "text": text})
     if conversation.has_draft:
         toolbox.patch = step.attempt.read_draft()

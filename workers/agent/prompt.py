@@ -31,7 +31,7 @@ def task_part(step: Step) -> str:
     task = step.spec.task
     assert task
     around = render("surroundings.md", task=task, list_path=step.spec.list_path)
-    words = clip(f"{task.text}\n{task.details}".strip(), 60_000)
+    words = clip(f"{task.text}\n{task.details}".strip(), 250_000)
     return f"<task>\n{defuse(words)}\n</task>\n\n{defuse(around)}".strip()
 
 

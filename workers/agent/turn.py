@@ -1,6 +1,7 @@
 """One model call: reserved before it is made, and settled in the same write that journals its reply."""
 
 import random
+import time
 from typing import Any
 
 from orchestrator.core.endings import Fault, Snooze
@@ -17,6 +18,7 @@ FRAMING_TOKENS = 1000
 SHORTEST_USEFUL_REPLY = 4000
 LONGEST_BACKOFF, LONGEST_RETRY_AFTER = 60, 900
 UNREACHABLE_TRIES = 3
+DAILY = "GREENLOOP_DAILY_USD"
 
 
 class GaveUp(Exception):
@@ -95,18 +97,25 @@ def _reserve(step: Step, settings: AgentSettings, input_tokens: int) -> tuple[Re
 def _caps(step: Step) -> list[Cap]:
     budget, session = step.context.settings.budget, step.session
     assert session.run
-    return [
+    caps = [
         Cap(keys.ledger(session.run), "usd", budget.usd, budget.tokens),
         Cap(keys.ledger(session.id), "task_usd", budget.task_usd),
     ]
+    if (daily := step.machine.environment.daily_usd) is not None:
+        caps.append(Cap(patiently(lambda: ledger.today(step.attempt.store)), DAILY, daily))
+    return caps
 
 
 def _out_of_money(cap: Cap, left: Cost, wanted: Cost) -> Snooze:
     if wanted.tokens > left.tokens:
-        short = (
-            f"{max(left.tokens, 0):,} of {cap.tokens:,} tokens are left, and the next call may take {wanted.tokens:,}"
-        )
+        short = f"{max(left.tokens, 0):,} of {cap.tokens:,} tokens are left, and a call may take {wanted.tokens:,}"
         return Snooze(why="budget", reason=f"The budget is spent: {short}. Raise [budget] tokens in {FILE}.")
-    short = f"${max(left.nanodollars, 0) / NANO:.2f} of ${cap.usd:.2f} is left"
-    reason = f"The budget is spent: {short}, and the next call may cost ${wanted.nanodollars / NANO:.2f}."
-    return Snooze(why="budget", reason=f"{reason} Raise [budget] {cap.setting} in {FILE}.")
+    short = f"${max(left.nanodollars, 0) / NANO:.2f} of ${cap.usd:.2f} is left, and a call may cost ${wanted.nanodollars / NANO:.2f}"
+    if cap.setting == DAILY:
+        reason = f"Today's budget is spent: {short}. The work goes on at midnight UTC, or when {DAILY} is raised."
+        return Snooze(why="budget", reason=reason, seconds=ledger.DAY - time.time() % ledger.DAY + 1)
+    if cap.setting == "task_usd":
+        return Snooze(
+            why="task-budget", reason=f"This task's budget is spent: {short}. Raise [budget] task_usd in {FILE}."
+        )
+    return Snooze(why="budget", reason=f"The budget is spent: {short}. Raise [budget] usd in {FILE}.")

@@ -87,7 +87,9 @@ def _answer(branch: Branch, answer: Verdict, **more: Any) -> Verdict:
 
 def _message(serving: Serving, work: Work, evidence: Evidence, mark: Mark) -> str:
     paragraphs = [textwrap.fill(line, 72, break_long_words=False) for line in work.summary.splitlines()]
-    body = "\n\n".join(filter(None, [one_line(serving.task.text, 72), "\n".join(paragraphs).strip(), proof(evidence)]))
+    body = "\n\n".join(
+        filter(None, [one_line(work.subject or serving.task.text, 72), "\n".join(paragraphs).strip(), proof(evidence)])
+    )
     # No one's words may pass for a trailer, hold a NUL, or play tricks on a terminal.
     body = re.sub(r"(?i)(greenloop)-(\w+:)", r"\1 \2", re.sub(r"[\x00-\x08\x0b-\x1f\x7f]", "", body))
     return f"{body}\n\n{trailers.write(mark, serving.session)}"

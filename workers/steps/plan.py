@@ -39,7 +39,7 @@ def perform(step: Step) -> Verdict:
         files = clip("\n".join(step.clone.files(site.base)).encode(errors="replace").decode(), 6000)
         return briefing.brief(step, "planner", may_split=may_split, files=files)
 
-    toolbox = Toolbox(step.definition.agent, site, site.base, blind=briefing.hides_tests(step))
+    toolbox = Toolbox(step.definition.agent, site, site.base)
     outcome = run_agent(step, Agent("planner", tools.READING, [Plan], brief, objection=objection), toolbox)
     plan, kept = outcome.ending, {"base": site.base, "guard_blocks": outcome.guard_blocks}
     if plan is None:
@@ -62,4 +62,4 @@ def perform(step: Step) -> Verdict:
         )
         return verdict("not-for-agents", claim, proposal=proposal, **kept)
     needs_tests = plan.kind in ("change", "tests") or plan.touches_tests or bool(step.work.tests)
-    return verdict("atomic" if needs_tests else "no-red", one_line(plan.summary), kind=plan.kind, **kept)
+    return verdict("success" if needs_tests else "no-red", one_line(plan.summary), kind=plan.kind, **kept)

@@ -1,7 +1,5 @@
 """The coder writes the implementation."""
 
-from functools import cache
-
 from orchestrator.core.endings import Verdict
 from orchestrator.core.text import clip, one_line
 from orchestrator.core.work import Dispute
@@ -10,9 +8,6 @@ from workers.agent import tools
 from workers.agent.loop import Agent, run_agent
 from workers.agent.toolbox import Toolbox
 from workers.step import Step, verdict
-from workers.workspace.screen import Screen
-
-LONGEST_BRIEF = 100_000
 
 
 class Code(tools.Finish):
@@ -20,22 +15,17 @@ class Code(tools.Finish):
 
 
 def perform(step: Step) -> Verdict:
-    site, work, hidden = step.site, step.work, briefing.hides_tests(step)
+    site, work, hidden = step.site, step.work, step.hides_tests()
     start = work.implementation or work.stubs
 
-    @cache
-    def screen() -> Screen:
-        return briefing.screen(step) if hidden else Screen([])
-
     def run_tests(id: str, patch: bytes, filter: str) -> str:
-        return screen()(step.call(id, "tester", "run-tests", implementation=step.put(patch), filter=filter).note)
+        return step.call(id, "tester", "run-tests", implementation=step.put(patch), filter=filter).note
 
     def brief() -> str:
-        files = step.clone.changed(site.base, step.tree(start))
-        return screen()(briefing.brief(step, "coder", files=files), LONGEST_BRIEF)
+        return briefing.brief(step, "coder", files=step.clone.changed(site.base, step.tree(start)))
 
     tree = site.base if hidden else step.tree(work.tests, work.recorded)
-    toolbox = Toolbox(step.definition.agent, site, tree, step.get(start), "code", hidden, run_tests)
+    toolbox = Toolbox(step.definition.agent, site, tree, step.get(start), "code", run_tests=run_tests)
     offered = (*tools.READING, *tools.WRITING, tools.Run, tools.RunTests)
     endings: list[type[tools.Ending]] = [Code, tools.Dispute]
     outcome = run_agent(step, Agent("coder", offered, endings, brief, {"hidden": hidden}), toolbox)

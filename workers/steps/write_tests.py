@@ -59,9 +59,10 @@ def perform(step: Step) -> Verdict:
         return None
 
     toolbox = Toolbox(step.definition.agent, site, site.base, step.get(work.tests), "tests", run_tests=run_tests)
-    hidden = any(briefing.hides_tests(step, name) for name in step.spec.workflow.doing("write-code"))
+    hidden = any(step.hides_tests(name) for name in step.spec.workflow.doing("write-code"))
+    values = {"hidden": hidden, "reviewed": bool(step.spec.workflow.doing("review"))}
     offered = (*tools.READING, *tools.WRITING, tools.Run, tools.RunTests)
-    outcome = run_agent(step, Agent("test-maker", offered, [Tests], brief, {"hidden": hidden}, objection), toolbox)
+    outcome = run_agent(step, Agent("test-maker", offered, [Tests], brief, values, objection), toolbox)
     kept = {"base": site.base, "tests": step.put(toolbox.patch), "recorded": "", "guard_blocks": outcome.guard_blocks}
     if (tests := outcome.ending) is None:
         return verdict("error", outcome.excuse, rejection=outcome.excuse, **kept)

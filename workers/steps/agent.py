@@ -1,0 +1,49 @@
+"""An agent of the user's own: a prompt, tools, and what it may write."""
+
+from functools import cache
+from typing import Any, Literal
+
+from pydantic import Field, create_model
+
+from orchestrator.core.endings import Verdict
+from orchestrator.core.text import clip, one_line
+from orchestrator.core.workflow import OTHERWISE
+from workers import briefing
+from workers.agent import tools
+from workers.agent.loop import Agent, run_agent
+from workers.agent.toolbox import Toolbox
+from workers.share import share_of
+from workers.step import Step, verdict
+
+
+def perform(step: Step) -> Verdict:
+    definition, work = step.definition, step.work
+    share = share_of(step)
+    outcomes = tuple(name for name in definition.on if name != OTHERWISE)
+    outcomes += tuple(name for name in ("success", "error") if OTHERWISE in definition.on and name not in outcomes)
+
+    def run_tests(id: str, patch: bytes, filter: str) -> str:
+        return step.call(id, "tester", "run-tests", filter=filter, **share.output(step, patch)).note
+
+    def brief() -> str:
+        return briefing.brief(step, "agent", inputs=step.spec.input, **briefing.diffs(step))
+
+    toolbox = Toolbox(definition.agent, step.site, share.tree, share.patch, definition.writes, run_tests=run_tests)
+    writing = (*tools.WRITING, tools.Run, tools.RunTests) if definition.writes != "nothing" else ()
+    outcome = run_agent(step, Agent("agent", (*tools.READING, *writing), [_report(outcomes)], brief), toolbox)
+    kept = {"base": step.site.base, "guard_blocks": outcome.guard_blocks, **share.output(step, toolbox.patch)}
+    said = clip(outcome.ending.summary, 8000) if outcome.ending else outcome.excuse
+    ended = outcome.ending.model_dump()["outcome"] if outcome.ending else "error"
+    if ended == "success":
+        kept |= {"summary": said} if definition.writes == "code" else {}
+        return verdict(ended, one_line(said), findings=work.findings | {step.name: said}, **kept)
+    return verdict(ended, one_line(said), feedback=[*work.feedback, f"The step {step.name} said: {said}"], **kept)
+
+
+@cache
+def _report(outcomes: tuple[str, ...]) -> type[tools.Finish]:
+    """The model picks among the outcomes; the workflow says where each leads."""
+    choice: Any = Literal[outcomes]
+    # Where there is a real choice it must be made, so that saying nothing is never taken for success.
+    default = outcomes[0] if len(outcomes) == 1 else ...
+    return create_model("Report", __base__=tools.Finish, outcome=(choice, Field(default, description="How it ended.")))

@@ -1,0 +1,33 @@
+"""Takes the purpose, public API, dependencies and test assertions from a component's design."""
+
+from pydantic import Field
+
+from orchestrator.core.endings import Verdict
+from orchestrator.core.text import clip, one_line
+from workers import briefing
+from workers.agent import tools
+from workers.agent.loop import Agent, run_agent
+from workers.agent.toolbox import Toolbox
+from workers.step import Step, verdict
+
+
+class Reading(tools.Finish):
+    """End the step with what the design asks for."""
+
+    summary: str = Field("", description="The component's purpose in one sentence, then how it fits this repository.")
+    subject: str = Field("", description='A subject for the commit, such as "Add a rate limiter for API clients".')
+    public_api: list[str] = []
+    dependencies: list[str] = []
+    test_assertions: list[str] = []
+
+
+def perform(step: Step) -> Verdict:
+    toolbox = Toolbox(step.definition.agent, step.site, step.site.base)
+    agent = Agent("design-reader", tools.READING, [Reading], lambda: briefing.brief(step, "design-reader"))
+    outcome = run_agent(step, agent, toolbox)
+    if (read := outcome.ending) is None:
+        return verdict("error", outcome.excuse)
+    lists = {"Public API": read.public_api, "Dependencies": read.dependencies, "Test assertions": read.test_assertions}
+    parts = [f"{title}:" + "".join(f"\n- {item}" for item in items) for title, items in lists.items() if items]
+    design = clip("\n\n".join([read.summary, *parts]), 30_000)
+    return verdict("success", one_line(read.summary), design=design, subject=one_line(read.subject, 72))

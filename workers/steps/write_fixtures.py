@@ -1,0 +1,39 @@
+"""Looks at the fixtures that exist, and writes only those that are missing."""
+
+from orchestrator.core.endings import Verdict
+from orchestrator.core.text import clip, one_line
+from workers import briefing
+from workers.agent import tools
+from workers.agent.loop import Agent, run_agent
+from workers.agent.toolbox import Toolbox
+from workers.proof.changes import test_changes
+from workers.step import Step, verdict
+
+
+class Fixtures(tools.Finish):
+    """End the step. In `summary`, name the fixtures that the tests should use, old and new, and where they are."""
+
+
+def perform(step: Step) -> Verdict:
+    site, clone = step.site, step.clone
+
+    def brief() -> str:
+        files = "\n".join(path for path in clone.files(site.base) if site.guard.is_test(path))
+        return briefing.brief(step, "fixture-maker", files=clip(files, 6000))
+
+    def objection(_: Fixtures) -> str | None:
+        touched = test_changes(clone, site.base, clone.tree(site.base, toolbox.patch), {}).touched
+        return (
+            f"Only add what is missing. Put back the lines of {', '.join(touched)} that you changed."
+            if touched
+            else None
+        )
+
+    toolbox = Toolbox(step.definition.agent, site, site.base, step.get(step.work.tests), "tests")
+    offered = (*tools.READING, *tools.WRITING, tools.Run)
+    outcome = run_agent(step, Agent("fixture-maker", offered, [Fixtures], brief, objection=objection), toolbox)
+    if outcome.ending is None:
+        return verdict("error", outcome.excuse, guard_blocks=outcome.guard_blocks)
+    summary = clip(outcome.ending.summary, 4000)
+    kept = {"tests": step.put(toolbox.patch), "guard_blocks": outcome.guard_blocks}
+    return verdict("success", one_line(summary), fixtures=summary, **kept)

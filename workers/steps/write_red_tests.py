@@ -1,0 +1,30 @@
+"""Writes tests and sees them red, as one step."""
+
+from orchestrator.core.endings import Verdict
+from orchestrator.core.text import one_line
+from orchestrator.core.work import Work
+from workers.proof.changes import test_changes
+from workers.step import Step
+from workers.steps import write_tests
+
+_ONLY_ADD = (
+    "This workflow has no reviewer to agree to a change of existing tests. Leave them as they were, and only add."
+)
+
+
+def perform(step: Step) -> Verdict:
+    written = write_tests.perform(step)
+    if written.outcome != "success":
+        return written
+    red = step.call("red", "tester", "red", **written.output)
+    output = written.output | red.output
+    work = Work.model_validate(output)
+    if red.outcome == "error" or work.red is None:
+        return red.but(output=output)
+    touched = test_changes(step.clone, step.site.base, step.tree(work.tests), {}).touched
+    if (changed := (*touched, *work.red.edited, *work.removed)) and not step.spec.workflow.doing("review"):
+        rejection = f"{_ONLY_ADD} You changed: {', '.join(changed[:20])}."
+        return Verdict(
+            outcome="error", note=one_line(rejection), output=output | {"rejection": rejection, "removed": []}
+        )
+    return red.but(outcome="success", output=output)
