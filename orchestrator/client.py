@@ -1,7 +1,6 @@
 """The Python API. The command line goes through it too."""
 
 import getpass
-import secrets
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -10,13 +9,13 @@ from typing import Any, Self
 
 from orchestrator.core.autonomy import OrchestratorProposal, ProposalDecision, ProposalResponse
 from orchestrator.core.decide import decide
-from orchestrator.core.documents import validate
 from orchestrator.core.errors import InputError, Refused
 from orchestrator.core.events import Answered, Cancelled, Event, ListChanged, Paused, Resumed, Retried, Started
-from orchestrator.core.jobs import Job, start_job
+from orchestrator.core.jobs import key_name, read_job, start_job
 from orchestrator.core.session import Session, Spec
 from orchestrator.service.attachment import Attachment
 from orchestrator.service.engine import Orchestrator
+from orchestrator.service.intake import workflow_of
 from orchestrator.service.local import Local
 from orchestrator.service.orders import Errand, find_checkout, find_workflow, gather
 from orchestrator.service.report import RunReport, report_run
@@ -70,18 +69,19 @@ class Client:
 
     def submit(self, job: Mapping[str, Any] | None = None, /, **fields: Any) -> str:
         """Queues a job, given as a mapping or as keywords. The same `key` twice gives the same session's id."""
-        asked = validate(Job, "The job", {**(job or {}), **fields})
+        asked = read_job({**(job or {}), **fields})
         here = Path(asked.repo) if asked.repo else None
-        workflow, _ = find_workflow(asked.workflow, here)
+        workflow = find_workflow(asked.workflow, here)[0] if asked.workflow_toml is None else workflow_of(asked)
         checkout = find_checkout(asked.repo) if workflow.needs_repository and asked.repo else None
         asked = asked.but(repo=str(checkout.root)) if checkout else asked
-        started, text = start_job(_new_id(), asked, built_in("run"), gather(checkout, asked.workflow))
-        name = f"key {asked.key}" if asked.key else None
+        orders = gather(checkout, asked.workflow).but(workflow=workflow)
+        started, text = start_job(sessions.new_id(), asked, built_in("run"), orders)
+        name = key_name(asked)
         self._set_going = True
         while not self._start(started, text, (name, "") if name else None):
             if name and (earlier := sessions.owner(self.store, name)):
                 return earlier
-            started = started.but(spec=started.spec.but(id=_new_id()))
+            started = started.but(spec=started.spec.but(id=sessions.new_id()))
         return started.spec.id
 
     @contextmanager
@@ -216,7 +216,7 @@ class Client:
                     return self._decide(earlier.id, Resumed(orders=errand.orders), errand.text).id
                 continue
             spec = Spec(
-                id=_new_id(),
+                id=sessions.new_id(),
                 workflow=built_in("run"),
                 title=errand.title,
                 repo=errand.repo,
@@ -260,10 +260,6 @@ def _list_blob(text: str | None) -> dict[str, bytes]:
 
 def _branch_name(repo: str, branch: str) -> str:
     return f"branch {records.digest(f'{repo} {branch}'.encode())}"
-
-
-def _new_id() -> str:
-    return secrets.token_hex(5)
 
 
 def _who() -> str:

@@ -7,6 +7,8 @@ from orchestrator import Client, Refused
 from tests.harness import ROOT, Fleet, Project, clean_environment, processes_in, until
 from workers.testing import ScriptedModel
 
+OPEN_TO_ALL = {"GREENLOOP_ALLOWED_REPOS": "*", "GREENLOOP_ALLOWED_READS": "/", "GREENLOOP_ALLOW_NO_SANDBOX": "1"}
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -28,7 +30,7 @@ def _fleet(_model, tmp_path_factory):
     folder = tmp_path_factory.mktemp("fleet")
     fleet = Fleet(folder, clean_environment(_model, folder / "home"))
     fleet.start("orchestrator")
-    fleet.start("worker", "--import", "tests.functions", PYTHONPATH=str(ROOT))
+    fleet.start("worker", "--import", "tests.functions", PYTHONPATH=str(ROOT), **OPEN_TO_ALL)
     yield fleet
     fleet.close()
 

@@ -20,7 +20,7 @@ from orchestrator.store.connection import OUTAGES, Store
 from orchestrator.store.envelope import STEP_TASK, celery_settings
 from orchestrator.store.environment import Environment
 from orchestrator.store.stream import send
-from workers import transport
+from workers import control, transport
 from workers.capacity import Capacity
 from workers.step import Machine
 from workers.steps.function import load_functions
@@ -53,6 +53,7 @@ class Worker:
         self._doorbell = keys.doorbell(secrets.token_hex(8))
         self._deadline = float("inf")
         transport.install(capacity, self._doorbell)
+        control.install(store, lambda: list(self._runner.active))
         capacity.wake = self._wake
         app = Celery("greenloop", set_as_current=True, config_source=celery_settings(store.url), fixups=[])
         app.task(name=STEP_TASK, typing=False)(self._task())
@@ -63,6 +64,7 @@ class Worker:
             queues=[keys.queue(agent) for agent in self._agents],
             without_mingle=True,
             without_gossip=True,
+            task_events=timers.is_present(store, timers.FLOWER),
         )
 
     def start(self) -> None:

@@ -16,6 +16,7 @@ from orchestrator.core.work import Work
 from orchestrator.store.attempt import Attempt
 from orchestrator.store.environment import Environment
 from orchestrator.store.records import digest
+from workers.policy import FleetPolicy
 from workers.workspace.clone import Clone
 from workers.workspace.guard import guard_for
 from workers.workspace.workspace import Site
@@ -33,6 +34,7 @@ class Machine:
 
     def __init__(self, environment: Environment) -> None:
         self.environment = environment
+        self.policy = FleetPolicy(environment)
         self.draining = threading.Event()
         self.functions: dict[str, Callable[..., Any]] = {}
         self._clones: dict[str, Clone] = {}
@@ -73,6 +75,7 @@ class Step:
     @cached_property
     def clone(self) -> Clone:
         assert self.spec.repo
+        self.machine.policy.admit(self.spec)
         return self.machine.clone(self.spec.repo)
 
     @cached_property
@@ -81,7 +84,7 @@ class Step:
 
     def site_at(self, base: str) -> Site:
         self.clone.fetch(base)
-        settings = self.context.settings
+        settings = self.machine.policy.hold(self.spec, self.context.settings)
         guard = guard_for(settings.tests.paths or (), settings.tests.protected, self.context.protected)
         return Site(self.clone, base, settings, guard, self.machine.private_folders(self.clone.url), self.attempt.stop)
 

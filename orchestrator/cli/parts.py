@@ -25,6 +25,7 @@ def orchestrator(repo: Repo = None, json: Json = False) -> None:
     import threading
 
     from orchestrator.service.engine import Orchestrator
+    from orchestrator.service.intake import serve_intake
     from orchestrator.service.logs import start_logging
     from orchestrator.store.connection import connect
     from orchestrator.store.environment import read_environment
@@ -32,8 +33,10 @@ def orchestrator(repo: Repo = None, json: Json = False) -> None:
     stop, environment = threading.Event(), read_environment()
     for name in (signal.SIGINT, signal.SIGTERM):
         signal.signal(name, lambda *_: stop.set())
-    engine = Orchestrator(connect(environment.fleet_url()), environment)
+    store = connect(environment.fleet_url())
+    engine = Orchestrator(store, environment)
     start_logging("The orchestrator is ready", json)
+    threading.Thread(target=serve_intake, args=(store, stop), daemon=True).start()
     engine.serve(stop)
 
 

@@ -1,29 +1,103 @@
-"""Turns what is asked for into the event that starts it."""
+"""A job: what is asked for, the event that starts it, and its result."""
 
 import hashlib
 import re
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, JsonValue
+from pydantic import ConfigDict, Field, JsonValue, field_validator
 
+from orchestrator.core.documents import validate
 from orchestrator.core.errors import InputError
 from orchestrator.core.events import Started
 from orchestrator.core.frozen import Frozen
-from orchestrator.core.session import Orders, Spec
+from orchestrator.core.session import Orders, Reply, Session, Spec
 from orchestrator.core.tasklist import one_line_list
 from orchestrator.core.text import one_line
 from orchestrator.core.workflow import Workflow
 
 DEFAULT_LIST = "workflow/tasks.md"
 LARGEST_JOB = 256_000
-_URL = re.compile(r"((https?|ssh|git|file)://[\w\[/][^\s]*|\w[\w.-]*@\w[\w.-]*:[^\s-][^\s]*)")
+DEEPEST_INPUT = 32
+_URL = re.compile(
+    r"(https?|ssh|git)://(\w[\w.+-]*(:[^/@\s]*)?@)?(\w[\w.-]*|\[[\da-fA-F:]+\])(:\d+)?(/\S*)?"
+    r"|file:///\S*"
+    r"|\w[\w.-]*@\w[\w.-]*:[^\s:-]\S*"
+)
+_OWN_KEYS = re.compile(r"greenloop[:.].*|_kombu.*|unacked.*|celeryev.*|.*\.pidbox")
 
 
 class Job(Frozen):
-    workflow: str = "tdd"
-    repo: str | None = None
-    input: dict[str, JsonValue] = {}
-    key: Annotated[str, Field(min_length=1, max_length=200)] | None = None
+    """One piece of work for greenloop."""
+
+    workflow: str = Field("tdd", description="The name of a built-in workflow.")
+    workflow_toml: str | None = Field(None, description="The text of a workflow of your own, in place of workflow.")
+    repo: str | None = Field(None, description="An absolute path on the workers, or an https, ssh, git or file URL.")
+    base: Annotated[str, Field(pattern=r"^\w[\w./+-]{0,199}$")] | None = Field(
+        None, description="The branch, or the full hash of the commit, to build on. By default, HEAD."
+    )
+    input: dict[str, JsonValue] = Field({}, description="For tdd, task. For component, design.")
+    key: Annotated[str, Field(min_length=1, max_length=200)] | None = Field(
+        None, description="The same key twice is one session."
+    )
+    reply_to: Annotated[str, Field(pattern=r"^[A-Za-z0-9_.:@/-]{1,200}$")] | None = Field(
+        None, description="A Redis list that gets the result too."
+    )
+    reply_as: Literal["json", "celery"] = Field("json", description="With celery, it gets the task greenloop.result.")
+
+    @field_validator("reply_to")
+    @classmethod
+    def _is_the_senders(cls, name: str | None) -> str | None:
+        if name and _OWN_KEYS.fullmatch(name):
+            raise ValueError("that name belongs to greenloop or to Celery. Choose another, as in replies:billing")
+        return name
+
+    @field_validator("input")
+    @classmethod
+    def _can_be_stored(cls, input: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        if _depth(input) > DEEPEST_INPUT:
+            raise ValueError(f"it is nested more than {DEEPEST_INPUT} deep")
+        return input
+
+    @property
+    def reply(self) -> Reply | None:
+        return Reply(queue=self.reply_to, celery=self.reply_as == "celery") if self.reply_to else None
+
+
+class JobResult(Frozen):
+    """How a job ended. Fields may be added."""
+
+    model_config = ConfigDict(extra="ignore", json_schema_serialization_defaults_required=True)
+
+    session: str | None
+    key: str | None
+    status: Literal["done", "stuck", "failed", "cancelled", "rejected"]
+    workflow: str | None = None
+    branch: str | None = None
+    commit: str | None = Field(None, description="The last commit that the job landed.")
+    reason: str | None = Field(None, description="Why it is not done.")
+
+
+def read_job(document: object) -> Job:
+    if not isinstance(document, dict):
+        raise InputError('A job is a JSON object, as in: {"repo": "/srv/shop", "input": {"task": "Add slugify"}}')
+    job = validate(Job, "The job", document)
+    if job.workflow_toml is not None and "workflow" in job.model_fields_set:
+        raise InputError("Give workflow or workflow_toml, not both.")
+    try:
+        check_size(len(job.model_dump_json(exclude_unset=True).encode()))
+    except ValueError:
+        raise InputError("The job holds text that is not Unicode.") from None
+    return job
+
+
+def check_size(size: int, most: int = LARGEST_JOB) -> None:
+    if size > most:
+        raise InputError(f"The job is larger than {LARGEST_JOB:,} bytes.")
+
+
+def key_name(job: Job) -> str | None:
+    """The name that the job's session owns."""
+    return f"key {job.key}" if job.key else None
 
 
 def is_url(repo: str) -> bool:
@@ -32,7 +106,7 @@ def is_url(repo: str) -> bool:
 
 def check_repo(repo: str) -> None:
     """Nothing else reaches git, so a repository's name can be neither an option nor a remote helper."""
-    if not (is_url(repo) or (repo.startswith("/") and repo.isprintable())):
+    if not (repo.isprintable() and (is_url(repo) or repo.startswith("/"))):
         raise InputError("repo must be an absolute path, or an https, ssh, git or file URL.")
     if re.match(r"\w+://[^/@]*:[^/@]*@", repo):
         raise InputError("repo must not hold a password. Give the workers a git credential helper or an ssh key.")
@@ -49,12 +123,13 @@ def branch_for(list_path: str) -> str:
     return f"greenloop/{slug}"
 
 
-def start_job(id: str, job: Job, run: Workflow, orders: Orders) -> tuple[Started, str | None]:
+def start_job(id: str, job: Job, run: Workflow, orders: Orders, outside: bool = False) -> tuple[Started, str | None]:
     """Also gives the one-line list that the job works through. With no repository, the workflow runs by itself."""
     workflow = orders.workflow
-    if len(job.model_dump_json()) > LARGEST_JOB:
-        raise InputError(f"The job is larger than {LARGEST_JOB:,} bytes.")
-    known: dict[str, Any] = {"id": id, "key": job.key, "input": job.input}
+    # The one has the strangers' queue, and the other the right to push.
+    if taken := workflow.agents & ({"intake", "git"} if outside else {"intake"}):
+        raise InputError(f"A job's workflow cannot give a step to the agent {min(taken)}.")
+    known: dict[str, Any] = {"id": id, "key": job.key, "input": job.input, "reply": job.reply, "outside": outside}
     if not workflow.needs_repository:
         return Started(spec=Spec(workflow=workflow, title=workflow.name, **known)), None
     if job.repo is None:
@@ -62,7 +137,27 @@ def start_job(id: str, job: Job, run: Workflow, orders: Orders) -> tuple[Started
     check_repo(job.repo)
     design = job.input.get("design")
     task = job.input.get("task") or (design and f"Build the component that {design} describes")
-    if not isinstance(task, str) or not task.strip():
+    if not isinstance(task, str) or not task.strip() or "\0" in task:
         raise InputError('The job needs its task as text, as in: {"input": {"task": "Add slugify"}}')
     spec = Spec(workflow=run, title=one_line(task), repo=job.repo, branch=f"greenloop/{id}", **known)
-    return Started(spec=spec, orders=orders), one_line_list(task)
+    return Started(spec=spec, orders=orders.but(base=job.base or orders.base)), one_line_list(task)
+
+
+def result_of(session: Session) -> JobResult:
+    assert session.over
+    reason = session.hold.reason if session.hold else session.note
+    return JobResult(
+        session=session.id,
+        key=session.spec.key,
+        status=session.end or "failed",
+        workflow=(session.board.orders if session.board else session.spec).workflow.name,
+        branch=session.spec.branch,
+        commit=session.data.get("landed"),
+        reason=None if session.end == "done" else reason or None,
+    )
+
+
+def _depth(value: JsonValue) -> int:
+    if isinstance(value, dict):
+        value = list(value.values())
+    return 1 + max(map(_depth, value), default=0) if isinstance(value, list) else 0

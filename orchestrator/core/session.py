@@ -13,6 +13,11 @@ Status = Literal["running", "waiting", "paused", "done", "stuck", "failed", "can
 End = Literal["done", "stuck", "cancelled"]
 
 
+class Reply(Frozen):
+    queue: str
+    celery: bool = False
+
+
 class Spec(Frozen):
     """What a session begins with, and keeps."""
 
@@ -25,6 +30,9 @@ class Spec(Frozen):
     branch: str | None = None
     list_path: str | None = None
     task: Task | None = None
+    reply: Reply | None = None
+    outside: bool = False
+    """Whether another service sent it, which workers trust less than a client."""
 
 
 class Orders(Frozen):

@@ -84,6 +84,10 @@ class Service:
                 if hasattr(self, "_keeper"):
                     self._keeper.wait()
 
+    def stand_in(self) -> IO[bytes]:
+        """The caller itself counts as the processes, until it closes this."""
+        return self._lock("alive", fcntl.LOCK_EX)
+
     def running(self) -> bool:
         return not self._free("alive", fcntl.LOCK_SH)
 
@@ -123,6 +127,8 @@ class Local:
         self._home = {"GREENLOOP_HOME": str(self._folder.parent)} if environment.home else {}
         self._redis, self.engine = Service(self._folder, "redis"), Service(self._folder, "engine")
         self._url_file = self._folder / "redis.url"
+        self.host = Service(self._folder, "up")
+        """Running while `greenloop up` keeps the engine for all other commands."""
 
     def open_redis(self) -> str:
         with self._redis.joining() as running:
@@ -140,7 +146,8 @@ class Local:
         fingerprint = hashlib.sha256(repr([url, account, self._modules]).encode()).hexdigest()
         recorded = self._folder / "engine.fingerprint"
         with self.engine.joining() as running:
-            if running and recorded.read_text() != fingerprint:
+            guest = not account and not self._modules and self.host.running()
+            if running and not guest and recorded.read_text() != fingerprint:
                 raise InputError(
                     "Another greenloop is running here with another API key, base URL or set of modules, and the two "
                     "would share workers. Wait for it, or give this one a GREENLOOP_HOME of its own."
@@ -158,6 +165,8 @@ class Local:
 
     def leave_attendant(self) -> None:
         """Starts a process that uses the engine for as long as a job is under way, and waits until it does."""
+        if self.host.running():
+            return
         with (self._folder / "attendant.log").open("wb") as log:
             attendant = subprocess.Popen(
                 [*GREENLOOP, "attend", *self._modules],

@@ -9,11 +9,10 @@ from pydantic_core import to_json
 from orchestrator.core.commands import Announce, Command, Decision, Dispatch, Revoke, Send, SetAlarm
 from orchestrator.core.events import Event
 from orchestrator.core.session import Session
-from orchestrator.store import keys, records
+from orchestrator.store import keys, records, results
 from orchestrator.store.connection import Store
 from orchestrator.store.envelope import step_message
 
-RESULTS_KEPT = 100_000
 Write = tuple[str | int, ...]
 
 
@@ -27,6 +26,8 @@ class Change:
     blobs: Mapping[str, bytes] = field(default_factory=dict)
     owns: tuple[str, str] | None = None
     """A name (a branch, a job's key) that the session takes, and who must still be its owner for that."""
+    job: str | None = None
+    """The entry of the intake stream that the session is started for."""
 
 
 def commit(store: Store, changes: Sequence[Change]) -> list[bool]:
@@ -55,6 +56,8 @@ def _describe(change: Change, blobs: list[bytes]) -> dict[str, Any]:
         writes.append(("HSET", keys.session(session.id), "owns", change.owns[0]))
     if change.entry:
         described["entry"] = change.entry
+    if change.job:
+        described["job"] = (keys.INTAKE, change.job)
     return described
 
 
@@ -90,17 +93,6 @@ def _carry_out(session: Session, command: Command) -> Iterator[Write]:
         case Send(to, event):
             yield ("XADD", keys.EVENTS, "*", "session", to, "event", event.model_dump_json())
         case Announce():
-            yield ("XADD", keys.RESULTS, "MAXLEN", "~", str(RESULTS_KEPT), "*", "result", _result(session))
+            yield from results.announce(session)
         case _:
             assert_never(command)
-
-
-def _result(session: Session) -> str:
-    result = {
-        "session": session.id,
-        "key": session.spec.key,
-        "status": session.status,
-        "branch": session.spec.branch,
-        "commit": session.data.get("landed"),
-    }
-    return to_json(result).decode()

@@ -63,24 +63,29 @@ def _broker_url(url: str) -> str:
 
 def _message(session: str, token: str, agent: str, name: str) -> dict[str, Any]:
     id, arguments = f"{session}@{token}", [session, token, agent]
+    return task_message(STEP_TASK, id, keys.queue(agent), arguments, {}, shadow=name, root_id=session)
+
+
+def task_message(
+    task: str, id: str, queue: str, arguments: list[str], keywords: dict[str, Any], **headers: str
+) -> dict[str, Any]:
     return {
-        "body": b64encode(to_json([arguments, {}, _NO_CANVAS])).decode(),
+        "body": b64encode(to_json([arguments, keywords, _NO_CANVAS])).decode(),
         "content-encoding": "utf-8",
         "content-type": "application/json",
         "headers": {
             "lang": "py",
-            "task": STEP_TASK,
+            "task": task,
             "id": id,
-            "shadow": name,
-            "root_id": session,
+            **headers,
             "argsrepr": repr(arguments),
-            "kwargsrepr": "{}",
+            "kwargsrepr": repr(keywords),
             "ignore_result": True,
         },
         "properties": {
             "correlation_id": id,
             "delivery_mode": 2,
-            "delivery_info": {"exchange": "", "routing_key": keys.queue(agent)},
+            "delivery_info": {"exchange": "", "routing_key": queue},
             "priority": 0,
             "body_encoding": "base64",
             "delivery_tag": id,

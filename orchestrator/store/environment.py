@@ -17,6 +17,12 @@ class Environment(BaseSettings):
     lease_seconds: float = Field(default=30, gt=0, allow_inf_nan=False)
     daily_usd: float | None = Field(default=None, ge=0, allow_inf_nan=False)
     keep_days: float = Field(default=30, gt=0, allow_inf_nan=False)
+    allowed_repos: str = ""
+    allowed_reads: str = ""
+    allow_no_sandbox: bool = False
+    max_usd: float | None = Field(default=None, ge=0, allow_inf_nan=False)
+    max_tokens: int | None = Field(default=None, ge=0)
+    flower_login: str | None = Field(default=None, repr=False, pattern=r"^[^:]+:.+$")
 
     @property
     def data(self) -> Path:

@@ -1,5 +1,6 @@
 """Reading what is stored of sessions."""
 
+import secrets
 from collections.abc import Iterable
 from typing import Any
 
@@ -13,6 +14,10 @@ from orchestrator.store.connection import Store
 
 LIST = "list"
 """The blob of a run that holds the user's own text of the list."""
+
+
+def new_id() -> str:
+    return secrets.token_hex(5)
 
 
 def load_many(store: Store, ids: Iterable[str]) -> dict[str, Session]:

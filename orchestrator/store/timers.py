@@ -1,5 +1,6 @@
 """What happens because time has passed: leases, alarms, lost messages, expiry, and who is still there."""
 
+import socket
 from collections.abc import Iterable
 
 from orchestrator.store import keys, sessions
@@ -7,6 +8,7 @@ from orchestrator.store.connection import Store
 from orchestrator.store.envelope import step_message
 
 ORCHESTRATOR = "orchestrator"
+FLOWER = "flower"
 PRESENCE_SECONDS = 15
 
 
@@ -69,7 +71,17 @@ def is_attached(store: Store, run: str) -> bool:
 
 def announce(store: Store, roles: Iterable[str]) -> None:
     """Says that this process serves these agents' queues, or is an orchestrator."""
-    store.redis.zadd(keys.PRESENCE, dict.fromkeys(roles, store.now() + PRESENCE_SECONDS))
+    now, names = store.now(), [name for role in roles for name in (role, on_this_host(role))]
+    pipeline = store.redis.pipeline().zadd(keys.PRESENCE, dict.fromkeys(names, now + PRESENCE_SECONDS))
+    pipeline.zremrangebyscore(keys.PRESENCE, "-inf", now).execute()
+
+
+def on_this_host(role: str) -> str:
+    return f"{role}@{socket.gethostname()}"
+
+
+def is_present(store: Store, role: str) -> bool:
+    return bool((store.redis.zscore(keys.PRESENCE, role) or 0) > store.now())
 
 
 def unserved(store: Store) -> list[str]:

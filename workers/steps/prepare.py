@@ -60,7 +60,7 @@ def _find_base(step: Step, name: str) -> str:
 
 def _settings(step: Step, orders: Orders, tip: str) -> Settings:
     clone = step.clone
-    settings = orders.settings or read_settings(clone.text(tip, FILE))
+    settings = step.machine.policy.hold(step.spec, orders.settings or read_settings(clone.text(tip, FILE)))
     known = (orders.workflow.agents | {"planner", "test-maker", "coder", "reviewer", "diagnostician"}) - {"tester"}
     for agent in settings.agents.keys() - known:
         # Another workflow may have that agent, so only what looks like a slip is refused.

@@ -8,6 +8,7 @@ for i, decision in ipairs(cjson.decode(ARGV[2])) do
   local current = not overtaken[decision.key]
     and (redis.call('HGET', decision.key, 'version') or '0') == decision.version
     and (not decision.owner or (redis.call('HGET', decision.owner[1], decision.owner[2]) or '') == decision.owner[3])
+    and (not decision.job or redis.call('XDEL', decision.job[1], decision.job[2]) == 1)
     -- Nothing to acknowledge means that another orchestrator has applied the event.
     and (not decision.entry or redis.call('XACK', KEYS[1], ARGV[1], decision.entry) == 1)
   if current then
@@ -15,6 +16,9 @@ for i, decision in ipairs(cjson.decode(ARGV[2])) do
     for _, write in ipairs(decision.writes) do
       if write[1] == 'publish' then
         publish(write[2], write[3], KEYS[2], write[4], write[5], write[6])
+      elseif write[1] == 'reply' then
+        -- A stranger named this key, and it may be no list.
+        redis.pcall('LPUSH', write[2], write[3])
       elseif write[1] == 'blob' then
         redis.call('HSET', write[2], write[3], ARGV[write[4]])
       else

@@ -1,0 +1,74 @@
+"""Starts a session for each job that other services have left. It reads no file and no repository for them."""
+
+import threading
+from contextlib import suppress
+
+import structlog
+
+from orchestrator.core.decide import decide
+from orchestrator.core.errors import InputError
+from orchestrator.core.jobs import Job, key_name, read_job, start_job
+from orchestrator.core.session import Orders
+from orchestrator.core.text import one_line
+from orchestrator.core.workflow import Workflow
+from orchestrator.store import intake, sessions
+from orchestrator.store.commit import Change, commit
+from orchestrator.store.connection import OUTAGES, Store
+from orchestrator.store.intake import Arrival
+from orchestrator.workflows import BUILT_IN, built_in, read_workflow
+
+POLL_SECONDS = 0.2
+"""The longest that a message from Celery waits. One on the stream does not wait at all."""
+log = structlog.get_logger()
+
+
+def serve_intake(store: Store, stop: threading.Event) -> None:
+    while not stop.is_set():
+        try:
+            for arrival in intake.read(store, POLL_SECONDS):
+                admit(store, arrival)
+        except Exception as error:
+            # The entry is still there for the next round, and the events' loop reports an outage.
+            if not isinstance(error, OUTAGES):
+                log.exception("Intake failed")
+            stop.wait(1)
+
+
+def admit(store: Store, arrival: Arrival) -> None:
+    document, now = None, store.now()
+    try:
+        job = read_job(document := arrival.document())
+        orders = Orders(workflow=workflow_of(job))
+        started, text = start_job(sessions.new_id(), job, built_in("run"), orders, outside=True)
+        started = started.but(at=now)
+        decision = decide(None, started)
+    except Exception as error:
+        reason = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+        intake.reject(store, arrival, one_line(reason, 1000), _sender(document))
+        return
+    name = key_name(job)
+    blobs = {sessions.LIST: text.encode()} if text else {}
+    change = Change(None, started, decision, job=arrival.id, blobs=blobs, owns=(name, "") if name else None)
+    if not commit(store, [change])[0] and name and sessions.owner(store, name):
+        intake.drop(store, arrival)
+
+
+def workflow_of(job: Job) -> Workflow:
+    if job.workflow_toml is not None:
+        return read_workflow("workflow_toml", job.workflow_toml)
+    if job.workflow not in BUILT_IN:
+        raise InputError(
+            f'There is no workflow "{job.workflow}". Give {" or ".join(BUILT_IN)}, or your own as workflow_toml.'
+        )
+    return built_in(job.workflow)
+
+
+def _sender(document: object) -> Job:
+    """A bad job may still say where its answer is to go."""
+    known: dict[str, object] = {}
+    for name in ("key", "reply_to", "reply_as"):
+        if isinstance(document, dict) and name in document:
+            with suppress(InputError):
+                read_job({name: document[name]})
+                known[name] = document[name]
+    return read_job(known)

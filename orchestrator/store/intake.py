@@ -1,0 +1,84 @@
+"""Where other services leave jobs. An entry is deleted only with its rejection, or the start of its session.
+
+There is no consumer group: orchestrators read the same entries and one commit wins, so none is ever held by the dead.
+"""
+
+from base64 import b64decode
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic_core import from_json
+
+from orchestrator.core.errors import InputError
+from orchestrator.core.jobs import LARGEST_JOB, Job, JobResult, check_size
+from orchestrator.store import keys, results
+from orchestrator.store.connection import Store
+
+SUBMIT_TASK = "greenloop.submit"
+BATCH = 50
+REJECTIONS_KEPT = 10_000
+QUOTED_BYTES = 4000
+MISPLACED_SECONDS = 7 * 86_400
+
+
+@dataclass(frozen=True, slots=True)
+class Arrival:
+    id: str
+    fields: dict[bytes, bytes]
+
+    def document(self) -> Any:
+        if b"job" in self.fields:
+            check_size(len(self.fields[b"job"]))
+            return _parse(self.fields[b"job"])
+        if b"celery" in self.fields:
+            # Celery escapes what is not ASCII, encodes the body in base64, and quotes it again in a header.
+            check_size(len(self.fields[b"celery"]), most=5 * LARGEST_JOB)
+            return _unwrap(_parse(self.fields[b"celery"]))
+        raise InputError(f'The entry has no field "job". Add one with: XADD {keys.INTAKE} * job JSON')
+
+
+def read(store: Store, block_seconds: float) -> list[Arrival]:
+    store.script("gather", [keys.INTAKE, keys.REJECTED, keys.MISPLACED, *keys.CELERY_INTAKE], BATCH, MISPLACED_SECONDS)
+    found = store.redis.xread({keys.INTAKE: "0"}, BATCH, int(block_seconds * 1000))
+    return [Arrival(id.decode(), fields) for id, fields in found[0][1]] if found else []
+
+
+def drop(store: Store, arrival: Arrival) -> None:
+    store.redis.xdel(keys.INTAKE, arrival.id)
+
+
+def reject(store: Store, arrival: Arrival, reason: str, sender: Job) -> None:
+    """`sender` is what could be read of the job's key and reply queue."""
+    result = JobResult(session=None, key=sender.key, status="rejected", reason=reason)
+    quoted = next(iter(arrival.fields.values()))[:QUOTED_BYTES].decode(errors="replace")
+    store.script(
+        "reject",
+        [keys.INTAKE, keys.REJECTED, *filter(None, [sender.reply_to])],
+        *(arrival.id, REJECTIONS_KEPT, results.reply(result, sender.reply, arrival.id) if sender.reply else ""),
+        *("reason", reason, "key", sender.key or "", "entry", arrival.id, "job", quoted),
+    )
+
+
+def _parse(text: bytes | str) -> Any:
+    try:
+        return from_json(text, allow_inf_nan=False)
+    except ValueError as error:
+        raise InputError(f"The job is not JSON: {error}") from None
+
+
+def _unwrap(message: Any) -> Any:
+    """The job in a message of Celery's protocol 1 or 2."""
+    try:
+        if message["content-type"] != "application/json" or message["headers"].get("compression"):
+            raise InputError("Send the job with Celery's JSON serializer, and no compression.")
+        encoded = message["properties"].get("body_encoding") == "base64"
+        body = _parse(b64decode(message["body"]) if encoded else message["body"])
+        call = message["headers"] | {"args": body[0], "kwargs": body[1]} if "task" in message["headers"] else body
+        task, arguments, job = call["task"], call.get("args"), call.get("kwargs")
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise InputError("The message is not one that Celery's send_task writes.") from None
+    if task != SUBMIT_TASK or arguments:
+        raise InputError(f'Send a job as in: send_task("{SUBMIT_TASK}", kwargs=job, queue="{keys.CELERY_INTAKE[0]}")')
+    if call.get("eta") or call.get("expires"):
+        raise InputError("A job starts when it arrives. Send it with no eta, countdown or expires.")
+    return job
