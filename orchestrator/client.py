@@ -87,10 +87,7 @@ class Client:
     @contextmanager
     def running(self, errand: Errand) -> Iterator[Watcher]:
         """Starts the run, or goes on with the one that this branch has. It is paused if the block is interrupted."""
-        name = _branch_name(errand.repo, errand.branch)
-        attachment = Attachment(self.store, name, max(self.environment.lease_seconds, SHORTEST_ATTACHMENT))
-        with attachment.held(errand.branch):
-            self.start_engine()
+        with self._attached(errand) as (name, attachment):
             since, finished = self.store.now(), False
             try:
                 id = self._take_up(errand, name, attachment)
@@ -103,6 +100,14 @@ class Client:
                         if self._local or not finished:
                             self._decide(attachment.run, Paused())
                         attachment.release()
+
+    def detach(self, errand: Errand) -> Session:
+        """As `running`, but the run is left to the fleet, or in local mode to processes that end when it does."""
+        with self._attached(errand) as (name, attachment):
+            self._set_going = True
+            id = self._take_up(errand, name, attachment)
+            attachment.release()
+        return self.session(id)
 
     def update(self, run: str, before: Errand, now: Errand) -> None:
         """Sends what the user has edited while the run goes on."""
@@ -202,6 +207,15 @@ class Client:
                 raise Refused(f"The run {owner} has taken over {spec.branch}. Use `greenloop run`.")
         return self._request(session.id, Retried(run=session.run and (owner or session.run), advice=advice, by=_who()))
 
+    @contextmanager
+    def _attached(self, errand: Errand) -> Iterator[tuple[str, Attachment]]:
+        what = errand.branch or errand.title
+        name = _branch_name(errand.repo, what)
+        attachment = Attachment(self.store, name, max(self.environment.lease_seconds, SHORTEST_ATTACHMENT))
+        with attachment.held(what):
+            self.start_engine()
+            yield name, attachment
+
     def _take_up(self, errand: Errand, name: str, attachment: Attachment) -> str:
         while True:
             owner = sessions.owner(self.store, name)
@@ -215,12 +229,13 @@ class Client:
                 with suppress(Refused):
                     return self._decide(earlier.id, Resumed(orders=errand.orders), errand.text).id
                 continue
+            id = sessions.new_id()
             spec = Spec(
-                id=sessions.new_id(),
+                id=id,
                 workflow=built_in("run"),
                 title=errand.title,
                 repo=errand.repo,
-                branch=errand.branch,
+                branch=errand.branch or f"greenloop/{id}",
                 list_path=errand.list_path,
             )
             notes = earlier.board.notes if earlier and earlier.board else ()

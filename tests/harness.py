@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -60,7 +61,7 @@ def any_task():
     """Scripts that do any task "Add NAME": a module NAME whose function `value` returns that name."""
 
     def name(request):
-        return request.task.split()[-1]
+        return re.findall(r"Add (\w+)", request.task)[-1]
 
     def test(n):
         return f"def test_{n}():\n    from shop.{n} import value\n\n    assert value() == '{n}'\n"
@@ -231,7 +232,7 @@ class Project:
         self.started.append(process)
         return process
 
-    def finish(self, process, timeout=120):
+    def finish(self, process, timeout=180):
         out, err = process.communicate(timeout=timeout)
         return Result(process.returncode, out, err)
 

@@ -1,5 +1,6 @@
 """What a step is handed: its session's inputs, and this worker's caches."""
 
+import posixpath
 import threading
 from collections.abc import Callable
 from functools import cached_property
@@ -85,7 +86,8 @@ class Step:
     def site_at(self, base: str) -> Site:
         self.clone.fetch(base)
         settings = self.machine.policy.hold(self.spec, self.context.settings)
-        guard = guard_for(settings.tests.paths or (), settings.tests.protected, self.context.protected)
+        design = [posixpath.normpath(str(self.spec.input["design"]))] if "design" in self.spec.input else []
+        guard = guard_for(settings.tests.paths or (), settings.tests.protected, (*self.context.protected, *design))
         return Site(self.clone, base, settings, guard, self.machine.private_folders(self.clone.url), self.attempt.stop)
 
     def tree(self, *patches: str, base: str | None = None) -> str:

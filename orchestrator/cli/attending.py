@@ -9,21 +9,33 @@ from dataclasses import replace
 
 from orchestrator.cli import closing
 from orchestrator.cli.asking import cli_prompt
-from orchestrator.cli.output import emit, warn
+from orchestrator.cli.output import emit, say, warn
 from orchestrator.cli.progress import Progress
 from orchestrator.client import POLL_SECONDS, Client
 from orchestrator.core.autonomy import AutonomyLevel
 from orchestrator.core.errors import InputError, Refused
 from orchestrator.core.settings import FILE, INSTRUCTION_FILES
+from orchestrator.service import pull_request
 from orchestrator.service.orders import Errand
 from orchestrator.service.report import INTERRUPTED
 from orchestrator.service.watch import Watcher
 from orchestrator.store.connection import OUTAGES
 
 
-def attend(read_errand: Callable[[], Errand], modules: Sequence[str], json: bool) -> int:
+def attend(
+    read_errand: Callable[[], Errand], modules: Sequence[str], json: bool, pr: bool = False, detach: bool = False
+) -> int:
     """Returns the exit status."""
     errand = read_errand()
+    if pr and detach:
+        raise InputError("--pr opens the pull request when the work ends, so it cannot go with --detach.")
+    proposing = pull_request.check(errand.checkout) if pr else None
+    if detach:
+        with Client(modules=modules) as client:
+            run = client.detach(errand)
+        emit({"session": run.id, "branch": run.spec.branch}) if json else say(run.id)
+        warn(f"The run goes on without this command, onto {run.spec.branch}. Follow it with: greenloop status {run.id}")
+        return 0
     for name in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         # nohup ignores SIGHUP, and means it.
         if name != signal.SIGHUP or signal.getsignal(name) != signal.SIG_IGN:
@@ -37,13 +49,17 @@ def attend(read_errand: Callable[[], Errand], modules: Sequence[str], json: bool
         except KeyboardInterrupt:
             interrupted = True
         report = client.report(id) if id else None
-    if interrupted:
-        warn("\nStopped. Run the same command to go on from here.")
-    if report and json:
-        emit(report.document())
     if report is None or interrupted:
+        warn("\nStopped. Run the same command to go on from here.")
+        if json:
+            emit(report.document() if report else {"error": "Interrupted."})
         return INTERRUPTED
     closing.tell(report, json)
+    address = pull_request.open_once(proposing, report) if proposing and not report.problem else None
+    if json:
+        emit(report.document() | ({"pull_request": address} if pr else {}))
+    elif address:
+        say(f"Pull request:   {address}")
     return report.exit_status
 
 

@@ -22,3 +22,8 @@ Modules = Annotated[
     list[str] | None,
     typer.Option("--import", metavar="MODULE", help="A module whose functions a workflow may use as steps."),
 ]
+Parallel = Annotated[
+    int, typer.Option(min=1, max=256, metavar="N", help="How many independent tasks to work on at once.")
+]
+Pr = Annotated[bool, typer.Option("--pr", help="At the end, push the branch and open one pull request with gh.")]
+Detach = Annotated[bool, typer.Option("--detach", help="Print the run's id and leave it running.")]

@@ -89,10 +89,11 @@ class Progress:
         if ending and ending.kind == "verdict" and session.spec.workflow.step(step).action == "write-code":
             self._attempts[session.id] = attempt = self._attempts.get(session.id, 0) + 1
             step += f" #{attempt}" if attempt > 1 else ""
+        width = max(map(len, session.spec.workflow.steps))
         bad = ending is None or ending.kind != "verdict" or ending.outcome in _BAD
         stamp = f"{duration(time.monotonic() - self._began):>7}  ${usd:<5.2f}"
         self._line(
-            f"{stamp} {step:<13} {one_line(note, 160)}", "yellow" if bad else "green" if step == "land" else None
+            f"{stamp} {step:<{width}} {one_line(note, 160)}", "yellow" if bad else "green" if step == "land" else None
         )
 
     def _introduce(self, baseline: str) -> None:
@@ -107,7 +108,7 @@ class Progress:
                 f"Work starts from HEAD, without {plural(len(unseen), 'uncommitted change')} ({unseen[0]}).",
                 "yellow",
             )
-        self._line(f"Run {run.id}: {errand.title} onto {errand.branch}. {baseline}")
+        self._line(f"Run {run.id}: {errand.title} onto {run.spec.branch}. {baseline}")
 
     def _title(self, session: Session) -> None:
         if session.run and self._titled != session.id:

@@ -49,7 +49,7 @@ def account(store: Store, session: Session) -> dict[str, Any]:
         "history": [
             {"at": event.at, "step": told[0], "note": told[1]} for event in events if (told := _describe(event))
         ],
-        "plan": work.plan,
+        "plan": work.plan or work.design,
         "notes": work.notes,
         "interface": work.interface,
         "verdicts": [
@@ -80,11 +80,12 @@ def print_account(session: Session, document: dict[str, Any], report: RunReport 
         for text, colour in closing.lines(report):
             say(text, colour)
         return
+    width = max((len(each["step"]) for each in document["history"]), default=0)
     sections = {
         "Waiting": document["reason"] if not session.proposal or not document["diagnosis"] else None,
         "Commit": document["commit"] and f"{document['commit']} on {document['branch']}",
         "History": "\n".join(
-            f"{duration(each['at'] - session.created):>7}  {each['step']:<13} {one_line(each['note'], 140)}"
+            f"{duration(each['at'] - session.created):>7}  {each['step']:<{width}} {one_line(each['note'], 140)}"
             for each in document["history"]
         ),
         "Plan": document["plan"],

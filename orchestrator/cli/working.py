@@ -1,11 +1,12 @@
 """The commands that start work."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from orchestrator.cli.options import Autonomy, Json, ListFile, Modules, Repo, WorkflowName
+from orchestrator.cli.options import Autonomy, Detach, Json, ListFile, Modules, Parallel, Pr, Repo, WorkflowName
 from orchestrator.cli.output import emit, say, warn
 from orchestrator.core.errors import InputError
 
@@ -17,9 +18,11 @@ def run(
     list_file: ListFile = None,
     repo: Repo = None,
     autonomy: Autonomy = None,
-    parallel: Annotated[int, typer.Option(min=1, max=256, help="How many independent tasks to work on at once.")] = 1,
+    parallel: Parallel = 1,
     only: Annotated[list[str] | None, typer.Option(help="Take only the tasks with this id, line or heading.")] = None,
     workflow: WorkflowName = "tdd",
+    pr: Pr = False,
+    detach: Detach = False,
     modules: Modules = None,
     json: Json = False,
 ) -> None:
@@ -29,9 +32,29 @@ def run(
     from orchestrator.service.orders import list_errand
 
     level = AutonomyLevel(autonomy) if autonomy else None
-    raise typer.Exit(
-        attend(lambda: list_errand(repo, list_file, workflow, level, parallel, tuple(only or ())), modules or (), json)
-    )
+    errand = partial(list_errand, repo, list_file, workflow, level, parallel, tuple(only or ()))
+    raise typer.Exit(attend(errand, modules or (), json, pr, detach))
+
+
+@commands.command()
+def component(
+    design: Annotated[str, typer.Argument(metavar="DESIGN", help="A design document, or a folder of them.")],
+    repo: Repo = None,
+    autonomy: Autonomy = None,
+    parallel: Parallel = 1,
+    workflow: WorkflowName = "component",
+    pr: Pr = False,
+    detach: Detach = False,
+    modules: Modules = None,
+    json: Json = False,
+) -> None:
+    """Build a component from its design document."""
+    from orchestrator.cli.attending import attend
+    from orchestrator.core.autonomy import AutonomyLevel
+    from orchestrator.service.orders import design_errand
+
+    errand = partial(design_errand, repo, design, AutonomyLevel(autonomy) if autonomy else None, parallel, workflow)
+    raise typer.Exit(attend(errand, modules or (), json, pr, detach))
 
 
 @commands.command()

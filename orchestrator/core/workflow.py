@@ -120,6 +120,11 @@ class Workflow(Frozen):
         return {step.agent for step in self.steps.values()} - {RUN, PERSON}
 
     @property
+    def counters(self) -> set[str]:
+        routes = (self.escalation, *(route for step in self.steps.values() for route in step.on.values()))
+        return {route.count for route in routes if route.count}
+
+    @property
     def needs_repository(self) -> bool:
         return any(step.action not in ("function", "gate") for step in self.steps.values())
 

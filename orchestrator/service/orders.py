@@ -5,9 +5,12 @@ from pathlib import Path
 
 from orchestrator.core import tasklist
 from orchestrator.core.autonomy import AutonomyLevel
+from orchestrator.core.designs import design_list
+from orchestrator.core.documents import did_you_mean
 from orchestrator.core.errors import InputError
 from orchestrator.core.jobs import DEFAULT_LIST, branch_for, check_repo, is_url
 from orchestrator.core.session import Orders
+from orchestrator.core.settings import FILE
 from orchestrator.core.workflow import Workflow
 from orchestrator.service.checkout import Checkout, read_list, read_text
 from orchestrator.workflows import BUILT_IN, built_in, read_workflow
@@ -20,7 +23,8 @@ class Errand:
     """A run, as it is asked for."""
 
     repo: str
-    branch: str
+    branch: str | None
+    """None for one that is named after the run."""
     title: str
     orders: Orders
     checkout: Checkout | None
@@ -28,6 +32,32 @@ class Errand:
     text: str | None
     """The list, unless it is to be read from the repository."""
     warnings: tuple[str, ...] = ()
+
+
+def design_errand(
+    repo: str | None, design: str, autonomy: AutonomyLevel | None = None, parallel: int = 1, workflow: str = "component"
+) -> Errand:
+    """`design` is one document, or a folder of them."""
+    checkout = find_checkout(repo)
+    if checkout is None:
+        raise InputError(f"For a repository's URL, use: greenloop submit --workflow component --input design={design}")
+    path = checkout.locate(design)
+    place = checkout.root / path
+    files = (
+        sorted(file for file in place.rglob("*.md") if file.stem.lower() not in ("readme", "index"))
+        if place.is_dir()
+        else [place]
+    )
+    if not files:
+        raise InputError(f"There is no design (*.md) in {path}.")
+    names = [checkout.locate(file) for file in files]
+    text = design_list(
+        {name: read_text(checkout.root / name, name, f"There is no design at {name}.") for name in names}
+    )
+    named_read(text, path)
+    orders = gather(checkout, workflow)
+    orders = orders.but(autonomy=autonomy, parallel=parallel, protected=(*orders.protected, *names))
+    return Errand(str(checkout.root), None, path, orders, checkout, None, text)
 
 
 def list_errand(
@@ -70,10 +100,16 @@ def gather(checkout: Checkout | None, workflow: str) -> Orders:
     if checkout is None:
         return Orders(workflow=found)
     inside = [file.relative_to(checkout.root).as_posix()] if file and file.is_relative_to(checkout.root) else []
+    settings = checkout.settings()
+    counters = {name for each in (found, *map(built_in, BUILT_IN)) for name in each.counters}
+    for name in settings.limits.keys() - counters:
+        # Another of the user's workflows may have that counter, so only what looks like a slip is refused.
+        if hint := did_you_mean(name, counters):
+            raise InputError(f'{FILE}: [limits] has no counter "{name}".{hint}')
     return Orders(
         workflow=found,
         base=checkout.head(),
-        settings=checkout.settings(),
+        settings=settings,
         instructions=checkout.instructions(),
         identity=checkout.identity(),
         protected=tuple(inside),

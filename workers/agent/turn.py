@@ -110,7 +110,8 @@ def _out_of_money(cap: Cap, left: Cost, wanted: Cost) -> Snooze:
     if wanted.tokens > left.tokens:
         short = f"{max(left.tokens, 0):,} of {cap.tokens:,} tokens are left, and a call may take {wanted.tokens:,}"
         return Snooze(why="budget", reason=f"The budget is spent: {short}. Raise [budget] tokens in {FILE}.")
-    short = f"${max(left.nanodollars, 0) / NANO:.2f} of ${cap.usd:.2f} is left, and a call may cost ${wanted.nanodollars / NANO:.2f}"
+    rest, call = max(left.nanodollars, 0) / NANO, wanted.nanodollars / NANO
+    short = f"${rest:.2f} of ${cap.usd:.2f} is left, and a call may cost ${call:.2f}"
     if cap.setting == DAILY:
         reason = f"Today's budget is spent: {short}. The work goes on at midnight UTC, or when {DAILY} is raised."
         return Snooze(why="budget", reason=reason, seconds=ledger.DAY - time.time() % ledger.DAY + 1)

@@ -21,6 +21,11 @@ def perform(step: Step) -> Verdict:
     share = share_of(step)
     outcomes = tuple(name for name in definition.on if name != OTHERWISE)
     outcomes += tuple(name for name in ("success", "error") if OTHERWISE in definition.on and name not in outcomes)
+    if definition.writes != "nothing" and "success" in outcomes:
+        default: Any = "success"
+    else:
+        # One that only judges must say how, so that saying nothing is never taken for a pass.
+        default = outcomes[0] if len(outcomes) == 1 else ...
 
     def run_tests(id: str, patch: bytes, filter: str) -> str:
         return step.call(id, "tester", "run-tests", filter=filter, **share.output(step, patch)).note
@@ -30,20 +35,24 @@ def perform(step: Step) -> Verdict:
 
     toolbox = Toolbox(definition.agent, step.site, share.tree, share.patch, definition.writes, run_tests=run_tests)
     writing = (*tools.WRITING, tools.Run, tools.RunTests) if definition.writes != "nothing" else ()
-    outcome = run_agent(step, Agent("agent", (*tools.READING, *writing), [_report(outcomes)], brief), toolbox)
-    kept = {"base": step.site.base, "guard_blocks": outcome.guard_blocks, **share.output(step, toolbox.patch)}
+    outcome = run_agent(step, Agent("agent", (*tools.READING, *writing), [_report(outcomes, default)], brief), toolbox)
+    kept: dict[str, Any] = {
+        "base": step.site.base,
+        "guard_blocks": outcome.guard_blocks,
+        **share.output(step, toolbox.patch),
+    }
     said = clip(outcome.ending.summary, 8000) if outcome.ending else outcome.excuse
     ended = outcome.ending.model_dump()["outcome"] if outcome.ending else "error"
     if ended == "success":
+        answered = [each if each.answer else each.but(answer=said) for each in work.disputes]
         kept |= {"summary": said} if definition.writes == "code" else {}
+        kept |= {"rejection": "", "disputes": answered} if definition.writes == "tests" else {}
         return verdict(ended, one_line(said), findings=work.findings | {step.name: said}, **kept)
     return verdict(ended, one_line(said), feedback=[*work.feedback, f"The step {step.name} said: {said}"], **kept)
 
 
 @cache
-def _report(outcomes: tuple[str, ...]) -> type[tools.Finish]:
+def _report(outcomes: tuple[str, ...], default: Any) -> type[tools.Finish]:
     """The model picks among the outcomes; the workflow says where each leads."""
     choice: Any = Literal[outcomes]
-    # Where there is a real choice it must be made, so that saying nothing is never taken for success.
-    default = outcomes[0] if len(outcomes) == 1 else ...
     return create_model("Report", __base__=tools.Finish, outcome=(choice, Field(default, description="How it ended.")))

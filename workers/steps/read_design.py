@@ -1,8 +1,13 @@
 """Takes the purpose, public API, dependencies and test assertions from a component's design."""
 
+import posixpath
+
 from pydantic import Field
 
+from orchestrator.core.designs import check_design
+from orchestrator.core.documents import decode
 from orchestrator.core.endings import Verdict
+from orchestrator.core.errors import InputError
 from orchestrator.core.text import clip, one_line
 from workers import briefing
 from workers.agent import tools
@@ -22,12 +27,30 @@ class Reading(tools.Finish):
 
 
 def perform(step: Step) -> Verdict:
+    document = _document(step)
     toolbox = Toolbox(step.definition.agent, step.site, step.site.base)
-    agent = Agent("design-reader", tools.READING, [Reading], lambda: briefing.brief(step, "design-reader"))
+    agent = Agent(
+        "design-reader", tools.READING, [Reading], lambda: briefing.brief(step, "design-reader", document=document)
+    )
     outcome = run_agent(step, agent, toolbox)
     if (read := outcome.ending) is None:
         return verdict("error", outcome.excuse)
     lists = {"Public API": read.public_api, "Dependencies": read.dependencies, "Test assertions": read.test_assertions}
     parts = [f"{title}:" + "".join(f"\n- {item}" for item in items) for title, items in lists.items() if items]
     design = clip("\n\n".join([read.summary, *parts]), 30_000)
+    design += f"\n\nThe design itself is in {step.spec.input['design']}." if document else ""
     return verdict("success", one_line(read.summary), design=design, subject=one_line(read.subject, 72))
+
+
+def _document(step: Step) -> str:
+    """A job names its design by a path in the repository. `greenloop component` sends it with the task."""
+    path = step.spec.input.get("design")
+    if path is None:
+        return ""
+    path = posixpath.normpath(str(path))
+    content = step.clone.read(step.site.base, [path]).get(path)
+    if content is None:
+        raise InputError(f"There is no design at {path} in the repository. Commit it first.")
+    text = decode(path, content)
+    check_design(path, text)
+    return text

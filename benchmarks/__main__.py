@@ -1,0 +1,15 @@
+"""Runs every benchmark, or those whose names are given."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks import one_machine, scale
+from workers.testing import ScriptedModel
+
+for benchmark in (*one_machine.BENCHMARKS, *scale.BENCHMARKS):
+    if sys.argv[1:] and benchmark.__name__ not in sys.argv[1:]:
+        continue
+    with tempfile.TemporaryDirectory(prefix="bench-") as folder, ScriptedModel() as model:
+        for figure in benchmark(Path(folder), model):
+            print(figure, flush=True)

@@ -1,0 +1,161 @@
+import pytest
+
+from tests.harness import SLUG_CODE, SLUG_TEST, WRONG_CODE, any_task, honest, writes
+from workers.testing import by_task, call, finish, in_turn, together, write
+
+DESIGN = "# Slug\n\nTurns a title into a slug.\n\n## API\n\n- [ ] `slugify(text)`\n"
+TESTS = writes({"tests/test_slug.py": SLUG_TEST}, interface="shop.slug.slugify(text)")
+
+
+def building(**agents):
+    reading = finish("Makes slugs.", subject="Add slugs for titles", test_assertions=["Spaces become hyphens."])
+    return honest(**{"planner": reading, "test_maker": in_turn(finish("None is missing."), TESTS)} | agents)
+
+
+def build(project, *arguments, design=DESIGN):
+    project.write({"docs/slug.md": design})
+    return project.greenloop("component", "docs/slug.md", "--json", *arguments)
+
+
+def test_a_design_becomes_one_commit_by_way_of_every_step(project, model):
+    model.script(
+        **building(
+            test_maker=in_turn(writes({"tests/data/titles.txt": "A title\n"}, summary="Use titles.txt."), TESTS),
+            coder=in_turn(
+                [
+                    call("read_file", path="tests/test_slug.py"),
+                    writes({"shop/slug.py": WRONG_CODE, "tests/test_slug.py": ""}),
+                ],
+                writes({"shop/slug.py": SLUG_CODE}, summary="Join the words with hyphens."),
+            ),
+        )
+    )
+    run = build(project)
+    assert run.status == 0, run.err
+    branch, shown = run.json["branch"], project.show(run.only_task["session"])
+    assert branch == f"greenloop/{run.json['session']}"
+    assert list(dict.fromkeys(each["step"] for each in shown["history"])) == [
+        *("initialize", "read-component-design", "analyze-and-generate-fixtures", "generate-tests"),
+        *("generate-implementation", "run-tests", "fix-test-failures", "finalize"),
+    ]
+    (message,) = project.landed()
+    assert message.startswith("Add slugs for titles\n\nJoin the words with hyphens.\n")
+    assert project.git("diff", "--name-only", "main", branch).split() == [
+        "shop/slug.py",
+        "tests/data/titles.txt",
+        "tests/test_slug.py",
+    ]
+    assert DESIGN.strip() in model.requests[0].task
+    assert "Spaces become hyphens." in model.requests_of("test-maker")[-1].text
+    assert model.requests_of("coder")[1].results == [SLUG_TEST]
+    assert [block["path"] for block in shown["guard_blocks"]] == ["tests/test_slug.py"]
+    assert "'Hello World' == 'hello-world'" in model.requests_of("coder")[-1].text
+
+
+def test_three_rounds_of_the_same_failures_escalate_early(project, model):
+    model.script(**building(coder=writes({"shop/slug.py": WRONG_CODE})))
+    run = build(project)
+    assert (run.status, model.steps_of("coder"), model.steps_of("diagnostician")) == (3, 3, 1)
+
+
+def test_the_fix_loop_has_a_limit_and_goes_on_after_approval(project, model):
+    project.configure("[limits]\nfixes = 1")
+    wrong = [writes({"shop/slug.py": f"def slugify(text):\n    return '{n}'\n"}) for n in range(2)]
+    model.script(**building(coder=in_turn(*wrong, writes({"shop/slug.py": SLUG_CODE}))))
+    first = build(project)
+    assert (first.status, model.steps_of("coder")) == (3, 2)
+    project.greenloop("approve", first.only_task["session"])
+    second = build(project)
+    assert (second.status, len(project.landed())) == (0, 1)
+
+
+def test_existing_tests_and_fixtures_cannot_be_changed_as_no_reviewer_could_agree(project, model):
+    old = (project.root / "tests/test_prices.py").read_text()
+    weaken, restore = write("tests/test_prices.py", old.replace("== 42", "")), write("tests/test_prices.py", old)
+    fixtures = [together(weaken, finish()), together(restore, finish())]
+    model.script(**building(test_maker=in_turn(fixtures, together(weaken, TESTS), together(restore, TESTS))))
+    run = build(project)
+    assert run.statuses == ["done"]
+    assert "Only add what is missing" in model.requests_of("test-maker")[1].results[-1]
+    assert "no reviewer to agree" in model.requests_of("test-maker")[-1].text
+    assert project.on_branch("tests/test_prices.py", run.json["branch"]) == old
+
+
+def test_a_folder_is_built_in_the_order_of_its_dependencies_and_a_failure_blocks_its_dependents(project, model):
+    project.write(
+        {
+            "design/a.md": "# Cart\n\n## Dependencies\n- [Money](z.md)\n\nAdd cart",
+            "design/b.md": "# Bill\n\nDepends on: tax\n\nAdd bill",
+            "design/tax.md": "# Tax\n\nAdd tax",
+            "design/z.md": "# Money\n\nAdd money",
+        }
+    )
+    scripts = any_task()
+    model.script(
+        **scripts
+        | {"test_maker": in_turn(finish(), scripts["test_maker"])}
+        | {
+            "coder": by_task({"# Tax": finish(), "": scripts["coder"]}),
+            "diagnostician": finish(cause="rules", fix="No."),
+        }
+    )
+    run = project.greenloop("component", "design", "--json", "--autonomy", "autonomous")
+    assert [(task["text"].split()[-1], task["status"]) for task in run.tasks] == [
+        ("design/z.md", "done"),
+        ("design/tax.md", "stuck"),
+        ("design/a.md", "done"),
+        ("design/b.md", "blocked"),
+    ]
+    assert run.status == 1
+
+
+@pytest.mark.parametrize(
+    ("files", "design", "said"),
+    [
+        ({}, "d.md", "There is no design at d.md"),
+        ({"d.md": "\ufeff \n"}, "d.md", "d.md is empty"),
+        ({"d.md": "x" * 200_001}, "d.md", "longer than 200,000"),
+        ({"d/a.md": "Depends on: b", "d/b.md": "Depends on: a"}, "d", "cycle: d/a.md -> d/b.md -> d/a.md"),
+    ],
+    ids=["missing", "empty", "oversized", "cycle"],
+)
+def test_a_bad_design_is_refused_before_any_model_call(project, model, files, design, said):
+    project.write(files)
+    run = project.greenloop("component", design)
+    assert (run.status, run.err.count("\n"), model.requests) == (2, 1, [])
+    assert said in run.err
+
+
+def test_a_job_names_a_design_in_the_repository(project, model, client):
+    project.commit({"docs/slug.md": DESIGN})
+    model.script(**building())
+    jobs = [
+        client.submit(workflow="component", repo=str(project.root), input={"design": path})
+        for path in ("docs/slug.md", "no.md")
+    ]
+    built, refused = (client.wait(job, timeout=60) for job in jobs)
+    assert (built.status, refused.status, model.steps_of("planner")) == ("done", "failed", 1)
+    assert DESIGN.strip() in model.requests[0].text
+    assert "no design at no.md" in refused.hold.reason
+
+
+GH = """#!/bin/sh
+if [ "$2" = list ]; then cat "$0.open" 2>/dev/null || echo '[]'; exit; fi
+echo "$@" >> "$0.created"; cat > "$0.body"
+echo '[{"url": "https://example.invalid/pull/1"}]' > "$0.open"; echo https://example.invalid/pull/1
+"""
+
+
+def test_pr_pushes_and_opens_one_pull_request_however_often_it_is_run(project, model, tmp_path):
+    (gh := tmp_path / "gh").write_text(GH)
+    gh.chmod(0o755)
+    project.git("init", "-q", "--bare", str(tmp_path / "origin.git"))
+    project.git("remote", "add", "origin", str(tmp_path / "origin.git"))
+    model.script(**honest())
+    runs = [project.run(None, "--pr", PATH=f"{tmp_path}:{project.env['PATH']}") for _ in range(2)]
+    assert [run.json["pull_request"] for run in runs] == ["https://example.invalid/pull/1"] * 2
+    assert (
+        tmp_path / "gh.created"
+    ).read_text() == "pr create --head greenloop/tasks --title Add slugify --body-file -\n"
+    assert "1 added" in (tmp_path / "gh.body").read_text()
+    assert project.git("ls-remote", "origin").split() == [runs[0].only_task["commit"], "refs/heads/greenloop/tasks"]

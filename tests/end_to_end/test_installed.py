@@ -1,0 +1,45 @@
+"""These install packages, and so need a package index."""
+
+import subprocess
+import sys
+
+import pytest
+from uv import find_uv_bin
+
+from tests.harness import ROOT, SLUG_TEST, clean_environment, honest, processes_in, writes
+
+pytestmark = pytest.mark.heavy
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_installed_greenloop_runs_the_demo_from_outside_the_checkout(tmp_path, model, source):
+    def run(*command, **options):
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, **options)
+        assert done.returncode == 0, done.stderr
+        return done
+
+    run(sys.executable, "-m", "venv", "env")
+    if source == "wheel":
+        run(find_uv_bin(), "build", "--out-dir", "dist", str(ROOT))
+    wanted = next(tmp_path.glob("dist/*.whl")) if source == "wheel" else f"git+file://{ROOT}"
+    run("env/bin/pip", "install", "--quiet", str(wanted))
+    env = clean_environment(model, tmp_path / "home")
+    env["PATH"] = env["PATH"].replace(str(ROOT), "/nowhere")
+    demo = run(str(tmp_path / "env/bin/greenloop"), "demo", "--repo", "sample", env=env)
+    assert "scripted" in demo.stderr
+    assert "FAIL" in demo.stderr
+    assert "All tasks complete!" in demo.stdout
+    assert processes_in(tmp_path) == []
+
+
+def test_a_python_project_is_set_up_and_tested_with_no_configuration(project, model):
+    manifest = '[project]\nname = "shop"\nversion = "1"\noptional-dependencies.test = ["six"]\n'
+    backend = '[build-system]\nrequires = ["hatchling"]\nbuild-backend = "hatchling.build"\n'
+    project.commit({"greenloop.toml": None, "pyproject.toml": manifest + backend})
+    model.script(**honest(test_maker=writes({"tests/test_slug.py": f"import six\n{SLUG_TEST}"})))
+    assert project.run().statuses == ["done"]
+    assert project.git("diff", "--name-only", "main", "greenloop/tasks").split() == [
+        "shop/slug.py",
+        "tests/test_slug.py",
+        "workflow/tasks.md",
+    ]
