@@ -108,11 +108,14 @@ def _apply(session: Session, event: Event, commands: list[Command]) -> Session |
 def _complete(session: Session, ending: Ending, commands: list[Command]) -> Session:
     visit = session.visit
     assert visit
-    if session.cancelling and not session.board and not (isinstance(ending, Verdict) and ending.outcome == "success"):
-        return moves.finish(session, "cancelled")
+    if session.cancelling and not session.board:
+        # The cancel came too late only if the run's answer ends the task.
+        answered = moves.advance(session, visit.step, ending) if isinstance(ending, Verdict) else session
+        return answered if answered.end == "done" else moves.finish(session, "cancelled")
     if isinstance(ending, Verdict) and visit.call is None:
         return moves.advance(session, visit.step, ending)
-    visit = visit.but(token=None)
+    cut_short = isinstance(ending, Fault) or (isinstance(ending, Snooze) and ending.why == "shutdown")
+    visit = visit.but(token=None, in_doubt=visit.in_doubt or cut_short)
     match ending:
         case Verdict():
             assert visit.call
@@ -177,6 +180,7 @@ def _steer(session: Session, event: Steered) -> Session | None:
 def _retry(session: Session, event: Retried) -> Session:
     if session.status in ("done", "running", "paused"):
         raise Refused(f"{session.id} is {session.status}. Only what is stuck, failed, cancelled or waiting is retried.")
+    session = session.but(returns=session.returns + 1)
     if event.advice:
         session = session.but(data=session.data | {"advice": event.advice})
     if event.run != session.run:
@@ -239,7 +243,7 @@ def _report(before: Session, after: Session, to: str, event: Event) -> list[Comm
         session=after.id,
         flight=flight.but(version=after.version),
         notes=after.data.get("notes", ""),
-        returning=isinstance(event, Retried),
+        returns=after.returns,
     )
     return [Send(to, report)]
 

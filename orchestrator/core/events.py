@@ -91,7 +91,7 @@ class Reported(Stamped):
     session: str
     flight: Flight
     notes: str = ""
-    returning: bool = False
+    returns: int = 0
 
 
 Event = Annotated[

@@ -17,7 +17,8 @@ def take_orders(run: Session, orders: Orders | None) -> Session:
     assert run.board
     board = run.board.but(unprepared=True, unpicked=True, orders=orders or run.board.orders)
     if orders:
-        board = board.but(flights={id: f for id, f in board.flights.items() if f.status != "cancelled"})
+        served = board.serving.session if board.serving else None
+        board = board.but(flights={id: f for id, f in board.flights.items() if f.status != "cancelled" or id == served})
     run = run.but(board=board)
     return run if run.visit and (run.token or run.visit.step == MOVE) else _drop_visit(run)
 
@@ -31,8 +32,12 @@ def hear(run: Session, report: Reported) -> Session | None:
     if board is None:
         return None
     known = board.flights.get(report.session)
-    if report.flight.version <= known.version if known else not report.returning:
+    # A task that has left the board comes back once for each retry, by whichever of its reports arrives first.
+    returning = report.returns > board.returns.get(report.session, 0)
+    if report.flight.version <= known.version if known else not returning:
         return None
+    if returning:
+        board = board.but(returns=board.returns | {report.session: report.returns})
     if run.end:
         run, board = run.but(end=None), board.but(unprepared=True)
     if report.notes and report.notes not in board.notes:
@@ -58,14 +63,21 @@ def schedule(before: Session, run: Session, commands: list[Command]) -> Session:
         _steer(run, commands)
     if run.visit is None:
         run = _take_results(run, commands)
-    # A move cannot be taken back, so a cancel waits to learn how it went.
-    moving = run.visit is not None and run.visit.step == MOVE and bool(run.token or run.visit.faults)
+    moving = _is_moving(run)
     run = _let_go(run, commands, moving)
     if run.cancelling and not moving:
         assert run.board
         commands += [_cancel(run, id, "Its run was cancelled.") for id in run.board.flights]
         return moves.finish(_drop_visit(run.but(board=run.board.but(flights={}))), "cancelled")
     return run if run.visit else _choose(run.but(hold=None))
+
+
+def _is_moving(run: Session) -> bool:
+    """A move cannot be taken back, so a cancel waits to learn how it went, unless only a person can find out."""
+    visit = run.visit
+    if visit is None or visit.step != MOVE:
+        return False
+    return bool(visit.token) or (visit.in_doubt and (run.hold is None or run.hold.kind == "backoff"))
 
 
 def _take_results(run: Session, commands: list[Command]) -> Session:

@@ -76,6 +76,8 @@ class Visit(Frozen):
     token: str | None = None
     alarm: str | None = None
     faults: int = 0
+    in_doubt: bool = False
+    """An attempt was lost or handed back, and may have done its work without saying so."""
     call: Call | None = None
     returned: tuple[str, Verdict] | None = None
     """The id of the last call, and how it ended."""
@@ -119,6 +121,8 @@ class Board(Frozen):
     flights: dict[str, Flight] = {}
     serving: Serving | None = None
     started: int = 0
+    returns: dict[str, int] = {}
+    """For each task that a person has retried, the last of its returns that the run has heard of."""
     unprepared: bool = True
     unpicked: bool = True
     open: int = 0
@@ -145,6 +149,8 @@ class Session(Frozen):
     proposal: OrchestratorProposal | None = None
     run: str | None = None
     steered: int = 0
+    returns: int = 0
+    """How often a person has retried it."""
     context: Context | None = None
     board: Board | None = None
 

@@ -1,0 +1,273 @@
+"""The core with all around it simulated: the stream, the timers, workers, a branch and a person.
+
+A lost message or result reaches the core as a lost lease. Every event may come late, twice, or out of order.
+"""
+
+from collections import Counter, defaultdict
+from contextlib import suppress
+
+from orchestrator.core import events
+from orchestrator.core.autonomy import AutonomyLevel, ProposalDecision, ProposalResponse
+from orchestrator.core.commands import Dispatch, Revoke, Send, SetAlarm
+from orchestrator.core.decide import FAULT_RETRIES, decide
+from orchestrator.core.endings import Call, Fault, Snooze, Verdict
+from orchestrator.core.errors import Refused
+from orchestrator.core.run import is_busy
+from orchestrator.core.session import Context, Orders, Spec
+from orchestrator.core.settings import Settings
+from orchestrator.core.tasklist import Task, TaskKey
+from orchestrator.workflows import built_in
+
+RUN = "run"
+TDD = built_in("tdd")
+ROUTES = [TDD.escalation, *(route for step in TDD.steps.values() for route in step.on.values())]
+LIMITS = {route.count: route.limit for route in ROUTES if route.count}
+GOOD = {"planner": "atomic", "green": "success", "reviewer": "pass"}
+
+
+def verdict(outcome, **output):
+    return Verdict(outcome=outcome, output=output)
+
+
+class World:
+    def __init__(self, random, tasks, parallel, autonomy, trouble, meddling):
+        self.random, self.trouble, self.meddling = random, trouble, meddling
+        self.settings = Settings(autonomy=autonomy)
+        self.orders = Orders(workflow=TDD, parallel=parallel)
+        self.sessions, self.histories = {}, defaultdict(list)
+        self.stream, self.attempts, self.alarms = [], {}, {}
+        self.list = {f"Task {n}": "open" for n in range(tasks)}
+        self.tip, self.commits, self.given_up = 0, [], set()
+        self.now, self.seen = 0, Counter()
+        self.apply(RUN, events.Started(spec=Spec(id=RUN, workflow=built_in("run")), orders=self.orders))
+
+    def storm(self, turns):
+        for _ in range(turns):
+            if self.random.random() < self.meddling or not self.turn():
+                self.meddle()
+
+    def calm(self):
+        """Trouble stops, and a person answers whatever waits for one."""
+        self.trouble = 0
+        for _ in range(5000):
+            if not self.turn() and not self.attend():
+                return
+        raise AssertionError(f"It never comes to rest: {self.standing()}")
+
+    def standing(self):
+        return {id: (each.status, each.visit and each.visit.step) for id, each in self.sessions.items()}
+
+    def turn(self):
+        due = [
+            *((self.deliver, each) for each in self.stream),
+            *((self.work, id) for id in self.attempts),
+            *((self.ring, id) for id in self.alarms),
+        ]
+        if not due:
+            return False
+        # The newest goes first more often than not, which leaves some behind for very long.
+        act, what = self.random.choice(due[-2:] if self.troubled() else due)
+        act(what)
+        return True
+
+    def troubled(self):
+        return self.random.random() < self.trouble
+
+    def deliver(self, entry):
+        id, event = entry
+        if self.troubled() and self.random.random() < 0.2:
+            return
+        if id in self.sessions or isinstance(event, events.Started):
+            if not self.troubled():
+                self.stream.pop(next(i for i, each in enumerate(self.stream) if each is entry))
+            self.apply(id, event, event.at)
+
+    def ring(self, id):
+        self.send(id, events.AlarmRang(alarm=self.alarms.pop(id)))
+
+    def send(self, id, event):
+        self.stream.append((id, event.but(at=self.now)))
+
+    def apply(self, id, event, at=None):
+        self.now += 1
+        before, event = self.sessions.get(id), event.but(at=self.now if at is None else at)
+        decision = decide(before, event)
+        session = decision.session
+        if session is before:
+            assert not decision.commands
+            return
+        self.sessions[id] = session
+        self.histories[id].append(event)
+        self.seen[event.kind] += 1
+        for command in decision.commands:
+            match command:
+                case Dispatch():
+                    assert id not in self.attempts, "Two attempts at once."
+                    assert not session.end and (not session.paused or session.cancelling)
+                    self.attempts[id] = command.token
+                case Revoke():
+                    self.attempts.pop(id, None)
+                case SetAlarm():
+                    self.alarms[id] = command.alarm
+                case Send():
+                    self.stream.append((command.to, command.event))
+        self.check(session)
+
+    def check(self, session):
+        assert all(count <= LIMITS[name] for name, count in session.counters.items())
+        assert not session.visit or session.visit.faults <= FAULT_RETRIES
+        if session.board:
+            if session.visit and session.visit.step == "move" and session.status == "failed":
+                # A move that cannot be finished must not make a cancel wait for ever.
+                self.given_up.add(session.board.serving.session)
+        elif session.end == "done":
+            assert any(commit["session"] == session.id for commit in self.commits), "Done, with no commit."
+        elif session.cancelling:
+            assert session.agent == "run", "It goes on working after a cancel."
+
+    def work(self, id):
+        token, session = self.attempts.pop(id), self.sessions[id]
+        assert token == session.token
+        mishap = self.random.choice("lllfFbpscccdd") if self.troubled() else ""
+        if mishap == "d":
+            # It does its work, and is then killed or handed back before it can say so.
+            self.perform(session)
+            mishap = self.random.choice("ls")
+        if mishap == "l":
+            self.send(id, events.LeaseLost(token=token))
+            return
+        ending = {
+            "f": Fault(reason="It broke."),
+            "F": Fault(reason="The key is wrong.", final=True),
+            "b": Snooze(why="backoff", seconds=1),
+            "s": Snooze(why="shutdown"),
+        }.get(mishap)
+        if mishap == "p" and not session.board:
+            ending = Snooze(why="budget")
+        if mishap == "c" and session.agent == "coder":
+            ending = Call(id=token, agent="tester", action="run-tests")
+        if session.paused and not session.cancelling and self.random.random() < 0.5:
+            ending = Snooze(why="pause")
+        self.send(
+            id, events.StepCompleted(token=token, step=session.visit.step, ending=ending or self.perform(session))
+        )
+
+    def perform(self, session):
+        step, data = session.visit.step, session.data
+        if session.board:
+            return getattr(self, step)(session)
+        if session.visit.call:
+            return verdict("success")
+        outcome = GOOD.get(step, "success")
+        if self.troubled() or (session.spec.title == "Task 1" and step == "reviewer"):
+            outcome = self.random.choice([*session.step.on, "fail" if step == "reviewer" else "unheard-of"])
+        if outcome == "split" and "." in session.spec.title:
+            outcome = "atomic"
+        change = [data.get("tests"), data.get("implementation")]
+        output = {
+            "test-maker": {"tests": session.token},
+            "coder": {"implementation": session.token},
+            "green": {"evidence": change},
+            "reviewer": {"reviews": [outcome, data.get("evidence")]},
+        }
+        return verdict(outcome, **output.get(step, {}))
+
+    def prepare(self, run):
+        context = Context(base="0", tip=str(self.tip), settings=self.settings)
+        return verdict("success" if "open" in self.list.values() else "nothing-open", context=context)
+
+    def baseline(self, run):
+        return verdict("success")
+
+    def verify(self, run):
+        return verdict("success", verified=True)
+
+    def pick(self, run):
+        flights = run.board.flights
+        room = run.board.orders.parallel - sum(map(is_busy, flights.values()))
+        taken = {flight.task.text for flight in flights.values()}
+        ready = [text for text, state in self.list.items() if state == "open" and text not in taken]
+        states = list(self.list.values())
+        picked = {
+            "tasks": [Task(key=TaskKey(text=text), line=1, state="open") for text in ready[: max(room, 0)]],
+            "gone": [id for id, f in flights.items() if not is_busy(f) and self.list[f.task.text] == "done"],
+            "open": states.count("open"),
+            "stuck": states.count("stuck"),
+        }
+        return verdict("success", picked=picked)
+
+    def build(self, run):
+        serving = run.board.serving
+        text, request = serving.task.text, serving.request
+        state = self.list[text]
+
+        def built(mark, answer):
+            commit = {"session": serving.session if mark in ("done", "split") else None, "text": text, "mark": mark}
+            return verdict("built", built=commit | {"from": self.tip, "id": run.token}, answer=verdict(answer))
+
+        def answered(answer):
+            return verdict("answered", answer=verdict(answer))
+
+        if request is None:
+            return built("stuck", "marked") if state == "open" else answered("marked")
+        if any(commit["session"] == serving.session for commit in self.commits) and request.action != "restart":
+            return answered("success")
+        if state == "done":
+            return answered("gone")
+        if request.action == "restart":
+            return built("open", "success") if state == "stuck" else answered("success")
+        if request.action == "split":
+            return built("split", "success")
+        change = [request.data.get("tests"), request.data.get("implementation")]
+        assert request.data["evidence"] == change and request.data["reviews"] == ["pass", change], "No evidence."
+        if self.troubled():
+            return answered(self.random.choice(["conflict", "error"]))
+        return verdict("untested") if self.troubled() and "verified" not in run.data else built("done", "success")
+
+    def move(self, run):
+        commit = run.data["built"]
+        if commit not in self.commits:
+            if self.troubled():
+                return Snooze(why="checkout", seconds=30)
+            if commit["from"] != self.tip:
+                return verdict("overtaken")
+            self.tip += 1
+            self.commits.append(commit)
+            self.list[commit["text"]] = "done" if commit["mark"] == "split" else commit["mark"]
+            if commit["mark"] == "split":
+                self.list |= {f"{commit['text']}.{n}": "open" for n in (1, 2)}
+        return verdict("success")
+
+    def meddle(self):
+        session = self.random.choice([self.sessions[RUN], *self.sessions.values()])
+        requests = [events.Paused(), events.Resumed(), events.Cancelled(), *[events.Retried(run=session.run)] * 3]
+        if session.board:
+            self.tip += self.random.random() < 0.3
+            requests += [events.Resumed(orders=self.orders), events.Resumed(), events.ListChanged()] * 2
+        if session.proposal:
+            requests += [self.answer(session, decision) for decision in ProposalDecision]
+        with suppress(Refused):
+            self.apply(session.id, self.random.choice(requests))
+
+    def answer(self, session, decision):
+        return events.Answered(proposal=session.proposal.id, response=ProposalResponse(decision=decision), by="me")
+
+    def attend(self):
+        """Does one thing that `status` asks of a person. A session that says it is running gets no help."""
+        for id, session in self.sessions.items():
+            if session.end:
+                continue
+            if session.paused:
+                event = events.Resumed()
+            elif session.proposal:
+                manual = session.proposal.level is AutonomyLevel.MANUAL
+                event = self.answer(session, ProposalDecision.REJECTED if manual else ProposalDecision.APPROVED)
+            elif session.hold and session.visit:
+                event = events.Resumed()
+            elif session.hold and not session.board:
+                event = events.Cancelled()
+            else:
+                continue
+            self.apply(id, event)
+            return True
+        return False

@@ -1,0 +1,71 @@
+from collections import Counter
+from random import Random
+
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from orchestrator.core import events
+from orchestrator.core.autonomy import AutonomyLevel
+from orchestrator.core.decide import replay
+from orchestrator.core.endings import Snooze
+from orchestrator.store import records
+from tests.core.simulation import RUN, World
+
+
+def simulate(seed):
+    random = Random(seed)
+    world = World(
+        random,
+        tasks=random.randint(1, 4),
+        parallel=random.randint(1, 3),
+        autonomy=random.choice(list(AutonomyLevel)),
+        trouble=random.choice([0.05, 0.2, 0.5]),
+        meddling=random.choice([0, 0.03, 0.1, 0.3]),
+    )
+    world.storm(random.randint(20, 400))
+    world.calm()
+    assert all(session.end for session in world.sessions.values()), world.standing()
+    landed = [commit for commit in world.commits if commit["session"]]
+    assert len(landed) == len({commit["text"] for commit in landed}), "A task landed twice."
+    for commit in landed:
+        assert world.sessions[commit["session"]].end == "done" or commit["session"] in world.given_up
+    if world.sessions[RUN].end == "done":
+        assert set(world.list.values()) == {"done"}
+    return world
+
+
+@settings(max_examples=300)
+@example(547)
+@example(2925)
+@given(st.integers(0, 2**32))
+def test_every_session_ends_within_its_limits_and_only_evidence_lands(seed):
+    simulate(seed)
+
+
+@settings(max_examples=30)
+@given(st.integers(0, 2**32))
+def test_replaying_the_stored_history_gives_the_state(seed):
+    world = simulate(seed)
+    for id, history in world.histories.items():
+        stored = [records.load_event(event.model_dump_json().encode()) for event in history]
+        assert replay(stored).model_dump(mode="json") == world.sessions[id].model_dump(mode="json")
+
+
+def test_the_simulation_meets_every_event_and_every_end():
+    worlds = [simulate(seed) for seed in range(40)]
+    assert len(sum((world.seen for world in worlds), Counter())) >= 12
+    for ends in ({world.sessions[RUN].end for world in worlds}, {s.end for w in worlds for s in w.sessions.values()}):
+        assert ends == {"done", "stuck", "cancelled"}
+
+
+@pytest.mark.parametrize("cancelled", [RUN, f"{RUN}-1"])
+def test_a_cancel_waits_to_learn_how_a_move_that_was_handed_back_went(cancelled):
+    world = World(Random(0), tasks=1, parallel=1, autonomy=AutonomyLevel.AUTONOMOUS, trouble=0, meddling=0)
+    while not (RUN in world.attempts and world.sessions[RUN].visit.step == "move"):
+        world.turn()
+    world.move(world.sessions[RUN])
+    world.apply(cancelled, events.Cancelled())
+    world.apply(RUN, events.StepCompleted(token=world.attempts.pop(RUN), step="move", ending=Snooze(why="shutdown")))
+    world.calm()
+    assert world.sessions[f"{RUN}-1"].end == "done"
