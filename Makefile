@@ -26,6 +26,10 @@ lint: install
 bench: install
 	$(BIN)/python -m benchmarks
 
+.PHONY: chaos
+chaos: install
+	$(BIN)/python -m tests.chaos.run
+
 install: .venv/installed
 	@$(BIN)/python -m compileall -q orchestrator workers
 

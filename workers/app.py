@@ -12,7 +12,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+import structlog
 from celery import Celery, signals
+from redis import RedisError
 
 from orchestrator.core.events import Cancelled
 from orchestrator.store import keys, timers
@@ -29,6 +31,7 @@ from workers.wrapper import Runner
 BUILT_IN_AGENTS = ("git", "tester", "planner", "test-maker", "coder", "reviewer", "diagnostician")
 BEAT_SECONDS = 0.25
 DRAIN_SECONDS = 25
+log = structlog.get_logger()
 
 
 def serve(
@@ -108,7 +111,7 @@ class Worker:
         announced = -float("inf")
         pause = min(BEAT_SECONDS, self._machine.environment.lease_seconds / 6)
         while not self._machine.draining.is_set():
-            with suppress(*OUTAGES):
+            with suppress(RedisError):
                 self._runner.heartbeat()
                 if self._serves_all:
                     self._take_on_new_agents()
@@ -116,9 +119,10 @@ class Worker:
                     timers.announce(self._store, self._agents)
                     announced = time.monotonic()
             self._machine.draining.wait(pause)
+        log.info("The worker is stopping, and hands its steps back", steps=len(self._runner.active))
         self._wake(polling=True)
         while self._runner.active and time.monotonic() < self._deadline:
-            with suppress(*OUTAGES):
+            with suppress(RedisError):
                 self._runner.heartbeat()
             time.sleep(0.02)
         # With Redis away this would wait for ever, and the leases will do the same in the end.

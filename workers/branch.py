@@ -9,6 +9,7 @@ from orchestrator.core.documents import decode
 from orchestrator.core.endings import Snooze
 from orchestrator.core.errors import InputError
 from orchestrator.core.tasklist import Mark, TaskList
+from orchestrator.store.crash import crash_point
 from orchestrator.store.sessions import LIST
 from workers.step import Interrupted, Step
 from workers.workspace.repository import Repository
@@ -80,6 +81,7 @@ class Branch:
         wanted = "".join(f"{line}\n" for line in (commit, *(f"^{parent}" for parent in parents)))
         pack = clone.git("pack-objects", "--revs", "--stdout", "--quiet", input=os.fsencode(wanted))
         clone.keep(commit)
+        crash_point("commit-built")
         return {"commit": commit, "from": self.head, "after": self.tip, "pack": step.put(pack, "pack")}
 
 

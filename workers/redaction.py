@@ -2,12 +2,16 @@
 
 import os
 import re
+from urllib.parse import unquote, urlsplit
 
-_PASSWORD_IN_URL = re.compile(r"(://[^/\s:@]*:)[^/\s@]+@")
+_SECRET_VARIABLES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "GREENLOOP_API_TOKEN")
+_PASSWORD_IN_URL = re.compile(r"(?:(://[^/\s:@]*:)[^/\s]+(?=@)|([?&]password=)[^&\s]+)")
 
 
 def redact(text: str) -> str:
-    for name in ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "GREENLOOP_API_TOKEN"):
-        if len(secret := os.environ.get(name, "").strip()) >= 8:
+    secrets = [os.environ.get(name, "") for name in _SECRET_VARIABLES]
+    secrets.append(unquote(urlsplit(os.environ.get("GREENLOOP_REDIS_URL", "")).password or ""))
+    for secret in map(str.strip, secrets):
+        if len(secret) >= 8:
             text = text.replace(secret, "[redacted]")
-    return _PASSWORD_IN_URL.sub(r"\1[redacted]@", text)
+    return _PASSWORD_IN_URL.sub(r"\1\2[redacted]", text)

@@ -1,7 +1,12 @@
 """What surrounds every step: claim, heartbeat, run, complete."""
 
 import errno
+import random
+import tempfile
+import threading
+import traceback
 from contextlib import suppress
+from pathlib import Path
 
 import structlog
 
@@ -11,11 +16,14 @@ from orchestrator.core.text import clip
 from orchestrator.store import attempt as attempts
 from orchestrator.store.attempt import Attempt, Superseded
 from orchestrator.store.connection import Store
+from orchestrator.store.crash import crash_point
 from workers.redaction import redact
 from workers.step import Interrupted, Machine, Step
 from workers.steps import find_action
+from workers.workspace.files import check_room
 from workers.workspace.git import GitError
 
+SUSPECT_AFTER_FAULTS = 3
 log = structlog.get_logger()
 
 
@@ -24,15 +32,19 @@ class Runner:
         self._store, self._machine = store, machine
         self._lease = machine.environment.lease_seconds
         self.active: set[Attempt] = set()
+        self._suspect = threading.Lock()
 
     def run(self, session: str, token: str, agent: str) -> str:
         """Returns a word for Flower to show."""
+        crash_point("message-taken")
         attempt = attempts.claim(self._store, session, token, agent, self._lease)
         if attempt is None:
             return "stale"
         self.active.add(attempt)
+        crash_point("step-claimed")
         try:
             ending = self._ending(Step(attempt, self._machine))
+            crash_point("step-finished")
             attempt.complete(ending)
         except Superseded:
             return "superseded"
@@ -57,18 +69,46 @@ class Runner:
             return Snooze(why="shutdown")
         if step.session.paused and not step.session.cancelling:
             return Snooze(why="pause")
+        if step.attempt.visit.faults < SUSPECT_AFTER_FAULTS:
+            return self._perform(step)
+        # A step that kills its worker takes its neighbours with it, so those that keep being lost run one at a time.
+        if not self._suspect.acquire(blocking=False):
+            reason = "It has been lost several times, and waits to run apart from others that have."
+            return Snooze(why="backoff", reason=reason, seconds=self._lease * random.uniform(0.1, 0.3))
         try:
-            return find_action((step.attempt.visit.call or step.definition).action)(step)
+            return self._perform(step)
+        finally:
+            self._suspect.release()
+
+    def _perform(self, step: Step) -> Ending:
+        folders = (self._machine.environment.cache, Path(tempfile.gettempdir())) if step.spec.repo else ()
+        try:
+            check_room(*folders)
+            ending = find_action((step.attempt.visit.call or step.definition).action)(step)
+            check_room(*folders)
+            # One that cannot be stored is this step's fault, and is not to pass for a lost worker.
+            ending.model_dump_json()
+            return ending
         except Interrupted as interrupted:
             return interrupted.ending
         except InputError as error:
-            return Fault(reason=redact(str(error)), final=True)
+            return Fault(reason=_storable(str(error)), final=True)
         except Exception as error:
-            reason = clip(redact(f"{type(error).__name__}: {error}"), 3000)
-            log.exception("A step crashed", session=step.session.id, step=step.name, attempt=step.attempt.token)
+            reason = clip(_storable(f"{type(error).__name__}: {error}"), 3000)
+            log.error(
+                "A step crashed", session=step.session.id, step=step.name, exception=_storable(traceback.format_exc())
+            )
             if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or "No space left on device" in reason:
-                return Fault(reason=f"The disk that holds {self._machine.environment.cache} is full.", final=True)
+                place = getattr(error, "filename", None) or self._machine.environment.cache
+                return Fault(
+                    reason=_storable(f"The disk that holds {place} is full. Make room, and go on."), final=True
+                )
             if isinstance(error, GitError):
                 with suppress(OSError):
                     step.clone.mend()
             return Fault(reason=reason)
+
+
+def _storable(text: str) -> str:
+    """A file's name need not be UTF-8."""
+    return redact(text).encode(errors="replace").decode()

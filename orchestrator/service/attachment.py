@@ -55,9 +55,10 @@ class Attachment:
                 self._renew()
 
     def _renew(self) -> None:
-        self._store.redis.set(self._key, self._me, px=int(self._seconds * 1000))
+        # First, as a Redis that is full still takes this one.
         if self.run:
             timers.attach(self._store, self.run, self._seconds)
+        self._store.redis.set(self._key, self._me, px=int(self._seconds * 1000))
 
 
 def _alive(pid: int) -> bool:

@@ -5,13 +5,19 @@ import threading
 import time
 
 import structlog
+from pydantic import ValidationError
 
 from orchestrator.core.decide import decide
+from orchestrator.core.endings import Fault
 from orchestrator.core.errors import Refused
+from orchestrator.core.events import StepCompleted
 from orchestrator.core.session import Session
+from orchestrator.core.text import one_line
+from orchestrator.core.workflow import RUN
 from orchestrator.store import records, sessions, timers
 from orchestrator.store.commit import Change, commit
 from orchestrator.store.connection import OUTAGES, Store
+from orchestrator.store.crash import crash_point
 from orchestrator.store.environment import Environment
 from orchestrator.store.stream import Entry, Stream
 
@@ -29,26 +35,27 @@ class Orchestrator:
         self._known: dict[str, Session] = {}
         """Sessions as last seen. The commit checks the version, so a stale one costs a second try and nothing else."""
         self._delivered: dict[str, int] = {}
+        self._swept = self._back = 0.0
         self._patience = min(environment.lease_seconds / 3, 5)
 
     def serve(self, stop: threading.Event) -> None:
-        swept = tidied = back_at = -float("inf")
-        lease = self._environment.lease_seconds
+        swept = tidied = -float("inf")
         while not stop.is_set():
             try:
                 now = time.monotonic()
                 if now - swept > SWEEP_SECONDS:
-                    # Workers could not renew while Redis was away, so they get the time to do it now.
-                    back_at = now if now - swept > lease / 3 else back_at
-                    timers.sweep(self._store, leeway=float(10**9) if now - back_at < lease / 3 else 0)
+                    self._sweep()
                     swept = now
                 if now - tidied > self._patience:
-                    self._tidy()
                     tidied = now
+                    self._tidy()
                 self._apply(self._stream.read(SWEEP_SECONDS))
             except OUTAGES as error:
                 log.warning("Redis is away", error=str(error))
                 stop.wait(0.25)
+            except Exception:
+                log.exception("The orchestrator met an error, and goes on")
+                stop.wait(1)
 
     def drain(self) -> None:
         """Applies the events that wait, and those that they cause."""
@@ -57,27 +64,42 @@ class Orchestrator:
 
     def recover(self) -> None:
         """Does at once what the timers would do, for a caller who knows that no other process is left."""
-        while self._apply(self._stream.take_over(0)):
-            pass
-        timers.sweep(self._store, leeway=-float(10**9))
+        self._take_over(0)
+        timers.sweep(self._store, lapsed_by=float("inf"))
         self.drain()
         timers.republish(self._store, timers.delivered(self._store))
+
+    def _sweep(self) -> None:
+        """Workers cannot renew while Redis is away, so after any gap they get the time to do it.
+
+        Leases are judged by the time of the sweep before, as this very one may be what was held up.
+        """
+        grace = self._environment.lease_seconds / 3
+        now = timers.sweep(self._store, lapsed_by=self._swept if self._swept > self._back + grace else 0)
+        if now - self._swept > grace:
+            self._back = now
+        self._swept = now
+
+    def _take_over(self, idle_seconds: float) -> None:
+        while entries := self._stream.take_over(idle_seconds):
+            self._apply(entries)
 
     def _tidy(self) -> None:
         timers.announce(self._store, [timers.ORCHESTRATOR])
         self._stream.create()
-        self._apply(self._stream.take_over(self._patience))
+        self._take_over(self._patience)
         # A message that had left its queue a whole round ago, and is still unclaimed, is lost.
         timers.republish(self._store, self._delivered)
         self._delivered = timers.delivered(self._store)
         timers.expire(self._store, self._environment.keep_days * 86400)
         self._stream.forget_idle_consumers(3600)
 
-    def _apply(self, entries: list[Entry]) -> bool:
-        found = bool(entries)
+    def _apply(self, entries: list[Entry]) -> None:
         while entries:
+            crash_point("event-read")
             changes = self._decide(entries)
             committed = commit(self._store, [change for _, change in changes]) if changes else []
+            crash_point("decision-committed")
             entries = []
             for (entry, change), ok in zip(changes, committed, strict=True):
                 self._known.pop(entry.session, None)
@@ -87,12 +109,12 @@ class Orchestrator:
                     entries.append(entry)
             while len(self._known) > REMEMBERED:
                 del self._known[next(iter(self._known))]
-        return found
 
     def _decide(self, entries: list[Entry]) -> list[tuple[Entry, Change]]:
         ids = {entry.session for entry in entries}
         current = {id: self._known[id] for id in ids if id in self._known}
-        unreadable = self._load(ids - current.keys(), current)
+        loaded, unreadable = sessions.load_readable(self._store, ids - current.keys())
+        current |= loaded
         changes = []
         for entry in entries:
             before = current.get(entry.session)
@@ -102,22 +124,28 @@ class Orchestrator:
                 event = records.load_event(entry.event)
                 decision = decide(before, event)
             except Exception as error:
-                # It stays pending and comes again, as it may only have overtaken its session's start.
-                self._known.pop(entry.session, None)
-                if self._stream.deliveries(entry) >= DELIVERIES:
-                    log.exception("An event is set aside", session=entry.session)
-                    self._stream.set_aside(entry, f"{type(error).__name__}: {error}")
+                self._failed(entry, before, error)
                 continue
             current[entry.session] = decision.session
             changes.append((entry, Change(before, event, decision, entry.id)))
         return changes
 
-    def _load(self, ids: set[str], into: dict[str, Session]) -> set[str]:
-        """Returns the ids that could not be read, so that one damaged session does not stop the others."""
-        try:
-            into |= sessions.load_many(self._store, ids) if ids else {}
-        except OUTAGES:
-            raise
-        except Exception:
-            return ids if len(ids) == 1 else {bad for id in ids for bad in self._load({id}, into)}
-        return set()
+    def _failed(self, entry: Entry, session: Session | None, error: Exception) -> None:
+        """The entry stays pending and comes again, as it may only have overtaken its session's start."""
+        self._known.pop(entry.session, None)
+        if self._stream.deliveries(entry) < DELIVERIES:
+            return
+        reason = _reason(error)
+        log.error("An event is set aside", session=entry.session, reason=reason)
+        instead = None
+        # If it was the ending of an attempt, nothing else would ever come for that session.
+        if session and session.visit and session.token and session.agent != RUN:
+            fault = Fault(reason=f"Its result was set aside. {reason}")
+            ended = StepCompleted(at=self._store.now(), token=session.token, step=session.visit.step, ending=fault)
+            instead = None if sessions.has_attempt(self._store, session.id) else ended
+        self._stream.set_aside(entry, reason, instead)
+
+
+def _reason(error: Exception) -> str:
+    said = error.errors()[0]["msg"] if isinstance(error, ValidationError) else str(error)
+    return one_line(f"{type(error).__name__}: {said}", 500)

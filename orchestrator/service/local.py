@@ -21,6 +21,7 @@ from urllib.parse import quote
 import redis
 
 from orchestrator.core.errors import InputError, OrchestratorError
+from orchestrator.service.datafolder import check_folder, prepare_folder
 from orchestrator.store.environment import Environment
 
 GREENLOOP = (sys.executable, "-P", "-m", "orchestrator")
@@ -118,12 +119,11 @@ class Local:
         self._folder = environment.data
         self._modules = [part for module in modules for part in ("--import", module)]
         try:
+            check_folder(self._folder)
             self._folder.mkdir(parents=True, exist_ok=True)
             self._folder.chmod(0o700)
         except OSError as error:
-            raise InputError(
-                f"greenloop cannot keep its data in {self._folder}: {error.strerror}. Set GREENLOOP_HOME."
-            ) from None
+            raise self._unusable(error) from None
         self._home = {"GREENLOOP_HOME": str(self._folder.parent)} if environment.home else {}
         self._redis, self.engine = Service(self._folder, "redis"), Service(self._folder, "engine")
         self._url_file = self._folder / "redis.url"
@@ -132,8 +132,11 @@ class Local:
 
     def open_redis(self) -> str:
         with self._redis.joining() as running:
-            if not running:
-                self._start_redis()
+            try:
+                if not running:
+                    self._start_redis()
+            except OSError as error:
+                raise self._unusable(error) from None
             url = self._url_file.read_text()
             self._await_redis(url)
         return url
@@ -188,6 +191,9 @@ class Local:
         self.engine.leave()
         self._redis.leave()
 
+    def _unusable(self, error: OSError) -> InputError:
+        return InputError(f"greenloop cannot keep its data in {self._folder}: {error.strerror}. Set GREENLOOP_HOME.")
+
     def _environ(self) -> dict[str, str]:
         """For a process that starts in another folder."""
         path = [str(Path(each).resolve()) for each in os.environ.get("PYTHONPATH", "").split(os.pathsep) if each]
@@ -198,6 +204,7 @@ class Local:
         )
 
     def _start_redis(self) -> None:
+        prepare_folder(self._folder)
         socket, password = self._socket(), secrets.token_hex(24)
         settings = {
             "port": "0",

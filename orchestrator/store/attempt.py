@@ -13,6 +13,7 @@ from orchestrator.core.events import StepCompleted
 from orchestrator.core.session import Session
 from orchestrator.store import keys, records, sessions
 from orchestrator.store.connection import OUTAGES, Store
+from orchestrator.store.crash import crash_point
 from orchestrator.store.ledger import NANO, Cap, Contended, Cost, Reservation, Settlement, Spent
 
 T = TypeVar("T")
@@ -99,6 +100,7 @@ class Attempt:
         named = [keys.session(self.session.id), *(cap.ledger for cap in caps)]
         match self._script("reserve", named, self.claim, name, cost.nanodollars, cost.tokens, *limits):
             case [b"reserved"]:
+                crash_point("money-reserved")
                 return Reservation(name, cost, caps)
             case [b"contended"]:
                 return Contended()

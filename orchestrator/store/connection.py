@@ -6,18 +6,27 @@ from importlib.resources import files
 from typing import Any
 
 import redis
-from redis.exceptions import NoScriptError, OutOfMemoryError, ReadOnlyError
+from redis._parsers import BaseParser
+from redis.exceptions import MasterDownError, NoScriptError, OutOfMemoryError, ReadOnlyError
 
 from orchestrator.core.errors import InputError
 from orchestrator.store import keys
 
 FORMAT_VERSION = 1
-OUTAGES = (redis.ConnectionError, redis.TimeoutError, OutOfMemoryError, ReadOnlyError)
+
+
+class Unavailable(redis.ResponseError):
+    """Redis is up, but its disk is full, its replicas are away, or somebody's script holds it."""
+
+
+OUTAGES = (redis.ConnectionError, redis.TimeoutError, OutOfMemoryError, ReadOnlyError, MasterDownError, Unavailable)
 """Errors that pass, after which the same command may be sent again: every script is safe to repeat."""
 
 
 class Store:
     def __init__(self, url: str) -> None:
+        # redis-py has no types for these, so they would pass for mistakes of ours.
+        BaseParser.EXCEPTION_CLASSES.update(dict.fromkeys(("MISCONF", "NOREPLICAS", "BUSY"), Unavailable))
         try:
             # The pool is not limited here, as the number of threads already limits it.
             self.redis: Any = redis.Redis.from_url(
@@ -50,9 +59,14 @@ def connect(url: str) -> Store:
         found = store.redis.get(keys.FORMAT) or store.redis.set(keys.FORMAT, FORMAT_VERSION, nx=True, get=True)
     except redis.RedisError as error:
         raise InputError(f"Redis cannot be used; check GREENLOOP_REDIS_URL. {error}") from None
-    if found is not None and int(found) > FORMAT_VERSION:
-        raise InputError(f"This data has format {int(found)}, from a newer greenloop. Upgrade greenloop to open it.")
+    check_format(found)
     return store
+
+
+def check_format(stored: bytes | None) -> None:
+    found = (stored or b"0").decode(errors="replace").strip()
+    if not found.isdecimal() or int(found) > FORMAT_VERSION:
+        raise InputError(f"This data has format {found[:20]}, from a newer greenloop. Upgrade greenloop to open it.")
 
 
 def _check_server(info: dict[str, Any]) -> None:

@@ -2,7 +2,7 @@
 
 from base64 import b64decode, b64encode
 from typing import Any
-from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
+from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 
 from pydantic_core import from_json, to_json
 
@@ -25,7 +25,8 @@ def read_message(stored: bytes, queue: str) -> dict[str, Any] | None:
         parts = (session, token, agent, found["headers"]["shadow"])
     except (ValueError, LookupError, TypeError):
         return None
-    return _message(*parts) if all(isinstance(part, str) for part in parts) and keys.queue(agent) == queue else None
+    sound = all(isinstance(part, str) for part in parts) and ":" not in session and keys.queue(agent) == queue
+    return _message(*parts) if sound else None
 
 
 def celery_settings(url: str) -> dict[str, Any]:
@@ -53,6 +54,10 @@ def _broker_url(url: str) -> str:
     """kombu spells a socket's URL otherwise than redis-py, and by default would not verify a certificate."""
     parts = urlsplit(url)
     query = dict(parse_qsl(parts.query))
+    if "password" in query:
+        # Celery masks a password in its logs and in Flower only where it stands before the host.
+        login = ":".join(quote(query.pop(part, ""), safe="") for part in ("username", "password"))
+        parts = parts._replace(netloc=f"{login}@{parts.netloc.rpartition('@')[2]}")
     if parts.scheme == "unix":
         return f"redis+socket://{parts.netloc}{unquote(parts.path)}?virtual_host={query.get('db', 0)}"
     if parts.scheme == "rediss":

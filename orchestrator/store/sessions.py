@@ -5,12 +5,13 @@ from collections.abc import Iterable
 from typing import Any
 
 from pydantic_core import from_json
+from redis import ResponseError
 
 from orchestrator.core.errors import InputError
 from orchestrator.core.events import Event
 from orchestrator.core.session import Session
 from orchestrator.store import keys, records
-from orchestrator.store.connection import Store
+from orchestrator.store.connection import OUTAGES, Store
 
 LIST = "list"
 """The blob of a run that holds the user's own text of the list."""
@@ -27,6 +28,25 @@ def load_many(store: Store, ids: Iterable[str]) -> dict[str, Session]:
         pipeline.hmget(keys.session(id), "spec", "state")
     stored = zip(ids, pipeline.execute(), strict=True)
     return {id: records.load_session(spec, state) for id, (spec, state) in stored if spec}
+
+
+def load_readable(store: Store, ids: Iterable[str]) -> tuple[dict[str, Session], set[str]]:
+    """Also gives the ids that could not be read, so that one damaged session does not stop the others."""
+    ids = list(ids)
+    try:
+        return load_many(store, ids), set()
+    except OUTAGES:
+        raise
+    except (ValueError, TypeError, ResponseError):
+        if len(ids) == 1:
+            return {}, set(ids)
+    each = [load_readable(store, [id]) for id in ids]
+    return {id: one for found, _ in each for id, one in found.items()}, {id for _, damaged in each for id in damaged}
+
+
+def has_attempt(store: Store, id: str) -> bool:
+    """Whether one is queued or running. If not, and the state still names one, its ending is an event."""
+    return bool(store.redis.hexists(keys.session(id), "token"))
 
 
 def load(store: Store, id: str) -> Session:

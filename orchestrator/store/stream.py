@@ -26,16 +26,15 @@ class Stream:
         self._redis = store.redis
         self._consumer = consumer
 
-    def read(self, block_seconds: float | None, own: bool = False) -> list[Entry]:
-        """New entries or, with `own`, those that this consumer has read and not yet applied."""
+    def read(self, block_seconds: float | None) -> list[Entry]:
         block = None if block_seconds is None else max(1, int(block_seconds * 1000))
         try:
-            found = self._redis.xreadgroup(keys.GROUP, self._consumer, {keys.EVENTS: "0" if own else ">"}, BATCH, block)
+            found = self._redis.xreadgroup(keys.GROUP, self._consumer, {keys.EVENTS: ">"}, BATCH, block)
         except redis.ResponseError as error:
             if not str(error).startswith(("NOGROUP", "UNBLOCKED")):
                 raise
             self.create()
-            return self.read(block_seconds, own)
+            return []
         return _entries(found[0][1]) if found else []
 
     def create(self) -> None:
@@ -51,9 +50,11 @@ class Stream:
         pending = self._redis.xpending_range(keys.EVENTS, keys.GROUP, entry.id, entry.id, 1)
         return int(pending[0]["times_delivered"]) if pending else 0
 
-    def set_aside(self, entry: Entry, reason: str) -> None:
+    def set_aside(self, entry: Entry, reason: str, instead: Event | None) -> None:
         fields = {"session": entry.session, "event": entry.event, "reason": reason}
         pipeline = self._redis.pipeline().xadd(keys.SET_ASIDE, fields, maxlen=SET_ASIDE_KEPT)
+        if instead:
+            pipeline.xadd(keys.EVENTS, {"session": entry.session, "event": instead.model_dump_json()})
         pipeline.xack(keys.EVENTS, keys.GROUP, entry.id).xdel(keys.EVENTS, entry.id).execute()
 
     def forget_idle_consumers(self, idle_seconds: float) -> None:

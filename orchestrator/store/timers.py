@@ -12,9 +12,9 @@ FLOWER = "flower"
 PRESENCE_SECONDS = 15
 
 
-def sweep(store: Store, leeway: float = 0) -> None:
-    """`leeway` is the extra time that leases get; a negative one ends them early."""
-    store.script("sweep", [keys.EVENTS, keys.LEASES, keys.ALARMS, keys.ATTACHED], keys.SESSION, -leeway)
+def sweep(store: Store, lapsed_by: float) -> float:
+    """Rings the alarms that are due, and ends the leases that had run out at `lapsed_by`. Returns Redis's time."""
+    return float(store.script("sweep", [keys.EVENTS, keys.LEASES, keys.ALARMS, keys.ATTACHED], keys.SESSION, lapsed_by))
 
 
 def agents(store: Store) -> list[str]:
@@ -36,7 +36,7 @@ def republish(store: Store, numbers: dict[str, int]) -> None:
     for agent, number in numbers.items():
         found = store.redis.zrangebyscore(keys.unclaimed(agent), "-inf", number, withscores=True)
         lost = {id.decode(): score for id, score in found}
-        for id, session in sessions.load_many(store, lost).items():
+        for id, session in sessions.load_readable(store, lost)[0].items():
             token, step = session.token or "", session.visit.step if session.visit else ""
             named = [keys.session(id), keys.queue(agent), keys.unclaimed(agent), keys.PUBLISHED]
             store.script("republish", named, id, token, agent, step_message(id, token, agent, step), lost[id])
@@ -44,21 +44,19 @@ def republish(store: Store, numbers: dict[str, int]) -> None:
 
 def expire(store: Store, keep_seconds: float) -> int:
     """Deletes some of the runs that ended that long ago, with their tasks. Returns how many."""
-    ids = [id.decode() for id in store.redis.zrangebyscore(keys.EXPIRY, "-inf", store.now() - keep_seconds, 0, 200)]
+    ended_by = store.now() - keep_seconds
+    ids = [id.decode() for id in store.redis.zrangebyscore(keys.EXPIRY, "-inf", ended_by, 0, 200)]
     for id in ids:
-        tasks = [
-            task
-            for task, session in sessions.load_many(store, sessions.tasks_of(store, id)).items()
-            if session.run == id
-        ]
+        readable, damaged = sessions.load_readable(store, sessions.tasks_of(store, id))
+        tasks = [*damaged, *(task for task, session in readable.items() if session.run == id)]
         doomed = [key for each in (id, *tasks) for key in keys.all_of(each)]
-        store.script("expire", [keys.EXPIRY, keys.SUMMARIES, keys.OWNERS, *doomed], id, *tasks)
+        store.script("expire", [keys.EXPIRY, keys.SUMMARIES, keys.OWNERS, *doomed], ended_by, id, *tasks)
     return len(ids)
 
 
 def attach(store: Store, run: str, seconds: float) -> None:
     """The run is paused unless this is said again in time, so it does not outlive the command that watches it."""
-    store.redis.zadd(keys.ATTACHED, {run: store.now() + seconds})
+    store.script("extend", [keys.ATTACHED], seconds, run)
 
 
 def detach(store: Store, run: str) -> None:
@@ -71,9 +69,10 @@ def is_attached(store: Store, run: str) -> bool:
 
 def announce(store: Store, roles: Iterable[str]) -> None:
     """Says that this process serves these agents' queues, or is an orchestrator."""
-    now, names = store.now(), [name for role in roles for name in (role, on_this_host(role))]
-    pipeline = store.redis.pipeline().zadd(keys.PRESENCE, dict.fromkeys(names, now + PRESENCE_SECONDS))
-    pipeline.zremrangebyscore(keys.PRESENCE, "-inf", now).execute()
+    store.script(
+        "extend", [keys.PRESENCE], PRESENCE_SECONDS, *(n for role in roles for n in (role, on_this_host(role)))
+    )
+    store.redis.zremrangebyscore(keys.PRESENCE, "-inf", store.now())
 
 
 def on_this_host(role: str) -> str:

@@ -7,6 +7,7 @@ from pydantic_core import to_json
 
 from orchestrator.core.work import GuardBlock
 from orchestrator.store.attempt import Attempt
+from orchestrator.store.crash import crash_point
 from orchestrator.store.ledger import Settlement
 
 Entry = dict[str, Any]
@@ -39,7 +40,11 @@ class Conversation:
 
     def add(self, entry: Entry, draft: bytes | None = None, settle: Settlement | None = None) -> None:
         entry = entry | ({"draft": True} if draft is not None else {})
+        if entry["kind"] in ("reply", "result"):
+            crash_point("reply-received" if entry["kind"] == "reply" else "tool-run")
         self._attempt.write_journal(entry, draft, settle)
+        if entry["kind"] == "reply":
+            crash_point("reply-journalled")
         self._take(entry)
 
     def _take(self, entry: Entry) -> None:

@@ -14,7 +14,7 @@ from orchestrator.store.attempt import Superseded
 from workers.redaction import redact
 
 SILENCE_SECONDS = 180
-FASTEST_TOKENS_A_SECOND = 1000
+FASTEST_TOKENS_A_SECOND, SLOWEST_TOKENS_A_SECOND = 1000, 5
 _starting = threading.Lock()
 
 
@@ -68,18 +68,24 @@ async def _ask(request: dict[str, Any], headers: dict[str, str]) -> Reply | NoRe
     usage: dict[str, int] = {}
     began, received = time.monotonic(), 0
 
+    # A stream that sends nothing but pings is never silent.
+    deadline = asyncio.timeout(SILENCE_SECONDS + request["max_tokens"] / SLOWEST_TOKENS_A_SECOND)
+
     def unseen() -> int:
         return received + int((time.monotonic() - began) * FASTEST_TOKENS_A_SECOND) if usage else 0
 
     try:
         # As `extra_body`, the history is sent as it is, where the SDK would check all of it again on every turn.
-        async with _client().messages.stream(
-            model=request["model"],
-            max_tokens=request["max_tokens"],
-            messages=[],
-            extra_body=request,
-            extra_headers=headers,
-        ) as stream:
+        async with (
+            deadline,
+            _client().messages.stream(
+                model=request["model"],
+                max_tokens=request["max_tokens"],
+                messages=[],
+                extra_body=request,
+                extra_headers=headers,
+            ) as stream,
+        ):
             async for event in stream:
                 if event.type == "message_start":
                     usage = _usage(event.message.usage)

@@ -1,6 +1,7 @@
 """The second half of landing: moves the branch to the recorded commit by compare-and-swap, which is safe to repeat."""
 
 from orchestrator.core.endings import Verdict
+from orchestrator.store.crash import crash_point
 from workers.branch import await_checkout
 from workers.step import Step, verdict
 from workers.workspace.repository import Repository
@@ -11,9 +12,21 @@ def perform(step: Step) -> Verdict:
     assert name
     repository, commit = Repository(step.clone), built["commit"]
     head = repository.resolve(f"refs/heads/{name}")
-    if head != commit:
+    if head == built["from"]:
         await_checkout(step)
         step.clone.fetch(built["after"])
-        if head != built["from"] or not repository.swap(name, head, commit, step.get(built["pack"])):
-            return verdict("overtaken", "The branch has moved.")
-    return verdict("success", tip=commit, landed=built.get("landed") or step.session.data.get("landed"))
+        swapped = repository.swap(name, head, commit, step.get(built["pack"]))
+        crash_point("branch-moved")
+        head = commit if swapped else repository.resolve(f"refs/heads/{name}")
+    if head is None or not _holds(step, head, commit, built["after"]):
+        return verdict("overtaken", "The branch has moved.")
+    return verdict("success", tip=head, landed=built.get("landed") or step.session.data.get("landed"))
+
+
+def _holds(step: Step, head: str, commit: str, parent: str) -> bool:
+    """An earlier attempt may have moved the branch, and the user may have committed on top since."""
+    if head == commit:
+        return True
+    for each in (head, parent):
+        step.clone.fetch(each)
+    return commit in step.clone.git.text("rev-list", f"{parent}..{head}").split()

@@ -46,7 +46,10 @@ class Clone:
                 self.git("init", "--bare", "--template=", "--quiet")
             if ref.exists():
                 return
-            for stale in self.git.directory.glob("refs/**/*.lock"):
+            for stale in (*self.git.directory.glob("*.lock"), *self.git.directory.glob("refs/**/*.lock")):
+                # The index of a tree that is being made is locked without this lock.
+                if stale.name.startswith("index-"):
+                    continue
                 stale.unlink()
             wanted = (f"+{commit}:refs/fetched/{commit}", "+refs/tags/*:refs/tags/*")
             try:
@@ -66,6 +69,9 @@ class Clone:
         with locked(self.folder / "clone.lock"):
             if self.git.attempt("fsck", "--no-dangling", "--no-progress").returncode:
                 remove(self.git.directory)
+                # What the workspaces remember of themselves names objects that have gone with it.
+                for state in self.folder.glob("*/*/state.json"):
+                    remove(state)
 
     def forget(self) -> None:
         for cache in self._caches:
@@ -130,7 +136,13 @@ class Clone:
         )
 
     def is_ancestor(self, older: str, newer: str) -> bool:
-        return older == newer or self.git.attempt("merge-base", "--is-ancestor", older, newer).returncode == 0
+        if older == newer:
+            return True
+        asked = self.git.attempt("merge-base", "--is-ancestor", older, newer)
+        # It also answers "no" when it cannot read a commit, and then says why.
+        if asked.returncode and asked.stderr:
+            raise GitError(asked.stderr.decode(errors="replace"))
+        return asked.returncode == 0
 
     def _tree(self, base: str, *patches: bytes) -> str:
         """`base` with the patches applied. Git takes a commit wherever it takes a tree, so with none it is `base`."""

@@ -1,11 +1,14 @@
-"""Locks and deletion, in folders where untrusted commands have run."""
+"""Locks, deletion and room, in folders where untrusted commands have run."""
 
+import errno
 import fcntl
 import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+LEAST_ROOM = 16_000_000
 
 
 @contextmanager
@@ -27,6 +30,15 @@ def remove(path: Path) -> None:
         for child in path.iterdir():
             remove(child)
         path.rmdir()
+
+
+def check_room(*folders: Path) -> None:
+    """On a full disk tests fail, and git loses files, in ways that would pass for a verdict."""
+    for folder in folders:
+        there = next(each for each in (folder, *folder.parents) if each.exists())
+        disk = os.statvfs(there)
+        if (disk.f_blocks and disk.f_bavail * disk.f_frsize < LEAST_ROOM) or (disk.f_files and not disk.f_favail):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(folder))
 
 
 def signature(path: Path) -> int:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from orchestrator.core.errors import InputError
+from orchestrator.store.crash import crash_point
 from workers.workspace.clone import Clone
 from workers.workspace.git import Git, GitError
 
@@ -47,6 +48,7 @@ class Repository:
         durably = ("-c", "core.fsync=loose-object,reference")
         try:
             self._git(*durably, "unpack-objects", "-q", input=pack)
+            crash_point("objects-copied")
             if self._local:
                 self._git(*durably, "update-ref", "-m", "greenloop", "--no-deref", ref, new, old or "")
             else:

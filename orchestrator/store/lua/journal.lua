@@ -6,8 +6,11 @@
 
 if not holds(KEYS[1], ARGV[1]) then return 0 end
 local length = redis.call('LLEN', KEYS[2])
-redis.call('HSETNX', KEYS[1], ARGV[2], length)
-if length == redis.call('HGET', KEYS[1], ARGV[2]) + ARGV[3] then
+local place = (redis.call('HGET', KEYS[1], ARGV[2]) or length) + ARGV[3]
+-- Redis has lost entries that it acknowledged, so the worker's conversation is no longer the journal's.
+if length < place then return 0 end
+if length == place then
+  redis.call('HSETNX', KEYS[1], ARGV[2], length)
   redis.call('RPUSH', KEYS[2], ARGV[4])
   if ARGV[5] ~= '' then redis.call('HSET', KEYS[3], 'draft', ARGV[5]) end
   for i = 4, #KEYS do

@@ -9,6 +9,12 @@ local function holds(session, claim)
   return redis.call('HGET', session, 'claim') == claim
 end
 
+-- The removal comes first because a script that has written once may go on in a Redis that is full.
+local function extend(timers, id, due)
+  redis.call('ZREM', timers, id)
+  redis.call('ZADD', timers, due, id)
+end
+
 -- `event` is a JSON object with no `at`.
 local function add_event(stream, id, event)
   redis.call('XADD', stream, '*', 'session', id, 'event', string.format('{"at":%.6f,', now()) .. string.sub(event, 2))

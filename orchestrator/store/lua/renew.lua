@@ -7,9 +7,7 @@ for i = 2, #KEYS do
   local id = ARGV[2 * i - 2]
   held[i - 1] = holds(KEYS[i], ARGV[2 * i - 1]) and 1 or 0
   if held[i - 1] == 1 and (redis.call('ZSCORE', KEYS[1], id) or 0) - time < ARGV[1] * 2 / 3 then
-    -- A removal comes first because a script that has written once may go on in a Redis that is full.
-    redis.call('ZREM', KEYS[1], id)
-    redis.call('ZADD', KEYS[1], time + ARGV[1], id)
+    extend(KEYS[1], id, time + ARGV[1])
   end
 end
 return held

@@ -1,6 +1,7 @@
 -- Turns due timers into events.
 -- KEYS  1 the events stream; 2 the leases; 3 the alarms; 4 the attached runs
--- ARGV  1 the prefix of sessions' keys; 2 seconds to add to the clock for leases and attachments
+-- ARGV  1 the prefix of sessions' keys; 2 the time by which a lease or an attachment must have run out
+-- Returns the time.
 
 local time = now()
 local function due(timers, by)
@@ -9,7 +10,7 @@ local function due(timers, by)
   return ipairs(ids)
 end
 
-for _, id in due(KEYS[2], time + ARGV[2]) do
+for _, id in due(KEYS[2], ARGV[2]) do
   local token, claim = unpack(redis.call('HMGET', ARGV[1] .. id, 'token', 'claim'))
   if token and claim then
     -- From here on the worker can write nothing, even before the event is decided.
@@ -21,6 +22,7 @@ for _, id in due(KEYS[3], time) do
   local alarm = redis.call('HGET', ARGV[1] .. id, 'alarm')
   if alarm then add_event(KEYS[1], id, cjson.encode({ kind = 'alarm-rang', alarm = alarm })) end
 end
-for _, id in due(KEYS[4], time + ARGV[2]) do
+for _, id in due(KEYS[4], ARGV[2]) do
   add_event(KEYS[1], id, '{"kind":"paused"}')
 end
+return string.format('%.6f', time)

@@ -1,0 +1,34 @@
+"""The embedded Redis's folder, before Redis opens it."""
+
+import mmap
+from pathlib import Path
+
+from orchestrator.store.connection import FORMAT_VERSION, check_format
+
+
+def check_folder(folder: Path) -> None:
+    """The format stands in a file too, as merely starting Redis on a folder writes to it."""
+    file = folder / "format"
+    check_format(file.read_bytes() if file.exists() else None)
+
+
+def prepare_folder(folder: Path) -> None:
+    (folder / "format").write_text(f"{FORMAT_VERSION}\n")
+    for log in folder.glob("appendonlydir/*.incr.aof"):
+        _cut_zeros(log)
+
+
+def _cut_zeros(log: Path) -> None:
+    """Redis drops a last write that is cut short, but refuses the zeros that a power cut can leave in its place.
+
+    Every whole command ends with a newline, so zeros at the end are never data.
+    """
+    if not (size := log.stat().st_size):
+        return
+    with log.open("r+b") as file:
+        with mmap.mmap(file.fileno(), 0) as content:
+            end = size
+            while end and not content[end - 1]:
+                end -= 1
+        if end < size:
+            file.truncate(end)

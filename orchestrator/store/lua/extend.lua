@@ -1,0 +1,5 @@
+-- Says that some members of a sorted set are still there, until a time from now.
+-- KEYS  1 the set
+-- ARGV  1 the seconds; then the members
+
+for i = 2, #ARGV do extend(KEYS[1], ARGV[i], now() + ARGV[1]) end
