@@ -1,0 +1,51 @@
+"""Runs one engine in a process of its own, and prints what it measured as JSON."""
+
+import importlib
+import json
+import os
+import statistics
+import sys
+import time
+from pathlib import Path
+
+import psutil
+
+from benchmarks.engine.workload import SESSIONS, STEPS, Run, Setting, hand_offs
+
+BUSY_SECONDS = 3
+
+
+def measure(run: Run, record: Path, waits: bool) -> dict[str, float]:
+    run([f"warm-{n}" for n in range(20)])
+    names: list[str] = []
+    began, cpu = time.monotonic(), _cpu()
+    while not names or (not waits and time.monotonic() - began < BUSY_SECONDS):
+        wave = [f"s-{len(names) + n}" for n in range(SESSIONS)]
+        run(wave)
+        names += wave
+    seconds, cpu = time.monotonic() - began, _cpu() - cpu
+    hand_offs(record, names)
+    if waits:
+        return {"waiting_s": seconds, "waiting_mib": sum(each.memory_full_info().pss for each in _processes()) / 2**20}
+    alone = [f"alone-{n}" for n in range(40)]
+    for name in alone:
+        run([name])
+    cuts = statistics.quantiles(hand_offs(record, alone), n=100)
+    steps = len(names) * STEPS
+    return {"steps_s": steps / seconds, "cpu_ms": 1000 * cpu / steps, "p50_ms": 1000 * cuts[49], "p99_ms": 1000 * cuts[98]}
+
+
+def _processes() -> list[psutil.Process]:
+    return [psutil.Process(), *(each for each in psutil.Process().children(recursive=True) if each.status() != "zombie")]
+
+
+def _cpu() -> float:
+    return sum(sum(each.cpu_times()[:4]) for each in _processes())
+
+
+if __name__ == "__main__":
+    module, function, folder, fsync, sleep = sys.argv[1:]
+    setting = Setting(Path(folder), fsync == "each", float(sleep))
+    os.environ.update(BENCH_RECORD=f"{folder}/record", BENCH_SLEEP=sleep)
+    with getattr(importlib.import_module(f"benchmarks.engine.{module}"), function)(setting) as run:
+        print(json.dumps(measure(run, setting.folder / "record", bool(setting.sleep))))

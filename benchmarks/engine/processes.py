@@ -1,0 +1,68 @@
+"""The servers and workers that an engine needs."""
+
+import multiprocessing
+import os
+import socket
+import subprocess
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import redis
+
+from benchmarks.engine.workload import CORES, Run, Setting
+
+
+@contextmanager
+def running(*command: str, **options: Any) -> Iterator[subprocess.Popen[bytes]]:
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, **options) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+def retry(action: Callable[[], object]) -> None:
+    """For a server that is still starting."""
+    for _ in range(300):
+        try:
+            action()
+            return
+        except Exception:
+            time.sleep(0.1)
+    action()
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def redis_server(setting: Setting) -> Iterator[str]:
+    """The same server, with the same options, for greenloop and for Celery. Yields its socket."""
+    path, fsync = f"{setting.folder}/redis.sock", "always" if setting.fsync_each else "everysec"
+    options = ["--port", "0", "--unixsocket", path, "--save", "", "--appendonly", "yes", "--appendfsync", fsync]
+    with running(os.environ["BENCH_REDIS"], *options, cwd=setting.folder):
+        retry(redis.Redis(unix_socket_path=path).ping)
+        yield path
+
+
+@contextmanager
+def on_every_core(setting: Setting, prepare: Callable[[Setting, int], None], run: Run) -> Iterator[Run]:
+    """For an engine that runs inside the program: a process for each core, or one where the steps only wait."""
+    with ExitStack() as stack:
+        pools = []
+        for number in range(1 if setting.sleep else CORES):
+            pools.append(stack.enter_context(ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))))
+            pools[-1].submit(prepare, setting, number).result()
+
+        def share(names: Sequence[str]) -> None:
+            for future in [pool.submit(run, names[n :: len(pools)]) for n, pool in enumerate(pools)]:
+                future.result()
+
+        yield share
+        for child in multiprocessing.active_children():
+            child.kill()

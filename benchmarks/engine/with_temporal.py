@@ -1,0 +1,57 @@
+"""Temporal's development server on SQLite, which is not production Temporal."""
+
+import asyncio
+import subprocess
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from datetime import timedelta
+
+from temporalio import activity, workflow
+from temporalio.client import Client
+from temporalio.worker import UnsandboxedWorkflowRunner, Worker
+
+from benchmarks.engine import workload
+from benchmarks.engine.processes import free_port, retry, running
+from benchmarks.engine.workload import SESSIONS, STEPS, Run, Setting
+
+
+@activity.defn
+def step(name: str, number: int) -> None:
+    workload.step(name, number)
+
+
+@workflow.defn
+class Session:
+    @workflow.run
+    async def run(self, name: str) -> None:
+        for number in range(STEPS):
+            await workflow.execute_activity(step, args=[name, number], start_to_close_timeout=timedelta(minutes=5))
+
+
+@contextmanager
+def on_the_development_server(setting: Setting) -> Iterator[Run]:
+    port, synchronous = free_port(), "FULL" if setting.fsync_each else "NORMAL"
+    server = ["temporal", "server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", str(port)]
+    server += ["--db-filename", f"{setting.folder}/temporal.db", "--sqlite-pragma", "journal_mode=WAL"]
+    with running(*server, "--sqlite-pragma", f"synchronous={synchronous}", stderr=subprocess.DEVNULL), asyncio.Runner() as loop:
+        retry(lambda: loop.run(Client.connect(f"127.0.0.1:{port}")))
+        client = loop.run(Client.connect(f"127.0.0.1:{port}"))
+
+        async def work() -> None:
+            await Worker(
+                client,
+                task_queue="bench",
+                workflows=[Session],
+                activities=[step],
+                activity_executor=ThreadPoolExecutor(SESSIONS),
+                max_concurrent_activities=SESSIONS,
+                workflow_runner=UnsandboxedWorkflowRunner(),
+            ).run()
+
+        async def run(names: Sequence[str]) -> None:
+            await asyncio.gather(*(client.execute_workflow(Session.run, name, id=name, task_queue="bench") for name in names))
+
+        worker = loop.get_loop().create_task(work())
+        yield lambda names: loop.run(run(names))
+        worker.cancel()
