@@ -2,9 +2,9 @@
 
 import getpass
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from pathlib import Path
+from functools import cache
 from typing import Any, Self
 
 from orchestrator.core.autonomy import OrchestratorProposal, ProposalDecision, ProposalResponse
@@ -15,18 +15,18 @@ from orchestrator.core.jobs import key_name, read_job, start_job
 from orchestrator.core.session import Session, Spec
 from orchestrator.service.attachment import Attachment
 from orchestrator.service.engine import Orchestrator
-from orchestrator.service.intake import workflow_of
 from orchestrator.service.local import Local
-from orchestrator.service.orders import Errand, find_checkout, find_workflow, gather
+from orchestrator.service.orders import Errand, job_orders
 from orchestrator.service.report import RunReport, report_run
 from orchestrator.service.watch import Happening, Watcher
-from orchestrator.store import records, sessions, timers
+from orchestrator.store import records, results, sessions, timers
 from orchestrator.store.commit import Change, commit
 from orchestrator.store.connection import OUTAGES, connect
 from orchestrator.store.environment import read_environment
 from orchestrator.workflows import built_in
 
 POLL_SECONDS = 0.05
+SUBMITTED_AT_ONCE = 100
 SHORTEST_ATTACHMENT = 10
 
 
@@ -69,20 +69,28 @@ class Client:
 
     def submit(self, job: Mapping[str, Any] | None = None, /, **fields: Any) -> str:
         """Queues a job, given as a mapping or as keywords. The same `key` twice gives the same session's id."""
-        asked = read_job({**(job or {}), **fields})
-        here = Path(asked.repo) if asked.repo else None
-        workflow = find_workflow(asked.workflow, here)[0] if asked.workflow_toml is None else workflow_of(asked)
-        checkout = find_checkout(asked.repo) if workflow.needs_repository and asked.repo else None
-        asked = asked.but(repo=str(checkout.root)) if checkout else asked
-        orders = gather(checkout, asked.workflow).but(workflow=workflow)
-        started, text = start_job(sessions.new_id(), asked, built_in("run"), orders)
-        name = key_name(asked)
+        return self.submit_many([{**(job or {}), **fields}])[0]
+
+    def submit_many(self, jobs: Iterable[Mapping[str, Any]]) -> list[str]:
+        """As `submit`, in far fewer round trips. If any of the jobs is bad, none is queued."""
+        orders_for, run = cache(job_orders), built_in("run")
+        starts = []
+        for asked in (read_job(dict(job)) for job in jobs):
+            repo, orders = orders_for(asked.workflow, asked.workflow_toml, asked.repo)
+            starts.append((*start_job(sessions.new_id(), asked.but(repo=repo), run, orders), key_name(asked)))
         self._set_going = True
-        while not self._start(started, text, (name, "") if name else None):
-            if name and (earlier := sessions.owner(self.store, name)):
-                return earlier
-            started = started.but(spec=started.spec.but(id=sessions.new_id()))
-        return started.spec.id
+        ids = []
+        for at in range(0, len(starts), SUBMITTED_AT_ONCE):
+            now, batch = self.store.now(), starts[at : at + SUBMITTED_AT_ONCE]
+            changes = [
+                _first_change(event.but(at=now), text, (name, "") if name else None) for event, text, name in batch
+            ]
+            for (event, _, name), new in zip(batch, commit(self.store, changes), strict=True):
+                earlier = None if new or not name else sessions.owner(self.store, name)
+                if not (new or earlier):
+                    raise Refused("A job's id or key was being taken at that very moment. Submit it again.")
+                ids.append(earlier or event.spec.id)
+        return ids
 
     @contextmanager
     def running(self, errand: Errand) -> Iterator[Watcher]:
@@ -146,6 +154,26 @@ class Client:
         for _ in self.watch(id, timeout):
             pass
         return self.session(id)
+
+    def wait_many(self, ids: Iterable[str], timeout: float | None = None) -> dict[str, str]:
+        """The status of each job, once none of them is running."""
+        self.start_engine()
+        deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+        position = results.last_position(self.store)
+        statuses = dict.fromkeys(ids, "running")
+        running, looked = set(statuses), -float("inf")
+        while running:
+            # Jobs that end say so. Those that wait for a person do not, and are looked for now and then.
+            if time.monotonic() - looked > 1:
+                news, looked = sessions.statuses(self.store, list(running)), time.monotonic()
+                self.check_engine()
+            else:
+                position, news = results.read_after(self.store, position, seconds=0.25)
+            statuses |= {id: news[id] for id in running & news.keys()}
+            running -= {id for id, status in news.items() if status != "running"}
+            if running and time.monotonic() > deadline:
+                raise TimeoutError(f"{len(running)} of the jobs are still running after {timeout:g} s.")
+        return statuses
 
     def session(self, id: str) -> Session:
         return sessions.load(self.store, id)
@@ -240,12 +268,9 @@ class Client:
             )
             notes = earlier.board.notes if earlier and earlier.board else ()
             attachment.follow(spec.id)
-            if self._start(Started(spec=spec, orders=errand.orders, notes=notes), errand.text, (name, owner or "")):
+            started = Started(at=self.store.now(), spec=spec, orders=errand.orders, notes=notes)
+            if commit(self.store, [_first_change(started, errand.text, (name, owner or ""))])[0]:
                 return spec.id
-
-    def _start(self, event: Started, text: str | None, owns: tuple[str, str] | None) -> bool:
-        event = event.but(at=self.store.now())
-        return commit(self.store, [Change(None, event, decide(None, event), blobs=_list_blob(text), owns=owns)])[0]
 
     def _request(self, id: str, event: Event) -> Session:
         self._catch_up()
@@ -267,6 +292,10 @@ class Client:
         if self._local and not self._local.engine.running():
             with suppress(*OUTAGES):
                 Orchestrator(self.store, self.environment).drain()
+
+
+def _first_change(event: Started, text: str | None, owns: tuple[str, str] | None) -> Change:
+    return Change(None, event, decide(None, event), blobs=_list_blob(text), owns=owns)
 
 
 def _list_blob(text: str | None) -> dict[str, bytes]:

@@ -14,6 +14,7 @@ from typing import Any
 
 import structlog
 from celery import Celery, signals
+from celery.worker.request import Request
 from redis import RedisError
 
 from orchestrator.core.events import Cancelled
@@ -24,6 +25,7 @@ from orchestrator.store.environment import Environment
 from orchestrator.store.stream import send
 from workers import control, transport
 from workers.capacity import Capacity
+from workers.pool import Threads
 from workers.step import Machine
 from workers.steps.function import load_functions
 from workers.wrapper import Runner
@@ -48,6 +50,13 @@ def serve(
     Worker(store, machine, agents, Capacity(concurrency, test_runs)).start()
 
 
+class Unacknowledged(Request):
+    """The claim is the acknowledgement, so Celery's own need not wake the event loop for each step."""
+
+    def acknowledge(self) -> None:
+        self.acknowledged = True
+
+
 class Worker:
     def __init__(self, store: Store, machine: Machine, agents: Sequence[str], capacity: Capacity) -> None:
         self._store, self._machine, self._capacity = store, machine, capacity
@@ -55,14 +64,14 @@ class Worker:
         self._serves_all, self._agents = not agents, list(agents or BUILT_IN_AGENTS)
         self._doorbell = keys.doorbell(secrets.token_hex(8))
         self._deadline = float("inf")
-        transport.install(capacity, self._doorbell)
+        transport.install(capacity, self._doorbell, self._runner.claim)
         control.install(store, lambda: list(self._runner.active))
         capacity.wake = self._wake
         app = Celery("greenloop", set_as_current=True, config_source=celery_settings(store.url), fixups=[])
-        app.task(name=STEP_TASK, typing=False)(self._task())
+        app.task(name=STEP_TASK, typing=False, Request=Unacknowledged)(self._task())
         self._celery: Any = app.WorkController(
             hostname=f"greenloop-{os.getpid()}@{socket.gethostname()}",
-            pool_cls="threads",
+            pool_cls=Threads,
             concurrency=capacity.total,
             queues=[keys.queue(agent) for agent in self._agents],
             without_mingle=True,
@@ -82,7 +91,7 @@ class Worker:
     def _task(self) -> Any:
         def step(session: str, token: str, agent: str) -> str:
             try:
-                return self._runner.run(session, token, agent)
+                return self._runner.run(session, token)
             finally:
                 self._capacity.release(keys.queue(agent))
 
@@ -90,7 +99,8 @@ class Worker:
 
     def _revoked(self, request: Any, **_: Any) -> None:
         """A step that is revoked before it starts cancels its session, which would otherwise wait for ever."""
-        session, _token, agent = request.args
+        session, token, agent = request.args
+        self._runner.claimed.pop((session, token), None)
         self._capacity.release(keys.queue(agent))
         send(self._store, session, Cancelled(reason="Its step was revoked."))
 

@@ -7,6 +7,8 @@ from orchestrator.store import keys
 
 _TESTER, _GIT = keys.queue("tester"), keys.queue("git")
 GIT_SLOTS = 4
+LARGEST_BATCH = 500
+"""Of attempts that are claimed or completed in one script."""
 
 
 class Capacity:
@@ -27,7 +29,7 @@ class Capacity:
             self._passed_over = {self._sort(queue) for queue, room in free.items() if room <= 0}
             offered = [queue for queue, room in free.items() if room > 0]
             self._polling = bool(offered)
-            return offered, min((free[queue] for queue in offered), default=0)
+            return offered, min([LARGEST_BATCH, *(free[queue] for queue in offered)])
 
     def take(self, queue: str) -> None:
         with self._lock:

@@ -1,5 +1,6 @@
 """Where greenloop departs from kombu's Redis channel. It overrides private names, so kombu is pinned."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from queue import Empty
 from time import monotonic
@@ -8,14 +9,16 @@ from typing import Any
 import structlog
 from kombu.transport import redis as kombu_redis
 
-from orchestrator.store.envelope import read_message
+from orchestrator.store.envelope import read_message, step_envelope
 from workers.capacity import Capacity
 
 log = structlog.get_logger()
 _Channel: Any = kombu_redis.Channel
 
 
-def install(capacity: Capacity, doorbell: str) -> None:
+def install(
+    capacity: Capacity, doorbell: str, claim: Callable[[list[tuple[str, str]], str], set[tuple[str, str]]]
+) -> None:
     """Sets `Transport.Channel`, because a transport of our own would hide the queues' lengths from Flower."""
 
     class Channel(_Channel):  # type: ignore[misc]
@@ -40,14 +43,22 @@ def install(capacity: Capacity, doorbell: str) -> None:
             if not popped or (queue := popped[0].decode()) == doorbell:
                 raise Empty
             self._queue_cycle.rotate(queue)
-            for stored in popped[1]:
-                # One malformed message would otherwise kill the worker, and the next one that took it.
-                if (message := read_message(stored, queue)) is None:
-                    log.warning("A message that is not a step was dropped", queue=queue)
-                elif queue in self.connection._callbacks:
-                    capacity.take(queue)
-                    self.connection._deliver(message, queue)
+            # One malformed message would otherwise kill the worker, and the next one that took it.
+            messages = [message for stored in popped[1] if (message := read_message(stored, queue))]
+            if len(messages) < len(popped[1]):
+                log.warning("A message that is not a step was dropped", queue=queue)
+            if messages and queue in self.connection._callbacks:
+                names = {(session, token): name for session, token, _, name in messages}
+                claimed = claim(list(names), agent := messages[0][2])
+                for dispatch, name in names.items():
+                    if dispatch in claimed:
+                        capacity.take(queue)
+                        self.connection._deliver(step_envelope(*dispatch, agent, name), queue)
             return True
+
+        def basic_consume(self, queue: str, no_ack: bool, *arguments: Any, **options: Any) -> None:
+            """Nothing is kept for an acknowledgement that never comes."""
+            super().basic_consume(queue, True, *arguments, **options)
 
         def close(self) -> None:
             # When Redis has gone, the first try raises on the pending read and leaves the channel half closed.

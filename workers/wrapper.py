@@ -5,6 +5,8 @@ import random
 import tempfile
 import threading
 import traceback
+from collections import deque
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,9 +16,10 @@ from orchestrator.core.endings import Ending, Fault, Snooze
 from orchestrator.core.errors import InputError
 from orchestrator.core.text import clip
 from orchestrator.store import attempt as attempts
-from orchestrator.store.attempt import Attempt, Superseded
+from orchestrator.store.attempt import Attempt, Completion, Superseded
 from orchestrator.store.connection import Store
 from orchestrator.store.crash import crash_point
+from workers.capacity import LARGEST_BATCH
 from workers.redaction import redact
 from workers.step import Interrupted, Machine, Step
 from workers.steps import find_action
@@ -32,25 +35,45 @@ class Runner:
         self._store, self._machine = store, machine
         self._lease = machine.environment.lease_seconds
         self.active: set[Attempt] = set()
-        self._suspect = threading.Lock()
+        self.claimed: dict[tuple[str, str], Attempt] = {}
+        """Those that Celery has yet to start. They are not renewed, so one that it drops is not held for ever."""
+        self._finished: deque[tuple[Attempt, Completion]] = deque()
+        self._suspect, self._writing = threading.Lock(), threading.Lock()
 
-    def run(self, session: str, token: str, agent: str) -> str:
-        """Returns a word for Flower to show."""
+    def claim(self, dispatches: Sequence[tuple[str, str]], agent: str) -> set[tuple[str, str]]:
+        """Of the session ids and tokens in some messages, those that are now this worker's to `run`."""
         crash_point("message-taken")
-        attempt = attempts.claim(self._store, session, token, agent, self._lease)
-        if attempt is None:
-            return "stale"
+        claimed = attempts.claim_many(self._store, dispatches, agent, self._lease)
+        found = {(attempt.session.id, attempt.token): attempt for attempt in claimed}
+        self.claimed.update(found)
+        return set(found)
+
+    def run(self, session: str, token: str) -> str:
+        """Returns a word for Flower to show."""
+        attempt = self.claimed.pop((session, token))
         self.active.add(attempt)
         crash_point("step-claimed")
         try:
             ending = self._ending(Step(attempt, self._machine))
             crash_point("step-finished")
-            attempt.complete(ending)
-        except Superseded:
-            return "superseded"
-        finally:
+            self._finished.append((attempt, attempt.completion(ending)))
+        except BaseException as error:
             self.active.discard(attempt)
+            if isinstance(error, Superseded):
+                return "superseded"
+            raise
+        self._store_finished()
         return ending.outcome if ending.kind == "verdict" else ending.kind
+
+    def _store_finished(self) -> None:
+        """One thread at a time writes, and takes all that finish meanwhile: they share a round trip and an fsync."""
+        while self._finished and self._writing.acquire(blocking=False):
+            batch = [self._finished.popleft() for _ in range(min(len(self._finished), LARGEST_BATCH))]
+            try:
+                attempts.complete(self._store, [completion for _, completion in batch])
+            finally:
+                self.active.difference_update(attempt for attempt, _ in batch)
+                self._writing.release()
 
     def heartbeat(self) -> None:
         if active := list(self.active):

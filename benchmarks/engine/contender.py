@@ -32,11 +32,19 @@ def measure(run: Run, record: Path, waits: bool) -> dict[str, float]:
         run([name])
     cuts = statistics.quantiles(hand_offs(record, alone), n=100)
     steps = len(names) * STEPS
-    return {"steps_s": steps / seconds, "cpu_ms": 1000 * cpu / steps, "p50_ms": 1000 * cuts[49], "p99_ms": 1000 * cuts[98]}
+    return {
+        "steps_s": steps / seconds,
+        "cpu_ms": 1000 * cpu / steps,
+        "p50_ms": 1000 * cuts[49],
+        "p99_ms": 1000 * cuts[98],
+    }
 
 
 def _processes() -> list[psutil.Process]:
-    return [psutil.Process(), *(each for each in psutil.Process().children(recursive=True) if each.status() != "zombie")]
+    return [
+        psutil.Process(),
+        *(each for each in psutil.Process().children(recursive=True) if each.status() != "zombie"),
+    ]
 
 
 def _cpu() -> float:

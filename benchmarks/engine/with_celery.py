@@ -15,7 +15,9 @@ from benchmarks.engine.processes import redis_server, running
 from benchmarks.engine.workload import CORES, SESSIONS, STEPS, Run, Setting
 
 app = Celery()
-app.conf.update(task_ignore_result=True, task_acks_late=True, worker_disable_rate_limits=True, worker_prefetch_multiplier=64)
+app.conf.update(
+    task_ignore_result=True, task_acks_late=True, worker_disable_rate_limits=True, worker_prefetch_multiplier=64
+)
 
 
 @cache

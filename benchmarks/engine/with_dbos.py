@@ -29,7 +29,9 @@ def _url(setting: Setting) -> str:
 
 
 def _prepare(setting: Setting, number: int) -> None:
-    DBOS(config={"name": "bench", "system_database_url": _url(setting), "executor_id": str(number), "log_level": "ERROR"})
+    DBOS(
+        config={"name": "bench", "system_database_url": _url(setting), "executor_id": str(number), "log_level": "ERROR"}
+    )
     DBOS.launch()
     # A few threads hide the wait for the database; more only contend.
     _prepared["threads"] = ThreadPoolExecutor(SESSIONS if setting.sleep else int(os.environ.get("T", 2)))

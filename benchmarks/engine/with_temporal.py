@@ -34,7 +34,10 @@ def on_the_development_server(setting: Setting) -> Iterator[Run]:
     port, synchronous = free_port(), "FULL" if setting.fsync_each else "NORMAL"
     server = ["temporal", "server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", str(port)]
     server += ["--db-filename", f"{setting.folder}/temporal.db", "--sqlite-pragma", "journal_mode=WAL"]
-    with running(*server, "--sqlite-pragma", f"synchronous={synchronous}", stderr=subprocess.DEVNULL), asyncio.Runner() as loop:
+    with (
+        running(*server, "--sqlite-pragma", f"synchronous={synchronous}", stderr=subprocess.DEVNULL),
+        asyncio.Runner() as loop,
+    ):
         retry(lambda: loop.run(Client.connect(f"127.0.0.1:{port}")))
         client = loop.run(Client.connect(f"127.0.0.1:{port}"))
 
@@ -50,7 +53,9 @@ def on_the_development_server(setting: Setting) -> Iterator[Run]:
             ).run()
 
         async def run(names: Sequence[str]) -> None:
-            await asyncio.gather(*(client.execute_workflow(Session.run, name, id=name, task_queue="bench") for name in names))
+            await asyncio.gather(
+                *(client.execute_workflow(Session.run, name, id=name, task_queue="bench") for name in names)
+            )
 
         worker = loop.get_loop().create_task(work())
         yield lambda names: loop.run(run(names))

@@ -87,6 +87,21 @@ def list_errand(
     return Errand(str(checkout.root), branch_for(path), path, orders, checkout, path, text, warnings)
 
 
+def job_orders(name: str, own_text: str | None, repo: str | None) -> tuple[str | None, Orders]:
+    """For a job that is submitted here, where files may be read. Also gives the repository's proper name."""
+    workflow = (
+        find_workflow(name, Path(repo) if repo else None)[0]
+        if own_text is None
+        else read_workflow("workflow_toml", own_text)
+    )
+    checkout = find_checkout(repo) if workflow.needs_repository and repo else None
+    return (
+        (str(checkout.root), gather(checkout, name).but(workflow=workflow))
+        if checkout
+        else (repo, Orders(workflow=workflow))
+    )
+
+
 def find_checkout(repo: str | None) -> Checkout | None:
     """None for a repository that is a URL."""
     if repo and is_url(repo):

@@ -4,6 +4,8 @@ import secrets
 import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from itertools import chain
 from typing import Any, TypeVar
 
 from pydantic_core import to_json
@@ -17,6 +19,8 @@ from orchestrator.store.crash import crash_point
 from orchestrator.store.ledger import NANO, Cap, Contended, Cost, Reservation, Settlement, Spent
 
 T = TypeVar("T")
+Completion = tuple[tuple[str, str], tuple[str | bytes | int, ...]]
+"""One attempt's keys and arguments for complete.lua."""
 
 
 class Superseded(BaseException):
@@ -109,12 +113,13 @@ class Attempt:
         raise Superseded
 
     def complete(self, ending: Ending) -> None:
+        complete(self.store, [self.completion(ending)])
+
+    def completion(self, ending: Ending) -> Completion:
         id = self.session.id
         event = StepCompleted(token=self.token, step=self.visit.step, ending=ending).model_dump_json(exclude={"at"})
         blobs = [part for name, content in list(self._blobs.items()) for part in (name, records.pack(content))]
-        self._script(
-            "complete", [keys.session(id), keys.blobs(id), keys.LEASES, keys.EVENTS], id, self.claim, event, *blobs
-        )
+        return (keys.session(id), keys.blobs(id)), (id, self.claim, event, len(blobs) // 2, *blobs)
 
     def check(self) -> None:
         if self.stop.is_set():
@@ -129,10 +134,25 @@ class Attempt:
 
 
 def claim(store: Store, id: str, token: str, agent: str, lease_seconds: float) -> Attempt | None:
-    mine = secrets.token_hex(8)
-    named = [keys.session(id), keys.LEASES, keys.unclaimed(agent)]
-    stored = patiently(lambda: store.script("claim", named, id, token, mine, lease_seconds))
-    return Attempt(store, records.load_session(*stored), mine) if stored else None
+    return next(iter(claim_many(store, [(id, token)], agent, lease_seconds)), None)
+
+
+def claim_many(store: Store, dispatches: Sequence[tuple[str, str]], agent: str, lease_seconds: float) -> list[Attempt]:
+    """Of these session ids and tokens, the attempts that were still to be had."""
+    mine, distinct = secrets.token_hex(8), dict.fromkeys(dispatches)
+    named = [keys.LEASES, keys.unclaimed(agent), *(keys.session(id) for id, _ in distinct)]
+    stored = patiently(lambda: store.script("claim", named, mine, lease_seconds, *chain.from_iterable(distinct)))
+    attempts = []
+    for spec, state in zip(stored[::2], stored[1::2], strict=True):
+        # A session that cannot be read must not take the others with it. Its lease runs out.
+        with suppress(ValueError):
+            attempts += [Attempt(store, records.load_session(spec, state), mine)] if spec else []
+    return attempts
+
+
+def complete(store: Store, completions: Sequence[Completion]) -> None:
+    named = [keys.LEASES, keys.EVENTS, *(key for own, _ in completions for key in own)]
+    patiently(lambda: store.script("complete", named, *(part for _, parts in completions for part in parts)))
 
 
 def renew(store: Store, attempts: Sequence[Attempt], lease_seconds: float) -> None:

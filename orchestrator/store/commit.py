@@ -64,7 +64,7 @@ def _describe(change: Change, blobs: list[bytes]) -> dict[str, Any]:
 def _writes(change: Change) -> Iterator[Write]:
     before, session = change.before, change.decision.session
     id = session.id
-    spec = () if before else ("spec", session.spec.model_dump_json(exclude_none=True))
+    spec = () if before else ("spec", records.dump_spec(session.spec))
     state = ("version", str(session.version), "state", records.dump_state(session), "paused", str(int(session.paused)))
     yield ("HSET", keys.session(id), *spec, *state)
     yield ("RPUSH", keys.history(id), change.event.model_dump_json())

@@ -14,11 +14,11 @@ _NO_CANVAS = {"callbacks": None, "errbacks": None, "chain": None, "chord": None}
 
 def step_message(session: str, token: str, agent: str, step: str) -> str:
     """It carries ids only, so nothing in a queue or in Flower is secret."""
-    return to_json(_message(session, token, agent, f"{agent}: {step}")).decode()
+    return to_json(step_envelope(session, token, agent, f"{agent}: {step}")).decode()
 
 
-def read_message(stored: bytes, queue: str) -> dict[str, Any] | None:
-    """The message built anew from its ids, so that nothing else in it can reach Celery. None if it is not a step."""
+def read_message(stored: bytes, queue: str) -> tuple[str, str, str, str] | None:
+    """Its session, token, agent and name, from which it is built anew for Celery. None if it is not a step."""
     try:
         found = from_json(stored)
         (session, token, agent), *_ = from_json(b64decode(found["body"]))
@@ -26,7 +26,7 @@ def read_message(stored: bytes, queue: str) -> dict[str, Any] | None:
     except (ValueError, LookupError, TypeError):
         return None
     sound = all(isinstance(part, str) for part in parts) and ":" not in session and keys.queue(agent) == queue
-    return _message(*parts) if sound else None
+    return parts if sound else None
 
 
 def celery_settings(url: str) -> dict[str, Any]:
@@ -44,6 +44,7 @@ def celery_settings(url: str) -> dict[str, Any]:
         "broker_channel_error_retry": True,
         "accept_content": ["json"],
         "task_ignore_result": True,
+        "worker_disable_rate_limits": True,
         "worker_prefetch_multiplier": 0,
         "worker_enable_prefetch_count_reduction": False,
         "worker_cancel_long_running_tasks_on_connection_loss": False,
@@ -66,7 +67,7 @@ def _broker_url(url: str) -> str:
     return parts._replace(path=f"/{database}", query=urlencode(query)).geturl()
 
 
-def _message(session: str, token: str, agent: str, name: str) -> dict[str, Any]:
+def step_envelope(session: str, token: str, agent: str, name: str) -> dict[str, Any]:
     id, arguments = f"{session}@{token}", [session, token, agent]
     return task_message(STEP_TASK, id, keys.queue(agent), arguments, {}, shadow=name, root_id=session)
 

@@ -9,6 +9,12 @@ from pydantic_core import from_json, to_json
 
 from orchestrator.core.events import Event
 from orchestrator.core.session import Session, Spec
+from orchestrator.core.workflow import Workflow
+
+
+def dump_spec(spec: Spec) -> str:
+    """Two lines of JSON. The workflow has its own, as it is the same for many sessions and need be read only once."""
+    return f"{spec.model_dump_json(exclude={'workflow'})}\n{spec.workflow.model_dump_json(exclude_defaults=True)}"
 
 
 def dump_state(session: Session) -> str:
@@ -56,7 +62,13 @@ def digest(content: bytes) -> str:
 
 @lru_cache(maxsize=2048)
 def _load_spec(stored: bytes) -> Spec:
-    return Spec.model_validate_json(stored)
+    spec, _, workflow = stored.partition(b"\n")
+    return Spec.model_validate(from_json(spec) | {"workflow": _load_workflow(workflow)})
+
+
+@lru_cache(maxsize=64)
+def _load_workflow(stored: bytes) -> Workflow:
+    return Workflow.model_validate_json(stored)
 
 
 @cache

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
 from orchestrator.core.jobs import JobResult, result_of
 from orchestrator.core.session import Reply, Session
 from orchestrator.store import keys
+from orchestrator.store.connection import Store
 from orchestrator.store.envelope import task_message
 
 RESULT_TASK = "greenloop.result"
@@ -25,3 +26,16 @@ def reply(result: JobResult, to: Reply, id: str) -> str:
     if not to.celery:
         return result.model_dump_json()
     return to_json(task_message(RESULT_TASK, id, to.queue, [], result.model_dump())).decode()
+
+
+def last_position(store: Store) -> bytes:
+    last = store.redis.xrevrange(keys.RESULTS, count=1)
+    return bytes(last[0][0]) if last else b"0"
+
+
+def read_after(store: Store, position: bytes, seconds: float) -> tuple[bytes, dict[str, str]]:
+    """The new position, and the status of each job that has ended since. Waits that long for the first."""
+    found = store.redis.xread({keys.RESULTS: position}, count=1000, block=int(seconds * 1000))
+    entries = found[0][1] if found else []
+    ended = (from_json(fields[b"result"]) for _, fields in entries)
+    return entries[-1][0] if entries else position, {each["session"]: each["status"] for each in ended}

@@ -70,6 +70,13 @@ def summaries(store: Store) -> list[dict[str, Any]]:
     return sorted(listed, key=lambda summary: summary["created"])
 
 
+def statuses(store: Store, ids: list[str]) -> dict[str, str]:
+    found = dict(zip(ids, store.redis.hmget(keys.SUMMARIES, ids), strict=True))
+    if unknown := [id for id, summary in found.items() if summary is None]:
+        raise InputError(f'There is no session "{unknown[0]}".')
+    return {id: from_json(summary)["status"] for id, summary in found.items()}
+
+
 def tasks_of(store: Store, run: str, start: int = 0) -> list[str]:
     return [id.decode() for id in store.redis.zrange(keys.tasks(run), start, -1)]
 

@@ -6,7 +6,7 @@ from orchestrator.store import connection
 
 CHECKS = {
     b"return redis.call('HGET', session, 'claim') == claim": b"return true",
-    b"if token ~= ARGV[2] or (claim and claim ~= ARGV[3]) then return nil end": b"",
+    b"local free = token == offered and (not claim or claim == ARGV[1])": b"local free = true",
 }
 _whole = connection._script
 assert all(check in _whole("claim")[0] for check in CHECKS)

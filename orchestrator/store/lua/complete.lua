@@ -1,10 +1,16 @@
--- Ends an attempt: stores what it made and adds its event.
--- KEYS  1 the session; 2 its blobs; 3 the leases; 4 the events stream
--- ARGV  1 session id; 2 claim; 3 the event; then a name and a value for each blob
+-- Ends attempts: stores what each made and adds its event.
+-- KEYS  1 the leases; 2 the events stream; then a session and its blobs for each
+-- ARGV  for each: the session id, the claim, the event, the number of blobs, and a name and a value for each blob
 
-if not holds(KEYS[1], ARGV[2]) then return 0 end
-add_event(KEYS[4], ARGV[1], ARGV[3])
-if #ARGV > 3 then redis.call('HSET', KEYS[2], unpack(ARGV, 4)) end
-redis.call('HDEL', KEYS[1], 'token', 'claim')
-redis.call('ZREM', KEYS[3], ARGV[1])
-return 1
+local at, ended = 1, {}
+for i = 3, #KEYS, 2 do
+  local last = at + 3 + 2 * ARGV[at + 3]
+  if holds(KEYS[i], ARGV[at + 1]) then
+    add_event(KEYS[2], ARGV[at], ARGV[at + 2])
+    if last > at + 3 then redis.call('HSET', KEYS[i + 1], unpack(ARGV, at + 4, last)) end
+    redis.call('HDEL', KEYS[i], 'token', 'claim')
+    ended[#ended + 1] = ARGV[at]
+  end
+  at = last + 1
+end
+if #ended > 0 then redis.call('ZREM', KEYS[1], unpack(ended)) end

@@ -1,8 +1,12 @@
 -- Put before every script. Lua does not roll back, so each script checks everything before its first write.
 
+local clock
 local function now()
-  local time = redis.call('TIME')
-  return time[1] + time[2] / 1e6
+  if not clock then
+    local time = redis.call('TIME')
+    clock = time[1] + time[2] / 1e6
+  end
+  return clock
 end
 
 local function holds(session, claim)
