@@ -30,6 +30,10 @@ bench: install
 chaos: install
 	$(BIN)/python -m tests.chaos.run
 
+.PHONY: bench-engine
+bench-engine: install
+	$(BIN)/python -m benchmarks.engine
+
 install: .venv/installed
 	@$(BIN)/python -m compileall -q orchestrator workers
 

@@ -14,6 +14,7 @@ from typing import Any
 
 import structlog
 from celery import Celery, signals
+from celery.app import trace
 from celery.worker.request import Request
 from redis import RedisError
 
@@ -86,6 +87,8 @@ class Worker:
         threading.Thread(target=self._beat, daemon=True).start()
         if set(self._agents) & set(BUILT_IN_AGENTS[2:]):
             threading.Thread(target=_load_model_client, daemon=True).start()
+        trace.setup_worker_optimizations(self._celery.app, self._celery.hostname)
+        gc.freeze()
         self._celery.start()
 
     def _task(self) -> Any:

@@ -7,12 +7,15 @@ from time import monotonic
 from typing import Any
 
 import structlog
+from kombu import serialization
 from kombu.transport import redis as kombu_redis
+from pydantic_core import from_json
 
-from orchestrator.store.envelope import read_message, step_envelope
+from orchestrator.store.envelope import PLAIN_JSON, read_message, step_envelope
 from workers.capacity import Capacity
 
 log = structlog.get_logger()
+_PLAIN = {"content-type": PLAIN_JSON}
 _Channel: Any = kombu_redis.Channel
 
 
@@ -20,6 +23,8 @@ def install(
     capacity: Capacity, doorbell: str, claim: Callable[[list[tuple[str, str]], str], set[tuple[str, str]]]
 ) -> None:
     """Sets `Transport.Channel`, because a transport of our own would hide the queues' lengths from Flower."""
+    # kombu's own decoder is made anew for each message, to look for dates and decimals that a step's never holds.
+    serialization.register("plain-json", None, from_json, PLAIN_JSON)
 
     class Channel(_Channel):  # type: ignore[misc]
         def _brpop_start(self, timeout: float | None = None) -> None:
@@ -53,7 +58,7 @@ def install(
                 for dispatch, name in names.items():
                     if dispatch in claimed:
                         capacity.take(queue)
-                        self.connection._deliver(step_envelope(*dispatch, agent, name), queue)
+                        self.connection._deliver(step_envelope(*dispatch, agent, name) | _PLAIN, queue)
             return True
 
         def basic_consume(self, queue: str, no_ack: bool, *arguments: Any, **options: Any) -> None:

@@ -8,8 +8,7 @@ import sys
 import time
 from pathlib import Path
 
-import psutil
-
+from benchmarks.engine.processes import cpu_seconds, family
 from benchmarks.engine.workload import SESSIONS, STEPS, Run, Setting, hand_offs
 
 BUSY_SECONDS = 3
@@ -18,15 +17,15 @@ BUSY_SECONDS = 3
 def measure(run: Run, record: Path, waits: bool) -> dict[str, float]:
     run([f"warm-{n}" for n in range(20)])
     names: list[str] = []
-    began, cpu = time.monotonic(), _cpu()
+    began, cpu = time.monotonic(), cpu_seconds()
     while not names or (not waits and time.monotonic() - began < BUSY_SECONDS):
         wave = [f"s-{len(names) + n}" for n in range(SESSIONS)]
         run(wave)
         names += wave
-    seconds, cpu = time.monotonic() - began, _cpu() - cpu
+    seconds, cpu = time.monotonic() - began, cpu_seconds() - cpu
     hand_offs(record, names)
     if waits:
-        return {"waiting_s": seconds, "waiting_mib": sum(each.memory_full_info().pss for each in _processes()) / 2**20}
+        return {"waiting_s": seconds, "waiting_mib": sum(each.memory_full_info().pss for each in family()) / 2**20}
     alone = [f"alone-{n}" for n in range(40)]
     for name in alone:
         run([name])
@@ -38,17 +37,6 @@ def measure(run: Run, record: Path, waits: bool) -> dict[str, float]:
         "p50_ms": 1000 * cuts[49],
         "p99_ms": 1000 * cuts[98],
     }
-
-
-def _processes() -> list[psutil.Process]:
-    return [
-        psutil.Process(),
-        *(each for each in psutil.Process().children(recursive=True) if each.status() != "zombie"),
-    ]
-
-
-def _cpu() -> float:
-    return sum(sum(each.cpu_times()[:4]) for each in _processes())
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+import psutil
 import redis
 
 from benchmarks.engine.workload import CORES, Run, Setting
@@ -33,6 +34,15 @@ def retry(action: Callable[[], object]) -> None:
         except Exception:
             time.sleep(0.1)
     action()
+
+
+def family() -> list[psutil.Process]:
+    """This process, and all that it has started."""
+    return [psutil.Process(), *(each for each in psutil.Process().children(True) if each.status() != "zombie")]
+
+
+def cpu_seconds() -> float:
+    return sum(sum(each.cpu_times()[:4]) for each in family())
 
 
 def free_port() -> int:

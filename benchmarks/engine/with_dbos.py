@@ -34,7 +34,7 @@ def _prepare(setting: Setting, number: int) -> None:
     )
     DBOS.launch()
     # A few threads hide the wait for the database; more only contend.
-    _prepared["threads"] = ThreadPoolExecutor(SESSIONS if setting.sleep else int(os.environ.get("T", 2)))
+    _prepared["threads"] = ThreadPoolExecutor(SESSIONS if setting.sleep else 2)
 
 
 def _run(names: Sequence[str]) -> None:

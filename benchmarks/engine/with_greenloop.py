@@ -34,7 +34,7 @@ def fleet(setting: Setting, flower: bool = False, **env: str) -> Iterator[Any]:
     with ExitStack() as stack:
         url = f"unix://{stack.enter_context(redis_server(setting))}"
         env = os.environ | env | {"GREENLOOP_REDIS_URL": url, "GREENLOOP_HOME": str(setting.folder)}
-        slots = ["--concurrency", str(SESSIONS)] if setting.sleep else []
+        slots = ["--concurrency", str(SESSIONS if setting.sleep else 128)]
         workers = [["worker", "--agents", "function", "--import", __name__, *slots]] * (1 if setting.sleep else CORES)
         for part in [["orchestrator"], *workers, *([["flower", "--port", str(free_port())]] if flower else [])]:
             stack.enter_context(running(*GREENLOOP, *part, env=env, stderr=subprocess.DEVNULL))

@@ -36,6 +36,7 @@ class Orchestrator:
         """Sessions as last seen. The commit checks the version, so a stale one costs a second try and nothing else."""
         self._delivered: dict[str, int] = {}
         self._swept = self._back = 0.0
+        self._expiring = False
         self._patience = min(environment.lease_seconds / 3, 5)
 
     def serve(self, stop: threading.Event) -> None:
@@ -79,6 +80,9 @@ class Orchestrator:
         if now - self._swept > grace:
             self._back = now
         self._swept = now
+        # A batch in each sweep until none is left, so that sessions go as fast as they come and no event waits long.
+        if self._expiring:
+            self._expiring = bool(timers.expire(self._store, self._environment.keep_days * 86400))
 
     def _take_over(self, idle_seconds: float) -> None:
         while entries := self._stream.take_over(idle_seconds):
@@ -91,7 +95,7 @@ class Orchestrator:
         # A message that had left its queue a whole round ago, and is still unclaimed, is lost.
         timers.republish(self._store, self._delivered)
         self._delivered = timers.delivered(self._store)
-        timers.expire(self._store, self._environment.keep_days * 86400)
+        self._expiring = True
         self._stream.forget_idle_consumers(3600)
 
     def _apply(self, entries: list[Entry]) -> None:

@@ -9,6 +9,7 @@ from pydantic_core import from_json, to_json
 from orchestrator.store import keys
 
 STEP_TASK = "greenloop.step"
+PLAIN_JSON = "application/x-greenloop+json"
 _NO_CANVAS = {"callbacks": None, "errbacks": None, "chain": None, "chord": None}
 
 
@@ -42,7 +43,7 @@ def celery_settings(url: str) -> dict[str, Any]:
         "broker_connection_max_retries": None,
         "broker_connection_retry_on_startup": True,
         "broker_channel_error_retry": True,
-        "accept_content": ["json"],
+        "accept_content": ["json", PLAIN_JSON],
         "task_ignore_result": True,
         "worker_disable_rate_limits": True,
         "worker_prefetch_multiplier": 0,

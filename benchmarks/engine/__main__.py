@@ -1,0 +1,117 @@
+"""Runs greenloop and its peers in turn, several rounds, and prints medians and ratios. The last line is JSON."""
+
+import argparse
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+from uv import find_uv_bin
+
+from benchmarks.engine import growth
+from benchmarks.engine.chart import chart
+from benchmarks.engine.workload import STEPS
+from benchmarks.rig import Figure
+from orchestrator.service.local import find_server
+from tests.harness import ROOT
+
+PLACE = ROOT / ".bench"
+PACKAGES = ("langgraph", "langgraph-checkpoint-sqlite", "dbos", "celery[redis]", "hiredis", "temporalio", "psutil")
+OURS, CHAIN = "greenloop", "Celery chain"
+ENGINES = {
+    OURS: ("with_greenloop", "alone", None),
+    "LangGraph, one database": ("with_langgraph", "one_database", None),
+    "LangGraph, a database for each core": ("with_langgraph", "a_database_each", None),
+    "DBOS": ("with_dbos", "on_postgres", "postgres"),
+    CHAIN: ("with_celery", "as_a_chain", None),
+    "Temporal, development server": ("with_temporal", "on_the_development_server", "temporal"),
+    "greenloop with Flower": ("with_greenloop", "with_flower", None),
+}
+Results = dict[tuple[str, str], dict[str, float]]
+
+
+def install() -> None:
+    if not (PLACE / "peers/ready").exists():
+        subprocess.run(
+            [find_uv_bin(), "venv", "-q", "--clear", "--python", sys.executable, PLACE / "peers"], check=True
+        )
+        pip = [find_uv_bin(), "pip", "install", "-q", "--compile-bytecode", "--python", PLACE / "peers/bin/python"]
+        subprocess.run([*pip, *PACKAGES], check=True)
+        (PLACE / "peers/ready").touch()
+    if not (PLACE / "servers").exists() and shutil.which("micromamba"):
+        create = ["micromamba", "create", "-qy", "-p", PLACE / "servers", "-c", "conda-forge"]
+        subprocess.run([*create, "postgresql", "temporalio-cli"], check=False)
+    folders = [PLACE / "servers/bin", os.environ["PATH"], *Path("/usr/lib/postgresql").glob("*/bin")]
+    os.environ.update(PATH=os.pathsep.join(map(str, folders)), BENCH_REDIS=find_server())
+
+
+def contend(name: str, fsync: str, sleep: int) -> dict[str, float]:
+    module, function, _ = ENGINES[name]
+    python = sys.executable if name.startswith(OURS) else PLACE / "peers/bin/python"
+    with tempfile.TemporaryDirectory() as folder:
+        command = [python, "-m", "benchmarks.engine.contender", module, function, folder, fsync, str(sleep)]
+        return json.loads(subprocess.check_output(command, cwd=ROOT).splitlines()[-1])
+
+
+def race(names: list[str], rounds: int) -> Results:
+    """Temporal takes longer than all the others together and is far from the fastest, so it runs one round."""
+    taken: defaultdict[tuple[str, str], defaultdict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for round in range(rounds):
+        for fsync, sleep in (("each", 0), ("second", 0), ("each", 1)):
+            for name in names:
+                if not (round and (sleep or "Temporal" in name)) and not (
+                    sleep and ("Flower" in name or "each core" in name)
+                ):
+                    for figure, value in contend(name, fsync, sleep).items():
+                        taken[name, fsync][figure].append(value)
+                    print(".", end="", file=sys.stderr, flush=True)
+    print(file=sys.stderr)
+    return {key: {figure: statistics.median(values) for figure, values in each.items()} for key, each in taken.items()}
+
+
+def table(results: Results) -> Iterator[str]:
+    yield "| Engine | fsync | Steps a second | CPU a step, ms | Hand-off p50, p99, ms | 500 waiting sessions |"
+    yield "|---|---|---|---|---|---|"
+    for (name, fsync), r in results.items():
+        waiting = f"{r['waiting_s']:.1f} s, {r['waiting_mib']:.0f} MiB" if "waiting_s" in r else ""
+        how_often = "each step" if fsync == "each" else "relaxed"
+        hand_off = f"{r['p50_ms']:.2f}, {r['p99_ms']:.2f}"
+        yield f"| {name} | {how_often} | {r['steps_s']:,.0f} | {r['cpu_ms']:.2f} | {hand_off} | {waiting} |"
+
+
+def targets(results: Results, peers: list[str]) -> Iterator[Figure]:
+    for fsync in ("each", "second"):
+        ours, fastest = results[OURS, fsync], max(results[peer, fsync]["steps_s"] for peer in peers)
+        where = "fsync on each step" if fsync == "each" else "relaxed fsync"
+        yield Figure(f"Steps a second over the fastest peer's, {where}", ours["steps_s"] / fastest, "times", at_least=2)
+        for cut in ("p50", "p99"):
+            ratio = ours[f"{cut}_ms"] / results[CHAIN, fsync][f"{cut}_ms"]
+            yield Figure(f"Hand-off {cut} over the Celery chain's, {where}", ratio, "times", under=1)
+    waited = results[OURS, "each"]["waiting_s"]
+    yield Figure("500 waiting sessions over the ideal time", waited / STEPS, "times", under=1.1)
+    soonest = min(results[peer, "each"].get("waiting_s", float("inf")) for peer in peers)
+    yield Figure("500 waiting sessions over the soonest peer", waited / soonest, "times", under=1)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--chart", type=Path, help="where to write an SVG of the steps a second")
+    options = parser.parse_args()
+    install()
+    present = [name for name, (*_, server) in ENGINES.items() if server is None or shutil.which(server)]
+    for absent in ENGINES.keys() - present:
+        print(f"{absent} is left out: `{ENGINES[absent][2]}` is not installed, and micromamba did not bring it.")
+    others = [name for name in present if not name.startswith(OURS)]
+    measured = race(present, options.rounds)
+    print(*table(measured), "", *targets(measured, others), *growth.figures(), sep="\n")
+    rates = {name: round(measured[name, "each"]["steps_s"]) for name in present}
+    if options.chart:
+        options.chart.write_text(chart(rates))
+    print(json.dumps({"greenloop": rates[OURS], "peers": {name: rates[name] for name in others}}))

@@ -1,0 +1,50 @@
+"""Whether greenloop's costs grow with the number of sessions, the length of their history, or time."""
+
+import os
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from benchmarks.engine.processes import cpu_seconds
+from benchmarks.engine.with_greenloop import fleet, run_all, write_workflow
+from benchmarks.engine.workload import SESSIONS, STEPS, Setting
+from benchmarks.rig import Figure
+from orchestrator.store import keys
+from tests.harness import until
+
+FINISHED, WAVE = 100_000, 20_000
+
+
+def figures() -> Iterator[Figure]:
+    with _fleet() as (client, folder):
+
+        def cost(sessions: int, steps: int, waves: int) -> float:
+            workflow, before = write_workflow(folder / "no-op.toml", steps), cpu_seconds()
+            for _ in range(waves):
+                run_all(client, workflow, ["s"] * sessions)
+            return (cpu_seconds() - before) / (sessions * steps * waves)
+
+        cost(SESSIONS, STEPS, 1)
+        usual = cost(SESSIONS, STEPS, 10)
+        yield Figure("CPU a step at 10 times the sessions", cost(10 * SESSIONS, STEPS, 1) / usual, "times", under=1.2)
+        yield Figure("CPU a step at 10 times the history", cost(SESSIONS, 10 * STEPS, 1) / usual, "times", under=1.2)
+    with _fleet(GREENLOOP_KEEP_DAYS="0.000001", GREENLOOP_LEASE_SECONDS="6") as (client, folder):
+        workflow, redis, used = write_workflow(folder / "no-op.toml", 1), client.store.redis, []
+        for _ in range(FINISHED // WAVE):
+            run_all(client, workflow, ["s"] * WAVE)
+            until(lambda: not redis.exists(keys.SUMMARIES), timeout=120)
+            time.sleep(1)
+            used.append(redis.info("memory")["used_memory_dataset"] / 1e6)
+    yield Figure(f"Redis's data once {WAVE:,} finished sessions have expired", used[0], "MB")
+    yield Figure(f"Redis's data once {FINISHED:,} have", used[-1], "MB", under=round(1.1 * used[0] + 0.5, 1))
+
+
+@contextmanager
+def _fleet(**env: str) -> Iterator[tuple[Any, Path]]:
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ.update(BENCH_RECORD=os.devnull, BENCH_SLEEP="0")
+        with fleet(Setting(Path(folder), True, 0), **env) as client:
+            yield client, Path(folder)
