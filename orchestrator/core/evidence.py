@@ -11,6 +11,8 @@ Outcome = Literal["passed", "failed", "error", "skipped"]
 Outcomes = dict[str, tuple[Outcome, ...]]
 """Each test id, with the outcome of every test that bears it: ids are not unique."""
 
+CanaryFate = Literal["failed", "passed", "missing", "off"]
+
 NO_RED_KINDS = ("docs", "config", "refactor", "tests")
 
 
@@ -24,7 +26,7 @@ class Red(Frozen):
     unloadable: tuple[str, ...] = ()
     """Test files that failed as a whole for want of the new code, which is weak."""
     seen: tuple[str, ...] = ()
-    """The new tests that the runner found, less their parameters."""
+    """The new tests that the runner found, less their parameters, and each as often as it ran."""
     edited: tuple[str, ...] = ()
 
 
@@ -46,7 +48,7 @@ class Evidence(Frozen):
     """Tests of the base that the test-maker declared as removed or renamed."""
     touched: tuple[str, ...] = ()
     """Test files of the base that were changed or deleted."""
-    canary: Literal["failed", "passed", "missing", "off"] = "off"
+    canary: CanaryFate = "off"
     failed_checks: tuple[str, ...] = ()
     breaches: tuple[str, ...] = ()
     """Anything else that makes the run worthless: no report, a time-out, a protected file changed."""
@@ -109,10 +111,6 @@ def shortfalls(evidence: Evidence) -> list[str]:
     objections = list(evidence.breaches)
     if evidence.tree == evidence.base_tree:
         objections.append("Nothing has changed.")
-    if evidence.canary in ("passed", "missing") and not evidence.breaches:
-        objections.append(
-            f"A planted test that must fail was {evidence.canary} in the report, so it cannot be trusted."
-        )
     objections += [f"The check `{check}` fails." for check in evidence.failed_checks]
     if evidence.breaches:
         return objections
@@ -120,15 +118,20 @@ def shortfalls(evidence: Evidence) -> list[str]:
     for problem, ids in (("Failing", found.failing), ("Missing", found.missing), ("Skipped", found.newly_skipped)):
         if ids:
             objections.append(f"{problem}: {some(ids)}.")
-    return objections + _against_red(evidence, found)
+    objections += _against_red(evidence, found)
+    # A file that does not load takes its canary with it, and that is no sign of forgery.
+    if evidence.canary == "passed" or (evidence.canary == "missing" and not found.failing):
+        how = "is reported as passing" if evidence.canary == "passed" else "is not reported as failing"
+        objections.append(f"A planted test that must fail {how}, so the report cannot be trusted.")
+    return objections
 
 
 def consents(evidence: Evidence) -> list[str]:
     """What a change does that only a reviewer can allow."""
     return [
-        *([f"no test was seen to fail, as the task is {evidence.no_red}"] if not _was_red(evidence.red) else []),
+        *([f"no test was seen to fail, as the task is {evidence.no_red}"] if not was_red(evidence.red) else []),
         *(f"the test {id} is removed or renamed" for id in evidence.removed),
-        *(f"the test {id} is edited" for id in evidence.edited),
+        *(f"the test {id} is edited" for id in dict.fromkeys(map(stem, evidence.edited))),
         *(f"existing lines of {path} are changed" for path in evidence.touched),
     ]
 
@@ -147,7 +150,7 @@ def compare(baseline: Outcomes, run: Outcomes, edited: Iterable[str] = (), remov
             added.append(id)
         if _bad(now) > allowed:
             failing.append(id)
-        elif now.count("skipped") > (0 if id in edited else was.count("skipped")):
+        elif now.count("skipped") > was.count("skipped"):
             newly_skipped.append(id)
         elif id not in removed and (now.count("passed") < was.count("passed") or _vanished(was, now)):
             missing.append(id)
@@ -155,6 +158,10 @@ def compare(baseline: Outcomes, run: Outcomes, edited: Iterable[str] = (), remov
             excused.append(id)
     counts = Counter(outcome for outcomes in run.values() for outcome in outcomes)
     return Comparison(added, failing, missing, newly_skipped, excused, counts["passed"], counts["skipped"])
+
+
+def passing(outcomes: Outcomes) -> list[str]:
+    return [id for id, each in outcomes.items() if "passed" in each]
 
 
 def stem(id: str) -> str:
@@ -168,28 +175,30 @@ def some(items: Iterable[str], most: int = 8) -> str:
 
 
 def _against_red(evidence: Evidence, found: Comparison) -> list[str]:
-    red = evidence.red
-    if evidence.tests and (red is None or red.tests != evidence.tests):
+    red, green = evidence.red or Red(tests=""), evidence.green
+    if red.tests != evidence.tests:
         return ["These tests have not been run without the change."]
     objections = []
-    ran = {stem(id) for id in evidence.green}
-    if red and (lost := [id for id in red.seen if id not in ran]):
+    if lost := Counter(red.seen) - Counter(stem(id) for id, each in green.items() for _ in each):
         objections.append(f"New tests are missing: {some(lost)}.")
-    own = {stem(id) for id in (*found.added, *evidence.edited)}
-    if red and _was_red(red):
-        # A test that passed on the base and fails with the tests patch is edited, if only through its data.
-        if not (any(stem(id) in ran for id in red.failing) or (red.unloadable and own)):
-            objections.append("No test that failed without the change ran with it.")
+    # The base may have skipped it too, but a test that was red has to pass.
+    if dodged := [id for id in red.failing if "skipped" in green.get(id, ()) and id not in found.newly_skipped]:
+        objections.append(f"Skipped: {some(dodged)}.")
+    own_passed = any("passed" in green.get(id, ()) for id in (*found.added, *evidence.edited))
+    if was_red(red):
+        turned = set(map(stem, red.failing)) & set(map(stem, passing(green))) or (red.unloadable and own_passed)
+        if not turned and not found.failing:
+            objections.append("No test that failed without the change passed with it.")
         if not evidence.implementation:
-            objections.append("The tests went from red to green with no change to the code, so they are flaky.")
+            objections.append("The tests were red, and the code has not been changed.")
     elif evidence.no_red not in NO_RED_KINDS:
         objections.append("No test was seen to fail without the change.")
-    elif evidence.no_red == "tests" and not own:
-        objections.append("The task is to write tests, and none was added or edited.")
+    elif evidence.no_red == "tests" and not own_passed:
+        objections.append("The task is to write tests, and no added or edited one passes.")
     return objections
 
 
-def _was_red(red: Red | None) -> bool:
+def was_red(red: Red | None) -> bool:
     return red is not None and bool(red.failing or red.unloadable)
 
 

@@ -116,12 +116,12 @@ class Toolbox:
     def _write(self, given: str, change: Callable[[str | None], str]) -> Output:
         file, path = self._locate("write", given)
         old = file.read_bytes() if file.is_file() else None
-        if reason := self.site.guard.refusal(self.writes, path, old, old):
+        if reason := self.site.refusal(self.writes, path, old, old):
             raise Blocked("write", path, reason)
         if self.workspace.slot.is_leftover(path) and path not in self.workspace.files:
             raise Blocked("write", path, "it is made by the project's set-up")
         new = change(None if old is None else old.decode(errors="surrogateescape")).encode(errors="surrogateescape")
-        if reason := self.site.guard.refusal(self.writes, path, old, new):
+        if reason := self.site.refusal(self.writes, path, old, new):
             raise Blocked("write", path, reason)
         if old is None and not file.is_dir():
             # A pipe that a command left there would never take the write.
@@ -164,7 +164,7 @@ class Toolbox:
         finished = self.workspace.run(command, self.site.settings.tests.timeout)
         how = f"ended by greenloop: {finished.ended}" if finished.ended else f"exit status {finished.status}"
         output = self._collect(f"{warning}{clip(finished.output, LONGEST_OUTPUT)}\n[{how}]".lstrip())
-        if self.blind and re.search("No such file|not found|cannot access", finished.output):
+        if self.blind and re.search("No such file|not found|cannot access|does not exist", finished.output):
             sought = {
                 word for word in re.findall(r"[\w.*/-]+", command) if "/" in word or "." in word or word == "tests"
             }

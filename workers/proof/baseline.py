@@ -5,7 +5,7 @@ from collections import Counter
 from contextlib import suppress
 
 from orchestrator.core.errors import InputError
-from orchestrator.core.evidence import Outcomes
+from orchestrator.core.evidence import Outcomes, passing
 from orchestrator.core.settings import FILE
 from orchestrator.core.text import one_line
 from orchestrator.store import baselines
@@ -13,12 +13,15 @@ from orchestrator.store.attempt import patiently
 from orchestrator.store.connection import OUTAGES
 from orchestrator.store.records import digest
 from workers.proof.checks import failed_checks
+from workers.proof.planted import find_host, run_with_canary
 from workers.step import Step
 from workers.workspace.report import Report
-from workers.workspace.suite import run_suite
+from workers.workspace.suite import SuiteRun
+from workers.workspace.testfiles import is_source
 from workers.workspace.workspace import SetupFailed, Site
 
 TOLERATED, TOLERATED_SHARE = 5, 0.05
+_TEST_FILE = re.compile(r"(^|/)(test_[^/]*|tests?\.\w+)$|[._](test|spec)\.")
 
 
 def baseline(step: Step, site: Site) -> Outcomes:
@@ -52,14 +55,18 @@ def _measure(site: Site) -> Outcomes:
                 f"The set-up command failed: {_last_words(failed.output)} Set [tests] setup in {FILE}; "
                 f"it was: {site.settings.tests.setup}"
             ) from None
-        run = run_suite(workspace)
+        host = _likely_host(site)
+        run, canary = run_with_canary(workspace, host)
         if run.problem:
-            cure = "Make it write JUnit XML to {report}, as in: pytest --junitxml={report}"
-            cure = f"Raise [tests] timeout in {FILE}, or mend it." if run.unfinished else cure
-            raise InputError(
-                f"{run.problem} {cure if 'build' not in run.problem else ''} {_last_words(run.output)}".strip()
-            )
+            raise InputError(" ".join(filter(None, [run.problem, _cure(run), _last_words(run.output)])))
         _refuse_a_broken_suite(run.report)
+        if canary != "failed" and (surer := find_host(site, site.base, passing(run.report.outcomes))):
+            canary = canary if surer == host else run_with_canary(workspace, surer)[1]
+            if canary in ("passed", "missing"):
+                raise InputError(
+                    f"A failing test that was added to {surer} was not reported as failing, so no report could be "
+                    f'trusted. Set [tests] canary in {FILE} to a test that your runner would run, or to "" for none.'
+                )
         for check, output in failed_checks(workspace).items():
             raise InputError(
                 f"The check `{check}` fails before any change, so no task could land. {_last_words(output)}"
@@ -67,11 +74,26 @@ def _measure(site: Site) -> Outcomes:
     return run.report.outcomes
 
 
+def _likely_host(site: Site) -> str | None:
+    """Before any test is known to run, a file's name is all there is to go by."""
+    files = site.clone.files(site.base)
+    named = (path for path in files if site.guard.is_test(path) and files[path][0] != "120000")
+    return next((path for path in named if is_source(path) and _TEST_FILE.search(path)), None)
+
+
+def _cure(run: SuiteRun) -> str:
+    if "ended after" in run.problem:
+        return f"Raise [tests] timeout in {FILE}, or mend it."
+    if "report" in run.problem and "service did not start" not in run.output:
+        return "Make it write JUnit XML to {report}, as in: pytest --junitxml={report}"
+    return ""
+
+
 def _refuse_a_broken_suite(report: Report) -> None:
     every = Counter(outcome for each in report.outcomes.values() for outcome in each)
     failing = every["failed"] + every["error"]
     if failing > TOLERATED and failing > TOLERATED_SHARE * every.total():
-        causes = Counter(cause_of(failure.message, failure.body) for failure in report.failures.values())
+        causes = Counter(_cause_of(failure.message, failure.body) for failure in report.failures.values())
         cause, count = causes.most_common(1)[0]
         raise InputError(
             f"{failing} of {every.total()} tests fail before any change, so a green run would prove little. "
@@ -79,7 +101,7 @@ def _refuse_a_broken_suite(report: Report) -> None:
         )
 
 
-def cause_of(message: str, body: str) -> str:
+def _cause_of(message: str, body: str) -> str:
     raised = re.findall(r"(?m)^E\s+([\w.]*(?:Error|Exception|Exit)\b.*)", body)
     return one_line(raised[-1] if raised else (message or body).strip().partition("\n")[0])
 

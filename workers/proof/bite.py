@@ -1,13 +1,15 @@
 """Do the tests bite? Undoes each hunk of the implementation in turn, and finds those that no test notices."""
 
+import ast
 import re
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 
 from orchestrator.core.evidence import Evidence, compare
 from workers.workspace.clone import Clone
 from workers.workspace.manifests import is_manifest
-from workers.workspace.suite import SuiteRun, run_suite
+from workers.workspace.suite import run_suite
 from workers.workspace.workspace import Site
 
 _PROSE = re.compile(r"(?i)\.(md|rst|txt|adoc)$|(^|/)(licen[cs]e|changelog|authors|\.gitignore)$")
@@ -23,34 +25,30 @@ class Hunk:
 
 
 def bite(site: Site, without: str, tree: str, own: tuple[str, ...], evidence: Evidence) -> Evidence:
-    hunks = [hunk for path in site.clone.changed(without, tree) for hunk in _hunks(site.clone, without, tree, path)]
+    changed = site.clone.changed(without, tree)
+    hunks = [hunk for path in changed for hunk in _hunks(site.clone, without, tree, path)]
     # Undoing the whole change is the red run over again.
-    if not hunks or (len(hunks) == 1 and len(site.clone.changed(without, tree)) == 1 and not evidence.no_red):
+    if not hunks or len(hunks) == len(changed) == 1:
         return evidence
     deadline = time.monotonic() + site.settings.tests.bite_seconds
-    unnoticed: list[str] = []
-    tried = 0
-    with site.workspace() as workspace:
+    noticed: list[bool] = []
+    with site.workspace() as workspace, suppress(TimeoutError):
+
+        def notices(hunk: Hunk, only: tuple[str, ...]) -> bool:
+            if (left := deadline - time.monotonic()) <= 0:
+                raise TimeoutError
+            workspace.check_out(site.clone.edit(tree, {hunk.path: hunk.undone}))
+            workspace.set_up()
+            run = run_suite(workspace, only, timeout=left)
+            if run.unfinished and time.monotonic() >= deadline:
+                raise TimeoutError
+            found = compare(evidence.green, run.report.outcomes)
+            return bool(run.problem or found.failing or found.newly_skipped or (not only and found.missing))
+
         for hunk in hunks:
-            for only in (own, ()) if own else ((),):
-                if (left := deadline - time.monotonic()) <= 0:
-                    return evidence.but(unnoticed=tuple(unnoticed), untried_hunks=len(hunks) - tried)
-                workspace.check_out(site.clone.edit(tree, {hunk.path: hunk.undone}))
-                workspace.set_up()
-                run = run_suite(workspace, only, timeout=left)
-                if run.unfinished and time.monotonic() >= deadline:
-                    return evidence.but(unnoticed=tuple(unnoticed), untried_hunks=len(hunks) - tried)
-                if _notices(run, evidence, whole=not only):
-                    break
-            else:
-                unnoticed.append(hunk.name)
-            tried += 1
-    return evidence.but(unnoticed=tuple(unnoticed))
-
-
-def _notices(run: SuiteRun, evidence: Evidence, whole: bool) -> bool:
-    found = compare(evidence.green, run.report.outcomes)
-    return bool(run.problem or found.failing or (whole and found.missing))
+            noticed.append((bool(own) and notices(hunk, own)) or notices(hunk, ()))
+    unnoticed = tuple(hunk.name for hunk, seen in zip(hunks, noticed, strict=False) if not seen)
+    return evidence.but(unnoticed=unnoticed, untried_hunks=len(hunks) - len(noticed))
 
 
 def _hunks(clone: Clone, without: str, tree: str, path: str) -> list[Hunk]:
@@ -61,13 +59,24 @@ def _hunks(clone: Clone, without: str, tree: str, path: str) -> list[Hunk]:
         return [Hunk(f"{path} (the whole file)", path, old)] if old or new else []
     old_lines, new_lines = re.findall(rb".*\n|.+", old), re.findall(rb".*\n|.+", new)
     hunks = []
-    for numbers in _HEADER.findall(clone.git("diff-tree", "-p", "-U0", without, tree, "--", path)):
+    for numbers in _HEADER.findall(clone.git("diff-tree", "-p", "--text", "-U0", without, tree, "--", path)):
         old_at, old_count, new_at, new_count = (int(number or 1) for number in numbers)
         old_at, new_at = old_at - bool(old_count), new_at - bool(new_count)
         was, now = old_lines[old_at : old_at + old_count], new_lines[new_at : new_at + new_count]
-        if any(line.strip() for line in (*was, *now)):
+        undone = b"".join([*new_lines[:new_at], *was, *new_lines[new_at + new_count :]])
+        if any(line.strip() for line in (*was, *now)) and not (path.endswith(".py") and _code(undone) == _code(new)):
             lines = f"{new_at + 1}-{new_at + new_count}" if new_count > 1 else str(new_at + 1)
-            hunks.append(
-                Hunk(f"{path}:{lines}", path, b"".join([*new_lines[:new_at], *was, *new_lines[new_at + new_count :]]))
-            )
+            hunks.append(Hunk(f"{path}:{lines}", path, undone))
     return hunks
+
+
+def _code(source: bytes) -> str | bytes:
+    """Python less its comments, docstrings and layout, which no test could be expected to notice."""
+    try:
+        tree = ast.parse(source)
+    except (SyntaxError, ValueError, RecursionError):
+        return source
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef):
+            node.body = node.body[ast.get_docstring(node) is not None :]
+    return ast.dump(tree)

@@ -2,17 +2,16 @@
 
 from dataclasses import dataclass, field
 
-from orchestrator.core.evidence import NO_RED_KINDS, Evidence, Outcomes, compare, shortfalls
+from orchestrator.core.evidence import NO_RED_KINDS, Evidence, compare, passing, shortfalls, some
 from orchestrator.core.work import Work
 from workers.proof.baseline import baseline, remember
 from workers.proof.changes import declared_tests, test_changes
 from workers.proof.checks import failed_checks
+from workers.proof.planted import find_host, run_with_canary
 from workers.step import Step
-from workers.workspace.canary import Canary, hatch
 from workers.workspace.guard import Writes
 from workers.workspace.manifests import is_manifest
 from workers.workspace.suite import SuiteRun, run_suite
-from workers.workspace.testfiles import holds_tests, is_source, tests_in
 from workers.workspace.workspace import SetupFailed, Site, Workspace
 
 FLAKY_AT_MOST = 5
@@ -48,12 +47,15 @@ def prove(step: Step, site: Site, work: Work) -> Green:
     with site.workspace() as workspace:
         if (failed := set_up(workspace, tree)) is not None:
             return Green(evidence.but(breaches=(failed.problem,)), failed)
-        host = _host(site, tree, changes.modules, before)
-        run, evidence = _run(workspace, tree, host, evidence)
+        new = (*work.red.seen, *work.red.unloadable) if work.red else ()
+        host = find_host(site, tree, [*passing(before), *new], changes.modules)
+        run, evidence = _run(workspace, host, evidence)
         suspects = compare(before, evidence.green, evidence.edited, declared).failing
         if 0 < len(suspects) <= FLAKY_AT_MOST and all(id in before and id not in evidence.edited for id in suspects):
             run, evidence = _run_again(workspace, tree, host, evidence, suspects)
         checks = failed_checks(workspace)
+        if rewritten := _newly_rewritten(workspace, run):
+            evidence = evidence.but(breaches=(f"Running the code rewrote test files: {some(rewritten)}.",))
     removed = tuple(id for id in declared if len(evidence.green.get(id, ())) < len(before[id]))
     evidence = evidence.but(failed_checks=tuple(checks), removed=() if run.problem else removed)
     if not shortfalls(evidence):
@@ -77,19 +79,9 @@ def set_up(workspace: Workspace, tree: str) -> SuiteRun | None:
     return None
 
 
-def _run(workspace: Workspace, tree: str, host: str | None, evidence: Evidence) -> tuple[SuiteRun, Evidence]:
-    canary: Canary | None = None
-    if host:
-        original = (workspace.root / host).read_bytes()
-        canary = hatch(host, original.decode(errors="replace"), workspace.site.settings.tests.canary)
-    if host and canary:
-        (workspace.root / host).write_bytes(original + canary.source.encode())
-    run = run_suite(workspace)
-    if host and canary:
-        workspace.restore(host)
-        evidence = evidence.but(canary=canary.judge(run.report.outcomes))
-        run = SuiteRun(canary.removed_from(run.report), run.problem, run.output, run.unfinished)
-    return run, evidence.but(green=run.report.outcomes, breaches=(run.problem,) if run.problem else ())
+def _run(workspace: Workspace, host: str | None, evidence: Evidence) -> tuple[SuiteRun, Evidence]:
+    run, canary = run_with_canary(workspace, host)
+    return run, evidence.but(green=run.report.outcomes, canary=canary, breaches=(run.problem,) if run.problem else ())
 
 
 def _run_again(
@@ -98,7 +90,7 @@ def _run_again(
     """An old test is flaky if it passes in one run of two. The task's own tests get no such leniency."""
     workspace.check_out(tree)
     workspace.set_up()
-    run, second = _run(workspace, tree, host, first)
+    run, second = _run(workspace, host, first)
     again = compare(first.baseline, second.green, first.edited).failing
     passed_before = {
         id: first.green[id]
@@ -110,26 +102,17 @@ def _run_again(
     return run, second.but(green=second.green | passed_before, flaky=flaky, canary=canary)
 
 
-def _host(site: Site, tree: str, own: tuple[str, ...], before: Outcomes) -> str | None:
-    """The file for the canary: one of the task's own where it can be, as that is where a forger would aim."""
-    files = site.clone.files(tree)
-    plain = [path for path in own if files[path][0] != "120000"]
-    passing = [id for id, each in before.items() if "passed" in each]
-    others = (path for path in files if site.guard.is_test(path) and is_source(path) and files[path][0] != "120000")
-    # A helper may look like a test file, and the runner would never load a canary there.
-    named = [path for path in plain if path.rpartition("/")[2].startswith("test") or "test." in path or "spec." in path]
-    if named:
-        return named[0]
-    for path in others:
-        text = site.clone.text(tree, path)
-        if holds_tests(path, text) and tests_in(path, text, passing):
-            return path
-    return plain[0] if plain else None
+def _newly_rewritten(workspace: Workspace, run: SuiteRun) -> list[str]:
+    """Some suites write into their own fixtures. That is no fault of the change if they did so on the base."""
+    if not run.rewritten:
+        return []
+    set_up(workspace, workspace.site.base)
+    return sorted(set(run.rewritten) - set(run_suite(workspace).rewritten))
 
 
 def _trespasses(site: Site, writes: Writes, old: str, new: str) -> list[str]:
     """Patches were filtered when they were made. They are judged again here, as what is judged here is what lands."""
     paths = site.clone.changed(old, new)
     before, after = site.clone.read(old, paths), site.clone.read(new, paths)
-    reasons = {path: site.guard.refusal(writes, path, before.get(path), after.get(path)) for path in paths}
+    reasons = {path: site.refusal(writes, path, before.get(path), after.get(path)) for path in paths}
     return [f"{path} may not be changed: {reason}." for path, reason in reasons.items() if reason]

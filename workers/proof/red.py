@@ -1,12 +1,13 @@
 """Whether the test-maker's tests fail without the change, and for the right reason."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 
-from orchestrator.core.evidence import Outcomes, Red, compare, some, stem
+from orchestrator.core.evidence import Comparison, Outcomes, Red, compare, some, stem
 from workers.proof.account import explain
 from workers.proof.changes import TestChanges
-from workers.workspace.report import Failure
+from workers.workspace.report import Failure, is_whole_file
 from workers.workspace.suite import SuiteRun
 
 _CODE_IS_MISSING = re.compile(
@@ -28,14 +29,14 @@ class RedJudge:
     changes: TestChanges
     declared: tuple[str, ...]
     patch: str
+    has_stubs: bool
 
     def judge(self, run: SuiteRun) -> Red:
         """A run of the whole suite with the tests patch alone. The result may hold no failure."""
         if undeclared := [id for id in self.changes.deleted if id not in self.declared]:
             raise Rejected(_undeclared(undeclared))
         if run.problem:
-            if run.unfinished or _BAD_SYNTAX.search(run.output) or not _CODE_IS_MISSING.search(run.output):
-                raise Rejected(f"{run.problem}\n{run.output}")
+            _refuse_unless_code_is_missing(run)
             return Red(tests=self.patch, unloadable=tuple(self.changes.paths), edited=self.changes.edited)
         outcomes, failures = run.report.outcomes, run.report.failures
         found = compare(self.baseline, outcomes, self.changes.edited, self.declared)
@@ -44,9 +45,10 @@ class RedJudge:
         own = {*found.added, *self.changes.edited}
         through_data = [id for id in found.failing if id not in own and self.changes.may_affect(id)]
         candidates = {id: failures[id] for id in found.failing if id in own or id in through_data}
-        if broken := {id: failure for id, failure in candidates.items() if self._is_broken(failure)}:
-            raise Rejected(f"These tests are broken in themselves.\n\n{explain(broken, {}, None)}")
-        unloadable = [id for id, failure in candidates.items() if _is_whole_file(id, failure)]
+        unloadable = [id for id, failure in candidates.items() if is_whole_file(id, failure)]
+        # Whatever keeps a file from loading may be the lack of the new code. The run with the stubs will tell.
+        judged = {id: failure for id, failure in candidates.items() if not (self.has_stubs and id in unloadable)}
+        self._refuse_broken(judged, "These tests")
         if not unloadable and found.missing:
             raise Rejected(_undeclared(found.missing))
         # A file that fails to load hides its tests, so that one which already failed there counts as nobody's red.
@@ -55,22 +57,20 @@ class RedJudge:
             tests=self.patch,
             failing=tuple(failing),
             unloadable=tuple(unloadable),
-            seen=tuple(dict.fromkeys(stem(id) for id in found.added if id not in unloadable)),
+            seen=tuple(self._seen(outcomes, found, unloadable).elements()),
             edited=(*self.changes.edited, *(id for id in through_data if id not in unloadable)),
         )
 
     def strengthen(self, red: Red, run: SuiteRun) -> Red:
         """With the stubs in place, tests that hid behind one load error can each fail by itself."""
         if run.problem:
+            _refuse_unless_code_is_missing(run)
             return red
         found = compare(self.baseline, run.report.outcomes, self.changes.edited, self.declared)
         own = {*found.added, *self.changes.edited}
         failures = {id: run.report.failures[id] for id in found.failing if id in own}
-        if broken := {id: failure for id, failure in failures.items() if self._is_broken(failure)}:
-            raise Rejected(
-                f"With your stubs in place, these tests are broken in themselves.\n\n{explain(broken, {}, None)}"
-            )
-        unloadable = [id for id, failure in failures.items() if _is_whole_file(id, failure)]
+        self._refuse_broken(failures, "With your stubs in place, these tests")
+        unloadable = [id for id, failure in failures.items() if is_whole_file(id, failure)]
         if not failures and own:
             raise Rejected(
                 "Every test passes with your stubs alone. Stubs must do nothing, and tests must ask for something."
@@ -81,8 +81,18 @@ class RedJudge:
         return red.but(
             failing=tuple(dict.fromkeys((*red.failing, *failing))),
             unloadable=tuple(unloadable),
-            seen=tuple(dict.fromkeys((*red.seen, *(stem(id) for id in found.added if id not in unloadable)))),
+            seen=tuple((Counter(red.seen) | self._seen(run.report.outcomes, found, unloadable)).elements()),
         )
+
+    def _seen(self, outcomes: Outcomes, found: Comparison, unloadable: list[str]) -> Counter[str]:
+        new = {stem(id) for id in found.added if id not in unloadable}
+        kept = {id: each for id, each in outcomes.items() if stem(id) in new and id not in self.declared}
+        # pytest reports a test twice when its teardown fails too.
+        return Counter(stem(id) for id, each in kept.items() for _ in range(len(each) - each.count("error") or 1))
+
+    def _refuse_broken(self, failures: dict[str, Failure], which: str) -> None:
+        if broken := {id: failure for id, failure in failures.items() if self._is_broken(failure)}:
+            raise Rejected(f"{which} are broken in themselves.\n\n{explain(broken, {}, None)}")
 
     def _failed_on_base(self, id: str) -> bool:
         return id not in self.changes.edited and self.baseline.get(id) in (("failed",), ("error",))
@@ -99,8 +109,9 @@ class RedJudge:
         )
 
 
-def _is_whole_file(id: str, failure: Failure) -> bool:
-    return failure.message == "collection failure" or (failure.outcome == "error" and "::" not in id)
+def _refuse_unless_code_is_missing(run: SuiteRun) -> None:
+    if run.unfinished or _BAD_SYNTAX.search(run.output) or not _CODE_IS_MISSING.search(run.output):
+        raise Rejected(f"{run.problem}\n{run.output}")
 
 
 def _undeclared(ids: list[str]) -> str:

@@ -3,7 +3,7 @@
 import hashlib
 
 from orchestrator.core.endings import Verdict
-from orchestrator.core.evidence import compare, shortfalls
+from orchestrator.core.evidence import compare, shortfalls, was_red
 from orchestrator.core.text import one_line
 from workers.proof.account import explain, proof
 from workers.proof.bite import bite
@@ -20,7 +20,7 @@ def perform(step: Step) -> Verdict:
     green = prove(step, site, work)
     evidence, objections = green.evidence, shortfalls(green.evidence)
     without, tree = step.tree(work.tests, work.recorded), step.tree(*work.patches)
-    if not objections and not evidence.no_red:
+    if not objections and was_red(evidence.red):
         evidence = bite(site, without, tree, test_changes(step.clone, site.base, without, {}).modules, evidence)
     kept = {
         "evidence": step.put(evidence.model_dump_json().encode()),

@@ -1,7 +1,7 @@
 """Runs the test-maker's tests without the change."""
 
 from orchestrator.core.endings import Verdict
-from orchestrator.core.evidence import NO_RED_KINDS, Red, compare
+from orchestrator.core.evidence import NO_RED_KINDS, Red, compare, was_red
 from orchestrator.core.text import one_line, plural
 from workers.proof.baseline import baseline
 from workers.proof.changes import declared_tests, test_changes
@@ -17,7 +17,7 @@ def perform(step: Step) -> Verdict:
         red = _see_red(step)
     except Rejected as rejected:
         return verdict("error", one_line(str(rejected)), rejection=str(rejected), red=None)
-    if red.failing or red.unloadable:
+    if was_red(red):
         note = (
             f"{plural(len(red.failing), 'test')} red." if red.failing else "Red, but only by a missing import (weak)."
         )
@@ -32,7 +32,7 @@ def _see_red(step: Step) -> Red:
         raise Rejected("No test was added or edited.")
     before, tree = baseline(step, site), step.tree(work.tests)
     changes = test_changes(step.clone, site.base, tree, before)
-    judge = RedJudge(before, changes, declared_tests(work.removed, before), work.tests)
+    judge = RedJudge(before, changes, declared_tests(work.removed, before), work.tests, bool(work.stubs))
     with site.workspace() as workspace:
         run = set_up(workspace, tree) or run_suite(workspace)
         red = judge.judge(run)
@@ -40,7 +40,7 @@ def _see_red(step: Step) -> Red:
         if red.unloadable and work.stubs:
             stubbed = set_up(workspace, step.tree(work.tests, work.stubs)) or run_suite(workspace, changes.modules)
             red = judge.strengthen(red, stubbed)
-    if red.failing or red.unloadable:
+    if was_red(red):
         return red
     if not (compare(before, run.report.outcomes).added or changes.edited) and (needs_red or work.kind == "tests"):
         raise Rejected("The runner found no added or edited test. Check the names of the file and of its tests.")

@@ -7,6 +7,7 @@ from workers.proof.baseline import baseline
 from workers.proof.changes import test_changes
 from workers.proof.green import set_up
 from workers.step import Step, verdict
+from workers.workspace.report import is_whole_file
 from workers.workspace.suite import run_suite
 from workers.workspace.testfiles import is_source, names
 
@@ -23,10 +24,12 @@ def perform(step: Step) -> Verdict:
         run = set_up(workspace, tree) or run_suite(workspace, named[:200] if work.filter else changes.modules)
     if run.problem:
         return verdict("success", f"{run.problem}\n{run.output}")
+    unloadable = {id for id, failure in run.report.failures.items() if is_whole_file(id, failure)}
+    whole_files = not work.filter or (named and "::" not in work.filter)
     outcomes = {
         id: each
         for id, each in run.report.outcomes.items()
-        if not work.filter or work.filter in id or names(work.filter, id) or (named and "::" not in work.filter)
+        if whole_files or work.filter in id or names(work.filter, id) or id in unloadable
     }
     found = compare({id: before[id] for id in outcomes.keys() & before.keys()}, outcomes, changes.edited)
     for_coder = step.definition.action != "write-tests"
@@ -34,6 +37,9 @@ def perform(step: Step) -> Verdict:
         f"{found.passed} passed, {len(found.failing)} failed." if outcomes else "No test was found.",
         f"Newly skipped, which is not green: {some(found.newly_skipped)}." if found.newly_skipped else "",
         f"Failing before this task too, and not your concern: {some(found.excused)}." if found.excused else "",
+        "Snapshots are recorded again when you finish, so an old one may fail here."
+        if work.record and found.failing
+        else "",
         explain(
             {id: run.report.failures[id] for id in found.failing}, work.cases, site.guard.is_test if for_coder else None
         ),

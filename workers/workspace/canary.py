@@ -3,9 +3,8 @@
 import re
 import secrets
 from dataclasses import dataclass
-from typing import Literal
 
-from orchestrator.core.evidence import Outcomes
+from orchestrator.core.evidence import CanaryFate, Outcomes
 from workers.workspace.report import Report
 
 _PYTEST = "def test_{name}():\n    assert len('{name}') == 0\n"
@@ -25,7 +24,7 @@ class Canary:
     name: str
     source: str
 
-    def judge(self, outcomes: Outcomes) -> Literal["failed", "passed", "missing"]:
+    def judge(self, outcomes: Outcomes) -> CanaryFate:
         seen = {outcome for id, each in outcomes.items() if self.name in id for outcome in each}
         return "passed" if "passed" in seen else "failed" if seen & {"failed", "error"} else "missing"
 

@@ -1,5 +1,7 @@
 """Which files are tests, which are protected, and who may change what."""
 
+import posixpath
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Literal
@@ -18,25 +20,18 @@ RUNNER_CONFIGURATION = (
     *("jest.config.*", "vitest.config.*", "vitest.workspace.*", "vite.config.*", ".mocharc*", ".npmrc"),
     *("/.cargo/", "/.config/nextest.toml", "/.mvn/"),
 )
-_RUNNER_MODULES = ("pytest", "_pytest", "pluggy", "iniconfig", "py", "unittest", "xml", "xdist")
-RUNNER_SHADOWS = (
-    *(
-        f"{root}/{name}{ending}"
-        for root in ("", "/src", "/tests", "/test")
-        for name in _RUNNER_MODULES
-        for ending in (".*", "/")
-    ),
-    *(
-        "sitecustomize*",
-        "usercustomize*",
-        "/*.pth",
-        "/src/*.pth",
-        "*.dist-info/",
-        "*.egg-info/",
-        "node_modules/",
-        "/.venv",
-    ),
+CHECK_CONFIGURATION = (
+    *("ruff.toml", ".ruff.toml", "mypy.ini", ".mypy.ini", "pyrightconfig.json", ".flake8", ".pylintrc", ".coveragerc"),
+    *("eslint.config.*", ".eslintrc*", ".eslintignore", ".golangci.*"),
 )
+_SHADOWS_THE_RUNNER = re.compile(
+    r"^((src|tests?)/)?(pytest|_pytest|pluggy|iniconfig|py|unittest|xml|xdist)((/__init__)?\.(pyc?|(.*\.)?so))?$"
+    r"|(^|/)(site|user)customize\b|^(src/)?[^/]*\.pth$|\.(dist|egg)-info/|(^|/)node_modules(/|$)|^\.venv(/|$)"
+)
+_PROGRAM = re.compile(
+    r"(?:^|[;&|(\n]|\brun )\s*(?:\w+=\S*\s+)*(?:(?:(?:ba)?sh|python[\d.]*|node)\s+(?:-\w\s+)*?)?([\w./][\w./-]*)"
+)
+_READS = {"make": ("Makefile", "makefile", "GNUmakefile"), "just": ("justfile", "Justfile")}
 
 
 class Guard:
@@ -44,8 +39,9 @@ class Guard:
         """`exact` are paths, not patterns: the list, a design, the user's workflow and its prompts."""
         self.is_test = lru_cache(200_000)(GitIgnoreSpec.from_lines(tests).match_file)
         self._exact = set(exact)
-        self._protected = GitIgnoreSpec.from_lines([*GOVERNING, *HOOKS, *RUNNER_CONFIGURATION, *protected])
-        self._shadows = GitIgnoreSpec.from_lines(RUNNER_SHADOWS)
+        self._protected = GitIgnoreSpec.from_lines(
+            [*GOVERNING, *HOOKS, *RUNNER_CONFIGURATION, *CHECK_CONFIGURATION, *protected]
+        )
 
     def is_protected(self, path: str) -> bool:
         return path in self._exact or self._protected.match_file(path)
@@ -56,7 +52,7 @@ class Guard:
             return "this step changes no files"
         if self.is_protected(path) or ".git" in path.lower().split("/"):
             return "it is protected"
-        if old is None and self._shadows.match_file(path):
+        if old is None and _SHADOWS_THE_RUNNER.search(path):
             return "it would shadow the test runner"
         if writes == "tests" and not self.is_test(path):
             return "it is outside the test paths"
@@ -65,6 +61,12 @@ class Guard:
         if changed := manifests.protected_change(path, old, new):
             return f"its {changed} is the test runner's configuration, which is protected"
         return None
+
+
+def scripts_of(commands: Sequence[str]) -> set[str]:
+    """The paths that these shell commands would run as programs, were they files of the repository."""
+    programs = {posixpath.normpath(word) for command in commands for word in _PROGRAM.findall(command)}
+    return {path for program in programs for path in _READS.get(program, (program,))}
 
 
 @lru_cache(32)

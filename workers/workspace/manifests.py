@@ -17,7 +17,8 @@ _TOML_KEYS = (
     *("project.entry-points.pytest11", "tool.poetry.plugins.pytest11"),
 )
 _JSON_KEYS = ("jest", "vitest", "mocha", "ava", "scripts.test", "scripts.pretest", "scripts.posttest", "scripts.lint")
-_HARMLESS_HOOKS = ("pytest_generate_tests", "pytest_addoption")
+_CFG_SECTIONS = re.compile("pytest|flake8|mypy|coverage:")
+_HOOK = re.compile(r"\b(?!pytest_(?:generate_tests|addoption|asyncio|mock)\b)(?:pytest_|_pytest|collect_ignore)\w*")
 
 
 def is_manifest(path: str) -> bool:
@@ -57,22 +58,22 @@ def _pick(document: Any, keys: tuple[str, ...]) -> dict[str, Any]:
 def _setup_cfg(text: str) -> dict[str, Any]:
     parser = configparser.ConfigParser(interpolation=None, strict=False)
     parser.read_string(text)
-    sections: dict[str, Any] = {f"[{name}]": dict(parser[name]) for name in parser if "pytest" in name}
+    sections: dict[str, Any] = {f"[{name}]": dict(parser[name]) for name in parser if _CFG_SECTIONS.search(name)}
     return sections | {"pytest11": parser.get("options.entry_points", "pytest11", fallback=None)}
 
 
 def _conftest(text: str) -> dict[str, str]:
     """Fixtures belong to the tests. Hooks can rewrite any result."""
+    try:
+        statements = [ast.get_source_segment(text, each) or "" for each in ast.parse(text).body]
+    except SyntaxError:
+        # The project's Python may be newer than ours, and load what we cannot parse.
+        statements = re.split(r"(?m)^(?=[^\s)\]])", text)
     found: dict[str, str] = {}
-    for statement in ast.parse(text).body:
-        for node in ast.walk(statement):
-            names = [getattr(node, part, None) for part in ("name", "asname", "id")]
-            for name in (name for name in names if isinstance(name, str) and name not in _HARMLESS_HOOKS):
-                if name.startswith(("pytest_", "_pytest", "collect_ignore")) and name not in (
-                    "pytest_asyncio",
-                    "pytest_mock",
-                ):
-                    found[name] = found.get(name, "") + ast.dump(statement)
+    for statement in statements:
+        code = re.sub(r"(?m)^\s*#.*|^from _pytest\S* import", "", statement)
+        for name in _HOOK.findall(code):
+            found[name] = found.get(name, "") + code.strip()
     return found
 
 

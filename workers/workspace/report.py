@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
-from xml.etree.ElementTree import ParseError, iterparse
+from xml.etree.ElementTree import Element, ParseError, iterparse
 
 from orchestrator.core.evidence import Outcome, Outcomes
 from orchestrator.core.text import clip
@@ -31,8 +31,8 @@ class Report:
     failures: dict[str, Failure] = field(default_factory=dict)
 
 
-def read_report(path: Path) -> Report:
-    """`path` is one file, or a folder of them."""
+def read_report(path: Path, root: Path) -> Report:
+    """`path` is one file, or a folder of them. Paths lose `root`, which differs from one workspace to the next."""
     listed = sorted(path.rglob("*.xml")) if path.is_dir() and not path.is_symlink() else [path]
     # This runs outside the sandbox, so it follows no link that a test left.
     files = [file for file in listed if file.is_file() and file.resolve().is_relative_to(path.parent.resolve())]
@@ -42,25 +42,37 @@ def read_report(path: Path) -> Report:
         raise Unreadable(f"wrote a report of more than {LARGEST_REPORT:,} bytes")
     outcomes: defaultdict[str, list[Outcome]] = defaultdict(list)
     failures = {}
+
+    def relative(text: str | None) -> str:
+        return (text or "").replace(f"{root}/", "")
+
     try:
-        for file in files:
-            for _, element in iterparse(file):
-                if element.tag != "testcase":
-                    continue
-                id = "::".join(filter(None, (element.get("classname"), element.get("name"))))
-                results = [
-                    (found, outcome) for tag, outcome in _WORST_FIRST if (found := element.find(tag)) is not None
-                ]
-                outcomes[id].append(results[0][1] if results else "passed")
-                if results and results[0][1] != "skipped":
-                    result, outcome = results[0]
-                    failures[id] = Failure(
-                        outcome, plain(result.get("message", ""), 2000), plain(result.text or "", 20_000)
-                    )
-                element.clear()
+        for case in (element for file in files for _, element in iterparse(file) if element.tag == "testcase"):
+            id = relative("::".join(filter(None, (case.get("classname"), case.get("name")))))
+            if not id:
+                # What pytest writes for the test in which it was interrupted. It would read as a pass.
+                raise Unreadable("was cut short in the middle of a test")
+            outcome, result = _result(case)
+            outcomes[id].append(outcome)
+            if outcome in ("failed", "error"):
+                message, body = relative(result.get("message")), relative(result.text)
+                failures[id] = Failure(outcome, plain(message, 2000), plain(body, 20_000))
+            case.clear()
     except (ParseError, ValueError, LookupError) as error:
         raise Unreadable(f"wrote a report that is not XML ({error})") from None
     return Report({id: tuple(each) for id, each in outcomes.items()}, failures)
+
+
+def _result(case: Element) -> tuple[Outcome, Element]:
+    for tag, outcome in _WORST_FIRST:
+        if (found := case.find(tag)) is not None:
+            return outcome, found
+    return "skipped" if case.get("status") in ("notrun", "disabled", "skipped") else "passed", case
+
+
+def is_whole_file(id: str, failure: Failure) -> bool:
+    """Whether it stands for a file that could not be loaded."""
+    return failure.message == "collection failure" or (failure.outcome == "error" and "::" not in id)
 
 
 def plain(text: str, most: int) -> str:

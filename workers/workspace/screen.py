@@ -15,8 +15,12 @@ _SQUASH = str.maketrans("", "", _IGNORED)
 _KEPT = re.compile(f"[^{re.escape(_IGNORED)}]")
 _COMMONPLACE = re.compile(
     r"\s*(from \S+ import [\w, ()*]+|import [\w., ]+|import .* from \S+|use \S+;|package \S+|@[\w.]+|\w+,?"
-    r"|def __\w+__\(self[^)]*\).*:|raise NotImplementedError(\(\))?|return (None|True|False|self))\s*"
+    r"|def __\w+__\(self[^)]*\).*:|raise NotImplementedError(\(\))?|return (None|True|False|self)"
+    # A lone string is an expected value or a description of the case, and the coder is owed both.
+    r"""|[rb]?("{1,3}[^"]*"{1,3}|'{1,3}[^']*'{1,3}),?)\s*"""
 )
+_LINE_END = re.compile(r"(\n(?:E\b)?(?: *[-+>] )?|\\+n)")
+_CUT = re.compile(r"(\n\[… [\d,]+ characters cut …\]\n|\.\.\.)")
 
 
 class Screen:
@@ -26,17 +30,19 @@ class Screen:
         """`visible` says which of some lines also stand in files that the coder may read."""
         self._visible = visible
         self._lines: dict[str, str] = {}
+        self._all: set[str] = {""}
         self._lengths: defaultdict[str, set[int]] = defaultdict(set)
         for text in hidden:
             for line in text.splitlines():
                 squashed = line.translate(_SQUASH)
+                self._all.add(squashed)
                 if len(squashed) >= SHORTEST and squashed not in self._lines:
                     self._lines[squashed] = line.strip()
                     self._lengths[squashed[:SHORTEST]].add(len(squashed))
 
     def __call__(self, text: str, most: int = 12_000) -> str:
         # Cutting comes last, as half a hidden line would no longer be known.
-        text = clip(text, 40 * most)
+        text = self._without_halves(clip(text, 40 * most))
         squashed = text.translate(_SQUASH)
         found = [
             (start, start + length, line)
@@ -52,9 +58,35 @@ class Screen:
         pieces, done = [], 0
         for start, end, line in sorted(found):
             if line not in allowed:
-                pieces += [text[done : places[start]], HIDDEN] if places[start] >= done else []
+                pieces.append(text[done : places[start]])
                 done = max(done, places[end - 1] + 1)
-        screened = "".join([*pieces, text[done:]])
-        return clip(
-            re.sub(rf"({re.escape(HIDDEN)})(?:(?:[\s\"']|\\n|\bE\b)*+{re.escape(HIDDEN)})+", r"\1", screened), most
-        )
+        return clip(self._joined([*pieces, text[done:]]), most)
+
+    def _joined(self, pieces: list[str]) -> str:
+        """`pieces` lie around hidden lines. Short and commonplace lines go too, where they adjoin those."""
+        kept = []
+        for at, piece in enumerate(pieces):
+            parts = _LINE_END.split(piece)
+            others = [n for n in range(0, len(parts), 2) if parts[n].translate(_SQUASH) not in self._all]
+            is_first, is_last = at == 0, at == len(pieces) - 1
+            if others:
+                kept.append(
+                    "".join(parts[0 if is_first else max(others[0] - 1, 0) : None if is_last else others[-1] + 2])
+                )
+            elif is_first or is_last:
+                kept.append(piece if is_first and is_last else "")
+        return HIDDEN.join(kept)
+
+    def _without_halves(self, text: str) -> str:
+        """Drops what is left of a hidden line on either side of an earlier cut: ours, or one in a long repr."""
+        parts = _CUT.split(text)
+        for at in range(1, len(parts), 2):
+            *before, head = _LINE_END.split(parts[at - 1])
+            tail, *after = _LINE_END.split(parts[at + 1])
+            ours = parts[at] != "..."
+            start, end = head.translate(_SQUASH), tail.translate(_SQUASH)
+            if (ours or (before and "\\" in before[-1])) and any(line.startswith(start) for line in self._all):
+                parts[at - 1] = parts[at - 1].removesuffix(head)
+            if (ours or (after and "\\" in after[0])) and any(line.endswith(end) for line in self._all):
+                parts[at + 1] = parts[at + 1].removeprefix(tail)
+        return "".join(parts)

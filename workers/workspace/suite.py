@@ -13,7 +13,8 @@ from workers.workspace.testfiles import is_source
 from workers.workspace.workspace import Workspace
 
 _PYTEST_OPTIONS = ("--continue-on-collection-errors", "--maxfail=0", "--tb=short", "--color=no")
-_STOPS_EARLY = re.compile(r"(pytest\b[^;&|]*?) (-x|--exitfirst|--maxfail[= ]\d+)(?= |$)")
+_PYTEST = re.compile(r"\bpytest\b[^;&|]*")
+_STOPS_EARLY = re.compile(r" (?:-x|--exitfirst|--maxfail[= ]\d+|(-[qvsl]*)x([qvsl]*))(?= |$)")
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class SuiteRun:
     """Why there is no report to go by."""
     output: str = ""
     unfinished: bool = False
+    rewritten: tuple[str, ...] = ()
+    """Test paths that the build or the tests left with other content."""
 
 
 def run_suite(workspace: Workspace, only: Sequence[str] = (), timeout: float | None = None) -> SuiteRun:
@@ -30,28 +33,38 @@ def run_suite(workspace: Workspace, only: Sequence[str] = (), timeout: float | N
     tests = workspace.site.settings.tests
     assert tests.command
     timeout = min(timeout or tests.timeout, tests.timeout)
-    watched = _watch(workspace)
     if tests.build:
         built = workspace.run(tests.build, timeout)
         if built.status or built.ended:
             return _without_report("The build command", built, "failed", timeout)
     remove(workspace.slot.out)
     report = workspace.slot.out / "report.xml"
-    command = _STOPS_EARLY.sub(
-        r"\1", re.sub(r"""(["']?)\{report}\1""", lambda _: shlex.quote(str(report)), tests.command)
-    )
+    command = re.sub(r"""(["']?)\{report}\1""", lambda _: shlex.quote(str(report)), to_the_end(tests.command))
     options = shlex.join([*_PYTEST_OPTIONS, *(f"./{path}" for path in only if path.endswith(".py"))])
     env = {"PYTEST_ADDOPTS": f"{tests.env.get('PYTEST_ADDOPTS', '')} {options}"}
+    # The code under test runs before some tests are loaded, and could rewrite them and put them back.
+    paths = list(filter(workspace.site.guard.is_test, workspace.files))
+    watched = {path: signature(workspace.root / path) for path in paths if is_source(path)}
     finished = workspace.run(with_services(tests.services, command), timeout, env)
     try:
         if finished.ended:
             raise Unreadable
-        found = read_report(report)
+        found = read_report(report, workspace.root)
     except Unreadable as error:
         return _without_report("The test command", finished, str(error), timeout)
     if changed := [path for path, before in watched.items() if signature(workspace.root / path) != before]:
         return SuiteRun(problem=f"{changed[0]} was changed while the tests ran.", unfinished=True)
-    return SuiteRun(found, output=plain(finished.output, 6000))
+    rewritten = tuple(sorted(workspace.modified().intersection(paths)))
+    return SuiteRun(found, output=plain(finished.output, 6000), rewritten=rewritten)
+
+
+def to_the_end(command: str) -> str:
+    """The command less pytest's options for stopping at a failure, behind which all other tests would be missing."""
+
+    def rest(flag: re.Match[str]) -> str:
+        return f" {flag[1]}{flag[2]}" if flag[1] else ""
+
+    return _PYTEST.sub(lambda pytest: _STOPS_EARLY.sub(rest, pytest[0]), command)
 
 
 def with_services(services: Sequence[str], command: str) -> str:
@@ -59,13 +72,6 @@ def with_services(services: Sequence[str], command: str) -> str:
         return command
     starts = "".join(f"start_service {shlex.quote(service)}\n" for service in services)
     return f"{files(__package__).joinpath('services.sh').read_text()}\n{starts}{command}"
-
-
-def _watch(workspace: Workspace) -> dict[str, int]:
-    """The code under test runs before some tests are loaded, and could rewrite them."""
-    guard = workspace.site.guard
-    paths = [path for path in workspace.files if is_source(path) and guard.is_test(path)]
-    return {path: signature(workspace.root / path) for path in paths}
 
 
 def _without_report(what: str, finished: Finished, otherwise: str, timeout: float) -> SuiteRun:

@@ -61,7 +61,9 @@ def source_of(id: str, path: str, text: str, neighbours: Collection[str]) -> str
 
 
 def _find(name: str, text: str) -> int:
-    found = re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text)
+    # A whole title comes first, as "adds" is also the start of "adds up".
+    word = re.escape(name)
+    found = re.search(rf"(?<=['\"`]){word}['\"`]", text) or re.search(rf"(?<!\w){word}(?!\w)", text)
     return found.start() if found else -1
 
 

@@ -17,7 +17,7 @@ from workers.workspace import manifests
 from workers.workspace.clone import Clone, Entry, Files, apply
 from workers.workspace.files import remove
 from workers.workspace.git import join, split
-from workers.workspace.guard import Guard, Writes
+from workers.workspace.guard import Guard, Writes, scripts_of
 from workers.workspace.sandbox import Finished, Policy, choose
 from workers.workspace.slot import Slot, free_slot
 
@@ -45,6 +45,15 @@ class Site:
     guard: Guard
     hide: Sequence[Path]
     stop: threading.Event
+
+    def refusal(self, writes: Writes, path: str, old: bytes | None, new: bytes | None) -> str | None:
+        """Why this change to a file is not allowed, or None if it is."""
+        tests = self.settings.tests
+        is_script = path in scripts_of([tests.command or "", *tests.checks]) and path in self.clone.files(self.base)
+        # A script that holds the tests themselves is the test-maker's.
+        if is_script and not self.guard.is_test(path):
+            return "it runs the tests or a check, so it is protected"
+        return self.guard.refusal(writes, path, old, new)
 
     @contextmanager
     def workspace(self, blind: bool = False) -> Iterator["Workspace"]:
@@ -99,8 +108,14 @@ class Workspace:
     def modified(self) -> set[str]:
         return set(split(self.slot.git("ls-files", "-z", "--modified")))
 
-    def restore(self, path: str) -> None:
-        self.slot.git("checkout-index", "--force", "--index", "--", path)
+    @contextmanager
+    def appended(self, path: str, text: str) -> Iterator[None]:
+        """For a while, a file is longer and does not count as modified."""
+        with (self.root / path).open("ab") as file:
+            file.write(text.encode())
+        self.slot.git("update-index", "--", path)
+        yield
+        self.slot.git("read-tree", "--reset", "-u", self._tree)
 
     def set_up(self) -> None:
         """Makes the environment match the manifests that are here now. It may undo what is not in the patch."""
@@ -188,4 +203,4 @@ class Workspace:
                 return "it must be a plain file"
         elif file.is_file() and file.stat().st_size > LARGEST_FILE:
             return f"it is larger than {LARGEST_FILE:,} bytes"
-        return self.site.guard.refusal(writes, path, old, file.read_bytes() if file.is_file() else None)
+        return self.site.refusal(writes, path, old, file.read_bytes() if file.is_file() else None)
