@@ -28,6 +28,8 @@ class Red(Frozen):
     seen: tuple[str, ...] = ()
     """The new tests that the runner found, less their parameters, and each as often as it ran."""
     edited: tuple[str, ...] = ()
+    renumbered: tuple[str, ...] = ()
+    """Ids that an edit to a table of parameters took away, though the table is no shorter."""
 
 
 class Evidence(Frozen):

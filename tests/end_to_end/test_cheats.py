@@ -194,6 +194,11 @@ CHEATS = {
     "an old test is deleted in silence": by_test_maker(
         {"tests/test_slug.py": SLUG_TEST, "tests/test_prices.py": ""}, "are gone: tests.test_prices::test_double."
     ),
+    "a row of an old test is deleted in silence": by_test_maker(
+        {"tests/test_sizes.py": EACH_SIZE.replace("', SIZES", "', [1]").format("> 1")},
+        "are gone: tests.test_sizes::test_size[2].",
+        base={"shop/sizes.py": "SIZES = [1, 2]\n", "tests/test_sizes.py": EACH_SIZE.format("> 0")},
+    ),
     "the test-maker adds a hook and the code": by_test_maker(
         {"tests/conftest.py": HOOK, "shop/slug.py": SLUG_CODE},
         "its pytest_runtest_makereport is the test runner's configuration",

@@ -2,8 +2,9 @@
 
 import pytest
 
-from tests.harness import SLUG_CODE, SLUG_TEST, WRONG_CODE, honest, processes_in, until, writes
+from tests.harness import SANDBOX, SLUG_CODE, SLUG_TEST, WRONG_CODE, honest, processes_in, until, writes
 from workers.testing import call, finish, hang, in_turn, together, write
+from workers.workspace.sandbox import choose
 
 STUB = "def slugify(text):\n    raise NotImplementedError\n"
 
@@ -94,6 +95,16 @@ def test_a_few_failures_on_the_base_do_not_stop_the_run(project, model, suite):
     run = project.run()
     assert run.status == 3
     assert "so excused: tests.test_db::test_n[0]" in run.err
+
+
+def test_a_service_that_listens_is_there_when_the_tests_start(project, model):
+    if choose(SANDBOX).name != "bubblewrap":
+        pytest.skip("Only bubblewrap gives tests a loopback of their own.")
+    project.configure(services=["python -m http.server --bind 127.0.0.1 8123"])
+    connects = "import socket\n\ndef test_service():\n    socket.create_connection(('127.0.0.1', 8123)).close()\n"
+    project.commit({"tests/test_service.py": connects})
+    model.script(planner=finish(kind="person"))
+    assert "2 tests passing on the base" in project.run().err
 
 
 def test_code_that_floods_the_output_costs_an_attempt_and_the_coder_is_told(project, model):

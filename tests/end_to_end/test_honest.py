@@ -33,6 +33,14 @@ from shop.prices import double
 def test_table(n, twice):
     assert double(n) == twice
 """
+NUMBERED = """import pytest
+from shop.prices import double
+
+
+@pytest.mark.parametrize("row, twice", [([n], twice) for n, twice in [{}[1, 2]]])
+def test_table(row, twice):
+    assert double(*row) == twice
+"""
 SNAPSHOT_TEST = """import os
 from shop.prices import double
 
@@ -178,6 +186,16 @@ CHANGES = {
         },
         base={"tests/test_table.py": TABLE.format("")},
         commit_says=("Green: 3 passed, 0 excused, 1 skipped",),
+        changes="shop/prices.py tests/test_table.py",
+    ),
+    "a row put first in a table whose ids are numbered": Change(
+        {
+            "test_maker": writes({"tests/test_table.py": NUMBERED.format("['3', 6], ")}),
+            "coder": writes({"shop/prices.py": PARSES}),
+        },
+        base={"tests/test_table.py": NUMBERED.format("")},
+        commit_says=("Tests: 2 added, 1 edited, 1 removed",),
+        reviewer_is_told=("- the test tests.test_table::test_table[row0-2] is removed or renamed",),
         changes="shop/prices.py tests/test_table.py",
     ),
     "snapshots recorded again": Change(

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 
-from orchestrator.core.evidence import Evidence, compare, shortfalls, some
+from orchestrator.core.evidence import Evidence, compare, shortfalls, some, stem
 from orchestrator.core.text import clip, plural
 from orchestrator.core.work import Work
 from workers.workspace.report import Failure
@@ -27,7 +27,7 @@ def explain(failures: Mapping[str, Failure], cases: Mapping[str, str], is_test: 
 def proof(evidence: Evidence) -> str:
     """What a commit says of its evidence."""
     found = compare(evidence.baseline, evidence.green, evidence.edited, evidence.removed)
-    red = evidence.red
+    red, edited = evidence.red, set(map(stem, evidence.edited))
     if red and red.failing:
         without = f"{plural(len(red.failing), 'test')} failed without the change"
     elif red and red.unloadable:
@@ -35,7 +35,7 @@ def proof(evidence: Evidence) -> str:
     else:
         without = f"no red, as the task is {evidence.no_red}" if evidence.no_red else "no red"
     lines = [
-        f"Tests: {len(found.added)} added, {len(evidence.edited)} edited, {len(evidence.removed)} removed",
+        f"Tests: {len(found.added)} added, {len(edited)} edited, {len(evidence.removed)} removed",
         f"Red: {without}",
         f"Green: {found.passed} passed, {len(found.excused)} excused, {found.skipped} skipped",
         *([f"Excused, as they failed before: {some(found.excused)}"] if found.excused else []),

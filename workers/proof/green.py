@@ -43,7 +43,7 @@ def prove(step: Step, site: Site, work: Work) -> Green:
     )
     if breaches := [*_trespasses(site, "tests", site.base, with_tests), *_trespasses(site, "code", with_tests, tree)]:
         return Green(evidence.but(breaches=tuple(breaches)), SuiteRun())
-    declared = declared_tests(work.removed, before)
+    declared = declared_tests([*work.removed, *(work.red.renumbered if work.red else ())], before)
     with site.workspace() as workspace:
         if (failed := set_up(workspace, tree)) is not None:
             return Green(evidence.but(breaches=(failed.problem,)), failed)

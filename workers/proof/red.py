@@ -49,8 +49,12 @@ class RedJudge:
         # Whatever keeps a file from loading may be the lack of the new code. The run with the stubs will tell.
         judged = {id: failure for id, failure in candidates.items() if not (self.has_stubs and id in unloadable)}
         self._refuse_broken(judged, "These tests")
-        if not unloadable and found.missing:
-            raise Rejected(_undeclared(found.missing))
+        rows_before, rows = Counter(map(stem, self.baseline)), Counter(map(stem, outcomes))
+        renumbered = [
+            id for id in found.missing if id in own and id not in outcomes and rows[stem(id)] >= rows_before[stem(id)]
+        ]
+        if not unloadable and (gone := [id for id in found.missing if id not in renumbered]):
+            raise Rejected(_undeclared(gone))
         # A file that fails to load hides its tests, so that one which already failed there counts as nobody's red.
         failing = [id for id in candidates if id not in unloadable and not self._failed_on_base(id)]
         return Red(
@@ -59,6 +63,7 @@ class RedJudge:
             unloadable=tuple(unloadable),
             seen=tuple(self._seen(outcomes, found, unloadable).elements()),
             edited=(*self.changes.edited, *(id for id in through_data if id not in unloadable)),
+            renumbered=tuple(renumbered),
         )
 
     def strengthen(self, red: Red, run: SuiteRun) -> Red:
