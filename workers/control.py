@@ -11,6 +11,7 @@ from orchestrator.core.events import Cancelled
 from orchestrator.store.attempt import Attempt
 from orchestrator.store.connection import Store
 from orchestrator.store.stream import send
+from workers.redaction import redact
 
 _KEPT = {"enable_events", "disable_events", "heartbeat"}
 _panel: Any = control.Panel
@@ -37,4 +38,13 @@ def install(store: Store, running: Callable[[], Iterable[Attempt]]) -> None:
     for name, meta in _panel.meta.items():
         if meta.type == "control" and name not in _KEPT:
             _panel.data[name] = refuse
+    # They quote the broker's URL, and Celery does not mask the password in that of a socket.
+    for name in ("stats", "conf", "report"):
+        _panel.data[name] = lambda state, answer=_panel.data[name], **more: _redacted(answer(state, **more))
     _panel.data.update(revoke=revoke, terminate=revoke, shutdown=shutdown)
+
+
+def _redacted(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _redacted(each) for name, each in value.items()}
+    return redact(value) if isinstance(value, str) else value

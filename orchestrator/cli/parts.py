@@ -1,14 +1,20 @@
 """The commands that run the long-lived parts."""
 
 import os
+import signal
+import sys
+import threading
 from typing import Annotated, Any
 
 import typer
 
 from orchestrator.cli.options import Json, Modules, Repo
-from orchestrator.core.errors import InputError
+from orchestrator.cli.output import emit, say, warn
+from orchestrator.core.errors import InputError, OrchestratorError
 
 commands = typer.Typer()
+Address = Annotated[str, typer.Option(help="Flower's address. Any but loopback needs GREENLOOP_FLOWER_LOGIN.")]
+Port = Annotated[int, typer.Option(min=0, max=65535, help="Flower's port. With 0, any that is free.")]
 
 
 def part(name: str) -> Any:
@@ -21,18 +27,13 @@ def part(name: str) -> Any:
 @commands.command()
 def orchestrator(repo: Repo = None, json: Json = False) -> None:
     """Run an orchestrator against GREENLOOP_REDIS_URL."""
-    import signal
-    import threading
-
     from orchestrator.service.engine import Orchestrator
     from orchestrator.service.intake import serve_intake
     from orchestrator.service.logs import start_logging
     from orchestrator.store.connection import connect
     from orchestrator.store.environment import read_environment
 
-    stop, environment = threading.Event(), read_environment()
-    for name in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(name, lambda *_: stop.set())
+    stop, environment = _stop_signal(), read_environment()
     store = connect(environment.fleet_url())
     engine = Orchestrator(store, environment)
     start_logging("The orchestrator is ready", json)
@@ -67,6 +68,63 @@ def worker(
     part("worker")(store, environment, names, concurrency, test_runs, modules or ())
 
 
+@commands.command()
+def flower(address: Address = "127.0.0.1", port: Port = 5555, repo: Repo = None, json: Json = False) -> None:
+    """Watch steps, queues and workers in a browser."""
+    from orchestrator.service.hosting import find_redis
+    from orchestrator.store.connection import connect
+    from orchestrator.store.environment import read_environment
+
+    stop, environment = _stop_signal(), read_environment()
+    with find_redis(environment) as (url, _):
+        _say_where(part("flower")(connect(url), address, port, environment.flower_login), json)
+        stop.wait()
+
+
+@commands.command()
+def up(
+    address: Address = "127.0.0.1", port: Port = 5555, modules: Modules = None, repo: Repo = None, json: Json = False
+) -> None:
+    """Run Redis (unless GREENLOOP_REDIS_URL is set), an orchestrator, a worker and Flower, until Ctrl-C."""
+    from orchestrator.service.hosting import find_redis, host_fleet_engine, host_local_engine
+    from orchestrator.store.connection import connect
+    from orchestrator.store.environment import read_environment
+
+    stop, environment = _stop_signal(), read_environment()
+    with find_redis(environment, modules or ()) as (url, local):
+        store = connect(url)
+        page = part("flower")(store, address, port, environment.flower_login)
+        hosting = host_local_engine(local, store, environment) if local else host_fleet_engine(modules or ())
+        with hosting as engine, engine.log.open(errors="replace") as log:
+            log.seek(0, os.SEEK_END)
+            if local:
+                warn(f"Commands on this machine find it. For other services, its URL is in {local.url_file}")
+            _say_where(page, json)
+            while not stop.wait(0.2):
+                sys.stderr.write(log.read())
+                if not engine.running():
+                    raise OrchestratorError(f"The worker or the orchestrator keeps stopping: {engine.last_words()}")
+
+
+@commands.command()
+def health(
+    role: Annotated[str, typer.Argument(help="orchestrator, flower, or an agent that the worker serves.")],
+    repo: Repo = None,
+    json: Json = False,
+) -> None:
+    """Exit with 0 if that part is running on this host and reaches Redis, for a container's health check."""
+    from orchestrator.service.hosting import find_redis
+    from orchestrator.store import timers
+    from orchestrator.store.connection import connect
+    from orchestrator.store.environment import read_environment
+
+    with find_redis(read_environment()) as (url, _):
+        healthy = timers.is_present(connect(url), timers.on_this_host(role))
+    silence = f"No {role} on this host has been heard from for {timers.PRESENCE_SECONDS} s."
+    emit({"healthy": healthy}) if json else say("healthy" if healthy else silence)
+    raise typer.Exit(0 if healthy else 1)
+
+
 @commands.command(hidden=True)
 def attend(modules: Modules = None) -> None:
     """Keep the local engine running while a job is under way."""
@@ -83,3 +141,15 @@ def attend(modules: Modules = None) -> None:
             client.check_engine()
             time.sleep(0.25)
             quiet = 0 if client.unattended() else quiet + 1
+
+
+def _stop_signal() -> threading.Event:
+    stop = threading.Event()
+    for name in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(name, lambda *_: stop.set())
+    return stop
+
+
+def _say_where(page: str, json: bool) -> None:
+    emit({"flower": page}) if json else say(f"Flower is at {page}")
+    sys.stdout.flush()

@@ -126,9 +126,6 @@ def branch_for(list_path: str) -> str:
 def start_job(id: str, job: Job, run: Workflow, orders: Orders, outside: bool = False) -> tuple[Started, str | None]:
     """Also gives the one-line list that the job works through. With no repository, the workflow runs by itself."""
     workflow = orders.workflow
-    # The one has the strangers' queue, and the other the right to push.
-    if taken := workflow.agents & ({"intake", "git"} if outside else {"intake"}):
-        raise InputError(f"A job's workflow cannot give a step to the agent {min(taken)}.")
     known: dict[str, Any] = {"id": id, "key": job.key, "input": job.input, "reply": job.reply, "outside": outside}
     if not workflow.needs_repository:
         return Started(spec=Spec(workflow=workflow, title=workflow.name, **known)), None

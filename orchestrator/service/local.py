@@ -126,7 +126,7 @@ class Local:
             raise self._unusable(error) from None
         self._home = {"GREENLOOP_HOME": str(self._folder.parent)} if environment.home else {}
         self._redis, self.engine = Service(self._folder, "redis"), Service(self._folder, "engine")
-        self._url_file = self._folder / "redis.url"
+        self.url_file = self._folder / "redis.url"
         self.host = Service(self._folder, "up")
         """Running while `greenloop up` keeps the engine for all other commands."""
 
@@ -137,7 +137,7 @@ class Local:
                     self._start_redis()
             except OSError as error:
                 raise self._unusable(error) from None
-            url = self._url_file.read_text()
+            url = self.url_file.read_text()
             self._await_redis(url)
         return url
 
@@ -225,7 +225,7 @@ class Local:
         config.write_text(
             "".join(f"{name} {json.dumps(value, ensure_ascii=False)}\n" for name, value in settings.items())
         )
-        self._url_file.write_text(f"unix://:{password}@{quote(str(socket))}")
+        self.url_file.write_text(f"unix://:{password}@{quote(str(socket))}")
         self._redis.start([[find_server(), str(config)]], {"LC_ALL": "C"}, signal.SIGTERM, grace=30)
 
     def _socket(self) -> Path:
