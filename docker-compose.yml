@@ -17,12 +17,12 @@ x-policy: &policy
 
 x-model: &model
   <<: *policy
+  GREENLOOP_DAILY_USD: ${GREENLOOP_DAILY_USD:-}
   ANTHROPIC_API_KEY: ${ANTHROPIC_API_KEY:?Set ANTHROPIC_API_KEY}
   ANTHROPIC_BASE_URL: ${ANTHROPIC_BASE_URL:-https://api.anthropic.com}
 
 x-part: &part
   <<: *locked-down
-  image: greenloop
   build: {context: ., dockerfile: deploy/Dockerfile}
   user: "10001:10001"
   stop_grace_period: 30s

@@ -37,7 +37,7 @@ def orchestrator(repo: Repo = None, json: Json = False) -> None:
     store = connect(environment.fleet_url())
     engine = Orchestrator(store, environment)
     start_logging("The orchestrator is ready", json)
-    threading.Thread(target=serve_intake, args=(store, stop), daemon=True).start()
+    threading.Thread(target=serve_intake, args=(store, environment.keep_days * 86400, stop), daemon=True).start()
     engine.serve(stop)
 
 

@@ -1,17 +1,18 @@
 """Starts a session for each job that other services have left. It reads no file and no repository for them."""
 
 import threading
+import time
 from contextlib import suppress
 
 import structlog
 
 from orchestrator.core.decide import decide
 from orchestrator.core.errors import InputError
-from orchestrator.core.jobs import Job, key_name, read_job, start_job
+from orchestrator.core.jobs import Job, JobResult, key_name, read_job, result_of, start_job
 from orchestrator.core.session import Orders
 from orchestrator.core.text import one_line
 from orchestrator.core.workflow import Workflow
-from orchestrator.store import intake, sessions
+from orchestrator.store import intake, results, sessions
 from orchestrator.store.commit import Change, commit
 from orchestrator.store.connection import OUTAGES, Store
 from orchestrator.store.intake import Arrival
@@ -19,12 +20,17 @@ from orchestrator.workflows import BUILT_IN, built_in, read_workflow
 
 POLL_SECONDS = 0.2
 """The longest that a message from Celery waits. One on the stream does not wait at all."""
+TRIM_SECONDS = 60
 log = structlog.get_logger()
 
 
-def serve_intake(store: Store, stop: threading.Event) -> None:
+def serve_intake(store: Store, keep_seconds: float, stop: threading.Event) -> None:
+    trimmed = -float("inf")
     while not stop.is_set():
         try:
+            if time.monotonic() - trimmed > TRIM_SECONDS:
+                trimmed = time.monotonic()
+                results.trim(store, keep_seconds)
             for arrival in intake.read(store, POLL_SECONDS):
                 admit(store, arrival)
         except Exception as error:
@@ -49,8 +55,8 @@ def admit(store: Store, arrival: Arrival) -> None:
     name = key_name(job)
     blobs = {sessions.LIST: text.encode()} if text else {}
     change = Change(None, started, decision, job=arrival.id, blobs=blobs, owns=(name, "") if name else None)
-    if not commit(store, [change])[0] and name and sessions.owner(store, name):
-        intake.drop(store, arrival)
+    if not commit(store, [change])[0] and name and (owner := sessions.owner(store, name)):
+        intake.dismiss(store, arrival, job, _earlier_result(store, owner))
 
 
 def workflow_of(job: Job) -> Workflow:
@@ -61,6 +67,15 @@ def workflow_of(job: Job) -> Workflow:
             f'There is no workflow "{job.workflow}". Give {" or ".join(BUILT_IN)}, or your own as workflow_toml.'
         )
     return built_in(job.workflow)
+
+
+def _earlier_result(store: Store, id: str) -> JobResult | None:
+    """A producer that sends a job again, having lost the answer, would otherwise wait for ever."""
+    # One session that cannot be read must not stop all intake.
+    with suppress(InputError, ValueError):
+        earlier = sessions.load(store, id)
+        return result_of(earlier) if earlier.over else None
+    return None
 
 
 def _sender(document: object) -> Job:

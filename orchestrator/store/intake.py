@@ -16,7 +16,6 @@ from orchestrator.store.connection import Store
 
 SUBMIT_TASK = "greenloop.submit"
 BATCH = 50
-REJECTIONS_KEPT = 10_000
 QUOTED_BYTES = 4000
 MISPLACED_SECONDS = 7 * 86_400
 
@@ -43,20 +42,19 @@ def read(store: Store, block_seconds: float) -> list[Arrival]:
     return [Arrival(id.decode(), fields) for id, fields in found[0][1]] if found else []
 
 
-def drop(store: Store, arrival: Arrival) -> None:
-    store.redis.xdel(keys.INTAKE, arrival.id)
+def dismiss(store: Store, arrival: Arrival, sender: Job, result: JobResult | None, *rejection: str) -> None:
+    """Takes out a job that starts no session. Its reply queue gets `result`."""
+    to = sender.reply
+    queue, reply = ([to.queue], results.reply(result, to, arrival.id)) if to and result else ([], "")
+    store.script("dismiss", [keys.INTAKE, keys.REJECTED, *queue], arrival.id, reply, *rejection)
 
 
 def reject(store: Store, arrival: Arrival, reason: str, sender: Job) -> None:
     """`sender` is what could be read of the job's key and reply queue."""
     result = JobResult(session=None, key=sender.key, status="rejected", reason=reason)
     quoted = next(iter(arrival.fields.values()))[:QUOTED_BYTES].decode(errors="replace")
-    store.script(
-        "reject",
-        [keys.INTAKE, keys.REJECTED, *filter(None, [sender.reply_to])],
-        *(arrival.id, REJECTIONS_KEPT, results.reply(result, sender.reply, arrival.id) if sender.reply else ""),
-        *("reason", reason, "key", sender.key or "", "entry", arrival.id, "job", quoted),
-    )
+    fields = ("reason", reason, "key", sender.key or "", "entry", arrival.id, "job", quoted)
+    dismiss(store, arrival, sender, result, *fields)
 
 
 def _parse(text: bytes | str) -> Any:

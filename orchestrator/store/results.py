@@ -11,15 +11,18 @@ from orchestrator.store.connection import Store
 from orchestrator.store.envelope import task_message
 
 RESULT_TASK = "greenloop.result"
-RESULTS_KEPT = 100_000
 
 
 def announce(session: Session) -> Iterator[tuple[str, ...]]:
     """The writes for the commit in which the job ends."""
     result = result_of(session)
-    yield ("XADD", keys.RESULTS, "MAXLEN", "~", str(RESULTS_KEPT), "*", "result", result.model_dump_json())
+    yield ("XADD", keys.RESULTS, "*", "result", result.model_dump_json())
     if to := session.spec.reply:
         yield ("reply", to.queue, reply(result, to, f"{session.id}-{session.version}"))
+
+
+def trim(store: Store, keep_seconds: float) -> None:
+    store.script("trim", [keys.RESULTS, keys.REJECTED], keep_seconds)
 
 
 def reply(result: JobResult, to: Reply, id: str) -> str:

@@ -73,6 +73,9 @@ def test_up_serves_other_commands_and_services_shows_each_step_and_leaves_nothin
     assert local_project.finish(up).status == 0
     assert processes_in(tmp_path) == []
 
+    start(local_project, "up", **model.environment({}))
+    assert model.wait_for("planner", count=3).task == "Add more"
+
 
 def test_revoking_a_running_step_cancels_its_session_and_a_finished_one_is_left(own_fleet, model, tmp_path):
     model.script(**honest(planner=hang()))

@@ -14,6 +14,7 @@ from orchestrator.core.jobs import LARGEST_JOB, check_repo
 from orchestrator.service.intake import admit
 from orchestrator.store import intake, sessions
 from orchestrator.store.connection import connect
+from orchestrator.store.results import trim
 from tests.fleet.producing import ECHO, echo, outcome, producer, result, results, slugify, xadd
 from tests.harness import ROOT, any_task, honest, until
 from workers.testing import by_task, finish
@@ -93,7 +94,8 @@ def test_one_key_is_one_session_whichever_way_it_comes(fleet, client):
         app.send_task("greenloop.submit", kwargs=job, queue="greenloop.intake")
     id = client.submit(job)
     client.wait(id, 30)
-    xadd(fleet.redis, job)
+    xadd(fleet.redis, job | {"reply_to": "replies:again"})
+    assert json.loads(until(lambda: fleet.redis.rpop("replies:again")))["session"] == id
     until(lambda: not fleet.redis.llen("greenloop.intake") and not fleet.redis.xlen("greenloop:intake"))
     assert [each["id"] for each in client.sessions() if each["key"] == job["key"]] == [id]
     assert [each["session"] for each in results(fleet.redis, job["key"])] == [id]
@@ -155,7 +157,7 @@ def test_bad_messages_in_the_celery_queue_are_rejected_and_the_next_job_runs(fle
 
 def test_a_rejection_goes_to_the_reply_queue_too(fleet):
     xadd(fleet.redis, {"key": "k", "reply_to": "replies:bad", "inptu": {}})
-    found = json.loads(fleet.redis.brpop("replies:bad", 4)[1])
+    found = json.loads(until(lambda: fleet.redis.rpop("replies:bad")))
     assert (found["status"], found["key"], found["session"]) == ("rejected", "k", None)
     assert 'Did you mean "input"?' in found["reason"]
     conforms(found, "result.json")
@@ -198,6 +200,28 @@ def test_the_documented_redis_user_can_submit_and_hear_back_and_no_more(fleet):
         for command in ("LPUSH greenloop.coder x", "XADD greenloop:results * result x", "HGETALL greenloop:summaries"):
             with pytest.raises(redis.exceptions.NoPermissionError):
                 limited.execute_command(*command.split())
+
+
+@pytest.mark.parametrize("stream", ["greenloop:results", "greenloop:rejected"])
+def test_old_entries_are_trimmed_but_never_one_that_a_group_has_not_finished_with(own_fleet, stream):
+    store, theirs = connect(own_fleet.url), own_fleet.redis
+    for n, id in enumerate(["1-0", "2-0", "3-0", "4-0", "*"], 1):
+        theirs.xadd(stream, {"n": n}, id)
+
+    def left():
+        trim(store, 3600)
+        return [int(fields[b"n"]) for _, fields in theirs.xrange(stream)]
+
+    theirs.xgroup_create(stream, "quick", "$")
+    theirs.xgroup_create(stream, "slow", "1-0")
+    assert left() == [2, 3, 4, 5]
+    theirs.xreadgroup("slow", "reader", {stream: ">"}, 2)
+    theirs.xack(stream, "slow", "3-0")
+    assert left() == [2, 3, 4, 5]
+    theirs.xack(stream, "slow", "2-0")
+    assert left() == [4, 5]
+    theirs.xgroup_destroy(stream, "slow")
+    assert left() == [5]
 
 
 def test_the_client_refuses_what_intake_would(fleet):
