@@ -15,11 +15,12 @@ from orchestrator.core.jobs import key_name, read_job, start_job
 from orchestrator.core.session import Session, Spec
 from orchestrator.service.attachment import Attachment
 from orchestrator.service.engine import Orchestrator
+from orchestrator.service.intake import accept
 from orchestrator.service.local import Local
 from orchestrator.service.orders import Errand, job_orders
 from orchestrator.service.report import RunReport, report_run
 from orchestrator.service.watch import Happening, Watcher
-from orchestrator.store import records, results, sessions, timers
+from orchestrator.store import keys, listing, records, results, sessions, timers
 from orchestrator.store.commit import Change, commit
 from orchestrator.store.connection import OUTAGES, connect
 from orchestrator.store.environment import read_environment
@@ -92,6 +93,12 @@ class Client:
                 ids.append(earlier or event.spec.id)
         return ids
 
+    def accept(self, job: object) -> str:
+        """As `submit`, for another service's job: nothing that it names is read here, and workers trust it less."""
+        id = accept(self.store, job)
+        self._set_going = True
+        return id
+
     @contextmanager
     def running(self, errand: Errand) -> Iterator[Watcher]:
         """Starts the run, or goes on with the one that this branch has. It is paused if the block is interrupted."""
@@ -129,6 +136,17 @@ class Client:
         """In local mode, keeps an orchestrator and a worker running until `close`. A fleet has its own."""
         if self._local:
             self._local.open_engine(self.store.url, lambda: Orchestrator(self.store, self.environment).recover())
+
+    def tend_engine(self) -> None:
+        """For a client that lives long in local mode: has the engine run while a job that it set going is under way."""
+        if self._local and self._set_going:
+            # Cleared first, so that a request on another thread is not missed.
+            self._set_going = False
+            if self.unattended() or self.store.redis.xlen(keys.EVENTS) or self.unattended():
+                self._set_going = True
+                self.start_engine()
+            else:
+                self._local.engine.leave()
 
     def check_engine(self) -> None:
         if self._local:
@@ -187,8 +205,7 @@ class Client:
     def unattended(self) -> bool:
         """Whether a job is under way that no `greenloop run` is watching."""
         self._catch_up()
-        roots = [each["id"] for each in self.sessions() if each["status"] == "running" and not each["run"]]
-        return any(not timers.is_attached(self.store, id) for id in roots)
+        return any(not timers.is_attached(self.store, id) for id in listing.ids(self.store, "run", "running"))
 
     def proposals(self) -> list[OrchestratorProposal]:
         waiting = sessions.load_many(

@@ -81,10 +81,11 @@ def show(id: Id, repo: Repo = None, json: Json = False) -> None:
     """Show one session: its history, verdicts, guard blocks and diff."""
     from orchestrator.cli import viewing
     from orchestrator.client import Client
+    from orchestrator.service.account import account
 
     with Client() as client:
         session = client.session(id.partition(".")[0])
-        document = viewing.account(client.store, session)
+        document = account(client.store, session)
         report = client.report(session.id) if session.board else None
     if json:
         emit(document | ({"tasks": report.document()["tasks"]} if report else {}))

@@ -28,6 +28,10 @@ class StepCompleted(Stamped):
     token: str
     step: str
     ending: Ending
+    seconds: float | None = None
+    """How long a worker held the attempt."""
+    usd: float = 0
+    worker: str = ""
 
 
 class LeaseLost(Stamped):

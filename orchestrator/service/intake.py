@@ -3,6 +3,7 @@
 import threading
 import time
 from contextlib import suppress
+from dataclasses import replace
 
 import structlog
 
@@ -44,19 +45,30 @@ def admit(store: Store, arrival: Arrival) -> None:
     document, now = None, store.now()
     try:
         job = read_job(document := arrival.document())
-        orders = Orders(workflow=workflow_of(job))
-        started, text = start_job(sessions.new_id(), job, built_in("run"), orders, outside=True)
-        started = started.but(at=now)
-        decision = decide(None, started)
+        change = replace(opening(job, now), job=arrival.id)
     except Exception as error:
         reason = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
         intake.reject(store, arrival, one_line(reason, 1000), _sender(document))
         return
-    name = key_name(job)
-    blobs = {sessions.LIST: text.encode()} if text else {}
-    change = Change(None, started, decision, job=arrival.id, blobs=blobs, owns=(name, "") if name else None)
-    if not commit(store, [change])[0] and name and (owner := sessions.owner(store, name)):
+    if not commit(store, [change])[0] and change.owns and (owner := sessions.owner(store, change.owns[0])):
         intake.dismiss(store, arrival, job, _earlier_result(store, owner))
+
+
+def accept(store: Store, document: object) -> str:
+    """The id of the session for a job whose sender waits for the answer."""
+    job = read_job(document)
+    while not commit(store, [change := opening(job, store.now())])[0]:
+        if change.owns and (earlier := sessions.owner(store, change.owns[0])):
+            return earlier
+    return change.decision.session.id
+
+
+def opening(job: Job, now: float) -> Change:
+    orders = Orders(workflow=workflow_of(job))
+    started, text = start_job(sessions.new_id(), job, built_in("run"), orders, outside=True)
+    started, name = started.but(at=now), key_name(job)
+    blobs = {sessions.LIST: text.encode()} if text else {}
+    return Change(None, started, decide(None, started), blobs=blobs, owns=(name, "") if name else None)
 
 
 def workflow_of(job: Job) -> Workflow:

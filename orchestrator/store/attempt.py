@@ -1,10 +1,12 @@
 """An attempt, as its worker holds it. Every write checks the claim, so a worker that has lost it changes nothing."""
 
+import os
 import secrets
 import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import cache
 from itertools import chain
 from typing import Any, TypeVar
 
@@ -47,7 +49,8 @@ class Attempt:
         """Set once the attempt is known to be superseded, to end whatever it waits for."""
         self.paused = session.paused
         self._blobs: dict[str, bytes] = {}
-        self._entries = 0
+        self._entries = self._paid = 0
+        self._claimed = time.monotonic()
 
     def get(self, reference: str) -> bytes:
         id, _, name = reference.partition("/")
@@ -92,6 +95,7 @@ class Attempt:
         if not answer:
             raise Superseded
         self._entries += 1
+        self._paid += settle.paid if settle else 0
         self.paused = answer == 2
 
     def reserve(self, cost: Cost, caps: Sequence[Cap]) -> Reservation | Contended | Spent:
@@ -117,7 +121,14 @@ class Attempt:
 
     def completion(self, ending: Ending) -> Completion:
         id = self.session.id
-        event = StepCompleted(token=self.token, step=self.visit.step, ending=ending).model_dump_json(exclude={"at"})
+        event = StepCompleted(
+            token=self.token,
+            step=self.visit.step,
+            ending=ending,
+            seconds=round(time.monotonic() - self._claimed, 4),
+            usd=self._paid / NANO,
+            worker=_process(),
+        ).model_dump_json(exclude={"at"})
         blobs = [part for name, content in list(self._blobs.items()) for part in (name, records.pack(content))]
         return (keys.session(id), keys.blobs(id)), (id, self.claim, event, len(blobs) // 2, *blobs)
 
@@ -162,3 +173,8 @@ def renew(store: Store, attempts: Sequence[Attempt], lease_seconds: float) -> No
     for attempt, held in zip(attempts, store.script("renew", named, lease_seconds, *claims), strict=True):
         if not held:
             attempt.stop.set()
+
+
+@cache
+def _process() -> str:
+    return f"{os.getpid()}@{os.uname().nodename}"

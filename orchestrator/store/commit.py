@@ -9,7 +9,7 @@ from pydantic_core import to_json
 from orchestrator.core.commands import Announce, Command, Decision, Dispatch, Revoke, Send, SetAlarm
 from orchestrator.core.events import Event
 from orchestrator.core.session import Session
-from orchestrator.store import keys, records, results
+from orchestrator.store import feed, keys, listing, records, results
 from orchestrator.store.connection import Store
 from orchestrator.store.envelope import step_message
 
@@ -69,6 +69,8 @@ def _writes(change: Change) -> Iterator[Write]:
     yield ("HSET", keys.session(id), *spec, *state)
     yield ("RPUSH", keys.history(id), change.event.model_dump_json())
     yield ("HSET", keys.SUMMARIES, id, records.dump_summary(session))
+    yield feed.write(before, change.event, session)
+    yield from listing.writes(before, session)
     if session.run and (before is None or before.run != session.run):
         yield ("ZADD", keys.tasks(session.run), "NX", repr(session.updated), id)
     if session.run is None and session.end != (before.end if before else None):

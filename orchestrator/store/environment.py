@@ -22,6 +22,11 @@ class Environment(BaseSettings):
     allow_no_sandbox: bool = False
     max_usd: float | None = Field(default=None, ge=0, allow_inf_nan=False)
     max_tokens: int | None = Field(default=None, ge=0)
+    api_token: str | None = Field(default=None, repr=False, pattern=r"^[!-~]+$")
+    public_url: str | None = Field(default=None, pattern=r"^https?://[A-Za-z0-9.-]+(:[0-9]{1,5})?/?$")
+    allowed_hosts: str = ""
+    webhooks: str = Field(default="", repr=False)
+    webhook_secret: str | None = Field(default=None, repr=False)
     flower_login: str | None = Field(default=None, repr=False, pattern=r"^[^:]+:.+$")
 
     @property

@@ -16,6 +16,7 @@ ATTACHED = "greenloop:attached"
 EXPIRY = "greenloop:expiry"
 PUBLISHED = "greenloop:published"
 PRESENCE = "greenloop:presence"
+FEED = "greenloop:feed"
 OWNERS = "greenloop:owners"
 SESSION = "greenloop:session:"
 
@@ -46,6 +47,18 @@ def tasks(run: str) -> str:
 
 def all_of(id: str) -> list[str]:
     return [session(id), history(id), journal(id), blobs(id), ledger(id), tasks(id)]
+
+
+def index(kind: str, status: str) -> str:
+    return f"greenloop:index:{kind}:{status}"
+
+
+def outbox(webhook: str) -> str:
+    return f"greenloop:outbox:{webhook}"
+
+
+def outbox_cursor(webhook: str) -> str:
+    return f"greenloop:outbox:{webhook}:cursor"
 
 
 def queue(agent: str) -> str:

@@ -3,7 +3,7 @@
 import socket
 from collections.abc import Iterable
 
-from orchestrator.store import keys, sessions
+from orchestrator.store import keys, listing, sessions
 from orchestrator.store.connection import Store
 from orchestrator.store.envelope import step_message
 
@@ -50,7 +50,8 @@ def expire(store: Store, keep_seconds: float) -> int:
         readable, damaged = sessions.load_readable(store, sessions.tasks_of(store, id))
         tasks = [*damaged, *(task for task, session in readable.items() if session.run == id)]
         doomed = [key for each in (id, *tasks) for key in keys.all_of(each)]
-        store.script("expire", [keys.EXPIRY, keys.SUMMARIES, keys.OWNERS, *doomed], ended_by, id, *tasks)
+        named = [keys.EXPIRY, keys.SUMMARIES, keys.OWNERS, *doomed]
+        store.script("expire", named, ended_by, id, " ".join(listing.INDEXES), *tasks)
     return len(ids)
 
 

@@ -1,11 +1,15 @@
 -- Deletes a session that has ended, and its tasks, unless it has been retried since.
 -- KEYS  1 the times at which sessions ended; 2 the summaries; 3 the owners of names; 4 the session; then the rest
--- ARGV  1 the time by which it must have ended; 2 the session's id; then its tasks' ids
+-- ARGV  1 the time by which it must have ended; 2 the session's id; 3 the indexes, with spaces between; then its tasks' ids
 
 local ended = redis.call('ZSCORE', KEYS[1], ARGV[2])
 if not ended or tonumber(ended) > tonumber(ARGV[1]) then return end
 redis.call('ZREM', KEYS[1], ARGV[2])
 local name = redis.call('HGET', KEYS[4], 'owns')
 if name and redis.call('HGET', KEYS[3], name) == ARGV[2] then redis.call('HDEL', KEYS[3], name) end
-for i = 2, #ARGV do redis.call('HDEL', KEYS[2], ARGV[i]) end
+local indexes = table.remove(ARGV, 3)
+for i = 2, #ARGV do
+  redis.call('HDEL', KEYS[2], ARGV[i])
+  for index in string.gmatch(indexes, '%S+') do redis.call('ZREM', index, ARGV[i]) end
+end
 for i = 4, #KEYS do redis.call('UNLINK', KEYS[i]) end

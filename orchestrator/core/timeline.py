@@ -1,0 +1,51 @@
+"""A session's attempts, as its history tells them."""
+
+from collections.abc import Iterable
+
+from orchestrator.core.events import Event, LeaseLost, StepCompleted
+from orchestrator.core.frozen import Frozen
+
+
+class PastAttempt(Frozen):
+    token: str
+    step: str
+    call: str | None
+    """The action, where this was another agent's turn within the step."""
+    outcome: str
+    note: str
+    queued: float
+    began: float
+    ended: float
+    usd: float | None
+    """None for a lost one, which could not say. The session's total has it all the same."""
+
+
+def dispatched_at(token: str) -> float:
+    return int(token.partition("-")[2], 16) / 1000
+
+
+def outcome_of(event: Event) -> str:
+    """For an event that ends an attempt."""
+    if isinstance(event, StepCompleted):
+        return event.ending.outcome if event.ending.kind == "verdict" else event.ending.kind
+    return "lost" if isinstance(event, LeaseLost) else "revoked"
+
+
+def attempts(history: Iterable[Event], current_step: str | None) -> list[PastAttempt]:
+    events = [event for event in history if isinstance(event, StepCompleted | LeaseLost)]
+    found, call = [], None
+    for place, event in enumerate(events):
+        queued = dispatched_at(event.token)
+        known = {"token": event.token, "call": call, "outcome": outcome_of(event), "queued": queued, "ended": event.at}
+        if isinstance(event, LeaseLost):
+            # A lost step is tried again, so the next that completes has its name.
+            step = next((each.step for each in events[place:] if isinstance(each, StepCompleted)), current_step)
+            known |= {"step": step or "unknown", "note": "Its worker was lost.", "began": queued, "usd": None}
+        else:
+            ending = event.ending
+            note = ending.note if ending.kind == "verdict" else "" if ending.kind == "call" else ending.reason
+            began = queued if event.seconds is None else max(queued, event.at - event.seconds)
+            known |= {"step": event.step, "note": note, "began": began, "usd": event.usd}
+            call = ending.action if ending.kind == "call" else None if ending.kind == "verdict" else call
+        found.append(PastAttempt.model_validate(known))
+    return found

@@ -1,0 +1,70 @@
+"""The account of one session, which the command line, the API and the pages all give."""
+
+from typing import Any
+
+from orchestrator.core.events import Answered, Cancelled, Event, Retried, StepCompleted
+from orchestrator.core.session import Session
+from orchestrator.core.timeline import attempts
+from orchestrator.core.work import GuardBlock, Work
+from orchestrator.service.watch import describe
+from orchestrator.store import ledger, sessions
+from orchestrator.store.connection import Store
+
+
+def work_of(session: Session) -> Work:
+    return Work.model_validate(session.data) if session.spec.task else Work()
+
+
+def account(store: Store, session: Session) -> dict[str, Any]:
+    work = work_of(session)
+    events = sessions.history(store, session.id)
+    verdicts = [event for event in events if isinstance(event, StepCompleted) and event.ending.kind == "verdict"]
+    outputs = [(event.step, event.ending.output) for event in verdicts if event.ending.kind == "verdict"]
+    blocks = [GuardBlock.model_validate(block) for _, output in outputs for block in output.get("guard_blocks", ())]
+    return {
+        "id": session.id,
+        "title": session.spec.title,
+        "workflow": session.spec.workflow.name,
+        "status": session.status,
+        "step": session.visit.step if session.visit else None,
+        "agent": session.agent,
+        "key": session.spec.key,
+        "run": session.run,
+        "branch": session.spec.branch,
+        "commit": work.commit,
+        "reason": session.hold.reason if session.hold else None,
+        "counters": session.counters,
+        "usage": ledger.usage(store, session.id),
+        "history": [
+            {"at": event.at, "step": told[0], "note": told[1]} for event in events if (told := _describe(event))
+        ],
+        "attempts": [each.model_dump() for each in attempts(events, session.visit.step if session.visit else None)],
+        "plan": work.plan or work.design,
+        "notes": work.notes,
+        "interface": work.interface,
+        "verdicts": [
+            {"step": step, "verdict": review["verdict"], "feedback": review["feedback"]}
+            for step, output in outputs
+            if (review := output.get("reviews", {}).get(step))
+        ],
+        "feedback": list(work.feedback),
+        "rejection": work.rejection,
+        "disputes": [dispute.model_dump() for dispute in work.disputes],
+        "guard_blocks": [block.model_dump() for block in dict.fromkeys(blocks)],
+        "evidence": work.proof,
+        "diagnosis": work.diagnosis,
+        "proposal": session.proposal.model_dump(mode="json") if session.proposal else None,
+        "decided": session.data.get("decided"),
+        "diff": b"".join(sessions.blob(store, patch) for patch in work.patches).decode(errors="replace"),
+    } | ({} if session.spec.repo else {"data": session.data})
+
+
+def _describe(event: Event) -> tuple[str, str] | None:
+    match event:
+        case Answered():
+            return "proposal", f"{event.response.decision.value} by {event.by}. {event.response.reason}".strip()
+        case Retried():
+            return "retry", f"By {event.by}. {event.advice}".strip()
+        case Cancelled():
+            return "cancel", event.reason
+    return describe(event)

@@ -1,0 +1,34 @@
+"""The messages that one webhook is owed. They outlast the server, and several servers may share them."""
+
+from orchestrator.store import feed, keys, records
+from orchestrator.store.connection import Store
+
+KEPT_SECONDS = 7 * 86_400
+
+
+class Outbox:
+    def __init__(self, store: Store, url: str) -> None:
+        # The address is often a secret.
+        name = records.digest(url.encode())
+        self._store, self._owed, self._cursor = store, keys.outbox(name), keys.outbox_cursor(name)
+
+    def cursor(self) -> str:
+        """How far the feed has been read for this webhook. A new one begins now."""
+        redis = self._store.redis
+        while (found := redis.get(self._cursor)) is None:
+            redis.set(self._cursor, feed.tip(self._store), nx=True, ex=KEPT_SECONDS)
+        return str(found.decode())
+
+    def owe(self, messages: list[bytes], read_from: str, read_to: str) -> None:
+        self._store.script("owe", [self._owed, self._cursor], read_from, read_to, KEPT_SECONDS, *messages)
+
+    def take(self, seconds: float) -> bytes | None:
+        """One that is due. It is due again after `seconds`, unless it is settled."""
+        message: bytes | None = self._store.script("take", [self._owed], seconds)
+        return message
+
+    def postpone(self, message: bytes, until: float) -> None:
+        self._store.redis.zadd(self._owed, {message: until}, xx=True)
+
+    def settle(self, message: bytes) -> None:
+        self._store.redis.zrem(self._owed, message)
