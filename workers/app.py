@@ -8,8 +8,9 @@ import signal
 import socket
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import structlog
@@ -20,6 +21,7 @@ from redis import RedisError
 
 from orchestrator.core.events import Cancelled
 from orchestrator.store import keys, timers
+from orchestrator.store.attempt import patiently
 from orchestrator.store.connection import OUTAGES, Store
 from orchestrator.store.envelope import STEP_TASK, celery_settings
 from orchestrator.store.environment import Environment
@@ -27,6 +29,7 @@ from orchestrator.store.stream import send
 from workers import control, transport
 from workers.capacity import Capacity
 from workers.pool import Threads
+from workers.redaction import redact
 from workers.step import Machine
 from workers.steps.function import load_functions
 from workers.wrapper import Runner
@@ -77,8 +80,9 @@ class Worker:
             queues=[keys.queue(agent) for agent in self._agents],
             without_mingle=True,
             without_gossip=True,
-            task_events=timers.is_present(store, timers.FLOWER),
+            task_events=patiently(lambda: timers.is_present(store, timers.FLOWER)),
         )
+        self._celery.stats = partial(_without_password, self._celery.stats)  # type: ignore[method-assign]
 
     def start(self) -> None:
         signal.signal(signal.SIGTERM, lambda *_: self._drain(DRAIN_SECONDS))
@@ -157,6 +161,14 @@ class Worker:
     def _consume(self, agent: str) -> None:
         self._celery.consumer.add_task_queue(keys.queue(agent))
         self._wake(polling=True)
+
+
+def _without_password(stats: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+    """Celery gives a socket's whole URL as the broker's host, and Flower shows that."""
+    found = stats()
+    if isinstance(broker := found.get("broker"), dict):
+        broker["hostname"] = redact(broker["hostname"])
+    return found
 
 
 def _load_model_client() -> None:

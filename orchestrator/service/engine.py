@@ -31,7 +31,6 @@ class Orchestrator:
     def __init__(self, store: Store, environment: Environment) -> None:
         self._store, self._environment = store, environment
         self._stream = Stream(store, secrets.token_hex(8))
-        self._stream.create()
         self._known: dict[str, Session] = {}
         """Sessions as last seen. The commit checks the version, so a stale one costs a second try and nothing else."""
         self._delivered: dict[str, int] = {}
@@ -60,11 +59,13 @@ class Orchestrator:
 
     def drain(self) -> None:
         """Applies the events that wait, and those that they cause."""
+        self._stream.create()
         while entries := self._stream.read(None):
             self._apply(entries)
 
     def recover(self) -> None:
         """Does at once what the timers would do, for a caller who knows that no other process is left."""
+        self._stream.create()
         self._take_over(0)
         timers.sweep(self._store, lapsed_by=float("inf"))
         self.drain()
@@ -90,12 +91,13 @@ class Orchestrator:
 
     def _tidy(self) -> None:
         timers.announce(self._store, [timers.ORCHESTRATOR])
+        # Early, as it makes room in a Redis that is full and would refuse what follows.
+        self._expiring = True
         self._stream.create()
         self._take_over(self._patience)
         # A message that had left its queue a whole round ago, and is still unclaimed, is lost.
         timers.republish(self._store, self._delivered)
         self._delivered = timers.delivered(self._store)
-        self._expiring = True
         self._stream.forget_idle_consumers(3600)
 
     def _apply(self, entries: list[Entry]) -> None:

@@ -18,6 +18,7 @@ from tests.chaos.mayhem import LEASE, Mayhem, insist
 from tests.failures.workflows import function_workflow
 from tests.harness import ROOT, Fleet, Project, any_task, clean_environment, until
 from workers.testing import ScriptedModel, call
+from workers.workspace.files import remove
 
 STEPS = ["one", "two", "three"]
 PACE_SECONDS = 1
@@ -133,14 +134,15 @@ def _interruptions(history):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    for name, default in {"jobs": 1000, "tdd-jobs": 30, "faults": 220, "seed": 1}.items():
+    for name, default in {"jobs": 1000, "tdd-jobs": 50, "faults": 220, "seed": 1}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     folder = Path(tempfile.mkdtemp(prefix="greenloop-chaos-"))
-    print(f"The fleet's log and data are in {folder}", file=sys.stderr)
     tally = chaos(folder, **vars(parser.parse_args()))
     for name, count in asdict(tally).items():
         print(f"{count:>7,}  {name.replace('_', ' ')}")
-    sys.exit(not tally.sound)
+    if not tally.sound:
+        sys.exit(f"It failed. The fleet's log and data are in {folder}")
+    remove(folder)
 
 
 if __name__ == "__main__":
