@@ -4,6 +4,7 @@ import errno
 import random
 import tempfile
 import threading
+import time
 import traceback
 from collections import deque
 from collections.abc import Sequence
@@ -27,6 +28,7 @@ from workers.workspace.files import check_room
 from workers.workspace.git import GitError
 
 SUSPECT_AFTER_FAULTS = 3
+HAND_BACK_SECONDS = 5
 log = structlog.get_logger()
 
 
@@ -99,9 +101,18 @@ class Runner:
             reason = "It has been lost several times, and waits to run apart from others that have."
             return Snooze(why="backoff", reason=reason, seconds=self._lease * random.uniform(0.1, 0.3))
         try:
+            self._await_other_suspects(step.attempt)
             return self._perform(step)
         finally:
             self._suspect.release()
+
+    def _await_other_suspects(self, mine: Attempt) -> None:
+        """Those that were lost together come back together, and must have been handed back before this one starts."""
+        deadline = time.monotonic() + HAND_BACK_SECONDS
+        while time.monotonic() < deadline and not mine.stop.wait(0.01):
+            held = [*self.claimed.copy().values(), *self.active.copy()]
+            if all(other is mine or other.visit.faults < SUSPECT_AFTER_FAULTS for other in held):
+                return
 
     def _perform(self, step: Step) -> Ending:
         folders = (self._machine.environment.cache, Path(tempfile.gettempdir())) if step.spec.repo else ()

@@ -159,7 +159,8 @@ def test_jobs(text):
         job = read_job(Arrival("1-0", {b"job": text.encode()}).document())
         started, listed = start_job("id", job, built_in("run"), Orders(workflow=workflow_of(job)), outside=True)
         session = decide(None, started).session
-        assert records.load_session(session.spec.model_dump_json(), records.dump_state(session)) == session
+        stored = records.dump_spec(session.spec).encode(), records.dump_state(session).encode()
+        assert records.load_session(*stored) == session
         assert len(tasklist.read(listed).open) == 1
 
 
