@@ -99,6 +99,13 @@ class Client:
         self._set_going = True
         return id
 
+    def begin(self, started: Started, text: str | None = None) -> str:
+        """Starts a session that the caller has put together, as chat does. `text` is its list, if it is a run."""
+        self._set_going = True
+        if not commit(self.store, [_first_change(started.but(at=self.store.now()), text, None)])[0]:
+            raise Refused(f"There is a session {started.spec.id} already.")
+        return started.spec.id
+
     @contextmanager
     def running(self, errand: Errand) -> Iterator[Watcher]:
         """Starts the run, or goes on with the one that this branch has. It is paused if the block is interrupted."""

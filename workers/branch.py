@@ -78,11 +78,15 @@ class Branch:
             tree = clone.edit(tree, {step.spec.list_path: text.encode()})
         parents = [self.tip, *([also_after] if also_after else [])]
         commit = clone.commit(f"{tree}^{{tree}}", parents, message, step.session.board.orders.identity)
-        wanted = "".join(f"{line}\n" for line in (commit, *(f"^{parent}" for parent in parents)))
-        pack = clone.git("pack-objects", "--revs", "--stdout", "--quiet", input=os.fsencode(wanted))
-        clone.keep(commit)
-        crash_point("commit-built")
-        return {"commit": commit, "from": self.head, "after": self.tip, "pack": step.put(pack, "pack")}
+        return {"commit": commit, "from": self.head, "after": self.tip, "pack": packed(step, commit, parents)}
+
+
+def packed(step: Step, commit: str, parents: list[str]) -> str:
+    wanted = "".join(f"{line}\n" for line in (commit, *(f"^{parent}" for parent in parents)))
+    pack = step.clone.git("pack-objects", "--revs", "--stdout", "--quiet", input=os.fsencode(wanted))
+    step.clone.keep(commit)
+    crash_point("commit-built")
+    return step.put(pack, "pack")
 
 
 def await_checkout(step: Step) -> None:

@@ -6,6 +6,7 @@ from orchestrator.core.events import Answered, Cancelled, Event, Retried, StepCo
 from orchestrator.core.session import Session
 from orchestrator.core.timeline import attempts
 from orchestrator.core.work import GuardBlock, Work
+from orchestrator.service.metadata import metadata
 from orchestrator.service.watch import describe
 from orchestrator.store import ledger, sessions
 from orchestrator.store.connection import Store
@@ -25,7 +26,7 @@ def account(store: Store, session: Session) -> dict[str, Any]:
         "id": session.id,
         "title": session.spec.title,
         "workflow": session.spec.workflow.name,
-        "status": session.status,
+        **metadata(store, session),
         "step": session.visit.step if session.visit else None,
         "agent": session.agent,
         "key": session.spec.key,

@@ -26,13 +26,7 @@ class GaveUp(Exception):
 
 
 def take_turn(step: Step, agent: str, settings: AgentSettings, conversation: Conversation) -> None:
-    store = step.attempt.store
-    if (wait := patiently(lambda: ledger.backoff_left(store, settings.model))) > 0:
-        raise _snooze(f"{settings.model} is rate limited or overloaded.", wait)
-    reservation, max_tokens = _reserve(step, settings, conversation.most_input_tokens + FRAMING_TOKENS)
     request: dict[str, Any] = {
-        "model": settings.model,
-        "max_tokens": max_tokens,
         "tools": conversation.opening["tools"],
         # The first breakpoint serves this agent's later steps; the second moves along with the conversation.
         "system": [{"type": "text", "text": conversation.opening["system"], "cache_control": {"type": "ephemeral"}}],
@@ -41,14 +35,31 @@ def take_turn(step: Step, agent: str, settings: AgentSettings, conversation: Con
     }
     if settings.effort:
         request |= {"thinking": {"type": "adaptive"}, "output_config": {"effort": settings.effort}}
-    headers = {"x-greenloop-agent": agent, "x-greenloop-session": step.session.id}
+    pay_for(step, agent, settings, conversation, request, conversation.most_input_tokens, {})
+
+
+def pay_for(
+    step: Step,
+    agent: str,
+    settings: AgentSettings,
+    conversation: Conversation,
+    request: dict[str, Any],
+    most_input_tokens: int,
+    headers: dict[str, str],
+) -> model.Reply:
+    store = step.attempt.store
+    if (wait := patiently(lambda: ledger.backoff_left(store, settings.model))) > 0:
+        raise _snooze(f"{settings.model} is rate limited or overloaded.", wait)
+    reservation, max_tokens = _reserve(step, settings, most_input_tokens + FRAMING_TOKENS)
+    request = request | {"model": settings.model, "max_tokens": max_tokens}
+    headers = headers | {"x-greenloop-agent": agent, "x-greenloop-session": step.session.id}
     answer = model.ask(request, headers, step.attempt.stop)
     paid = prices.cost(settings.model, answer.usage)
     if isinstance(answer, model.Reply):
         entry = {"kind": "reply", "content": answer.content, "stop_reason": answer.stop_reason, "usage": answer.usage}
         settled = Settlement(reservation, paid, paid.nanodollars, answer.usage)
         conversation.add(entry | {"usd": paid.nanodollars / NANO}, settle=settled)
-        return
+        return answer
     charged = reservation.cost
     if answer.unseen_tokens is not None:
         charged = prices.cost(settings.model, answer.usage | {"output_tokens": min(answer.unseen_tokens, max_tokens)})
@@ -96,11 +107,12 @@ def _reserve(step: Step, settings: AgentSettings, input_tokens: int) -> tuple[Re
 
 def _caps(step: Step) -> list[Cap]:
     budget, session = step.context.settings.budget, step.session
-    assert session.run
-    caps = [
-        Cap(keys.ledger(session.run), "usd", budget.usd, budget.tokens),
-        Cap(keys.ledger(session.id), "task_usd", budget.task_usd),
-    ]
+    caps = [Cap(keys.ledger(session.run or session.id), "usd", budget.usd, budget.tokens)]
+    if session.run:
+        caps.append(Cap(keys.ledger(session.id), "task_usd", budget.task_usd))
+    elif budget.task_usd is not None and budget.task_usd < budget.usd:
+        # A session of chat's has no run, and so one ledger for both caps.
+        caps = [Cap(keys.ledger(session.id), "task_usd", budget.task_usd, budget.tokens)]
     if (daily := step.machine.environment.daily_usd) is not None:
         caps.append(Cap(patiently(lambda: ledger.today(step.attempt.store)), DAILY, daily))
     return caps

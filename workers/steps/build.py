@@ -90,6 +90,9 @@ def _message(serving: Serving, work: Work, evidence: Evidence, mark: Mark) -> st
     body = "\n\n".join(
         filter(None, [one_line(work.subject or serving.task.text, 72), "\n".join(paragraphs).strip(), proof(evidence)])
     )
-    # No one's words may pass for a trailer, hold a NUL, or play tricks on a terminal.
-    body = re.sub(r"(?i)(greenloop)-(\w+:)", r"\1 \2", re.sub(r"[\x00-\x08\x0b-\x1f\x7f]", "", body))
-    return f"{body}\n\n{trailers.write(mark, serving.session)}"
+    return f"{defused(body)}\n\n{trailers.write(mark, serving.session)}"
+
+
+def defused(words: str) -> str:
+    """No one's words may pass for a trailer, hold a NUL, or play tricks on a terminal."""
+    return re.sub(r"(?i)(greenloop)-(\w+:)", r"\1 \2", re.sub(r"[\x00-\x08\x0b-\x1f\x7f]", "", words))

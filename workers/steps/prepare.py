@@ -8,6 +8,7 @@ from orchestrator.core.settings import FILE, INSTRUCTION_FILES, Settings, read_s
 from orchestrator.core.text import clip
 from workers.branch import Branch, await_checkout
 from workers.step import Step, verdict
+from workers.workspace.clone import Clone
 from workers.workspace.detect import Project, detect
 from workers.workspace.git import GitError
 from workers.workspace.repository import Repository
@@ -23,12 +24,7 @@ def perform(step: Step) -> Verdict:
     if not clone.is_ancestor(base, branch.tip):
         return verdict("behind", "Taking in your new commits.", built=_catch_up(step, branch))
     settings = _settings(step, orders, branch.tip)
-    instructions = orders.instructions
-    if instructions is None:
-        found = clone.read(
-            branch.tip, (name for name in INSTRUCTION_FILES if clone.files(branch.tip).get(name, ("",))[0] != "120000")
-        )
-        instructions = "\n\n".join(dict.fromkeys(each.decode("utf-8-sig", errors="replace") for each in found.values()))
+    instructions = read_instructions(clone, branch.tip) if orders.instructions is None else orders.instructions
     context = Context(
         base=base,
         tip=branch.tip,
@@ -40,6 +36,11 @@ def perform(step: Step) -> Verdict:
         return verdict("nothing-open", context=context, tip=branch.tip)
     await_checkout(step)
     return verdict("success", f"Tests are run with: {settings.tests.command}", context=context, tip=branch.tip)
+
+
+def read_instructions(clone: Clone, tip: str) -> str:
+    found = clone.read(tip, (name for name in INSTRUCTION_FILES if clone.files(tip).get(name, ("",))[0] != "120000"))
+    return "\n\n".join(dict.fromkeys(each.decode("utf-8-sig", errors="replace") for each in found.values()))
 
 
 def _find_base(step: Step, name: str) -> str:

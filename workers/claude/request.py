@@ -1,0 +1,32 @@
+"""What may be asked of the model from inside the sandbox: a reply, at the price that is reserved for it."""
+
+from typing import Any
+
+_FIELDS = ("system", "messages", "tools", "tool_choice", "thinking", "stop_sequences", "cache_control")
+
+
+def confined(body: dict[str, Any]) -> dict[str, Any]:
+    """Raises ValueError for one that would have the API reach the network, or run a tool, on the sandbox's behalf."""
+    request = {name: body[name] for name in _FIELDS if name in body}
+    if "output_config" in body:
+        request["output_config"] = {k: v for k, v in body["output_config"].items() if k in ("effort", "format")}
+    for tool in request.get("tools", ()):
+        if tool.get("type", "custom") != "custom":
+            raise ValueError(f"The server's tool {tool['type']} is not available here.")
+    for part in (request, request.get("tools"), request.get("system"), request["messages"]):
+        _confine(part)
+    return request
+
+
+def _confine(part: Any) -> None:
+    if isinstance(part, list):
+        for each in part:
+            _confine(each)
+    elif isinstance(part, dict):
+        # A longer-lived cache entry costs more than is reserved.
+        if part.get("cache_control"):
+            part["cache_control"] = {"type": "ephemeral"}
+        if isinstance(source := part.get("source"), dict) and source.get("type") not in ("base64", "text", "content"):
+            raise ValueError("Images and documents must be sent in the request itself.")
+        _confine(part.get("content"))
+        _confine(source)

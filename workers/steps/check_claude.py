@@ -1,0 +1,14 @@
+"""Asks a worker of Claude Code's own queue whether it could run."""
+
+from orchestrator.core.endings import Verdict
+from orchestrator.core.errors import InputError
+from workers.claude.program import find_program
+from workers.step import Step, verdict
+
+
+def perform(step: Step) -> Verdict:
+    try:
+        find_program(step.context.settings)
+    except InputError as obstacle:
+        return verdict("success", obstacle=str(obstacle))
+    return verdict("success")

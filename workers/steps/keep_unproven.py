@@ -1,0 +1,20 @@
+"""Builds the commit of Claude Code's work. It ticks nothing, and has none of the trailers of a finished task."""
+
+from orchestrator.core.endings import Verdict
+from orchestrator.core.text import one_line
+from workers.branch import packed
+from workers.step import Step, verdict
+from workers.steps.build import defused
+
+
+def perform(step: Step) -> Verdict:
+    work, base = step.work, step.site.base
+    body = defused(
+        f"{one_line(f'Unproven: {step.spec.title}', 72)}\n\n{work.summary}\n\n"
+        "Written by Claude Code, and not proven by tests."
+    )
+    message = f"{body}\n\nGreenloop-Unproven: {step.session.id}\n"
+    identity = tuple(step.spec.input["identity"]) or None
+    commit = step.clone.commit(f"{step.tree(work.implementation)}^{{tree}}", [base], message, identity)
+    built = {"commit": commit, "landed": commit, "from": None, "after": base, "pack": packed(step, commit, [base])}
+    return verdict("success", built=built, commit=commit)

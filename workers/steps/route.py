@@ -1,0 +1,30 @@
+"""The router reads what a person said in chat. It starts nothing: the person is asked first."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from orchestrator.core.endings import Verdict
+from workers.agent import prompt, tools
+from workers.agent.asking import ask
+from workers.step import Step, verdict
+
+
+class Intent(tools.Finish):
+    """Say what the person wants."""
+
+    summary: str = Field("", description="Leave it empty.")
+    intent: Literal["launch", "status", "stop", "unclear"]
+    request: str | None = Field(None, description="With launch. Leave it out to pass on their very words.")
+    executor: Literal["claude", "tdd"] | None = Field(None, description="With launch.")
+
+
+def perform(step: Step) -> Verdict:
+    assert step.spec.task
+    said = ask(step, Intent, prompt.render("router.brief.md", **step.spec.input))
+    if isinstance(said, str):
+        return verdict("unclear", intent="unclear")
+    if said.intent != "launch":
+        return verdict(said.intent, intent=said.intent)
+    request, executor = (said.request or "").strip() or step.spec.task.text, said.executor or "tdd"
+    return verdict(executor, intent="launch", request=request, executor=executor)
