@@ -22,7 +22,7 @@ RUN = "run"
 TDD = built_in("tdd")
 ROUTES = [TDD.escalation, *(route for step in TDD.steps.values() for route in step.on.values())]
 LIMITS = {route.count: route.limit for route in ROUTES if route.count}
-GOOD = {"planner": "atomic", "green": "success", "reviewer": "pass"}
+GOOD = {"reviewer": "pass"}
 
 
 def verdict(outcome, **output):
@@ -162,7 +162,7 @@ class World:
         if self.troubled() or (session.spec.title == "Task 1" and step == "reviewer"):
             outcome = self.random.choice([*session.step.on, "fail" if step == "reviewer" else "unheard-of"])
         if outcome == "split" and "." in session.spec.title:
-            outcome = "atomic"
+            outcome = "success"
         change = [data.get("tests"), data.get("implementation")]
         output = {
             "test-maker": {"tests": session.token},

@@ -2,7 +2,7 @@ from orchestrator.store import keys, timers
 from tests.failures.rig import GATE, NOTE
 from tests.harness import honest, until
 
-FIXTURES = {keys.FORMAT, keys.EVENTS, keys.RESULTS, keys.PUBLISHED, keys.PRESENCE}
+FIXTURES = {keys.FORMAT, keys.EVENTS, keys.RESULTS, keys.PUBLISHED, keys.PRESENCE, keys.FEED}
 """There is one of each, of bounded size, however many sessions there have been."""
 
 
