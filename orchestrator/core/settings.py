@@ -26,6 +26,8 @@ class TestSettings(Frozen):
     build: str = ""
     services: tuple[str, ...] = ()
     checks: tuple[str, ...] = ()
+    optional_checks: tuple[str, ...] | None = None
+    """Those of them that pass on the base join `checks`."""
     record: str | None = None
     canary: str | None = None
     env: dict[str, str] = {}
@@ -48,8 +50,29 @@ class TestSettings(Frozen):
 
 
 class SandboxSettings(Frozen):
-    backend: Literal["auto", "bubblewrap", "landlock", "none"] = "auto"
+    backend: Literal["auto", "bubblewrap", "landlock", "srt", "none"] = "auto"
     read: tuple[str, ...] = ()
+    credentials: tuple[str, ...] = ()
+    """Variables, and files in the home folder, that `setup` alone is given."""
+    ignored: tuple[str, ...] = ()
+    """Files of the checkout that git does not hold, and every workspace needs."""
+
+    @field_validator("credentials")
+    @classmethod
+    def _are_not_greenloops(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        for name in names:
+            is_file = name.startswith("~/") and ".." not in name.split("/") and "//" not in name
+            if not (is_file or name.isidentifier()) or name.startswith(("ANTHROPIC_", "CLAUDE_", "GREENLOOP_")):
+                raise ValueError(f'"{name}" must be a file such as ~/.netrc, or a variable that is not greenloop\'s own')
+        return names
+
+
+class GitSettings(Frozen):
+    hooks: Annotated[bool, Field(strict=True)] = True
+    sign: Annotated[bool, Field(strict=True)] = True
+    """Whether to sign where the user's git does."""
+    sign_seconds: Annotated[Amount, Field(gt=0)] = 20
+    without: tuple[Literal["submodules", "lfs"], ...] = ()
 
 
 class Budget(Frozen):
@@ -72,6 +95,7 @@ class Settings(Frozen):
     autonomy: AutonomyLevel = AutonomyLevel.COLLABORATIVE
     tests: TestSettings = TestSettings()
     sandbox: SandboxSettings = SandboxSettings()
+    git: GitSettings = GitSettings()
     budget: Budget = Budget()
     limits: dict[str, Annotated[int, Field(ge=0, le=1000, strict=True)]] = {}
     agents: dict[str, AgentSettings] = {}

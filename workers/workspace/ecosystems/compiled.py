@@ -1,0 +1,64 @@
+"""Go, Rust and Maven. Their set-up also builds once, which may fail, so that later runs build only the change."""
+
+from workers.workspace.ecosystems.entry import Ecosystem, Tool, always, has, says
+
+GO = Ecosystem(
+    name="Go",
+    when=has(r"go\.mod"),
+    tested=r".*_test\.go",
+    paths=("*_test.go", "testdata/"),
+    installers=[
+        Tool("vendor", has(r"vendor/modules\.txt"), "go build testing ./... || true"),
+        Tool("go mod", always, "go mod download all && { go build testing ./... || true; }"),
+    ],
+    runners=[Tool("go test", always, "go test -json -count=1 ./... 2>&1 | tee {report}")],
+    checks=[
+        Tool("go vet", always, "go vet ./..."),
+        Tool("gofmt", always, "! gofmt -l . | grep -v ^vendor/"),
+        Tool("golangci-lint", has(r"\.golangci\.\w+"), "golangci-lint run"),
+    ],
+)
+
+RUST = Ecosystem(
+    name="Rust",
+    when=has(r"Cargo\.toml"),
+    # Its tests may lie in any source file. One that is an extension of a Python package is tested from Python.
+    tested=r"(.*/)?tests/.*\.rs",
+    paths=("tests/", "tests.rs"),
+    installers=[Tool("cargo", always, "cargo fetch && { cargo test --workspace --no-run || true; }")],
+    runners=[Tool("cargo test", always, "cargo test --workspace --no-fail-fast 2>&1 | tee {report}")],
+    checks=[
+        Tool("rustfmt", always, "cargo fmt --all --check"),
+        Tool("clippy", always, "cargo clippy --workspace --all-targets --quiet -- -D warnings"),
+    ],
+)
+
+_MVN = 'mvn -B -q -Dstyle.color=never -Dmaven.repo.local="$GREENLOOP_TOOLS/m2"'
+_TEST = "-Dmaven.test.failure.ignore test"
+MAVEN = Ecosystem(
+    name="Maven",
+    when=has(r"pom\.xml"),
+    tested=r"(.*/)?src/test/.*\.(java|kt)",
+    paths=("**/src/test/",),
+    installers=[
+        # Surefire fetches its provider only when it runs tests. Offline, Maven disowns what came through a mirror.
+        Tool(
+            "mvn",
+            always,
+            f'{_MVN} {_TEST} && find "$GREENLOOP_TOOLS/m2" -name _remote.repositories -delete'
+            " && find . -name pom.xml -execdir rm -rf target ';' -o -name target -prune",
+        )
+    ],
+    runners=[
+        Tool(
+            "surefire",
+            always,
+            f"{_MVN} -o {_TEST} && mkdir {{report}} && echo '<testsuite/>' > {{report}}/none.xml"
+            " && find . -path '*/surefire-reports/TEST-*.xml' -exec cp {} {report} ';'",
+        )
+    ],
+    checks=[
+        Tool("spotless", says("spotless-maven-plugin", "pom.xml"), f"{_MVN} -o spotless:check"),
+        Tool("checkstyle", says("maven-checkstyle-plugin", "pom.xml"), f"{_MVN} -o checkstyle:check"),
+    ],
+)

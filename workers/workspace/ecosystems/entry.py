@@ -1,0 +1,69 @@
+"""The shape of an entry in the table of ecosystems."""
+
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Project:
+    files: Collection[str]
+    read: Callable[[str], str]
+
+    def has(self, pattern: str) -> bool:
+        return any(map(re.compile(pattern).fullmatch, self.files))
+
+    def text(self, path: str) -> str:
+        return self.read(path).removeprefix("\ufeff") if path in self.files else ""
+
+
+When = Callable[[Project], bool]
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    when: When
+    command: str | Callable[[Project], str]
+
+
+@dataclass(frozen=True)
+class Ecosystem:
+    """Of the installers, runners and recorders, the first that fits is taken. Of the checks, all that fit."""
+
+    name: str
+    when: When
+    tested: str
+    """Matches a file that shows the project to have tests of this kind."""
+    paths: Sequence[str] | Callable[[Project], Sequence[str]]
+    installers: Sequence[Tool]
+    runners: Sequence[Tool]
+    checks: Sequence[Tool] = ()
+    recorders: Sequence[Tool] = ()
+
+
+def always(project: Project) -> bool:
+    return True
+
+
+def has(pattern: str) -> When:
+    return lambda project: project.has(pattern)
+
+
+def says(pattern: str, *paths: str) -> When:
+    return lambda project: any(re.search(pattern, project.text(path), re.MULTILINE) for path in paths)
+
+
+def either(*conditions: When) -> When:
+    return lambda project: any(when(project) for when in conditions)
+
+
+def spelled(value: T | Callable[[Project], T], project: Project) -> T:
+    return value(project) if callable(value) else value
+
+
+def fitting(tools: Sequence[Tool], project: Project) -> Iterator[str]:
+    return (spelled(tool.command, project) for tool in tools if tool.when(project))
