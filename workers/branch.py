@@ -11,6 +11,7 @@ from orchestrator.core.errors import InputError
 from orchestrator.core.tasklist import Mark, TaskList
 from orchestrator.store.crash import crash_point
 from orchestrator.store.sessions import LIST
+from workers.signing import Unsigned, signed_commit
 from workers.step import Interrupted, Step
 from workers.workspace.repository import Repository
 
@@ -72,12 +73,11 @@ class Branch:
     def build(self, tree: str, message: str, mark: Mark | None, also_after: str | None = None) -> dict[str, str | None]:
         """A commit on the tip, packed so that any git worker can land that very commit."""
         step, clone = self.step, self.step.clone
-        assert step.session.board
         if step.spec.list_path:
             text = tasklist.apply_marks(self.text, [mark]) if mark else self.text
             tree = clone.edit(tree, {step.spec.list_path: text.encode()})
         parents = [self.tip, *([also_after] if also_after else [])]
-        commit = clone.commit(f"{tree}^{{tree}}", parents, message, step.session.board.orders.identity)
+        commit = _commit(step, f"{tree}^{{tree}}", parents, message)
         return {"commit": commit, "from": self.head, "after": self.tip, "pack": packed(step, commit, parents)}
 
 
@@ -87,6 +87,18 @@ def packed(step: Step, commit: str, parents: list[str]) -> str:
     step.clone.keep(commit)
     crash_point("commit-built")
     return step.put(pack, "pack")
+
+
+def _commit(step: Step, tree: str, parents: list[str], message: str) -> str:
+    assert step.session.board
+    orders = step.session.board.orders
+    if orders.signing is None:
+        return step.clone.commit(tree, parents, message, orders.identity)
+    try:
+        return signed_commit(step.clone, tree, parents, message, orders)
+    except Unsigned as unsigned:
+        # The key worked when the run began. The proven work waits for it.
+        raise Interrupted(Snooze(why="checkout", reason=str(unsigned), seconds=CHECK_AGAIN_SECONDS)) from None
 
 
 def await_checkout(step: Step) -> None:

@@ -41,17 +41,21 @@ class FleetPolicy:
         """The settings within the fleet's caps. A wider sandbox is refused, as the tests would fail without it."""
         # A worker that names no repositories is one person's, and a task list is that person's own.
         if not (self._is_its_users_own(spec) or (spec.list_path and not self._repos)):
-            self._check_sandbox(settings)
+            self._check_sandbox(spec, settings)
         budget, most = settings.budget, self._environment
         usual = Budget() if spec.outside else budget
         usd = min(budget.usd, usual.usd if most.max_usd is None else most.max_usd)
         tokens = min(budget.tokens, usual.tokens if most.max_tokens is None else most.max_tokens)
         return settings.but(budget=budget.but(usd=usd, tokens=tokens))
 
-    def _check_sandbox(self, settings: Settings) -> None:
+    def _check_sandbox(self, spec: Spec, settings: Settings) -> None:
         if settings.sandbox.backend == "none" and not self._environment.allow_no_sandbox:
             raise InputError(f"{FILE} turns the sandbox off, which needs GREENLOOP_ALLOW_NO_SANDBOX=1 on the worker.")
-        for path in settings.sandbox.read:
+        for name in settings.sandbox.credentials:
+            if name not in _listed(self._environment.allowed_credentials):
+                raise InputError(f"{FILE} gives set-up {name}, which is not in GREENLOOP_ALLOWED_CREDENTIALS.")
+        ignored = (posixpath.join(spec.repo or "", path) for path in settings.sandbox.ignored)
+        for path in (*settings.sandbox.read, *ignored):
             if not any(_real(path).is_relative_to(folder) for folder in self._reads):
                 raise InputError(f"{FILE} lets the sandbox read {path}, which is not in GREENLOOP_ALLOWED_READS.")
 

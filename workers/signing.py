@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Sequence
 
 from orchestrator.core.session import Orders
-from orchestrator.core.settings import FILE
+from orchestrator.core.settings import FILE, Settings
 from orchestrator.core.text import one_line
 from workers.workspace.clone import Clone, authorship
 from workers.workspace.git import Git
@@ -20,8 +20,9 @@ class Unsigned(Exception):
         super().__init__(f"Commits cannot be signed: {why}. Unlock your key, or set [git] sign = false in {FILE}.")
 
 
-def signed_commit(clone: Clone, tree: str, parents: Sequence[str], message: str, orders: Orders, seconds: float) -> str:
+def signed_commit(clone: Clone, tree: str, parents: Sequence[str], message: str, orders: Orders) -> str:
     assert orders.signing
+    seconds = (orders.settings or Settings()).git.sign_seconds
     # Programs come from this machine's configuration: orders come through Redis, and this runs outside the sandbox.
     settings = {**Repository(clone).configuration(_PROGRAMS), "gpg.format": orders.signing.format}
     arguments = [

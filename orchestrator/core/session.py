@@ -35,6 +35,11 @@ class Spec(Frozen):
     """Whether another service sent it, which workers trust less than a client."""
 
 
+class Signing(Frozen):
+    format: str
+    key: str
+
+
 class Orders(Frozen):
     """What a run is asked to do. A setting or instructions left at None are read from the repository."""
 
@@ -45,6 +50,8 @@ class Orders(Frozen):
     autonomy: AutonomyLevel | None = None
     instructions: str | None = None
     identity: tuple[str, str] | None = None
+    signing: Signing | None = None
+    hooks: dict[str, str] = {}
     protected: tuple[str, ...] = ()
     parallel: int = 1
     only: tuple[str, ...] = ()
@@ -57,6 +64,8 @@ class Context(Frozen):
     tip: str
     settings: Settings
     instructions: str = ""
+    identity: tuple[str, str] | None = None
+    hooks: dict[str, str] = {}
     protected: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
 

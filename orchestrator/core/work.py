@@ -45,6 +45,8 @@ class Work(Frozen):
     subtasks: tuple[str, ...] = ()
     design: str = ""
     subject: str = ""
+    message: str = ""
+    """The commit's message as the commit-msg hook left it."""
     fixtures: str = ""
     findings: dict[str, str] = {}
     tests: str = ""

@@ -13,6 +13,7 @@ from orchestrator.core.session import Orders
 from orchestrator.core.settings import FILE
 from orchestrator.core.workflow import Workflow
 from orchestrator.service.checkout import Checkout, read_list, read_text
+from orchestrator.service.habits import hooks_of, signing_of
 from orchestrator.workflows import BUILT_IN, built_in, read_workflow
 
 OWN_WORKFLOWS = ".greenloop/workflows"
@@ -127,6 +128,8 @@ def gather(checkout: Checkout | None, workflow: str) -> Orders:
         settings=settings,
         instructions=checkout.instructions(),
         identity=checkout.identity(),
+        signing=signing_of(checkout) if settings.git.sign else None,
+        hooks=hooks_of(checkout) if settings.git.hooks else {},
         protected=tuple(inside),
     )
 

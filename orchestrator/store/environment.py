@@ -19,6 +19,7 @@ class Environment(BaseSettings):
     keep_days: float = Field(default=30, gt=0, allow_inf_nan=False)
     allowed_repos: str = ""
     allowed_reads: str = ""
+    allowed_credentials: str = ""
     allow_no_sandbox: bool = False
     max_usd: float | None = Field(default=None, ge=0, allow_inf_nan=False)
     max_tokens: int | None = Field(default=None, ge=0)

@@ -41,18 +41,20 @@ def test_a_named_back_end_that_fails_is_refused_in_one_line_with_cause_and_cures
         choose("bubblewrap")
 
 
-def test_macos_imports_the_package_and_is_refused():
+def test_macos_imports_the_package_and_asks_for_srt():
     code = """
 import sys
 sys.modules["py_landlock"] = None
 from workers.workspace.sandbox import choose
 sys.platform = "darwin"
 print(choose("none").name)
+import os
+os.environ["PATH"] = "/nowhere"
 choose("auto")
 """
     ran = subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[2], capture_output=True, text=True)
     assert ran.stdout == "none\n"
-    assert "InputError: There is no sandbox for darwin" in ran.stderr
+    assert "InputError: No sandbox works here (srt: srt is not on PATH). To get one, install srt" in ran.stderr
 
 
 def test_a_killed_workers_folder_is_removed_and_a_live_one_is_kept(tmp_path, monkeypatch):

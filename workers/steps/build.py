@@ -1,7 +1,6 @@
 """The first half of landing: builds the commit that a task asks for. Nothing of the user's is changed yet."""
 
 import re
-import textwrap
 from typing import Any
 
 from orchestrator.core import trailers
@@ -14,6 +13,7 @@ from orchestrator.core.work import Work
 from workers.branch import Branch
 from workers.proof.account import proof
 from workers.proof.rebase import rebase
+from workers.proof.settle import proposed_message
 from workers.step import Step, verdict
 
 
@@ -86,11 +86,11 @@ def _answer(branch: Branch, answer: Verdict, **more: Any) -> Verdict:
 
 
 def _message(serving: Serving, work: Work, evidence: Evidence, mark: Mark) -> str:
-    paragraphs = [textwrap.fill(line, 72, break_long_words=False) for line in work.summary.splitlines()]
-    body = "\n\n".join(
-        filter(None, [one_line(work.subject or serving.task.text, 72), "\n".join(paragraphs).strip(), proof(evidence)])
-    )
-    return f"{defused(body)}\n\n{trailers.write(mark, serving.session)}"
+    words = work.message or proposed_message(work, serving.task.text)
+    # Git reads trailers from the last paragraph only, so those that a hook has added go there.
+    added = re.search(r"\n\n(?:[\w-]+: .*\n?)+\Z", work.message)
+    body = f"{words[: added.start() if added else None]}\n\n{proof(evidence)}\n\n{added[0].strip() if added else ''}"
+    return defused(body) + "\n" * bool(added) + trailers.write(mark, serving.session)
 
 
 def defused(words: str) -> str:

@@ -7,10 +7,13 @@ from orchestrator.core.session import Context, Orders
 from orchestrator.core.settings import FILE, INSTRUCTION_FILES, Settings, read_settings
 from orchestrator.core.text import clip
 from workers.branch import Branch, await_checkout
+from workers.signing import Unsigned, signed_commit
 from workers.step import Step, verdict
 from workers.workspace.clone import Clone
 from workers.workspace.detect import Project, detect
 from workers.workspace.git import GitError
+from workers.workspace.hooks import with_their_tools
+from workers.workspace.peculiarities import out_of_reach
 from workers.workspace.repository import Repository
 
 LONGEST_INSTRUCTIONS = 60_000
@@ -19,6 +22,7 @@ LONGEST_INSTRUCTIONS = 60_000
 def perform(step: Step) -> Verdict:
     assert step.session.board
     orders, clone = step.session.board.orders, step.clone
+    _refuse_its_format(step)
     base = _find_base(step, orders.base)
     branch = Branch.find(step, base, otherwise=base)
     if not clone.is_ancestor(base, branch.tip):
@@ -30,17 +34,32 @@ def perform(step: Step) -> Verdict:
         tip=branch.tip,
         settings=settings,
         instructions=step.put(clip(instructions.strip(), LONGEST_INSTRUCTIONS).encode()),
+        identity=orders.identity,
+        hooks=orders.hooks,
         protected=(*filter(None, [step.spec.list_path]), *orders.protected),
     )
     if not branch.tasks.open:
         return verdict("nothing-open", context=context, tip=branch.tip)
     await_checkout(step)
+    if orders.signing:
+        try:
+            signed_commit(clone, f"{base}^{{tree}}", [], "A trial", orders)
+        except Unsigned as unsigned:
+            raise InputError(str(unsigned)) from None
     return verdict("success", f"Tests are run with: {settings.tests.command}", context=context, tip=branch.tip)
 
 
 def read_instructions(clone: Clone, tip: str) -> str:
     found = clone.read(tip, (name for name in INSTRUCTION_FILES if clone.files(tip).get(name, ("",))[0] != "120000"))
     return "\n\n".join(dict.fromkeys(each.decode("utf-8-sig", errors="replace") for each in found.values()))
+
+
+def _refuse_its_format(step: Step) -> None:
+    found = Repository(step.clone).configuration(r"^extensions\.(objectformat|partialclone)$|^remote\..*\.promisor$")
+    if found.pop("extensions.objectformat", "sha1") != "sha1":
+        raise InputError("This repository names its objects by SHA-256, which greenloop does not support.")
+    if set(found.values()) - {"false"}:
+        raise InputError("This is a partial clone, which lacks objects that workers need. Clone it without --filter.")
 
 
 def _find_base(step: Step, name: str) -> str:
@@ -68,6 +87,8 @@ def _settings(step: Step, orders: Orders, tip: str) -> Settings:
         if hint := did_you_mean(agent, known):
             raise InputError(f'{FILE}: [agents] has no agent "{agent}".{hint}')
     tests = detect(settings.tests, Project(clone.files(tip), lambda path: clone.text(tip, path)))
+    tests = with_their_tools(tests, orders.hooks)
+    tests = tests.but(protected=(*tests.protected, *out_of_reach(clone, tip, settings)))
     return settings.but(tests=tests, autonomy=orders.autonomy or settings.autonomy)
 
 

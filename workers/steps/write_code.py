@@ -1,5 +1,7 @@
 """The coder writes the implementation."""
 
+from pydantic import Field
+
 from orchestrator.core.endings import Verdict
 from orchestrator.core.text import clip, one_line
 from orchestrator.core.work import Dispute
@@ -12,6 +14,8 @@ from workers.step import Step, verdict
 
 class Code(tools.Finish):
     """End the step, once the task is done. The whole suite is then run."""
+
+    subject: str = Field("", description="The commit's subject. Leave it out unless a hook has refused the message.")
 
 
 def perform(step: Step) -> Verdict:
@@ -33,7 +37,8 @@ def perform(step: Step) -> Verdict:
     own = b"" if not work.implementation and toolbox.patch == step.get(work.stubs) else toolbox.patch
     kept = {"base": site.base, "implementation": step.put(own), "guard_blocks": outcome.guard_blocks}
     match outcome.ending:
-        case Code(summary=summary):
+        case Code(summary=summary, subject=subject):
+            kept["subject"] = one_line(subject, 72) or work.subject
             return verdict("success", one_line(summary), summary=clip(summary, 4000), **kept)
         case tools.Dispute(test=test, reason=reason):
             dispute = Dispute(test=one_line(test), reason=clip(reason, 4000))

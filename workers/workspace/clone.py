@@ -125,12 +125,7 @@ class Clone:
         return None if merged.returncode else merged.stdout.decode().strip()
 
     def commit(self, tree: str, parents: Sequence[str], message: str, identity: tuple[str, str] | None = None) -> str:
-        name, email = identity or NOBODY
-        env = {
-            f"GIT_{role}_{part}": value
-            for role in ("AUTHOR", "COMMITTER")
-            for part, value in (("NAME", name), ("EMAIL", email))
-        }
+        env = authorship(identity)
         return self.git.text(
             "commit-tree", tree, *(f"-p{parent}" for parent in parents), input=message.encode(), env=env
         )
@@ -172,6 +167,11 @@ class Clone:
             yield git
         finally:
             index.unlink(missing_ok=True)
+
+
+def authorship(identity: tuple[str, str] | None) -> dict[str, str]:
+    parts = dict(zip(("NAME", "EMAIL"), identity or NOBODY, strict=True))
+    return {f"GIT_{role}_{part}": value for role in ("AUTHOR", "COMMITTER") for part, value in parts.items()}
 
 
 def apply(git: Git, where: str, patch: bytes) -> None:

@@ -3,7 +3,7 @@
 import os
 import shutil
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -40,24 +40,16 @@ class Git:
     def attempt(
         self, *arguments: str, input: bytes = b"", env: Mapping[str, str] = {}, timeout: float = 1800
     ) -> subprocess.CompletedProcess[bytes]:
-        places = {"GIT_DIR": self.directory, "GIT_WORK_TREE": self.work_tree, "GIT_INDEX_FILE": self.index}
+        command, variables = self.invocation(arguments, env)
         return subprocess.run(
-            [
-                _program(),
-                "-c",
-                "core.hooksPath=/dev/null",
-                "-c",
-                "gc.auto=0",
-                "-c",
-                "maintenance.auto=false",
-                *arguments,
-            ],
-            input=input,
-            capture_output=True,
-            cwd=self.work_tree or "/",
-            env={**_environment(self.as_user), **{name: str(path) for name, path in places.items() if path}, **env},
-            timeout=timeout,
+            command, input=input, capture_output=True, cwd=self.work_tree or "/", env=variables, timeout=timeout
         )
+
+    def invocation(self, arguments: Sequence[str], env: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:
+        places = {"GIT_DIR": self.directory, "GIT_WORK_TREE": self.work_tree, "GIT_INDEX_FILE": self.index}
+        quiet = ("-c", "core.hooksPath=/dev/null", "-c", "gc.auto=0", "-c", "maintenance.auto=false")
+        named = {name: str(path) for name, path in places.items() if path}
+        return [_program(), *quiet, *arguments], {**_environment(self.as_user), **named, **env}
 
 
 def split(listing: bytes) -> list[str]:

@@ -5,7 +5,7 @@ from pathlib import Path
 from orchestrator.core.errors import InputError
 from orchestrator.store.crash import crash_point
 from workers.workspace.clone import Clone
-from workers.workspace.git import Git, GitError
+from workers.workspace.git import Git, GitError, split
 
 
 class Repository:
@@ -24,6 +24,10 @@ class Repository:
             line.split("\t")[::-1] for line in self._git.text("ls-remote", "--", self._clone.url, ref).splitlines()
         )
         return listed.get(ref) or listed.get(f"refs/heads/{ref}")
+
+    def configuration(self, pattern: str) -> dict[str, str]:
+        listed = split(self._git.attempt("config", "-z", "--get-regexp", pattern).stdout)
+        return {name: value for name, _, value in (entry.partition("\n") for entry in listed)}
 
     def checked_out(self, branch: str) -> str | None:
         """The worktree that has the branch checked out, or is rebasing it."""

@@ -46,7 +46,7 @@ class Sandbox(ABC):
         machine = dict(os.environ)
         toolchains = find_toolchains(policy, machine)
         installers = installer_settings(machine) if policy.network else Needs()
-        with fresh_scratch(toolchains.home_files | installers.home_files) as scratch:
+        with fresh_scratch(toolchains.home_files | installers.home_files | dict(policy.home_files)) as scratch:
             launch = Launch(
                 argv=_shell(command, scratch),
                 cwd=policy.cwd.resolve(),

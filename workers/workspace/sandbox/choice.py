@@ -10,28 +10,31 @@ from workers.workspace.sandbox.backend import Sandbox
 from workers.workspace.sandbox.bubblewrap import Bubblewrap
 from workers.workspace.sandbox.policy import Policy
 from workers.workspace.sandbox.scratch import remove_abandoned
+from workers.workspace.sandbox.srt import Srt
 from workers.workspace.sandbox.unconfined import Unconfined
 
 TURN_OFF = 'run without a sandbox by setting [sandbox] backend = "none" in greenloop.toml.'
 CURES = {
     "bubblewrap": "install bubblewrap (as in: apt install bubblewrap) and allow it user namespaces",
     "landlock": "use Linux 6.2 or later with Landlock enabled",
+    "srt": "install srt and ripgrep (as in: npm install -g @anthropic-ai/sandbox-runtime), and on Linux socat",
 }
 
 
 @cache
-def choose(backend: Literal["auto", "bubblewrap", "landlock", "none"]) -> Sandbox:
+def choose(backend: Literal["auto", "bubblewrap", "landlock", "srt", "none"]) -> Sandbox:
     """The named back end, or for "auto" the best that works. Never "none" unless it is named."""
     remove_abandoned()
     if backend == "none":
         return Unconfined()
-    if sys.platform != "linux":
-        raise InputError(f"There is no sandbox for {sys.platform}. Run greenloop on Linux, or {TURN_OFF}")
+    candidates: list[Sandbox] = [Srt()]
+    if backend != "srt" and sys.platform == "linux":
+        # py-landlock is installed on Linux only.
+        from workers.workspace.sandbox.landlock import Landlock
 
-    # py-landlock is installed on Linux only.
-    from workers.workspace.sandbox.landlock import Landlock
-
-    candidates = [sandbox for sandbox in (Bubblewrap(), Landlock()) if backend in ("auto", sandbox.name)]
+        candidates = [sandbox for sandbox in (Bubblewrap(), Landlock()) if backend in ("auto", sandbox.name)]
+    elif backend not in ("auto", "srt"):
+        raise InputError(f'{backend} is for Linux. Set [sandbox] backend = "auto" in greenloop.toml.')
     faults = []
     for sandbox in candidates:
         fault = _probe(sandbox)

@@ -26,6 +26,8 @@ class Policy:
     """Put before the machine's PATH."""
     network: bool = False
     """Opens the network, and passes the machine's proxy, certificate and package-index settings."""
+    home_files: Mapping[str, str] = field(default_factory=dict)
+    """The text of files to put in its home folder, by relative path."""
     timeout: float = 600
 
 

@@ -1,0 +1,195 @@
+"""With no configuration, one task on each real toolchain. The coder is wrong at first, and must be told so."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.harness import BIN, FILES, SANDBOX, SLUG_CODE, SLUG_TEST, WRONG_CODE, honest, writes
+from workers.testing import call, finish, in_turn, together, write
+from workers.workspace.sandbox import choose
+
+pytestmark = pytest.mark.heavy
+DEBIANS_MAVEN = Path("/usr/share/maven-repo")
+POSTGRES = max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
+
+
+def needs(program):
+    return pytest.mark.skipif(not shutil.which(program), reason=f"{program} is not installed")
+
+
+def start(project, files, settings="", then=None):
+    project.write(dict.fromkeys(FILES))
+    project.write({"greenloop.toml": f'sandbox.backend = "{SANDBOX}"\n{settings}'} | files)
+    if then:
+        subprocess.run(then, shell=True, cwd=project.root, env=project.env, check=True, capture_output=True)
+    project.commit({})
+
+
+def lands(project, model, tests, wrong, right, also=()):
+    coder = in_turn(writes(wrong), writes(right)) if wrong else writes(right)
+    model.script(**honest(test_maker=writes(tests, interface="slugify(text)"), coder=coder))
+    run = project.run()
+    assert run.statuses == ["done"], run.err
+    agents = [request.agent for request in model.requests if request.agent in ("test-maker", "coder")]
+    assert agents == ["test-maker", "coder", *["coder"] * bool(wrong)], run.err
+    if wrong:
+        told = [request for request in model.requests if request.agent == "coder"][1]
+        assert "FAILED " in str(told.body["messages"])
+    changed = project.git("diff", "--name-only", "main", "greenloop/tasks").split()
+    assert set(changed) == {*tests, *right, *also, "workflow/tasks.md"}
+    (message,) = project.landed()
+    assert "Tests: 1 added, 0 edited, 0 removed" in message
+    assert "No canary" not in message
+    return run
+
+
+def pyproject(dependencies="", more=""):
+    return (
+        f'[project]\nname = "shop"\nversion = "1"\nrequires-python = ">=3.11"\ndependencies = [{dependencies}]\n{more}'
+    )
+
+
+def test_pip_with_extras_checks_and_an_editable_install(project, model):
+    more = '[project.optional-dependencies]\ntest = ["six"]\n[tool.ruff.lint]\nselect = ["F"]\n[tool.black]\n'
+    start(project, {"pyproject.toml": pyproject(more=more), "src/shop/__init__.py": "x=1\n"})
+    tests = {"tests/test_slug.py": f"import six\n{SLUG_TEST}    assert six.PY3\n"}
+    run = lands(project, model, tests, {"src/shop/slug.py": WRONG_CODE}, {"src/shop/slug.py": SLUG_CODE})
+    assert "they fail there: `black --check .`." in " ".join(run.err.split())
+
+
+@pytest.mark.parametrize(
+    ("lock", "locking", "more"),
+    [("uv.lock", "uv lock", ""), ("poetry.lock", "uv tool run poetry lock", "[tool.poetry]\npackage-mode = false\n")],
+    ids=["uv", "poetry"],
+)
+def test_the_coder_adds_a_python_dependency_and_the_lock_file_follows(project, model, lock, locking, more):
+    old = "import unittest\n\n\nclass Old(unittest.TestCase):\n    def test_old(self):\n        self.assertTrue(1)\n"
+    files = {"pyproject.toml": pyproject(more=more), "shop/__init__.py": "", "shop/tests.py": old}
+    start(project, files, then=f"{BIN}/{locking}")
+    right = {"shop/slug.py": f"import six\n\n\n{SLUG_CODE}", "pyproject.toml": pyproject('"six"', more)}
+    lands(project, model, {"tests/test_slug.py": SLUG_TEST}, None, right, also=[lock])
+    assert 'name = "six"' in project.on_branch(lock)
+    assert "Green: 2 passed" in project.landed()[0]
+
+
+@pytest.mark.skipif(POSTGRES is None, reason="PostgreSQL is not installed")
+def test_django_with_postgresql_as_a_service(project, model):
+    if choose(SANDBOX).name != "bubblewrap":
+        pytest.skip("A service needs a loopback of its own.")
+    service = f"{POSTGRES} -N -U shop $TMPDIR/db && {POSTGRES.parent}/pg_ctl -D $TMPDIR/db -o '-F -k /tmp' start"
+    database = {"ENGINE": "django.db.backends.postgresql", "NAME": "shop", "USER": "shop", "HOST": "127.0.0.1"}
+    files = {
+        "requirements.txt": "django\npsycopg[binary]\n",
+        "manage.py": 'import os\nos.environ.setdefault("DJANGO_SETTINGS_MODULE", "shop.settings")\n',
+        "shop/__init__.py": "",
+        "shop/settings.py": f"SECRET_KEY = 'made-up'\nDATABASES = {{'default': {database}}}\n",
+    }
+    start(project, files, f"tests.services = [{json.dumps(service)}]\n")
+    test = (
+        "from django.test import TestCase\nfrom shop.slug import slugify\n\n\nclass Slugs(TestCase):\n"
+        "    def test_slugify(self):\n        self.assertEqual(slugify('A B'), 'a-b')\n"
+    )
+    code = (
+        "from django.db import connection\n\n\ndef slugify(text):\n    with connection.cursor() as cursor:\n"
+        "        cursor.execute(\"select regexp_replace(lower(%s), ' +', '-')\", [text])\n"
+        "        return cursor.fetchone()[0]\n"
+    )
+    lands(project, model, {"shop/tests.py": test}, None, {"shop/slug.py": code})
+
+
+COMMON = 'const assert = require("node:assert");\nconst { slugify } = require("../src/slug");\n'
+JS_TEST = 'it("slugifies", () => {\n  assert.equal(slugify("A B"), "a-b");\n});\n'
+JS_CODE = 'text.toLowerCase().replace(" ", "-");\n'
+
+
+@needs("npm")
+@pytest.mark.parametrize("runner", ["node", "jest", "mocha"])
+def test_javascript_with_no_tests_yet(project, model, runner):
+    package = {"scripts": {"test": "node --test"}} if runner == "node" else {"devDependencies": {runner: "*"}}
+    start(project, {"package.json": json.dumps(package)})
+    test = 'const { it } = require("node:test");\n' * (runner == "node") + COMMON + JS_TEST
+    wrong, right = ({"src/slug.js": f"exports.slugify = (text) => {code}"} for code in ("text;\n", JS_CODE))
+    lands(project, model, {"test/slug.test.js": test}, wrong, right)
+
+
+@needs("npm")
+def test_typescript_with_vitest_and_a_new_dependency(project, model):
+    package = {"type": "module", "scripts": {"test": "vitest --coverage"}, "devDependencies": {"vitest": "^3"}}
+    imports = 'import { assert, it } from "vitest";\n'
+    files = {
+        "package.json": json.dumps(package),
+        "vitest.config.ts": "export default {};\n",
+        "src/old.test.ts": f'{imports}it("is old", () => assert(true));\n',
+    }
+    start(project, files, then="npm install --package-lock-only --no-audit")
+    wrong = {"src/slug.ts": "export const slugify = (text: string) => text;\n"}
+    right = {
+        "src/slug.ts": f'import "is-number";\nexport const slugify = (text: string) => {JS_CODE}',
+        "package.json": json.dumps(package | {"dependencies": {"is-number": "7.0.0"}}),
+    }
+    tests = {"src/slug.test.ts": f'{imports}import {{ slugify }} from "./slug";\n{JS_TEST}'}
+    lands(project, model, tests, wrong, right, also=["package-lock.json"])
+    assert "node_modules/is-number" in project.on_branch("package-lock.json")
+
+
+@needs("go")
+def test_go(project, model):
+    head = 'package shop\n\nimport "testing"\n\n'
+    files = {"go.mod": "module example.com/shop\n\ngo 1.19\n", "shop.go": "package shop\n"}
+    start(project, files | {"old_test.go": f"{head}func TestOld(t *testing.T) {{}}\n"})
+    test = f'{head}func TestSlug(t *testing.T) {{\n\tif Slugify("A") != "a" {{\n\t\tt.Fatal("upper")\n\t}}\n}}\n'
+    wrong = "package shop\n\nfunc Slugify(text string) string { return text }\n"
+    right = 'package shop\n\nimport "strings"\n\nfunc Slugify(text string) string { return strings.ToLower(text) }\n'
+    run = lands(project, model, {"slug_test.go": test}, {"slug.go": wrong}, {"slug.go": right})
+    assert "Left out" not in run.err
+
+
+@needs("cargo")
+def test_rust(project, model):
+    old = "/// ```\n/// shop::old();\n/// ```\npub fn old() {}\n\n#[test]\nfn inside() {\n    old();\n}\n"
+    start(project, {"Cargo.toml": '[package]\nname = "shop"\nversion = "0.1.0"\nedition = "2021"\n', "src/lib.rs": old})
+    test = '#[test]\nfn slugifies() {\n    assert_eq!(shop::slugify("A"), "a");\n}\n'
+    wrong, right = (
+        {"src/lib.rs": f"pub fn slugify(text: &str) -> String {{\n    text.{how}()\n}}\n\n{old}"}
+        for how in ("to_owned", "to_lowercase")
+    )
+    lands(project, model, {"tests/slug.rs": test}, wrong, right)
+    assert "Green: 3 passed" in project.landed()[0]
+
+
+@needs("mvn")
+@pytest.mark.skipif(not (DEBIANS_MAVEN / "org/apache/maven/surefire").exists(), reason="libsurefire-java is missing")
+def test_maven(project, model):
+    def plugin(name):
+        jars = (DEBIANS_MAVEN / f"org/apache/maven/plugins/maven-{name}-plugin").glob("*/*.jar")
+        version = max((jar.parent.name for jar in jars), key=lambda each: [*map(int, each.split("."))])
+        return f"<plugin><artifactId>maven-{name}-plugin</artifactId><version>{version}</version></plugin>"
+
+    def java(name, body):
+        return f"import org.junit.*;\n\npublic class {name} {{\n  @Test\n  public void {body}\n}}\n"
+
+    central = f"<id>central</id><url>{DEBIANS_MAVEN.as_uri()}</url>"
+    pom = f"""<project><modelVersion>4.0.0</modelVersion><groupId>a</groupId><artifactId>shop</artifactId>
+<version>1</version><properties><maven.compiler.source>8</maven.compiler.source>
+<maven.compiler.target>8</maven.compiler.target></properties>
+<repositories><repository>{central}</repository></repositories>
+<pluginRepositories><pluginRepository>{central}</pluginRepository></pluginRepositories>
+<dependencies><dependency><groupId>junit</groupId><artifactId>junit</artifactId><version>4.x</version></dependency>
+</dependencies><build><plugins>{"".join(map(plugin, ("resources", "compiler", "surefire")))}</plugins></build></project>"""
+    start(project, {"pom.xml": pom, "src/test/java/OldTest.java": java("OldTest", "old() {}")})
+    tests = {"src/test/java/SlugTest.java": java("SlugTest", 'lowers() { Assert.assertEquals("a", Slug.of("A")); }')}
+    code = "class Slug { static String of(String text) { return text.toLowerCase(); } }\n"
+    lands(project, model, tests, None, {"src/main/java/Slug.java": code})
+
+
+def test_the_pre_commit_framework_is_installed_by_set_up(project, model):
+    hook = {"id": "quotes", "name": "quotes", "language": "system", "entry": "sed -i s/text/words/g", "files": "shop/"}
+    project.commit({".pre-commit-config.yaml": json.dumps({"repos": [{"repo": "local", "hooks": [hook]}]})})
+    subprocess.run([BIN / "uv", "tool", "run", "pre-commit", "install"], cwd=project.root, env=project.env, check=True)
+    model.script(**honest(coder=together(write("shop/slug.py", SLUG_CODE), call("run", command="true"), finish())))
+    run = project.run()
+    assert run.statuses == ["done"], run.err
+    assert project.on_branch("shop/slug.py") == SLUG_CODE.replace("text", "words")
