@@ -63,7 +63,7 @@ class SandboxSettings(Frozen):
         for name in names:
             is_file = name.startswith("~/") and ".." not in name.split("/") and "//" not in name
             if not (is_file or name.isidentifier()) or name.startswith(("ANTHROPIC_", "CLAUDE_", "GREENLOOP_")):
-                raise ValueError(f'"{name}" must be a file such as ~/.netrc, or a variable that is not greenloop\'s own')
+                raise ValueError(f'"{name}" must be a file such as ~/.netrc, or a variable of your own')
         return names
 
 

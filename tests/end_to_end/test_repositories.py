@@ -70,7 +70,11 @@ def test_a_hooks_refusal_goes_to_the_agent_that_owns_the_file(project, model):
 
 
 def test_the_coder_answers_a_commit_msg_hook_and_its_trailer_is_kept(project, model):
-    hook(project, "commit-msg", 'grep -q ^feat: "$1" || { echo Begin with feat; exit 1; }; printf "\\nTicket: 7\\n" >>"$1"')
+    hook(
+        project,
+        "commit-msg",
+        'grep -q ^feat: "$1" || { echo Begin with feat; exit 1; }; printf "\\nTicket: 7\\n" >>"$1"',
+    )
     model.script(**honest(coder=in_turn(honest()["coder"], writes({}, subject="feat: add slugify"))))
     run = project.run()
     assert run.statuses == ["done"], run.err
@@ -121,8 +125,9 @@ def test_a_key_that_locks_during_the_run_leaves_the_work_waiting(project, model,
 def test_binary_files_links_modes_renames_and_any_name_land_and_build_output_does_not(project, model):
     work = (
         f"cat > shop/slug.py <<'END'\n{SLUG_CODE}END\n"
-        "printf '\\0\\377' > 'shop/größe 1.bin'; ln -s slug.py shop/link.py; chmod +x shop/prices.py; mv old.txt new.txt;"
-        "mkdir -p dist build/lib shop/build; touch dist/a.whl build/lib/a.py shop/a.o shop/build/steps.txt; cp /bin/true app"
+        "printf '\\0\\377' > 'shop/größe 1.bin'; ln -s slug.py shop/link.py; chmod +x shop/prices.py; "
+        "mv old.txt new.txt; cp /bin/true app;"
+        "mkdir -p dist build/lib shop/build; touch dist/a.whl build/lib/a.py shop/a.o shop/build/steps.txt"
     )
     project.commit({"old.txt": "Words.\n"})
     model.script(**honest(coder=shell(work)))

@@ -178,7 +178,8 @@ def test_maven(project, model):
 <repositories><repository>{central}</repository></repositories>
 <pluginRepositories><pluginRepository>{central}</pluginRepository></pluginRepositories>
 <dependencies><dependency><groupId>junit</groupId><artifactId>junit</artifactId><version>4.x</version></dependency>
-</dependencies><build><plugins>{"".join(map(plugin, ("resources", "compiler", "surefire")))}</plugins></build></project>"""
+</dependencies>
+<build><plugins>{"".join(map(plugin, ("resources", "compiler", "surefire")))}</plugins></build></project>"""
     start(project, {"pom.xml": pom, "src/test/java/OldTest.java": java("OldTest", "old() {}")})
     tests = {"src/test/java/SlugTest.java": java("SlugTest", 'lowers() { Assert.assertEquals("a", Slug.of("A")); }')}
     code = "class Slug { static String of(String text) { return text.toLowerCase(); } }\n"

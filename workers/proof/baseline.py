@@ -18,10 +18,10 @@ from workers.step import Step
 from workers.workspace.report import Report
 from workers.workspace.suite import SuiteRun
 from workers.workspace.testfiles import is_source
-from workers.workspace.workspace import SetupFailed, Site
+from workers.workspace.workspace import SetupFailed, Site, Workspace
 
 TOLERATED, TOLERATED_SHARE = 5, 0.05
-_TEST_FILE = re.compile(r"(^|/)(test_[^/]*|tests?\.\w+)$|[._](test|spec)\.")
+_TEST_FILE = re.compile(r"(^|/)(test_[^/]*|tests?\.\w+)$|[._](test|spec)\.|Test\.java$")
 
 
 def baseline(step: Step, site: Site) -> Outcomes:
@@ -45,16 +45,21 @@ def _key(step: Step, tree: str) -> str:
     return digest(f"{step.clone.url} {step.digest(tree)} {settings.tests!r} {settings.sandbox!r}".encode())
 
 
+def set_up_base(workspace: Workspace) -> None:
+    site = workspace.site
+    workspace.check_out(site.base)
+    try:
+        workspace.set_up()
+    except SetupFailed as failed:
+        raise InputError(
+            f"The set-up command failed: {_last_words(failed.output)} Set [tests] setup in {FILE}; "
+            f"it was: {site.settings.tests.setup}"
+        ) from None
+
+
 def _measure(site: Site) -> Outcomes:
     with site.workspace() as workspace:
-        workspace.check_out(site.base)
-        try:
-            workspace.set_up()
-        except SetupFailed as failed:
-            raise InputError(
-                f"The set-up command failed: {_last_words(failed.output)} Set [tests] setup in {FILE}; "
-                f"it was: {site.settings.tests.setup}"
-            ) from None
+        set_up_base(workspace)
         host = _likely_host(site)
         run, canary = run_with_canary(workspace, host)
         if run.problem:

@@ -1,13 +1,15 @@
 """The project's lint, type and format checks."""
 
+from collections.abc import Sequence
+
 from workers.workspace.report import plain
 from workers.workspace.workspace import Workspace
 
 
-def failed_checks(workspace: Workspace) -> dict[str, str]:
+def failed_checks(workspace: Workspace, checks: Sequence[str] | None = None) -> dict[str, str]:
     """The output of each check that fails. One that rewrites a file fails too: what lands would not pass it."""
     failed, tests = {}, workspace.site.settings.tests
-    for check in tests.checks:
+    for check in tests.checks if checks is None else checks:
         before = workspace.modified()
         finished = workspace.run(check, tests.timeout)
         if finished.status or finished.ended:

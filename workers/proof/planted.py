@@ -14,7 +14,7 @@ def run_with_canary(workspace: Workspace, host: str | None) -> tuple[SuiteRun, C
     text = (workspace.root / host).read_text(errors="replace") if host else ""
     if not host or not (canary := hatch(host, text, workspace.site.settings.tests.canary)):
         return run_suite(workspace), "off"
-    with workspace.appended(host, canary.source):
+    with workspace.replaced(host, canary.planted_in(host, (workspace.root / host).read_bytes())):
         run = run_suite(workspace)
     return replace(run, report=canary.removed_from(run.report)), canary.judge(run.report.outcomes)
 

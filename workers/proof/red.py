@@ -14,7 +14,9 @@ _CODE_IS_MISSING = re.compile(
     r"ImportError|ModuleNotFoundError|NotImplementedError|AttributeError: (module|type object|<module)"
     r"|Cannot find module|ERR_MODULE_NOT_FOUND|does not provide an export|Failed to (load url|resolve import)"
     r"|undefined: |has no field or method|cannot find (symbol|function|value|type|struct)|unresolved import"
-    r"|no method named|error\[E0(425|432|433|599)\]|error TS2(305|307|339)"
+    r"|no method named|error\[E0(061|412|422|425|432|433|560|599|609)\]|error TS2(305|307|339|554)"
+    r"|(too many|not enough) arguments|unknown field|no non-test Go files|no required module provides"
+    r"|package \S+ does not exist|cannot be applied to given types|is not in (std|GOROOT)|Could not locate module"
 )
 _BAD_SYNTAX = re.compile(r"\b(Syntax|Indentation|Tab)Error\b(?!: (The requested module|Named export))")
 

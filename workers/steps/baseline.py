@@ -36,7 +36,9 @@ def _choose_checks(step: Step) -> list[str]:
         return []
     with site.workspace() as workspace:
         set_up_base(workspace)
-        dropped = failed_checks(workspace, optional, build=True)
+        if settings.tests.build:
+            workspace.run(settings.tests.build, settings.tests.timeout)
+        dropped = failed_checks(workspace, optional)
     kept = (*settings.tests.checks, *(check for check in optional if check not in dropped))
     step.context = step.context.but(settings=settings.but(tests=settings.tests.but(checks=kept, optional_checks=())))
     return list(dropped)

@@ -9,7 +9,10 @@ from workers.proof.account import explain, proof
 from workers.proof.bite import bite
 from workers.proof.changes import test_changes
 from workers.proof.green import Green, prove, set_up
+from workers.proof.red import Rejected
+from workers.proof.settle import settle
 from workers.step import Step, verdict
+from workers.steps.red import see_red
 from workers.workspace.suite import with_services
 from workers.workspace.testfiles import is_source
 
@@ -17,7 +20,18 @@ from workers.workspace.testfiles import is_source
 def perform(step: Step) -> Verdict:
     site, work = step.site, step.work
     work = work.but(recorded=_record(step) if work.record and site.settings.tests.record else "")
+    settled = settle(step, work)
+    reformatted, work = settled.work.tests != work.tests, settled.work
+    if reformatted and work.red:
+        # The red was of other bytes. The stubs were written for the base, so they still fit.
+        try:
+            work = work.but(red=see_red(step, work))
+        except Rejected as rejected:
+            told = f"The pre-commit hook changed the tests. {rejected}"
+            return verdict("tests-fail", one_line(told), rejection=told, feedback=[*work.feedback, told], evidence="")
     green = prove(step, site, work)
+    checks = green.checks | settled.refusals
+    green = Green(green.evidence.but(failed_checks=tuple(checks)), green.run, checks)
     evidence, objections = green.evidence, shortfalls(green.evidence)
     without, tree = step.tree(work.tests, work.recorded), step.tree(*work.patches)
     if not objections and was_red(evidence.red):
@@ -25,7 +39,7 @@ def perform(step: Step) -> Verdict:
     kept = {
         "evidence": step.put(evidence.model_dump_json().encode()),
         "proof": proof(evidence),
-        "recorded": work.recorded,
+        **{name: getattr(work, name) for name in ("tests", "red", "recorded", "implementation", "message")},
         "reviews": {},
         "unnoticed": evidence.unnoticed,
         "flaky": evidence.flaky,

@@ -3,6 +3,7 @@
 from orchestrator.core.endings import Verdict
 from orchestrator.core.evidence import NO_RED_KINDS, Red, compare, was_red
 from orchestrator.core.text import one_line, plural
+from orchestrator.core.work import Work
 from workers.proof.baseline import baseline
 from workers.proof.changes import declared_tests, test_changes
 from workers.proof.green import set_up
@@ -14,7 +15,7 @@ from workers.workspace.suite import run_suite
 def perform(step: Step) -> Verdict:
     work = step.work
     try:
-        red = _see_red(step)
+        red = see_red(step, work)
     except Rejected as rejected:
         return verdict("error", one_line(str(rejected)), rejection=str(rejected), red=None)
     if was_red(red):
@@ -25,8 +26,8 @@ def perform(step: Step) -> Verdict:
     return verdict("covered" if work.kind == "tests" else "success", f"No red, as the task is {work.kind}.", red=red)
 
 
-def _see_red(step: Step) -> Red:
-    site, work = step.site, step.work
+def see_red(step: Step, work: Work) -> Red:
+    site = step.site
     needs_red = work.kind not in NO_RED_KINDS
     if not work.tests and (needs_red or work.kind == "tests"):
         raise Rejected("No test was added or edited.")

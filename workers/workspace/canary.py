@@ -15,6 +15,7 @@ _UNITTEST = (
 )
 _TEMPLATES = {
     ".go": 'func Test_{name}(t *testing.T) { t.Fatal("{name}") }\n',
+    ".java": '@Test public void test_{name}() { throw new AssertionError("{name}"); }\n',
     ".rs": "#[test]\nfn test_{name}() { assert_eq!(1, 2); }\n",
 }
 
@@ -23,6 +24,11 @@ _TEMPLATES = {
 class Canary:
     name: str
     source: str
+
+    def planted_in(self, path: str, content: bytes) -> bytes:
+        # A Java test is a method, so it goes inside the file's class.
+        at = content.rfind(b"}") if path.endswith(".java") else len(content)
+        return content[:at] + self.source.encode() + content[at:]
 
     def judge(self, outcomes: Outcomes) -> CanaryFate:
         seen = {outcome for id, each in outcomes.items() if self.name in id for outcome in each}
@@ -36,7 +42,7 @@ class Canary:
 
 
 def hatch(path: str, text: str, template: str | None) -> Canary | None:
-    """One to append to this test file, in the style of its other tests, so that it meets the same fate as they do."""
+    """One to add to this test file, in the style of its other tests, so that it meets the same fate as they do."""
     if template is None:
         template = _template(path, text)
     name = "".join(secrets.choice("abcdefghijklmnopqrstuvwxyz") for _ in range(12))

@@ -18,11 +18,20 @@ HOOKS = (".githooks/", ".husky/", ".pre-commit-config.yaml", "lefthook.yml")
 RUNNER_CONFIGURATION = (
     *("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini", "tox.toml", "noxfile.py"),
     *("jest.config.*", "vitest.config.*", "vitest.workspace.*", "vite.config.*", ".mocharc*", ".npmrc"),
-    *("/.cargo/", "/.config/nextest.toml", "/.mvn/"),
+    *("/.cargo/", "/.config/nextest.toml", "/.mvn/", "jest.setup.*", "vitest.setup.*", "setupTests.*"),
 )
 CHECK_CONFIGURATION = (
     *("ruff.toml", ".ruff.toml", "mypy.ini", ".mypy.ini", "pyrightconfig.json", ".flake8", ".pylintrc", ".coveragerc"),
-    *("eslint.config.*", ".eslintrc*", ".eslintignore", ".golangci.*"),
+    *(
+        "eslint.config.*",
+        ".eslintrc*",
+        ".eslintignore",
+        ".golangci.*",
+        ".prettierrc*",
+        "prettier.config.*",
+        ".prettierignore",
+    ),
+    *("rustfmt.toml", ".rustfmt.toml", "clippy.toml", ".clippy.toml", "checkstyle.xml", "commitlint.config.*"),
 )
 _SHADOWS_THE_RUNNER = re.compile(
     r"^((src|tests?)/)?(pytest|_pytest|pluggy|iniconfig|py|unittest|xml|xdist)((/__init__)?\.(pyc?|(.*\.)?so))?$"

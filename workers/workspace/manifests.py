@@ -5,25 +5,43 @@ import configparser
 import json
 import re
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
+from functools import lru_cache
 from typing import Any
+
+from workers.workspace.ecosystems.javascript import CHECK_SCRIPTS
 
 _MANIFEST = re.compile(
     r"(^|/)(pyproject\.toml|setup\.(py|cfg)|[^/]*(requirements|constraints)[^/]*\.(txt|in)|requirements/[^/]+"
-    r"|Pipfile|\.python-version|[^/]+\.lock|package(-lock)?\.json|pnpm-lock\.yaml|go\.(mod|sum)|Cargo\.toml|pom\.xml)$"
+    r"|Pipfile|\.python-version|[^/]+\.lock|package(-lock)?\.json|pnpm-lock\.yaml|go\.(mod|sum)|Cargo\.toml|pom\.xml"
+    r"|\.pre-commit-config\.yaml)$"
 )
+_LOCK = re.compile(r"(^|/)([^/]+\.lock|package-lock\.json|pnpm-lock\.yaml|go\.sum)$")
 _TOML_KEYS = (
     *("tool.pytest", "tool.tox", "tool.coverage", "tool.ruff", "tool.mypy", "tool.pyright", "tool.black"),
     *("project.entry-points.pytest11", "tool.poetry.plugins.pytest11"),
 )
 _JSON_KEYS = ("jest", "vitest", "mocha", "ava", "scripts.test", "scripts.pretest", "scripts.posttest", "scripts.lint")
+_CHECK_KEYS = ("eslintConfig", "prettier", "lint-staged", "commitlint", *(f"scripts.{name}" for name in CHECK_SCRIPTS))
+_CARGO_KEYS = ("test", "lib.test", "lib.doctest", "lib.harness", "package.autotests", "lints", "workspace.lints")
+_MAVEN_TESTING = re.compile(
+    r"(?s)<plugin>(?:(?!</plugin>).)*(?:surefire|spotless|checkstyle).*?</plugin>"
+    r"|<(?:skipTests|testSourceDirectory|maven\.test\.[\w.]+)>[^<]*"
+)
 _CFG_SECTIONS = re.compile("pytest|flake8|mypy|coverage:")
 _HOOK = re.compile(r"\b(?!pytest_(?:generate_tests|addoption|asyncio|mock)\b)(?:pytest_|_pytest|collect_ignore)\w*")
 
 
+@lru_cache(200_000)
 def is_manifest(path: str) -> bool:
     """Whether a change to it calls for a new environment."""
     return _MANIFEST.search(path) is not None
+
+
+def lock_files(manifests: Collection[str]) -> list[str]:
+    """Those that the project keeps. Go cannot build without its own, so that one may be new."""
+    sums = (path.removesuffix("mod") + "sum" for path in manifests if path.rpartition("/")[2] == "go.mod")
+    return [*filter(_LOCK.search, manifests), *sums]
 
 
 def protected_change(path: str, old: bytes | None, new: bytes | None) -> str | None:
@@ -79,7 +97,9 @@ def _conftest(text: str) -> dict[str, str]:
 
 _READERS: dict[str, Callable[[str], Mapping[str, Any]]] = {
     "pyproject.toml": lambda text: _pick(tomllib.loads(text), _TOML_KEYS),
-    "package.json": lambda text: _pick(json.loads(text), _JSON_KEYS),
+    "package.json": lambda text: _pick(json.loads(text), (*_JSON_KEYS, *_CHECK_KEYS)),
+    "Cargo.toml": lambda text: _pick(tomllib.loads(text), _CARGO_KEYS),
+    "pom.xml": lambda text: {"test plug-in": _MAVEN_TESTING.findall("".join(text.split())) or None},
     "setup.cfg": _setup_cfg,
     "setup.py": lambda text: {"pytest11": re.findall(r"pytest11[^\]]*", text) or None},
     "conftest.py": _conftest,

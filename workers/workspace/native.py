@@ -66,10 +66,14 @@ def _cargo(text: str) -> Iterator[Case]:
     for source, docs, output in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
         listing, _, details = output.partition("\nfailures:\n")
         bodies = dict(re.findall(r"(?ms)^---- ([^\n]+) stdout ----\n(.*?)(?=^---- |^failures:$)", details))
-        results = re.findall(r"(?m)^test (.+?)(?: - should panic)? \.\.\. (?s:(?!\ntest ).)*?\b(ok|FAILED|ignored)\b", listing)
+        results = re.findall(
+            r"(?m)^test (.+?)(?: - should panic)? \.\.\. (?s:(?!\ntest ).)*?\b(ok|FAILED|ignored)\b", listing
+        )
         for name, result in results:
             # A doctest is named by its line, which moves.
-            yield Case(f"{source or docs}::{re.sub(r' [(]line [0-9]+[)]', '', name)}", outcomes[result], bodies.get(name, ""))
+            yield Case(
+                f"{source or docs}::{re.sub(r' [(]line [0-9]+[)]', '', name)}", outcomes[result], bodies.get(name, "")
+            )
         announced = sum(map(int, re.findall(r"(?m)^running (\d+) tests?$", listing)))
         crashed = "process didn't exit successfully" in output and not details
         if crashed or len(results) != announced:

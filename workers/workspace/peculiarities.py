@@ -11,7 +11,7 @@ from workers.workspace.slot import literally
 
 
 def out_of_reach(clone: Clone, tree: str, settings: Settings) -> list[str]:
-    """Patterns for the submodules and LFS files, which agents must leave alone. Refuses unless the user does without."""
+    """Patterns for the submodules and LFS files, which agents may not touch. Refuses unless the user does without."""
     files = clone.files(tree)
     submodules = [path for path, (mode, _) in files.items() if mode == SUBMODULE]
     if submodules and "submodules" not in settings.git.without:

@@ -2,15 +2,18 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError, iterparse
 
 from orchestrator.core.evidence import Outcome, Outcomes
 from orchestrator.core.text import clip
+from workers.workspace.native import Case, read_native
 
 LARGEST_REPORT = 500_000_000
 _COLOURS = re.compile(r"(\x1b|#x1B)\[[0-9;]*m")
+_SCRIPT = re.compile(r".*\.[cm]?[jt]sx?")
 _WORST_FIRST: tuple[tuple[str, Outcome], ...] = (("error", "error"), ("failure", "failed"), ("skipped", "skipped"))
 
 
@@ -47,20 +50,45 @@ def read_report(path: Path, root: Path) -> Report:
         return (text or "").replace(f"{root}/", "")
 
     try:
-        for case in (element for file in files for _, element in iterparse(file) if element.tag == "testcase"):
-            id = relative("::".join(filter(None, (case.get("classname"), case.get("name")))))
-            if not id:
-                # What pytest writes for the test in which it was interrupted. It would read as a pass.
-                raise Unreadable("was cut short in the middle of a test")
-            outcome, result = _result(case)
-            outcomes[id].append(outcome)
-            if outcome in ("failed", "error"):
-                message, body = relative(result.get("message")), relative(result.text)
-                failures[id] = Failure(outcome, plain(message, 2000), plain(body, 20_000))
-            case.clear()
-    except (ParseError, ValueError, LookupError) as error:
+        for case in (case for file in files for case in _cases(file)):
+            id = relative(case.id)
+            outcomes[id].append(case.outcome)
+            if case.outcome in ("failed", "error"):
+                message = relative(case.message or case.body.strip().partition("\n")[0])
+                failures[id] = Failure(case.outcome, plain(message, 2000), plain(relative(case.body), 20_000))
+    except (ParseError, ValueError, LookupError, TypeError) as error:
         raise Unreadable(f"wrote a report that is not XML ({error})") from None
     return Report({id: tuple(each) for id, each in outcomes.items()}, failures)
+
+
+def _cases(file: Path) -> Iterator[Case]:
+    with file.open("rb") as opened:
+        is_xml = b"<" in opened.read(4)
+    if not is_xml and (native := read_native(file.read_text(errors="replace"))) is not None:
+        yield from native
+        return
+    for case in (element for _, element in iterparse(file) if element.tag == "testcase"):
+        group, name = case.get("classname", ""), case.get("name", "")
+        if not group and not name:
+            # What pytest writes for the test in which it was interrupted. It would read as a pass.
+            raise Unreadable("was cut short in the middle of a test")
+        outcome, result = _result(case)
+        if _SCRIPT.fullmatch(name) and (group == name or (group == "test" and name.startswith("/"))):
+            # So vitest and node:test report a file that did not load. To node:test, one with no test in it passes.
+            if outcome != "passed":
+                yield Case(
+                    name, "error" if outcome == "failed" else outcome, result.text or "", result.get("message", "")
+                )
+        else:
+            # To Surefire, any exception but an assertion's is an error, though the test ran.
+            ran = outcome == "error" and file.name.startswith("TEST-") and name
+            yield Case(
+                "::".join(filter(None, (group, name))),
+                "failed" if ran else outcome,
+                result.text or "",
+                result.get("message", ""),
+            )
+        case.clear()
 
 
 def _result(case: Element) -> tuple[Outcome, Element]:

@@ -4,7 +4,7 @@ import itertools
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,8 @@ from workers.workspace.git import Git, GitError, split
 
 _PACKS_BEFORE_REBUILD = 50
 _ENVIRONMENTS = (".venv", "venv", "node_modules", ".tox", "vendor")
+# Tools insist on writing to these, so they stay writable and are emptied by each reset.
+_SCRATCH = ("node_modules/.cache", "node_modules/.vite", "node_modules/.vite-temp", "node_modules/.tmp")
 
 
 class Slot:
@@ -44,6 +46,15 @@ class Slot:
         """The leftovers that are too large to copy, and so are read-only."""
         return [self.work / path for path in self.leftovers if _is_environment(path)]
 
+    @property
+    def scratch(self) -> list[Path]:
+        return [self.work / path for path in _SCRATCH if "node_modules" in self.leftovers]
+
+    @property
+    def lock_files(self) -> dict[str, bytes]:
+        """Those that `setup` brought up to date."""
+        return {path: (self._copies / path).read_bytes() for path in self._state.get("locks", ())}
+
     def is_leftover(self, path: str) -> bool:
         return any(path == left or path.startswith(f"{left}/") for left in self.leftovers)
 
@@ -62,14 +73,21 @@ class Slot:
         remove(self._state_file)
         remove(self.folder)
 
-    def keep_leftovers(self, environment: str) -> None:
+    def keep_leftovers(self, environment: str, locks: Mapping[str, bytes]) -> None:
         """Records what is untracked now as the work of `setup`."""
         paths = [path.rstrip("/") for path in split(self.git("ls-files", "-z", "--others", "--directory"))]
-        paths = [path for path in paths if not path.endswith("__pycache__")]
+        paths = [path for path in paths if not path.endswith("__pycache__") and path not in locks]
+        for path, content in locks.items():
+            (self._copies / path).parent.mkdir(parents=True, exist_ok=True)
+            (self._copies / path).write_bytes(content)
+        if "node_modules" in paths and not (self.work / "node_modules").is_symlink():
+            for path in _SCRATCH:
+                remove(self.work / path)
+                (self.work / path).mkdir()
         for path in paths:
             if not _is_environment(path):
                 _copy(self.work / path, self._copies / path)
-        self._save(environment=environment, leftovers={path: signature(self.work / path) for path in paths})
+        self._save(environment=environment, leftovers={path: self._signature(path) for path in paths}, locks=[*locks])
 
     def give_repository(self, tree: str, base: str) -> None:
         """One commit of `tree`, and the base's nearest tag. It lies outside the work tree, and is read-only."""
@@ -101,7 +119,7 @@ class Slot:
         self.work.mkdir(parents=True, exist_ok=True)
         remove(self.work / ".git")
         self.git("read-tree", "--reset", "-u", tree)
-        kept = (f"--exclude=/{_literally(path)}" for path in self.leftovers)
+        kept = (f"--exclude=/{literally(path)}" for path in self.leftovers)
         self.git("clean", "-ffdxq", *kept)
 
     def _restore_leftovers(self, trust_seals: bool) -> bool:
@@ -112,15 +130,24 @@ class Slot:
             if place.parent.resolve() != self.work.resolve() / Path(path).parent:
                 return False
             if _is_environment(path):
-                if not place.exists() or (not trust_seals and signature(place) != expected):
+                if not place.exists() or (not trust_seals and self._signature(path) != expected):
                     return False
             elif signature(place) != expected:
                 remove(place)
                 _copy(self._copies / path, place)
                 restored[path] = signature(place)
+        for folder in self.scratch:
+            if folder.resolve() != self.work.resolve() / folder.relative_to(self.work):
+                return False
+            for each in folder.iterdir():
+                remove(each)
         if restored:
             self._save(leftovers=self.leftovers | restored)
         return True
+
+    def _signature(self, path: str) -> int:
+        scratch = (self.work / each for each in _SCRATCH if each.startswith(f"{path}/"))
+        return signature(self.work / path) - sum(map(signature, scratch))
 
     def _save(self, **changes: Any) -> None:
         self._state |= changes
@@ -141,7 +168,7 @@ def _is_environment(path: str) -> bool:
     return path.rpartition("/")[2] in _ENVIRONMENTS
 
 
-def _literally(path: str) -> str:
+def literally(path: str) -> str:
     return "".join(f"\\{each}" if each in "\\*?[ " else each for each in path)
 
 

@@ -3,17 +3,18 @@
 import re
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.resources import files
 
 from workers.workspace.files import remove, signature
-from workers.workspace.report import Report, Unreadable, plain, read_report
+from workers.workspace.report import Report, Unreadable, is_whole_file, plain, read_report
 from workers.workspace.sandbox import Finished
 from workers.workspace.testfiles import is_source
 from workers.workspace.workspace import Workspace
 
 _PYTEST_OPTIONS = ("--continue-on-collection-errors", "--maxfail=0", "--tb=short", "--color=no")
 _PYTEST = re.compile(r"\bpytest\b[^;&|]*")
+_NO_TESTS = re.compile("No test files found|matched no packages|Could not find '")
 _STOPS_EARLY = re.compile(r" (?:-x|--exitfirst|--maxfail[= ]\d+|(-[qvsl]*)x([qvsl]*))(?= |$)")
 
 
@@ -51,11 +52,20 @@ def run_suite(workspace: Workspace, only: Sequence[str] = (), timeout: float | N
             raise Unreadable
         found = read_report(report, workspace.root)
     except Unreadable as error:
+        if _NO_TESTS.search(finished.output) and not watched and not finished.ended:
+            return SuiteRun()
         return _without_report("The test command", finished, str(error), timeout)
     if changed := [path for path, before in watched.items() if signature(workspace.root / path) != before]:
         return SuiteRun(problem=f"{changed[0]} was changed while the tests ran.", unfinished=True)
     rewritten = tuple(sorted(workspace.modified().intersection(paths)))
-    return SuiteRun(found, output=plain(finished.output, 6000), rewritten=rewritten)
+    output = plain(finished.output.replace(f"{workspace.root}/", ""), 6000)
+    # node:test says why a file did not load only in its output.
+    mute = {
+        id: replace(each, body=output)
+        for id, each in found.failures.items()
+        if each.message == "test failed" and is_whole_file(id, each)
+    }
+    return SuiteRun(Report(found.outcomes, found.failures | mute), output=output, rewritten=rewritten)
 
 
 def to_the_end(command: str) -> str:

@@ -2,31 +2,29 @@
 
 import re
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
-from pathspec import GitIgnoreSpec
 from uv import find_uv_bin
 
 from orchestrator.core.settings import Settings
 from orchestrator.store.attempt import Superseded
 from orchestrator.store.records import digest
-from workers.workspace import manifests
+from workers.workspace import ecosystems, lent, manifests
 from workers.workspace.clone import Clone, Entry, Files, apply
 from workers.workspace.files import remove
 from workers.workspace.git import join, split
 from workers.workspace.guard import Guard, Writes, scripts_of
+from workers.workspace.litter import is_litter
 from workers.workspace.sandbox import Finished, Policy, choose
 from workers.workspace.slot import Slot, free_slot
 
 LARGEST_FILE = 10_000_000
 LARGEST_PATCH = 50_000_000
 SETUP_SECONDS = 1800
-_LITTER = GitIgnoreSpec.from_lines(
-    ["__pycache__/", "*.py[co]", ".*_cache/", ".hypothesis/", ".coverage", "*.egg-info/", "node_modules/", ".venv/"]
-)
 
 
 class SetupFailed(Exception):
@@ -63,12 +61,18 @@ class Site:
             yield Workspace(self, slot, self.guard.is_test if blind else None)
 
 
+@lru_cache(64)
+def _manifests(clone: Clone, tree: str) -> dict[str, Entry]:
+    return {path: entry for path, entry in clone.files(tree).items() if manifests.is_manifest(path)}
+
+
 class Workspace:
     def __init__(self, site: Site, slot: Slot, hidden: Callable[[str], bool] | None) -> None:
         self.site, self.slot, self._hidden = site, slot, hidden
         self.root = slot.work
         self._clone, self._sandbox = site.clone, choose(site.settings.sandbox.backend)
         self._tree, self._patch = "", b""
+        self._locks: dict[str, bytes] = {}
 
     @property
     def files(self) -> Files:
@@ -88,7 +92,8 @@ class Workspace:
         paths = [
             path
             for path in dict.fromkeys(listed)
-            if path in known or not (path.endswith("/") or self.slot.is_leftover(path) or _LITTER.match_file(path))
+            if path in known
+            or not (path.endswith("/") or self.slot.is_leftover(path) or is_litter(self.root, path, known))
         ]
         if not paths:
             return self._patch, {}
@@ -108,11 +113,20 @@ class Workspace:
     def modified(self) -> set[str]:
         return set(split(self.slot.git("ls-files", "-z", "--modified")))
 
+    def contents(self, paths: Iterable[str]) -> dict[str, bytes]:
+        """Of those that are plain files, reached through no link."""
+        root = self.root.resolve()
+        plain = (path for path in paths if (root / path).resolve() == root / path and (root / path).is_file())
+        return {path: (root / path).read_bytes() for path in plain if (root / path).stat().st_size <= LARGEST_FILE}
+
+    def lock_files(self) -> dict[str, bytes]:
+        """What `setup` made of the lock files, if the manifests are not the base's."""
+        return self._locks
+
     @contextmanager
-    def appended(self, path: str, text: str) -> Iterator[None]:
-        """For a while, a file is longer and does not count as modified."""
-        with (self.root / path).open("ab") as file:
-            file.write(text.encode())
+    def replaced(self, path: str, content: bytes) -> Iterator[None]:
+        """For a while, a file has other content and does not count as modified."""
+        (self.root / path).write_bytes(content)
         self.slot.git("update-index", "--", path)
         yield
         self.slot.git("read-tree", "--reset", "-u", self._tree)
@@ -121,19 +135,25 @@ class Workspace:
         """Makes the environment match the manifests that are here now. It may undo what is not in the patch."""
         tests = self.site.settings.tests
         tree = self._clone.tree(self._tree, self._patch)
-        files = self._clone.files(tree)
-        wanted = {path: entry for path, entry in files.items() if manifests.is_manifest(path)}
-        key = digest(repr((tests.setup, tests.env, wanted if tests.setup else None)).encode())
+        wanted = _manifests(self._clone, tree)
+        ignored = lent.ignored_files(self.site.settings.sandbox.ignored, self._clone.url)
+        changed = bool(tests.setup) and wanted != _manifests(self._clone, self._visible(self.site.base))
+        key = digest(repr((tests.setup, tests.env, wanted if tests.setup else None, ignored)).encode())
         if self.slot.environment != key:
             self.slot.wipe()
             try:
                 if tests.setup:
-                    self._run_setup(tests.setup, tree, wanted)
+                    self._run_setup(tests.setup, tree, wanted, ignored)
                 else:
-                    self.root.mkdir(parents=True)
-                self.slot.keep_leftovers(key)
+                    self.slot.reset(tree, self._sandbox.seals)
+                    self._write(ignored)
+                locks = manifests.lock_files(wanted) if changed else []
+                self.slot.keep_leftovers(key, self.contents(locks))
             finally:
                 self.check_out(self._tree, self._patch)
+        # Once the change has landed, its manifests are the base's, and the lock files with them.
+        self._locks = self.slot.lock_files if changed else {}
+        self._write(self._locks)
 
     def run(self, command: str, timeout: float, env: Mapping[str, str] = {}, cache: Path | None = None) -> Finished:
         """With a `cache` it is the set-up, which alone has the network and may write to the environment."""
@@ -146,12 +166,14 @@ class Workspace:
             (slot.tools / "bin/uv").symlink_to(uv)
         slot.out.mkdir(exist_ok=True)
         named = [Path(path).expanduser() for path in settings.sandbox.read]
+        variables, files = lent.credentials(settings.sandbox.credentials if cache else ())
         policy = Policy(
             cwd=self.root,
-            write=[self.root, slot.out, *([cache, slot.tools] if cache else [])],
+            write=[self.root, slot.out, *([cache, slot.tools] if cache else slot.scratch)],
             read=[slot.throwaway, uv, *named, *([] if cache else [slot.tools, *slot.sealed])],
             hide=self.site.hide,
-            env={**self._variables(cache), **settings.tests.env, **env},
+            env={**self._variables(cache), **variables, **settings.tests.env, **env},
+            home_files=files,
             path=[self.root / ".venv/bin", self.root / "node_modules/.bin", slot.tools / "bin"],
             network=cache is not None,
             timeout=timeout,
@@ -159,9 +181,9 @@ class Workspace:
         finished = self._sandbox.run(command, policy, self.site.stop)
         if finished.ended == "stopped":
             raise Superseded
-        return finished
+        return replace(finished, output=lent.masked(finished.output, variables.values()))
 
-    def _run_setup(self, command: str, tree: str, wanted: Mapping[str, Entry]) -> None:
+    def _run_setup(self, command: str, tree: str, wanted: Mapping[str, Entry], ignored: Mapping[str, bytes]) -> None:
         # Set-up has the network, so of what agents wrote it gets the manifests alone, and the names of new files.
         base = self._visible(self.site.base)
         known, files = self._clone.files(base), self._clone.files(tree)
@@ -171,23 +193,31 @@ class Workspace:
             if manifests.is_manifest(path) or path not in known
         }
         self.slot.reset(self._clone.edit(base, changes), self._sandbox.seals)
+        self._write(ignored)
         cache = self.slot.folder.parent / "cache"
         cache.mkdir(exist_ok=True)
         if re.search(r"\bpip3?\b", command) and not re.search(r"venv|uv sync|virtualenv", command):
             command = f"uv venv --seed --quiet && {command}"
-        finished = self.run(command, SETUP_SECONDS, cache=cache)
+        finished = self.run(ecosystems.BEFORE_SETUP + command, SETUP_SECONDS, cache=cache)
         if finished.status or finished.ended:
             raise SetupFailed(finished)
 
     def _variables(self, cache: Path | None) -> dict[str, str]:
-        variables = {"CI": "true", "NO_COLOR": "1", "UV_PYTHON_INSTALL_DIR": str(self.slot.tools / "python")}
+        variables = {"CI": "true", "NO_COLOR": "1", **ecosystems.places(self.root, self.slot.tools)}
         if cache:
             # Copies, as a hard link would let one workspace write into the environment of another.
             return variables | {"XDG_CACHE_HOME": str(cache), "UV_COMPILE_BYTECODE": "1", "UV_LINK_MODE": "copy"}
         # Ahead of any copy of the project that is installed, which would hold other code than the workspace's.
         if (self.root / "src").is_dir() and not (self.root / "src/__init__.py").exists():
             variables["PYTHONPATH"] = str(self.root / "src")
-        return variables | {"PYTHONDONTWRITEBYTECODE": "1", "UV_OFFLINE": "1", "UV_NO_SYNC": "1"}
+        return variables | {"PYTHONDONTWRITEBYTECODE": "1", **ecosystems.OFFLINE}
+
+    def _write(self, files: Mapping[str, bytes]) -> None:
+        for path, content in files.items():
+            file = self.root.resolve() / path
+            if file.resolve() == file:
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.write_bytes(content)
 
     def _visible(self, tree: str) -> str:
         return self._clone.without(tree, self._hidden) if self._hidden else tree

@@ -9,6 +9,8 @@ from workers.workspace.ecosystems.python import PYTHON
 
 ECOSYSTEMS = (GO, RUST, MAVEN, PYTHON, JAVASCRIPT)
 OFFLINE = {"UV_OFFLINE": "1", "UV_NO_SYNC": "1", "GOPROXY": "off", "CARGO_NET_OFFLINE": "true"}
+BEFORE_SETUP = 'if [ -d ~/.cargo ]; then mkdir -p "$CARGO_HOME" && cp ~/.cargo/config.toml "$CARGO_HOME"; fi\n'
+"""Cargo looks for the machine's index settings only in its own home, which is not the sandbox's."""
 
 
 def places(work: Path, tools: Path) -> Mapping[str, str]:

@@ -54,7 +54,7 @@ MAVEN = Ecosystem(
             "surefire",
             always,
             f"{_MVN} -o {_TEST} && mkdir {{report}} && echo '<testsuite/>' > {{report}}/none.xml"
-            " && find . -path '*/surefire-reports/TEST-*.xml' -exec cp {} {report} ';'",
+            " && find . -path '*/surefire-reports/TEST-*.xml' | tar cf - -T - | tar xf - -C {report}",
         )
     ],
     checks=[

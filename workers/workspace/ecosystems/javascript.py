@@ -8,7 +8,12 @@ from typing import Any
 from orchestrator.core.errors import InputError
 from workers.workspace.ecosystems.entry import Ecosystem, Project, Tool, When, always, has
 
-_PROGRAMS = {"vitest": r"vitest( run| watch)?", "jest": "jest", "mocha": "_?mocha", "node": r"(node|tsx)(?=.* --test\b)"}
+_PROGRAMS = {
+    "vitest": r"vitest( run| watch)?",
+    "jest": "jest",
+    "mocha": "_?mocha",
+    "node": r"(node|tsx)(?=.* --test\b)",
+}
 # These would stop the run early, keep it from ending, or send the report elsewhere.
 _UNWANTED = re.compile(
     r" (--(test-)?reporter[\w-]*|-R|--outputFile)[= ]\S+| --bail([= ]\d+)?| (-b|-w|--(watch|coverage)\S*|--run)(?= |$)"
@@ -62,7 +67,10 @@ def _script(*names: str) -> Tool:
     return Tool(names[0], lambda project: bool(found(project)), lambda project: f"npm run -s {found(project)[0]}")
 
 
-_TYPES = _script("typecheck", "type-check", "check-types", "types")
+_TYPE_SCRIPTS = ("typecheck", "type-check", "check-types", "types")
+_FORMAT_SCRIPTS = ("format:check", "check-format", "prettier:check", "fmt:check")
+CHECK_SCRIPTS = ("lint", *_TYPE_SCRIPTS, *_FORMAT_SCRIPTS)
+_TYPES = _script(*_TYPE_SCRIPTS)
 _NODE_REPORTS = (
     "--test-reporter=spec --test-reporter-destination=stdout --test-reporter=junit --test-reporter-destination={report}"
 )
@@ -91,7 +99,7 @@ JAVASCRIPT = Ecosystem(
         _script("lint"),
         _TYPES,
         Tool("tsc", lambda project: "tsconfig.json" in project.files and not _TYPES.when(project), "tsc --noEmit"),
-        _script("format:check", "check-format", "prettier:check", "fmt:check"),
+        _script(*_FORMAT_SCRIPTS),
     ],
     recorders=[
         Tool("vitest", _uses("vitest"), _calling("vitest", "vitest run", "--update --silent=false")),

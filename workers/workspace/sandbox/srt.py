@@ -59,7 +59,8 @@ def _settings(launch: Launch, own: list[Path]) -> dict[str, object]:
     changes = launch.view.changes()
     written = [path for path, access in changes if access is Access.WRITE]
     sealed = [path for path, access in changes if access is Access.READ and any(map(path.is_relative_to, written))]
-    read = [*(path for path, access in changes if access.readable), *launch.view.links, *own]
+    read = [*(path for path, access in changes if access.readable), *own]
+    read += [link for link in launch.view.links if not launch.view.access(link).readable]
     return {
         "network": {"allowedDomains": _hosts(launch) if launch.network else [], "deniedDomains": []},
         "filesystem": {

@@ -1,0 +1,110 @@
+import json
+
+import pytest
+
+from orchestrator.core import settings
+from orchestrator.core.errors import InputError
+from workers.workspace.detect import Project, detect
+from workers.workspace.guard import Guard
+from workers.workspace.report import read_report
+
+
+def detected(files, **given):
+    return detect(settings.TestSettings(**given), Project(files, files.__getitem__))
+
+
+def package(test, **more):
+    return {"package.json": json.dumps({"scripts": {"test": test, **more}})}
+
+
+@pytest.mark.parametrize(
+    ("script", "start", "end"),
+    [
+        ("tsc && mocha -r ts-node/register --reporter spec --bail test/", "mocha --rep", " -r ts-node/register test/"),
+        ("cross-env NODE_OPTIONS=--x jest --coverage", "NODE_OPTIONS=--x jest --pass", "--json"),
+        ("c8 node --import tsx --test src/*.test.ts", "node --test-rep", "{report} --import tsx --test src/*.test.ts"),
+        ("vitest watch --dir src", "vitest run --reporter=junit", "{report} --dir src"),
+    ],
+)
+def test_the_test_scripts_arguments_are_kept_less_those_that_would_spoil_the_report(script, start, end):
+    command = detected(package(script)).command
+    assert command.startswith(start)
+    assert command.endswith(end)
+
+
+def test_an_unknown_runner_is_refused_until_its_command_is_given():
+    with pytest.raises(InputError, match=r"set \[tests] command"):
+        detected(package("ava"))
+    assert detected(package("ava"), command="x {report}").setup.startswith("npm install")
+    assert detected({"Makefile": ""}, command="x {report}", paths=["t/"], setup=None).setup == ""
+
+
+def test_of_two_manifests_the_one_with_tests_wins():
+    both = package("jest") | {"pyproject.toml": ""}
+    assert "jest" in detected(both | {"src/a.test.ts": ""}).command
+    assert "pytest" in detected(both | {"tests/test_a.py": ""}).command
+    assert "pytest" in detected({"Cargo.toml": "", "pyproject.toml": "", "tests/test_a.py": ""}).command
+
+
+def test_checks_are_the_projects_own_in_its_locked_versions_unless_the_user_names_some():
+    files = {"pyproject.toml": "[tool.ruff.format]\n[tool.mypy]\n", "uv.lock": 'name = "ruff"\nversion = "0.5.0"\n'}
+    assert detected(files).optional_checks == ("ruff check --no-fix", "ruff format --check", "mypy .")
+    assert detected(files).setup.endswith("pytest ruff==0.5.0 mypy")
+    assert not detected(files, checks=["make lint"]).optional_checks
+    scripted = package("jest", lint="eslint") | {"tsconfig.json": ""}
+    assert detected(scripted).optional_checks == ("npm run -s lint", "tsc --noEmit")
+
+
+@pytest.mark.parametrize("files", [{"package.json": "{"}, {"package.json": "[]"}, {"pyproject.toml": "["}])
+def test_a_broken_manifest_is_named(files):
+    with pytest.raises(InputError, match=next(iter(files))):
+        detected(files)
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "dependency", "runner"),
+    [
+        ("Cargo.toml", "", '[dependencies]\na = "1"', '[[test]]\nname = "a"\nharness = false'),
+        ("pom.xml", "<project/>", "<dependency/>", "<plugin><artifactId>maven-surefire-plugin</artifactId></plugin>"),
+        ("package.json", "{}", '{"dependencies": {"a": "1"}}', '{"scripts": {"typecheck": "true"}}'),
+    ],
+)
+def test_the_coder_may_add_a_dependency_and_not_steer_the_runner(path, old, dependency, runner):
+    guard = Guard(["tests/"], (), ())
+    assert guard.refusal("code", path, old.encode(), dependency.encode()) is None
+    assert "protected" in guard.refusal("code", path, old.encode(), runner.encode())
+
+
+def outcomes(tmp_path, text):
+    (tmp_path / "report").write_text(text)
+    return read_report(tmp_path / "report", tmp_path).outcomes
+
+
+def test_a_go_test_that_never_ends_or_fails_once_has_not_passed(tmp_path):
+    events = [("run", "A"), ("fail", "A"), ("pass", "A"), ("run", "B"), ("skip", "B"), ("run", "C")]
+    lines = [json.dumps({"Action": action, "Package": "p", "Test": test}) for action, test in events]
+    assert outcomes(tmp_path, "\n".join([*lines, "FAIL\tq [build failed]"])) == {
+        "p::A": ("failed",),
+        "p::B": ("skipped",),
+        "p::C": ("failed",),
+        "q": ("error",),
+    }
+
+
+def test_a_rust_program_that_reports_fewer_tests_than_it_announced_is_an_error(tmp_path):
+    text = (
+        "     Running tests/a.rs (target/a-1)\n\nrunning 3 tests\ntest one ... ok\ntest two ... ignored, slow\n"
+        "   Doc-tests shop\n\nrunning 1 test\ntest src/lib.rs - add (line 7) ... ok\n"
+    )
+    assert outcomes(tmp_path, text) == {
+        "tests/a.rs::one": ("passed",),
+        "tests/a.rs::two": ("skipped",),
+        "tests/a.rs": ("error",),
+        "Doc-tests::src/lib.rs - add": ("passed",),
+    }
+
+
+@pytest.mark.parametrize("name", ["ANTHROPIC_API_KEY", "GREENLOOP_REDIS_URL", "~/../a", "/etc/a", ""])
+def test_greenloops_own_credentials_and_stray_paths_cannot_be_named(name):
+    with pytest.raises(InputError, match="credentials"):
+        settings.read_settings(f'[sandbox]\ncredentials = ["{name}"]')
