@@ -85,7 +85,8 @@ def _apply(session: Session, event: Event, commands: list[Command]) -> Session |
         case Answered():
             return _answer(session, event)
         case Paused():
-            return None if session.end or session.paused else session.but(paused=True)
+            # A run that has ended comes back when one of its tasks is retried, and is then to be found paused.
+            return None if session.paused or (session.end and not session.board) else session.but(paused=True)
         case Resumed():
             if session.end:
                 raise Refused(f"{session.id} has ended ({session.end}), so there is nothing to resume.")

@@ -2,7 +2,7 @@ import os
 import pty
 import subprocess
 
-from tests.harness import GREENLOOP, SLUG_CODE, any_task, honest, writes
+from tests.harness import GREENLOOP, SLUG_CODE, any_task, honest, processes_in, writes
 from workers.testing import by_task, call, fail, finish, in_turn, passed, together
 
 FIX = "Join the words with hyphens."
@@ -140,3 +140,14 @@ def test_a_cancelled_task_stays_open_and_a_task_ticked_by_hand_is_let_go(project
     run = project.run("- [ ] Add one\n- [x] Add two\n")
     assert (run.status, project.show(two)["status"]) == (0, "cancelled")
     assert len(project.landed()) == 1
+
+
+def test_in_local_mode_an_answer_or_a_retry_spends_nothing_until_the_next_run(local_project, model, tmp_path):
+    model.script(**quickly_failing())
+    id = local_project.run().only_task["session"]
+    local_project.greenloop("reject", id)
+    assert local_project.run().status == 1
+    model.script(**honest())
+    assert "next `greenloop run`" in local_project.greenloop("retry", id).out
+    assert processes_in(tmp_path) == []
+    assert local_project.run().statuses == ["done"]
