@@ -12,7 +12,6 @@ from orchestrator.core.endings import Snooze
 from orchestrator.store import records
 from tests.core.simulation import RUN, World
 
-
 SEEDS = (Phase.generate,)
 """A smaller seed is no simpler, so there is nothing to shrink."""
 
