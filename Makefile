@@ -17,6 +17,11 @@ test-all: test test-heavy
 test-heavy: install
 	$(BIN)/pytest -q -n auto --maxprocesses 4 -m heavy
 
+.PHONY: test-chat
+test-chat: install
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[claude,voice]'
+	$(BIN)/pytest -q tests/end_to_end/test_chat_claude.py tests/end_to_end/test_chat_voice.py
+
 lint: install
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check

@@ -3,11 +3,20 @@
 import os
 import re
 import select
+import shutil
 import subprocess
 import time
+from importlib.util import find_spec
 
-from tests.harness import GREENLOOP, Result
+import pytest
+
+from tests.harness import GREENLOOP, ROOT, SANDBOX, Result
 from workers.testing import finish
+
+needs_claude = pytest.mark.skipif(
+    not (find_spec("claude_agent_sdk") and shutil.which("bwrap")) or SANDBOX == "landlock",
+    reason="needs the extra claude, and bubblewrap",
+)
 
 
 def router(executor):
@@ -22,9 +31,9 @@ def router(executor):
     return script
 
 
-def piped(project, *lines, arguments=()):
+def piped(project, *lines):
     text = "".join(f"{line}\n" for line in lines)
-    command = [GREENLOOP, "chat", *arguments]
+    command = [GREENLOOP, "chat"]
     done = subprocess.run(command, cwd=project.root, env=project.env, input=text, capture_output=True, text=True)
     return Result(done.returncode, done.stdout, done.stderr)
 
@@ -34,11 +43,11 @@ def started(text):
 
 
 class Chat:
-    def __init__(self, project, *arguments):
+    def __init__(self, project, *arguments, **env):
         self.process = subprocess.Popen(
             [GREENLOOP, "chat", *arguments],
             cwd=project.root,
-            env=project.env,
+            env=project.env | env,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -66,3 +75,23 @@ class Chat:
         self.text += self.process.communicate(timeout=90)[0].decode()
         self.process.stdin = None
         return self.process.returncode
+
+
+def record(text, file):
+    subprocess.run(["espeak-ng", "-v", "en-us", "-s", "145", "-w", file, text], check=True)
+    return str(file)
+
+
+class SpokenChat(Chat):
+    """At `--voice`, with tests/room for a sound card."""
+
+    def __init__(self, project, room, *arguments):
+        self.room = room
+        room.mkdir()
+        super().__init__(project, "--voice", *arguments, ROOM=str(room), PYTHONPATH=str(ROOT / "tests/room"))
+        self.hear("What would you like", timeout=180)
+
+    def say(self, line, reply):
+        record(line, self.room / "said")
+        (self.room / "said").rename(self.room / "said.wav")
+        return self.hear(reply)

@@ -1,21 +1,15 @@
 """The real Claude Code program, against the scripted model."""
 
 import json
-import shutil
 import threading
-from importlib.util import find_spec
 
 import pytest
 
-from tests.chatting import Chat, piped, router, started
-from tests.harness import LIST, SANDBOX, Project
+from tests.chatting import Chat, needs_claude, piped, router, started
+from tests.harness import LIST, Project
 from workers.testing import call, error, finish, hang, once, say
 
-pytestmark = [
-    pytest.mark.heavy,
-    pytest.mark.skipif(not find_spec("claude_agent_sdk"), reason="needs the extra claude"),
-    pytest.mark.skipif(SANDBOX == "landlock" or not shutil.which("bwrap"), reason="needs bubblewrap"),
-]
+pytestmark = [pytest.mark.heavy, needs_claude]
 
 
 def bash(command):
