@@ -24,7 +24,7 @@ def router(executor):
         said = request.task.lower()
         if "happening" in said:
             return finish(intent="status")
-        if re.match("add|write|continue", said):
+        if re.search("add|continue", said):
             return finish(intent="launch", request=request.task, executor=executor)
         return finish(intent="unclear")
 

@@ -93,5 +93,6 @@ class Ears:
                 max_new_tokens=min(220, 12 + 10 * len(sound) // RATE),
             )[0]
         )
-        sure = all(each.no_speech_prob < 0.6 and each.avg_logprob > -1.2 for each in segments)
+        # One word alone scores low, as half of what is scored is its capital and its full stop.
+        sure = all(each.no_speech_prob < 0.6 and each.avg_logprob > -1.8 for each in segments)
         return " ".join(each.text.strip() for each in segments) if sure else ""

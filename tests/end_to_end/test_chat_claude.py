@@ -70,7 +70,7 @@ def test_stopped_work_is_continued_on_another_worker(own_fleet, model, tmp_path)
     project = Project(tmp_path / "project", own_fleet.env)
     own_fleet.start("orchestrator")
     worker = own_fleet.start("worker")
-    model.script(router=router("claude"), claude=[bash("echo half > half.txt"), hang()])
+    model.script(router=router("claude"), claude=[bash("echo half > half.txt").but(thinking="Half first."), hang()])
     try:
         chat = Chat(project)
         chat.say("Add halves", "Yes or no")

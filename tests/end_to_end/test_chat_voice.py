@@ -27,13 +27,13 @@ def test_the_whole_story_by_voice(project, model, tmp_path):
     first_turns = [call("Bash", command="echo hello > hello.txt"), say("Added the greeting.")]
     second_turns = [call("Bash", command="cp hello.txt bye.txt"), hang(release, say("Added the farewell."))]
     model.script(router=router("claude"), summary=finish("It is copying."), claude=[*first_turns, *second_turns])
-    files = [record(text, tmp_path / f"{n}.wav") for n, text in enumerate(["Write a welcome message.", "Yes, please."])]
+    files = [record(text, tmp_path / f"{n}.wav") for n, text in enumerate(["Please add a welcome message.", "Yes."])]
     told = project.greenloop("chat", "--speaker", "none", "--audio", *files)
-    assert "heard: write a welcome message" in told.out.lower(), told.out + told.err
+    assert "heard: please add a welcome message" in told.out.lower(), told.out + told.err
     (first,) = started(told.out)
 
     chat = SpokenChat(project, tmp_path / "room")
-    chat.say("Write a second message.", "Added the greeting, .*Continue, new or no")
+    chat.say("Please add a second message.", "Added the greeting, .*Continue, new or no")
     chat.say("Yes.", "Which one")
     (second,) = started(chat.say("Continue where we left off.", "Started"))
     resumed = model.wait_for("claude", turn=3, timeout=90)
