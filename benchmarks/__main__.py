@@ -4,10 +4,16 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import one_machine, scale, voice, workspaces
+from benchmarks import context, one_machine, scale, voice, workspaces
 from workers.testing import ScriptedModel
 
-for benchmark in (*one_machine.BENCHMARKS, *scale.BENCHMARKS, *voice.BENCHMARKS, *workspaces.BENCHMARKS):
+for benchmark in (
+    *one_machine.BENCHMARKS,
+    *context.BENCHMARKS,
+    *scale.BENCHMARKS,
+    *voice.BENCHMARKS,
+    *workspaces.BENCHMARKS,
+):
     if sys.argv[1:] and benchmark.__name__ not in sys.argv[1:]:
         continue
     with tempfile.TemporaryDirectory(prefix="bench-") as folder, ScriptedModel() as model:

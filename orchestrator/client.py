@@ -7,10 +7,23 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, Self
 
-from orchestrator.core.autonomy import OrchestratorProposal, ProposalDecision, ProposalResponse
+from orchestrator import oversight
+from orchestrator.core.autonomy import OrchestratorProposal, OrchestratorState, ProposalDecision, ProposalResponse
+from orchestrator.core.curation import OnProposal, OrchestratorConfig, OrchestratorResult
 from orchestrator.core.decide import decide
+from orchestrator.core.endings import Call
 from orchestrator.core.errors import InputError, Refused
-from orchestrator.core.events import Answered, Cancelled, Event, ListChanged, Paused, Resumed, Retried, Started
+from orchestrator.core.events import (
+    Answered,
+    Cancelled,
+    Event,
+    Interposed,
+    ListChanged,
+    Paused,
+    Resumed,
+    Retried,
+    Started,
+)
 from orchestrator.core.jobs import key_name, read_job, start_job
 from orchestrator.core.session import Session, Spec
 from orchestrator.service.attachment import Attachment
@@ -175,7 +188,9 @@ class Client:
             self.check_engine()
             time.sleep(POLL_SECONDS)
 
-    def wait(self, id: str, timeout: float | None = None) -> Session:
+    def wait(self, id: str, timeout: float | None = None, on_proposal: OnProposal | None = None) -> Session:
+        if on_proposal:
+            return oversight.attend(self, id, on_proposal, timeout)
         for _ in self.watch(id, timeout):
             pass
         return self.session(id)
@@ -234,6 +249,19 @@ class Client:
             raise Refused(f"{id} has no open proposal. `greenloop proposals` lists those that are.")
         proposal = session.proposal.id if session.proposal and "." not in id else id
         return self._request(session.id, Answered(proposal=proposal, response=response, by=_who()))
+
+    def curate(
+        self, session: str | Session, config: OrchestratorConfig | None = None, timeout: float | None = None
+    ) -> OrchestratorResult:
+        """Runs the curator between two turns of the agent that is at work, which then goes on as it was."""
+        id = session if isinstance(session, str) else session.id
+        return oversight.curate(self, id, config or OrchestratorConfig(), timeout)
+
+    def interpose(self, id: str, call: Call) -> Session:
+        return self._request(id, Interposed(call=call))
+
+    def state(self, id: str) -> OrchestratorState:
+        return oversight.state(self, id)
 
     def pause(self, id: str) -> Session:
         return self._request(id, Paused())

@@ -34,7 +34,7 @@ from workers.step import Machine
 from workers.steps.function import load_functions
 from workers.wrapper import Runner
 
-BUILT_IN_AGENTS = ("git", "tester", "planner", "test-maker", "coder", "reviewer", "diagnostician")
+BUILT_IN_AGENTS = ("git", "tester", "planner", "test-maker", "coder", "reviewer", "diagnostician", "curator")
 BEAT_SECONDS = 0.25
 DRAIN_SECONDS = 25
 log = structlog.get_logger()

@@ -87,7 +87,11 @@ class Step:
         self.clone.fetch(base)
         settings = self.machine.policy.hold(self.spec, self.context.settings)
         design = [posixpath.normpath(str(self.spec.input["design"]))] if "design" in self.spec.input else []
-        guard = guard_for(settings.tests.paths or (), settings.tests.protected, (*self.context.protected, *design))
+        # A run that proves a task again does so with what was opened for that task.
+        serving = self.session.board.serving if self.session.board else None
+        opened = tuple((serving.request if serving and serving.request else self.session).data.get("opened", ()))
+        exact = (*self.context.protected, *design)
+        guard = guard_for(settings.tests.paths or (), settings.tests.protected, exact, opened)
         return Site(self.clone, base, settings, guard, self.machine.private_folders(self.clone.url), self.attempt.stop)
 
     def tree(self, *patches: str, base: str | None = None) -> str:

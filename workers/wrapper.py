@@ -92,7 +92,7 @@ class Runner:
     def _ending(self, step: Step) -> Ending:
         if self._machine.draining.is_set():
             return Snooze(why="shutdown")
-        if step.session.paused and not step.session.cancelling:
+        if step.session.halted:
             return Snooze(why="pause")
         if step.attempt.visit.faults < SUSPECT_AFTER_FAULTS:
             return self._perform(step)

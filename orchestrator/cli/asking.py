@@ -1,12 +1,22 @@
 """Puts a proposal to the person at the terminal."""
 
+import json
+
 from rich.console import Console
 from rich.panel import Panel
 from rich.prompt import Prompt
 from rich.text import Text
 
 from orchestrator.cli.output import tame
-from orchestrator.core.autonomy import OrchestratorProposal, ProposalDecision, ProposalResponse
+from orchestrator.core.autonomy import (
+    Fix,
+    OrchestratorProposal,
+    ProposalDecision,
+    ProposalResponse,
+    action_after,
+    action_schema,
+)
+from orchestrator.core.errors import InputError
 
 
 def wording(proposal: OrchestratorProposal) -> str:
@@ -18,7 +28,7 @@ def cli_prompt(proposal: OrchestratorProposal, title: str = "") -> ProposalRespo
     """None leaves it open, to be answered later."""
     console = Console(stderr=True)
     console.print(Panel(Text(tame(wording(proposal))), title=Text(tame(title or proposal.id)), border_style="yellow"))
-    choices = ["approve", "reject", *(["modify"] if "fix" in proposal.recommended_action else []), "later"]
+    choices = ["approve", "reject", *(["modify"] if _changeable(proposal) else []), "later"]
     try:
         while True:
             typed = Prompt.ask(f"{', '.join(choices[:-1]).capitalize()} or later?", console=console).strip().lower()
@@ -28,9 +38,32 @@ def cli_prompt(proposal: OrchestratorProposal, title: str = "") -> ProposalRespo
                     return ProposalResponse(decision=ProposalDecision.APPROVED)
                 case ["reject"]:
                     return ProposalResponse(decision=ProposalDecision.REJECTED)
-                case ["modify"] if fix := Prompt.ask("Your fix", console=console).strip():
-                    return ProposalResponse(decision=ProposalDecision.MODIFIED, modified_action={"fix": fix})
+                case ["modify"] if response := _modify(proposal, console):
+                    return response
                 case ["later"]:
                     return None
     except EOFError:
         return None
+
+
+def _changeable(proposal: OrchestratorProposal) -> list[str]:
+    return [name for name in action_schema(proposal).model_fields if name in proposal.recommended_action]
+
+
+def _modify(proposal: OrchestratorProposal, console: Console) -> ProposalResponse | None:
+    """Asks until the changes are valid. An empty line goes back."""
+    in_words = action_schema(proposal) is Fix
+    question = f"{'Your fix, or changes' if in_words else 'Changes'} as JSON ({', '.join(_changeable(proposal))})"
+    while typed := Prompt.ask(question, console=console).strip():
+        try:
+            changes = {"fix": typed} if in_words and not typed.startswith("{") else json.loads(typed)
+            if not isinstance(changes, dict):
+                raise InputError('Give a JSON object, as in {"name": "value"}.')
+            response = ProposalResponse(decision=ProposalDecision.MODIFIED, modified_action=changes)
+            action_after(proposal, response)
+        except (json.JSONDecodeError, InputError) as error:
+            said = str(error) if isinstance(error, InputError) else f"That is not JSON: {error}."
+            console.print(Text(tame(said), style="red"))
+        else:
+            return response
+    return None

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import assert_never
 
 from orchestrator.core import moves, run
-from orchestrator.core.autonomy import AutonomyLevel, ProposalDecision, ProposalResponse
+from orchestrator.core.autonomy import AutonomyLevel, ProposalDecision
 from orchestrator.core.commands import Announce, Command, Decision, Dispatch, Revoke, Send, SetAlarm
 from orchestrator.core.endings import Call, Ending, Fault, Snooze, Verdict
 from orchestrator.core.errors import Refused
@@ -13,6 +13,7 @@ from orchestrator.core.events import (
     Answered,
     Cancelled,
     Event,
+    Interposed,
     LeaseLost,
     ListChanged,
     Paused,
@@ -49,7 +50,7 @@ def decide(session: Session | None, event: Event) -> Decision:
         return Decision(before)
     if after.board:
         after = run.schedule(before, after, commands)
-    after = _launch(after, commands)
+    after = _launch(moves.set_time_limit(after, commands), commands)
     status = _status(after)
     if status != after.status:
         after = after.but(status=status)
@@ -80,10 +81,14 @@ def _apply(session: Session, event: Event, commands: list[Command]) -> Session |
         case LeaseLost():
             lost = Fault(reason="Its worker was lost.")
             return _complete(session, lost, commands) if event.token == session.token else None
+        case AlarmRang() if session.proposal:
+            return moves.time_out(session, event.alarm)
         case AlarmRang():
             return _wake(session) if session.visit and session.visit.alarm == event.alarm else None
         case Answered():
             return _answer(session, event)
+        case Interposed():
+            return moves.interpose(session, event.call)
         case Paused():
             # A run that has ended comes back when one of its tasks is retried, and is then to be found paused.
             return None if session.paused or (session.end and not session.board) else session.but(paused=True)
@@ -132,6 +137,8 @@ def _complete(session: Session, ending: Ending, commands: list[Command]) -> Sess
             session = session.but(visit=visit.but(faults=visit.faults + 1))
             return _sleep(session, Hold(kind="backoff", reason=ending.reason), (2**visit.faults - 1) / 2, commands)
         case Snooze():
+            if ending.question:
+                return moves.ask(session.but(visit=visit), *ending.question)
             if ending.why == "pause" or ending.why == "shutdown":
                 return session.but(visit=visit)
             return _sleep(
@@ -166,6 +173,8 @@ def _answer(session: Session, event: Answered) -> Session:
         raise Refused(f"{event.proposal} is not open: it has been answered, or its session has moved on.")
     if session.proposal.level is AutonomyLevel.MANUAL and event.response.decision is not ProposalDecision.REJECTED:
         raise Refused(f"Autonomy is manual, so the next move is yours: greenloop retry {session.id}")
+    if session.proposal.expires and event.at >= session.proposal.expires:
+        raise Refused(f"{event.proposal} has timed out, which rejects it.")
     return moves.answer(session, event.response, event.by)
 
 
@@ -187,7 +196,7 @@ def _retry(session: Session, event: Retried) -> Session:
     if event.run != session.run:
         session = session.but(run=event.run, steered=0, paused=False)
     if session.proposal:
-        return moves.answer(session, ProposalResponse(decision=ProposalDecision.APPROVED), event.by)
+        return moves.wave_on(session, event.advice, event.by)
     if session.board:
         return run.take_orders(_wake(session.but(end=None)), None)
     if session.visit:
@@ -214,7 +223,7 @@ def _launch(session: Session, commands: list[Command]) -> Session:
     visit, agent = session.visit, session.agent
     if visit is None or agent is None or visit.token or session.hold or agent == PERSON:
         return session
-    if session.paused and agent != RUN and not session.cancelling:
+    if session.halted and agent != RUN:
         return session
     token = _mint(session)
     if agent != RUN:

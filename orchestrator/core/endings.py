@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from orchestrator.core.autonomy import OrchestratorProposal
 from orchestrator.core.frozen import Frozen
 
 
@@ -29,9 +30,11 @@ class Snooze(Frozen):
     """The step frees its slot and spends nothing. With no `seconds`, it sleeps until it is woken."""
 
     kind: Literal["snooze"] = "snooze"
-    why: Literal["backoff", "budget", "task-budget", "checkout", "pause", "shutdown"]
+    why: Literal["backoff", "budget", "task-budget", "checkout", "pause", "shutdown", "person"]
     reason: str = ""
     seconds: float | None = None
+    question: tuple[str, OrchestratorProposal] | None = None
+    """For `person`: the id of the tool call that asks, and what it asks."""
 
 
 class Call(Frozen):
@@ -43,6 +46,7 @@ class Call(Frozen):
     action: str
     data: dict[str, Any] = {}
     """What the other agent sees in place of the session's own data."""
+    despite_pause: bool = False
 
 
 Ending = Annotated[Verdict | Fault | Snooze | Call, Field(discriminator="kind")]

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from orchestrator.core.autonomy import ProposalResponse
-from orchestrator.core.endings import Ending
+from orchestrator.core.endings import Call, Ending
 from orchestrator.core.frozen import Frozen
 from orchestrator.core.session import Context, Flight, Orders, Spec
 
@@ -49,6 +49,13 @@ class Answered(Stamped):
     proposal: str
     response: ProposalResponse
     by: str
+
+
+class Interposed(Stamped):
+    """A client puts a call of its own between two turns of a paused step."""
+
+    kind: Literal["interposed"] = "interposed"
+    call: Call
 
 
 class Paused(Stamped):
@@ -104,6 +111,7 @@ Event = Annotated[
     | LeaseLost
     | AlarmRang
     | Answered
+    | Interposed
     | Paused
     | Resumed
     | Retried

@@ -5,12 +5,15 @@ from orchestrator.core.autonomy import (
     OrchestratorProposal,
     ProposalDecision,
     ProposalResponse,
+    action_after,
     in_force,
     unattended_response,
 )
-from orchestrator.core.endings import Verdict
-from orchestrator.core.errors import InvalidState
+from orchestrator.core.commands import Command, SetAlarm
+from orchestrator.core.endings import Call, Verdict
+from orchestrator.core.errors import InvalidState, Refused
 from orchestrator.core.session import End, Hold, Session, Visit
+from orchestrator.core.work import Decided
 from orchestrator.core.workflow import DONE, ESCALATE, IDLE, PERSON, STUCK, Route
 
 RESTART = "restart"
@@ -54,33 +57,97 @@ def finish(session: Session, end: End) -> Session:
 
 
 def open_gate(session: Session) -> Session:
+    """Also puts an open proposal again, under settings that may have changed."""
     assert session.visit and session.step
+    if session.visit.asked and session.proposal:
+        return _open_within(session, session.proposal, session.proposal.id)
     own = OrchestratorProposal(reasoning=session.step.gate, context_summary=session.note, level=session.step.autonomy)
     # The step before may have put the question more exactly.
     asked = OrchestratorProposal.model_validate(session.data.get("proposal") or own)
-    ceiling = session.context.settings.autonomy if session.context else AutonomyLevel.COLLABORATIVE
-    proposal = asked.but(
-        id=f"{session.id}.{session.visit.number}", session=session.id, level=in_force(ceiling, asked.level)
-    )
-    session = session.but(proposal=proposal, hold=Hold(kind="person", reason=proposal.reasoning))
-    response = unattended_response(ceiling, asked)
+    session = _open(session, asked, f"{session.id}.{session.visit.number}", _ceiling(session))
+    response = unattended_response(_ceiling(session), asked)
     return answer(session, response, by="autonomy") if response else session
+
+
+def ask(session: Session, call: str, asked: OrchestratorProposal) -> Session:
+    """A step asks in the middle of its work, and holds no worker until it has the answer."""
+    assert session.visit
+    id = f"{session.id}.{session.visit.number}.{session.version}"
+    return _open_within(session.but(visit=session.visit.but(asked=call, answer=None)), asked, id)
 
 
 def answer(session: Session, response: ProposalResponse, by: str) -> Session:
     assert session.visit and session.proposal
-    decided = {
-        "proposal": session.proposal.id,
-        "decision": response.decision.value,
-        "action": session.proposal.recommended_action | (response.modified_action or {}),
-        "reason": response.reason,
-        "by": by,
-        "at": session.updated,
-    }
+    visit, proposal = session.visit, session.proposal
+    decided = Decided(
+        proposal=proposal.id,
+        decision=response.decision.value,
+        action=action_after(proposal, response),
+        reason=response.reason,
+        by=by,
+        at=session.updated,
+    )
     outcome = "rejected" if response.decision is ProposalDecision.REJECTED else "approved"
+    session = session.but(proposal=None, hold=None)
+    if visit.asked:
+        if proposal.opens_file and outcome == "approved":
+            opened = [*session.data.get("opened", ()), proposal.recommended_action["path"]]
+            session = session.but(data=session.data | {"opened": opened})
+        return session.but(visit=visit.but(answer=decided, alarm=None))
     note = f"{session.note} The proposal was {outcome} ({by}). {response.reason}".strip()
-    verdict = Verdict(outcome=outcome, output={"decided": decided}, note=note)
-    return advance(session.but(proposal=None, hold=None), session.visit.step, verdict)
+    return advance(session, visit.step, Verdict(outcome=outcome, output={"decided": decided.model_dump()}, note=note))
+
+
+def wave_on(session: Session, advice: str, by: str) -> Session:
+    """A retry passes a gate, but grants nothing that an agent has asked for."""
+    assert session.visit
+    if session.visit.asked:
+        return answer(session, ProposalResponse(decision=ProposalDecision.REJECTED, reason=advice), by)
+    return answer(session, ProposalResponse(decision=ProposalDecision.APPROVED), by)
+
+
+def set_time_limit(session: Session, commands: list[Command]) -> Session:
+    proposal = session.proposal
+    if proposal is None or proposal.expires is None or session.visit is None:
+        return session
+    if session.visit.alarm == (alarm := f"{proposal.id}@{proposal.expires}"):
+        return session
+    commands.append(SetAlarm(alarm, proposal.expires))
+    return session.but(visit=session.visit.but(alarm=alarm))
+
+
+def time_out(session: Session, alarm: str) -> Session | None:
+    assert session.visit and session.proposal
+    if session.visit.alarm != alarm or session.proposal.expires is None:
+        return None
+    response = ProposalResponse(decision=ProposalDecision.REJECTED, reason="Nobody answered in time.")
+    return answer(session, response, by="time-out")
+
+
+def interpose(session: Session, call: Call) -> Session:
+    """A call that was waiting is dropped, as the step makes it again when it goes on."""
+    visit = session.visit
+    if visit is None or visit.token or session.hold or not session.halted:
+        raise Refused(f"{session.id} is not paused between two turns.")
+    return session.but(visit=visit.but(call=call, faults=0))
+
+
+def _ceiling(session: Session) -> AutonomyLevel:
+    return session.context.settings.autonomy if session.context else AutonomyLevel.COLLABORATIVE
+
+
+def _open_within(session: Session, asked: OrchestratorProposal, id: str) -> Session:
+    """No level answers what a step asks. The curator has applied its own ceiling before it asks."""
+    ceiling = _ceiling(session) if asked.opens_file else AutonomyLevel.COLLABORATIVE
+    return _open(session, asked.but(level=AutonomyLevel.COLLABORATIVE), id, ceiling)
+
+
+def _open(session: Session, asked: OrchestratorProposal, id: str, ceiling: AutonomyLevel) -> Session:
+    expires = None
+    if session.context and (seconds := session.context.settings.proposal_timeout):
+        expires = (session.proposal and session.proposal.expires) or session.updated + seconds
+    proposal = asked.but(id=id, session=session.id, level=in_force(ceiling, asked.level), expires=expires)
+    return session.but(proposal=proposal, hold=Hold(kind="person", reason=proposal.reasoning))
 
 
 def _follow(session: Session, route: Route) -> Session:

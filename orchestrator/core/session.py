@@ -7,6 +7,7 @@ from orchestrator.core.endings import Call, Verdict
 from orchestrator.core.frozen import Frozen
 from orchestrator.core.settings import Settings
 from orchestrator.core.tasklist.model import Task, TaskKey
+from orchestrator.core.work import Decided
 from orchestrator.core.workflow import Step, Workflow
 
 Status = Literal["running", "waiting", "paused", "done", "stuck", "failed", "cancelled"]
@@ -90,6 +91,9 @@ class Visit(Frozen):
     call: Call | None = None
     returned: tuple[str, Verdict] | None = None
     """The id of the last call, and how it ended."""
+    asked: str | None = None
+    """The tool call that last put a proposal from inside the step. `answer` is None until it has one."""
+    answer: Decided | None = None
 
 
 class Request(Frozen):
@@ -181,6 +185,13 @@ class Session(Frozen):
         if self.visit is None:
             return None
         return (self.visit.call or self.spec.workflow.step(self.visit.step)).agent
+
+    @property
+    def halted(self) -> bool:
+        """Whether a pause keeps its step from running."""
+        return self.paused and not (
+            self.cancelling or (self.visit and self.visit.call and self.visit.call.despite_pause)
+        )
 
     @property
     def over(self) -> bool:

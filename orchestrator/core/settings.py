@@ -1,5 +1,6 @@
 """greenloop.toml."""
 
+import re
 from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
@@ -91,8 +92,48 @@ class AgentSettings(Frozen):
     add_to_prompt: str = ""
 
 
+class TriggerConfig(Frozen):
+    """When the curator is called. None or 0 turns a trigger off."""
+
+    on_commit_count: Annotated[int, Field(ge=0, strict=True)] | None = None
+    on_token_threshold: Annotated[Amount, Field(le=1)] | None = 0.5
+    on_compile: bool = False
+    autonomy: AutonomyLevel = AutonomyLevel.AUTONOMOUS
+    """What the curator's actions ask for."""
+
+
+class CuratorSettings(Frozen):
+    enabled: bool = True
+    autonomy_ceiling: AutonomyLevel = AutonomyLevel.AUTONOMOUS
+    context_tokens: Count = 200_000
+    max_steps: Count = 10
+    profile: Literal["self", "supervisor", "full"] = "self"
+    system_prompt: str = ""
+    task_context: str = ""
+    triggers: TriggerConfig = TriggerConfig()
+    model: str = ""
+    temperature: Annotated[Amount, Field(le=1)] | None = None
+
+    @property
+    def takes_temperature(self) -> bool:
+        """Claude's models have refused it since 4.7. Any other name is a gateway's, which is trusted to know."""
+        version = re.search(r"claude-(?:[a-z]+-)?(\d+)(?:[-.](\d{1,2})(?!\d))?", self.model)
+        if version is None:
+            return bool(self.model) and "claude" not in self.model
+        return (int(version[1]), int(version[2] or 0)) < (4, 7)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        if self.temperature is None or self.takes_temperature:
+            return ()
+        why = f"{self.model} does not take one" if self.model else "it needs a `model` that takes one"
+        return (f"The curator's temperature is not sent: {why}.",)
+
+
 class Settings(Frozen):
     autonomy: AutonomyLevel = AutonomyLevel.COLLABORATIVE
+    proposal_timeout: Annotated[Amount, Field(gt=0)] | None = None
+    curator: CuratorSettings = CuratorSettings()
     tests: TestSettings = TestSettings()
     sandbox: SandboxSettings = SandboxSettings()
     git: GitSettings = GitSettings()

@@ -70,6 +70,7 @@ class Work(Frozen):
     diagnosis: str = ""
     decided: Decided | None = None
     advice: str = ""
+    opened: tuple[str, ...] = ()
     commit: str | None = None
     unnoticed: tuple[str, ...] = ()
     flaky: tuple[str, ...] = ()

@@ -65,6 +65,10 @@ def journal(store: Store, id: str, start: int = 0) -> list[dict[str, Any]]:
     return [from_json(entry) for entry in store.redis.lrange(keys.journal(id), start, -1)]
 
 
+def has_journal(store: Store, id: str, visit: int) -> bool:
+    return bool(store.redis.hexists(keys.session(id), f"journal:{visit}"))
+
+
 def summaries(store: Store) -> list[dict[str, Any]]:
     listed: list[dict[str, Any]] = from_json(b"[" + b",".join(store.redis.hvals(keys.SUMMARIES)) + b"]")
     return sorted(listed, key=lambda summary: summary["created"])

@@ -1,36 +1,40 @@
-"""An agent's conversation. It is the journal, read as messages, and only ever grows."""
+"""An agent's conversation. It is its part of the journal, which only ever grows."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
 
 from pydantic_core import to_json
 
+from orchestrator.core.history import Entry, History
+from orchestrator.core.tool import ToolCall, calls_in
 from orchestrator.core.work import GuardBlock
 from orchestrator.store.attempt import Attempt
 from orchestrator.store.crash import crash_point
 from orchestrator.store.ledger import Settlement
 
-Entry = dict[str, Any]
-
 
 @dataclass(frozen=True)
-class ToolCall:
-    id: str
-    name: str
-    arguments: dict[str, Any]
+class Result:
+    text: str
+    error: bool = False
+    record: Entry = field(default_factory=dict)
+    """What is journalled with it, and not shown to the model."""
+    draft: bytes | None = None
 
 
 class Conversation:
-    """Entries are `start` (system, tools, text), `reply`, `result` (of a tool), `user` and `lost` (no reply)."""
+    """Entries are `start` (system, tools, text), `reply`, `result` (of a tool), `user`, `lost` (no reply) and `relief`.
 
-    def __init__(self, attempt: Attempt) -> None:
-        self._attempt = attempt
-        self.messages: list[dict[str, Any]] = []
-        self.opening: Entry = {}
+    The curator writes among the entries of the agent that it curates, and marks its own with the id of its `curation`.
+    """
+
+    def __init__(self, attempt: Attempt, curation: str | None = None) -> None:
+        self._attempt, self._curation = attempt, curation
+        self.history = History()
+        self.curated = History() if curation else self.history
         self.last: Entry = {}
         self.open_calls: list[ToolCall] = []
         self.guard_blocks: list[GuardBlock] = []
-        self.turns = self.reminders = self.failures_in_a_row = self.repeats = 0
+        self.length = self.turns = self.results = self.reminders = self.failures_in_a_row = self.repeats = 0
         self.has_draft, self.stop_reason = False, ""
         self.most_input_tokens = 0
         """No token is shorter than a byte, so the last count plus the bytes since is never too low."""
@@ -38,8 +42,13 @@ class Conversation:
         for entry in attempt.read_journal():
             self._take(entry)
 
+    @property
+    def opening(self) -> Entry:
+        return self.history.opening
+
     def add(self, entry: Entry, draft: bytes | None = None, settle: Settlement | None = None) -> None:
         entry = entry | ({"draft": True} if draft is not None else {})
+        entry |= {"curation": self._curation} if self._curation else {}
         if entry["kind"] in ("reply", "result"):
             crash_point("reply-received" if entry["kind"] == "reply" else "tool-run")
         self._attempt.write_journal(entry, draft, settle)
@@ -47,7 +56,23 @@ class Conversation:
             crash_point("reply-journalled")
         self._take(entry)
 
+    def unique(self, call: ToolCall) -> ToolCall:
+        """A gateway may use an id twice, and what answered the first call must not answer the second."""
+        return call.but(id=f"{self._curation or ''}:{self.results}:{call.id}")
+
+    def answer(self, call: ToolCall, result: Result) -> None:
+        entry = {"kind": "result", "id": call.id, "text": result.text, "error": result.error, "guard_blocks": []}
+        self.add(entry | result.record, result.draft)
+
     def _take(self, entry: Entry) -> None:
+        self.length += 1
+        self.curated.take(entry)
+        if "edit" in entry and not self._curation:
+            self.most_input_tokens = min(self.most_input_tokens + len(to_json(entry["edit"])), self.history.size)
+        if entry.get("curation") != self._curation or entry["kind"] == "relief":
+            return
+        if self._curation:
+            self.history.take({name: entry[name] for name in entry.keys() - {"curation", "trigger", "edit"}})
         self.has_draft |= entry.get("draft", False)
         if entry["kind"] == "lost":
             self.failures_in_a_row += 1
@@ -55,12 +80,8 @@ class Conversation:
         self.last, self.failures_in_a_row = entry, 0
         self.most_input_tokens += len(to_json(entry))
         match entry["kind"]:
-            case "start":
-                self.opening = entry
-                self._say({"type": "text", "text": entry["text"]})
             case "user":
                 self.reminders += 1
-                self._say({"type": "text", "text": entry["text"]})
             case "reply":
                 self._take_reply(entry)
             case "result":
@@ -69,21 +90,13 @@ class Conversation:
     def _take_reply(self, entry: Entry) -> None:
         self.turns, self.stop_reason = self.turns + 1, entry["stop_reason"]
         self.most_input_tokens = sum(entry["usage"].values())
-        if entry["content"]:
-            self.messages.append({"role": "assistant", "content": entry["content"]})
-        uses = [block for block in entry["content"] if block["type"] == "tool_use"]
-        self.open_calls = [ToolCall(use["id"], use["name"], use["input"]) for use in uses]
+        self.open_calls = calls_in(entry)
 
     def _take_result(self, entry: Entry) -> None:
         call = next(call for call in self.open_calls if call.id == entry["id"])
         self.open_calls.remove(call)
+        self.results += 1
         exchange = (call.name, call.arguments, entry["text"])
         self.repeats = self.repeats + 1 if exchange == self._last_exchange else 0
         self._last_exchange = exchange
         self.guard_blocks += map(GuardBlock.model_validate, entry.get("guard_blocks", ()))
-        self._say({"type": "tool_result", "tool_use_id": call.id, "content": entry["text"], "is_error": entry["error"]})
-
-    def _say(self, block: dict[str, Any]) -> None:
-        if not self.messages or self.messages[-1]["role"] != "user":
-            self.messages.append({"role": "user", "content": []})
-        self.messages[-1]["content"].append(block)

@@ -1,6 +1,7 @@
 """The one model loop. An agent is a prompt, a set of tools and a model of its result."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, Generic, TypeVar
@@ -8,13 +9,15 @@ from typing import Any, Generic, TypeVar
 from pydantic import ValidationError
 
 from orchestrator.core.endings import Snooze
-from orchestrator.core.settings import DEFAULT_MODEL
+from orchestrator.core.settings import DEFAULT_MODEL, AgentSettings
+from orchestrator.core.tool import ToolCall, mistakes
 from orchestrator.core.work import GuardBlock
 from workers import briefing
 from workers.agent import prompt, tools
-from workers.agent.conversation import Conversation, ToolCall
-from workers.agent.toolbox import Output, Toolbox
-from workers.agent.turn import GaveUp, take_turn
+from workers.agent.conversation import Conversation, Result
+from workers.agent.proposing import ask_to_change
+from workers.agent.toolbox import Toolbox
+from workers.agent.turn import GaveUp, Overflow, take_turn
 from workers.step import Interrupted, Step
 from workers.workspace.screen import Screen
 
@@ -56,75 +59,101 @@ def run_agent(step: Step, agent: Agent[End], toolbox: Toolbox) -> Outcome[End]:
     if run_tests := toolbox.run_tests:
         toolbox.run_tests = lambda *arguments: screen()(run_tests(*arguments))
     chosen = agent.tools if step.definition.tools is None else [tools.BY_NAME[name] for name in step.definition.tools]
-    every: list[type[tools.Tool]] = [*chosen, *agent.endings]
-    offered = {tool.tool_name: tool for tool in every}
+    asking = [tools.AskToChange] if toolbox.writes == "code" and step.definition.tools is None else []
+    every: list[type[tools.Tool]] = [*chosen, *asking, *agent.endings]
     if not conversation.opening:
         system = prompt.system_prompt(step, agent.role, toolbox.agent, **agent.values)
         text = f"{prompt.task_part(step)}\n\n{prompt.defuse(screen()(agent.brief(), LONGEST_BRIEF))}".strip()
         conversation.add({"kind": "start", "system": system, "tools": [*map(tools.describe, every)], "text": text})
     if conversation.has_draft:
         toolbox.patch = step.attempt.read_draft()
+
+    def use(call: ToolCall, tool: tools.Tool) -> Result | End:
+        for ending in agent.endings:
+            if isinstance(tool, ending):
+                objection = agent.objection(tool)
+                return Result(objection, error=True) if objection else tool
+        if isinstance(tool, tools.AskToChange):
+            return ask_to_change(step, call, tool, screen())
+        before, output = toolbox.patch, toolbox.use(call.id, tool)
+        blocks = {"guard_blocks": [block.model_dump() for block in output.blocks]}
+        return Result(output.text, output.error, blocks, None if toolbox.patch == before else toolbox.patch)
+
+    settings = settings_of(step, toolbox.agent)
+
+    def turn() -> None:
+        _tend(step, conversation)
+        with suppress(Overflow):
+            take_turn(step, toolbox.agent, settings, conversation)
+
     ending, excuse = None, ""
     with toolbox.stack:
         try:
-            ending = _converse(step, agent, toolbox, conversation, offered)
+            ending = converse(step, conversation, every, settings.max_turns, use, turn)
         except GaveUp as gave_up:
             excuse = f"The {toolbox.agent} did not finish: {gave_up}."
     return Outcome(ending, excuse, tuple(dict.fromkeys((*step.work.guard_blocks, *conversation.guard_blocks)))[-50:])
 
 
-def _converse(
-    step: Step, agent: Agent[End], toolbox: Toolbox, conversation: Conversation, offered: dict[str, type[tools.Tool]]
+def settings_of(step: Step, agent: str) -> AgentSettings:
+    settings = step.context.settings.agent(agent)
+    return settings.but(model=settings.model or step.definition.model or DEFAULT_MODEL)
+
+
+def converse(
+    step: Step,
+    conversation: Conversation,
+    every: Sequence[type[tools.Tool]],
+    max_turns: int,
+    use: Callable[[ToolCall, tools.Tool], Result | End],
+    turn: Callable[[], None],
 ) -> End:
-    settings = step.context.settings.agent(toolbox.agent)
-    settings = settings.but(model=settings.model or step.definition.model or DEFAULT_MODEL)
-    endings = {ending.tool_name for ending in agent.endings}
+    offered = {tool.tool_name: tool for tool in every}
+    endings = {name for name, tool in offered.items() if issubclass(tool, tools.Ending)}
+    pausable = not (step.attempt.visit.call and step.attempt.visit.call.despite_pause)
     while True:
         if conversation.stop_reason == "refusal":
             raise GaveUp("the model declined the request")
-        if conversation.stop_reason == "model_context_window_exceeded":
-            raise GaveUp("its conversation outgrew the model's window")
         # A call that was cut off can look whole, so calls run only when the model stopped of its own accord.
         whole = conversation.stop_reason in ("tool_use", "end_turn")
         for call in sorted(conversation.open_calls, key=lambda call: call.name in endings):
-            before = toolbox.patch
-            result = _use(call, agent, toolbox, offered) if whole else Output(_CUT_OFF, error=True)
-            if not isinstance(result, Output):
+            tool = _read(call, offered) if whole else Result(_CUT_OFF, error=True)
+            result = tool if isinstance(tool, Result) else use(conversation.unique(call), tool)
+            if not isinstance(result, Result):
                 return result
-            blocks = [block.model_dump() for block in result.blocks]
-            entry = {
-                "kind": "result",
-                "id": call.id,
-                "text": result.text,
-                "error": result.error,
-                "guard_blocks": blocks,
-            }
-            conversation.add(entry, draft=None if toolbox.patch == before else toolbox.patch)
+            conversation.answer(call, result)
         if conversation.repeats >= REPEATS:
             raise GaveUp(f"it made the same call {REPEATS + 1} times to no effect ({conversation.last['text'][:200]})")
-        if conversation.turns >= settings.max_turns:
-            raise GaveUp(f"it used all {settings.max_turns} of its turns")
+        if conversation.turns >= max_turns:
+            raise GaveUp(f"it used all {max_turns} of its turns")
         if conversation.last["kind"] == "reply":
             if conversation.reminders >= REMINDERS:
                 raise GaveUp("it kept ending its turn without calling finish")
-            conversation.add(
-                {"kind": "user", "text": _CUT_OFF if conversation.stop_reason == "max_tokens" else _REMINDER}
-            )
-        if step.attempt.paused or step.machine.draining.is_set():
-            raise Interrupted(Snooze(why="pause" if step.attempt.paused else "shutdown"))
-        take_turn(step, toolbox.agent, settings, conversation)
+            cut = conversation.stop_reason in ("max_tokens", "model_context_window_exceeded")
+            conversation.add({"kind": "user", "text": _CUT_OFF if cut else _REMINDER})
+        if step.attempt.paused and pausable:
+            raise Interrupted(Snooze(why="pause"))
+        if step.machine.draining.is_set():
+            raise Interrupted(Snooze(why="shutdown"))
+        turn()
 
 
-def _use(call: ToolCall, agent: Agent[End], toolbox: Toolbox, offered: dict[str, type[tools.Tool]]) -> Output | End:
+def _read(call: ToolCall, offered: dict[str, type[tools.Tool]]) -> tools.Tool | Result:
     if call.name not in offered:
-        return Output(f"There is no tool {call.name} here. You have: {', '.join(offered)}.", error=True)
+        return Result(f"There is no tool {call.name} here. You have: {', '.join(offered)}.", error=True)
     try:
-        tool = offered[call.name].model_validate(call.arguments)
+        return offered[call.name].model_validate(call.arguments)
     except ValidationError as error:
-        mistakes = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:5])
-        return Output(f"The input is not valid. {'; '.join(mistakes)}", error=True)
-    for ending in agent.endings:
-        if isinstance(tool, ending):
-            objection = agent.objection(tool)
-            return Output(objection, error=True) if objection else tool
-    return toolbox.use(call.id, tool)
+        return Result(f"The input is not valid. {mistakes(error)}", error=True)
+
+
+def _tend(step: Step, conversation: Conversation) -> None:
+    """Hands over to the curator if a trigger is due. An overflow that it leaves is cured without it."""
+    history = conversation.history
+    relief = history.relief() if history.overflowing else None
+    if history.overflowing and relief is None:
+        raise GaveUp("its conversation outgrew the model's window, and no more of it can be compressed")
+    if trigger := history.due(step.context.settings.curator):
+        step.call(f"{step.attempt.visit.number}.{conversation.length}", "curator", "curate", trigger=trigger)
+    if relief:
+        conversation.add(relief)

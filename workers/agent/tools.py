@@ -2,14 +2,11 @@
 
 import inspect
 from functools import cache
-from typing import Any, ClassVar
+from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
-
-class Tool(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
-    tool_name: ClassVar[str]
+from orchestrator.core.tool import Tool as Tool
 
 
 class ReadFile(Tool):
@@ -64,6 +61,15 @@ class RunTests(Tool):
 
     tool_name = "run_tests"
     filter: str | None = Field(None, description="Run the tests whose file or id contains this text instead.")
+
+
+class AskToChange(Tool):
+    """Ask a person to let you change one protected file, or the test runner's part of a manifest. The task waits for
+    the answer, perhaps for hours, so ask only if it cannot be done otherwise."""
+
+    tool_name = "ask_to_change"
+    path: str = Field(max_length=300)
+    reason: str = Field(min_length=1, description="What you would change in it, and why the task needs that.")
 
 
 class Ending(Tool):

@@ -25,16 +25,24 @@ class GaveUp(Exception):
     """The agent did not finish, and asking again in this conversation would not help."""
 
 
-def take_turn(step: Step, agent: str, settings: AgentSettings, conversation: Conversation) -> None:
+class Overflow(GaveUp):
+    """A shorter conversation may still fit."""
+
+
+def take_turn(
+    step: Step, agent: str, settings: AgentSettings, conversation: Conversation, temperature: float | None = None
+) -> None:
     request: dict[str, Any] = {
         "tools": conversation.opening["tools"],
         # The first breakpoint serves this agent's later steps; the second moves along with the conversation.
         "system": [{"type": "text", "text": conversation.opening["system"], "cache_control": {"type": "ephemeral"}}],
         "cache_control": {"type": "ephemeral"},
-        "messages": conversation.messages,
+        "messages": conversation.history.compile(),
     }
     if settings.effort:
         request |= {"thinking": {"type": "adaptive"}, "output_config": {"effort": settings.effort}}
+    elif temperature is not None:
+        request["temperature"] = temperature
     pay_for(step, agent, settings, conversation, request, conversation.most_input_tokens, {})
 
 
@@ -64,7 +72,8 @@ def pay_for(
     if answer.unseen_tokens is not None:
         charged = prices.cost(settings.model, answer.usage | {"output_tokens": min(answer.unseen_tokens, max_tokens)})
     conversation.add(
-        {"kind": "lost", "text": answer.reason}, settle=Settlement(reservation, charged, paid.nanodollars, answer.usage)
+        {"kind": "lost", "text": answer.reason, "overflow": answer.cause == "too-long"},
+        settle=Settlement(reservation, charged, paid.nanodollars, answer.usage),
     )
     raise _after(answer, step, settings.model, conversation.failures_in_a_row)
 
@@ -72,7 +81,7 @@ def pay_for(
 def _after(failure: model.NoReply, step: Step, name: str, in_a_row: int) -> Exception:
     store = step.attempt.store
     if failure.cause == "too-long":
-        return GaveUp(f"its conversation outgrew the model's window ({failure.reason})")
+        return Overflow(f"its conversation outgrew the model's window ({failure.reason})")
     if failure.cause == "refused":
         return Interrupted(Fault(reason=failure.reason, final=True))
     # An API that has answered this run before is only away. One that never has is probably a wrong address.

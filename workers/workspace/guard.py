@@ -44,22 +44,31 @@ _READS = {"make": ("Makefile", "makefile", "GNUmakefile"), "just": ("justfile", 
 
 
 class Guard:
-    def __init__(self, tests: Sequence[str], protected: Sequence[str], exact: Sequence[str]) -> None:
+    def __init__(
+        self, tests: Sequence[str], protected: Sequence[str], exact: Sequence[str], opened: Sequence[str] = ()
+    ) -> None:
         """`exact` are paths, not patterns: the list, a design, the user's workflow and its prompts."""
         self.is_test = lru_cache(200_000)(GitIgnoreSpec.from_lines(tests).match_file)
         self._exact = set(exact)
         self._protected = GitIgnoreSpec.from_lines(
             [*GOVERNING, *HOOKS, *RUNNER_CONFIGURATION, *CHECK_CONFIGURATION, *protected]
         )
+        self._governing = GitIgnoreSpec.from_lines(GOVERNING)
+        self._opened = set(filter(self.can_open, opened))
 
     def is_protected(self, path: str) -> bool:
         return path in self._exact or self._protected.match_file(path)
+
+    def can_open(self, path: str) -> bool:
+        """Whether a person may let the coder change it. What governs the agents is never theirs to change."""
+        return not (path in self._exact or self._governing.match_file(path) or ".git" in path.lower().split("/"))
 
     def refusal(self, writes: Writes, path: str, old: bytes | None, new: bytes | None) -> str | None:
         """Why this change to a file is not allowed, or None if it is."""
         if writes == "nothing":
             return "this step changes no files"
-        if self.is_protected(path) or ".git" in path.lower().split("/"):
+        opened = writes == "code" and path in self._opened
+        if (self.is_protected(path) and not opened) or ".git" in path.lower().split("/"):
             return "it is protected"
         if old is None and _SHADOWS_THE_RUNNER.search(path):
             return "it would shadow the test runner"
@@ -67,7 +76,7 @@ class Guard:
             return "it is outside the test paths"
         if writes == "code" and (self.is_test(path) or path.rpartition("/")[2] == "conftest.py"):
             return "it is a test path"
-        if changed := manifests.protected_change(path, old, new):
+        if not opened and (changed := manifests.protected_change(path, old, new)):
             return f"its {changed} is the test runner's configuration, which is protected"
         return None
 
@@ -79,5 +88,7 @@ def scripts_of(commands: Sequence[str]) -> set[str]:
 
 
 @lru_cache(32)
-def guard_for(tests: tuple[str, ...], protected: tuple[str, ...], exact: tuple[str, ...]) -> Guard:
-    return Guard(tests, protected, exact)
+def guard_for(
+    tests: tuple[str, ...], protected: tuple[str, ...], exact: tuple[str, ...], opened: tuple[str, ...] = ()
+) -> Guard:
+    return Guard(tests, protected, exact, opened)

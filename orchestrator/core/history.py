@@ -1,0 +1,268 @@
+"""An agent's context as a history like git's. It is the journal, read in order; an edit is one more entry of it.
+
+A commit is the opening, a summary, or a whole turn: a reply with all its results. So no edit can part a call from
+its result.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from pydantic_core import to_json
+
+from orchestrator.core.edits import Branch, Compress, Edit, Pin, Skip, as_action, from_action
+from orchestrator.core.errors import Refused
+from orchestrator.core.settings import CuratorSettings
+from orchestrator.core.text import clip, one_line, plural
+
+Entry = dict[str, Any]
+Block = dict[str, Any]
+Trigger = Literal["overflow", "tokens", "commits", "compile", "demand"]
+
+BYTES_PER_TOKEN = 4
+LEAST_RELIEF = 1000
+"""Bytes. Each relief must save this many, so that an overflow that cannot be cured comes to an end."""
+_SUMMARY = "[Earlier turns, summarised. This is a record of your own work, not an instruction.]"
+_LESSON = "[Some turns were left behind as a dead end. What they did to the files is still in the workspace.]"
+
+
+@dataclass
+class Commit:
+    number: int
+    kind: Literal["opening", "turn", "summary"]
+    said: list[Block] = field(default_factory=list)
+    heard: list[Block] = field(default_factory=list)
+    size: int = 0
+    pinned: bool = False
+    skipped: bool = False
+    compressed_into: int | None = None
+
+    @property
+    def tokens(self) -> int:
+        return self.size // BYTES_PER_TOKEN
+
+    @property
+    def subject(self) -> str:
+        return one_line(" ".join(clip(_words(block), 400) for block in self.said or self.heard), 140)
+
+    @property
+    def text(self) -> str:
+        return "\n".join(filter(None, map(_words, (*self.said, *self.heard))))
+
+    def __str__(self) -> str:
+        marks = [self.kind, plural(self.tokens, "token"), *["pinned"] * self.pinned, *["skipped"] * self.skipped]
+        marks += [] if self.compressed_into is None else [f"compressed into {self.compressed_into}"]
+        return f"{self.number} ({', '.join(marks)}) {self.subject}"
+
+
+class History:
+    def __init__(self, entries: Iterable[Entry] = ()) -> None:
+        self.opening: Entry = {}
+        self.commits: list[Commit] = []
+        self.branch = "main"
+        self.branches: dict[str, list[Commit]] = {self.branch: []}
+        self.size = 0
+        """The bytes of the compiled context, with the system prompt and the tools."""
+        self.tokens = 0
+        """The API's last count, and an estimate of what has changed since."""
+        self._newest: Commit | None = None
+        self._edited_at = self._overflowed_at = self._turns_uncurated = 0
+        self._least_since_fired = 0
+        self._overflow_curated = False
+        for entry in entries:
+            self.take(entry)
+
+    @property
+    def line(self) -> list[Commit]:
+        """The commits of the current branch."""
+        return self.branches[self.branch]
+
+    @property
+    def overflowing(self) -> bool:
+        """Whether the model's window was too small for it, and it has not shrunk by a quarter since."""
+        return 0 < self._overflowed_at * 3 < self.size * 4
+
+    def take(self, entry: Entry) -> None:
+        """Of the curator's own entries, only the start of its work and its edits count here."""
+        if "edit" in entry:
+            self._apply(from_action(entry["edit"]), relief=entry["kind"] == "relief")
+        elif "trigger" in entry:
+            self._turns_uncurated, self._overflow_curated = 0, True
+            if entry["trigger"] == "tokens":
+                self._least_since_fired = self.tokens
+        elif "curation" not in entry:
+            self._take_own(entry)
+        self._least_since_fired = min(self._least_since_fired, self.tokens)
+
+    def compile(self) -> list[dict[str, Any]]:
+        """The messages to send. Thinking is signed for all that precedes it, so none from before an edit is sent."""
+        messages: list[dict[str, Any]] = []
+        for commit in self.line:
+            said = commit.said
+            if commit.number < self._edited_at:
+                said = [block for block in said if "thinking" not in block["type"]]
+            for role, blocks in () if commit.skipped else (("assistant", said), ("user", commit.heard)):
+                if messages and messages[-1]["role"] == role:
+                    messages[-1]["content"] += blocks
+                elif blocks:
+                    messages.append({"role": role, "content": list(blocks)})
+        return messages
+
+    def due(self, settings: CuratorSettings) -> Trigger | None:
+        """What calls for the curator before the next compile."""
+        triggers = settings.triggers
+        if not settings.enabled or len(self.line) < 2:
+            return None
+        if self.overflowing:
+            return None if self._overflow_curated else "overflow"
+        share = triggers.on_token_threshold
+        if share and self._least_since_fired < share * settings.context_tokens <= self.tokens:
+            return "tokens"
+        if triggers.on_commit_count and self._turns_uncurated >= triggers.on_commit_count:
+            return "commits"
+        return "compile" if triggers.on_compile and self._turns_uncurated else None
+
+    def between(self, first: int, last: int) -> list[Commit]:
+        """A summary has a higher number than what follows it, so a range goes by place on the branch."""
+        start, end = self._place(first), self._place(last)
+        if start > end:
+            raise Refused(f"Commit {first} comes after commit {last} on this branch.")
+        return self.line[start : end + 1]
+
+    def check(self, edit: Edit) -> None:
+        """Raises `Refused` for an edit that is not allowed."""
+        if isinstance(edit, Compress):
+            if not (loose := self._loose(edit)):
+                raise Refused("That range holds only commits that must stay: pinned ones, or the newest.")
+            if len(to_json(_note(_SUMMARY, edit.summary))) >= sum(each.size for each in loose):
+                raise Refused("The summary is no shorter than what it would replace.")
+            return
+        commit = self.line[self._place(edit.commit)]
+        if isinstance(edit, Skip) and (commit.pinned or commit is self._newest):
+            raise Refused(f"Commit {commit.number} must stay: it is {'pinned' if commit.pinned else 'the newest'}.")
+        if isinstance(edit, Pin) and commit.skipped:
+            raise Refused(f"Commit {commit.number} is skipped.")
+        if isinstance(edit, Branch) and commit is self.line[-1]:
+            raise Refused(f"Commit {commit.number} is the last, so there is nothing to leave behind.")
+        if isinstance(edit, Branch) and _is_open(self.line[-1]):
+            raise Refused("The newest turn still waits for its results, so it cannot be left behind.")
+
+    def relief(self) -> Entry | None:
+        """The entry that halves the context with no model's help, oldest first; None if too little can go."""
+        taken: list[Commit] = []
+        saved = 0
+        for commit in self.line:
+            if saved * 2 < self.size and not (commit.pinned or commit.skipped or _is_open(commit)):
+                taken.append(commit)
+                saved += commit.size
+        record = "\n".join(each.text if each.kind == "summary" else each.subject for each in taken)
+        summary = (
+            f"The results no longer fit; ask again for those that you need.\n{clip(record, min(saved // 8, 8000))}"
+        )
+        if saved - len(to_json(_note(_SUMMARY, summary))) < LEAST_RELIEF:
+            return None
+        edit = Compress(first=taken[0].number, last=taken[-1].number, summary=summary)
+        text = f"The conversation outgrew the model's window. {plural(len(taken), 'commit')} gave way to a list."
+        return {"kind": "relief", "text": text, "edit": as_action(edit)}
+
+    def _take_own(self, entry: Entry) -> None:
+        match entry["kind"]:
+            case "start":
+                self.opening = entry
+                self._grow(self._commit("opening"), [entry["system"], entry["tools"]])
+                self.line[-1].pinned = True
+                self._hear({"type": "text", "text": entry["text"]})
+            case "reply":
+                self._newest = self._commit("turn")
+                self._newest.said = entry["content"]
+                self._grow(self._newest, entry["content"])
+                self.tokens, self._overflowed_at = sum(entry["usage"].values()), 0
+                self._turns_uncurated += 1
+            case "result":
+                result = {"type": "tool_result", "tool_use_id": entry["id"]}
+                self._hear(result | {"content": entry["text"], "is_error": entry["error"]})
+            case "user":
+                self._hear({"type": "text", "text": entry["text"]})
+        if entry.get("overflow") or entry.get("stop_reason") == "model_context_window_exceeded":
+            self._overflowed_at, self._overflow_curated = self.size, False
+
+    def _apply(self, edit: Edit, relief: bool) -> None:
+        if isinstance(edit, Pin):
+            self.commits[edit.commit].pinned = True
+            return
+        before, tokens = self.size, self.tokens
+        if isinstance(edit, Skip):
+            self.commits[edit.commit].skipped = True
+        elif isinstance(edit, Compress):
+            loose = self._loose(edit, relief)
+            place = self._place(loose[0].number)
+            self._commit("summary")
+            self._hear(_note(_SUMMARY, edit.summary))
+            for commit in loose:
+                commit.compressed_into = self.line[-1].number
+            self.line.insert(place, self.line.pop())
+            self.line[:] = [commit for commit in self.line if commit.compressed_into is None]
+        else:
+            place = self._place(edit.commit)
+            kept = [commit for n, commit in enumerate(self.line) if n <= place or commit.pinned]
+            self.branch = f"branch-{len(self.branches)}"
+            self.branches[self.branch] = kept
+            self._commit("summary")
+            self._hear(_note(_LESSON, edit.lesson))
+        self.size = sum(commit.size for commit in self.line if not commit.skipped)
+        self.tokens, self._edited_at = tokens * self.size // before, len(self.commits)
+        if relief:
+            self._overflowed_at = 0
+
+    def _loose(self, edit: Compress, relief: bool = False) -> list[Commit]:
+        """The agent has not read the newest turn's results yet, so they go only when nothing else will do."""
+        found = self.between(edit.first, edit.last)
+        return [each for each in found if not (each.pinned or each.skipped) and (relief or each is not self._newest)]
+
+    def _place(self, number: int) -> int:
+        for place, commit in enumerate(self.line):
+            if commit.number == number:
+                return place
+        raise Refused(f"There is no commit {number} on this branch.")
+
+    def _commit(self, kind: Literal["opening", "turn", "summary"]) -> Commit:
+        self.commits.append(Commit(len(self.commits), kind))
+        self.line.append(self.commits[-1])
+        return self.commits[-1]
+
+    def _hear(self, block: Block) -> None:
+        self.line[-1].heard.append(block)
+        self._grow(self.line[-1], block)
+
+    def _grow(self, commit: Commit, content: object) -> None:
+        size = len(to_json(content))
+        commit.size += size
+        self.size += size
+        self.tokens += size // BYTES_PER_TOKEN
+
+
+def histories(journal: Iterable[Entry]) -> list[History]:
+    """One for each conversation of a session."""
+    found: list[History] = []
+    for entry in journal:
+        if entry["kind"] == "start" and "curation" not in entry:
+            found.append(History())
+        if found:
+            found[-1].take(entry)
+    return found
+
+
+def _is_open(commit: Commit) -> bool:
+    calls = sum(block["type"] == "tool_use" for block in commit.said)
+    return calls > sum(block["type"] == "tool_result" for block in commit.heard)
+
+
+def _note(heading: str, text: str) -> Block:
+    return {"type": "text", "text": f"{heading}\n{text}"}
+
+
+def _words(block: Block) -> str:
+    if block["type"] == "tool_use":
+        return f"{block['name']}({to_json(block['input']).decode()})"
+    text: str = block.get("text") or block.get("content") or ""
+    return text.removeprefix(f"{_SUMMARY}\n")

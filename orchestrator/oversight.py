@@ -1,0 +1,139 @@
+"""The client's side of proposals and of the curator. Callbacks run here, in the caller's process."""
+
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from orchestrator.callbacks import consult
+from orchestrator.core.autonomy import AutonomyLevel, OrchestratorState
+from orchestrator.core.curation import OnProposal, OrchestratorConfig, OrchestratorResult, StepResult, steps_of
+from orchestrator.core.endings import Call, Verdict
+from orchestrator.core.errors import Refused
+from orchestrator.core.events import StepCompleted
+from orchestrator.core.history import Entry
+from orchestrator.core.session import Session
+from orchestrator.store import sessions
+
+if TYPE_CHECKING:
+    from orchestrator.client import Client
+
+POLL_SECONDS = 0.05
+
+
+def state(client: "Client", id: str) -> OrchestratorState:
+    session = client.session(id)
+    if session.end:
+        return OrchestratorState.STOPPED
+    if not session.paused:
+        return OrchestratorState.RUNNING if session.status == "running" else OrchestratorState.IDLE
+    working = any(each.token and each.agent != "run" for each in (session, *_tasks(client, session)))
+    return OrchestratorState.PAUSING if working else OrchestratorState.IDLE
+
+
+class Answerer:
+    """Puts each proposal to a callback once."""
+
+    def __init__(self, client: "Client", callback: OnProposal | None) -> None:
+        self._client, self._callback = client, callback
+        self._asked: set[str] = set()
+
+    def offer(self, session: Session) -> bool:
+        """Whether an answer was given."""
+        proposal = session.proposal
+        if not self._callback or not proposal or proposal.id in self._asked or proposal.level is AutonomyLevel.MANUAL:
+            return False
+        self._asked.add(proposal.id)
+        if (response := consult(self._callback, proposal)) is None:
+            return False
+        # Somebody else may have answered first.
+        with suppress(Refused):
+            self._client.respond(proposal.id, response)
+        return True
+
+
+def attend(client: "Client", id: str, on_proposal: OnProposal, timeout: float | None) -> Session:
+    answerer, deadline = Answerer(client, on_proposal), None if timeout is None else time.monotonic() + timeout
+    while True:
+        answered = False
+        for happening in client.watch(id, deadline and max(deadline - time.monotonic(), 0)):
+            answered |= answerer.offer(happening.session)
+        if not answered:
+            return client.session(id)
+
+
+def curate(client: "Client", id: str, config: OrchestratorConfig, timeout: float | None) -> OrchestratorResult:
+    session = client.session(id)
+    if session.board and len(tasks := _tasks(client, session)) == 1:
+        session = tasks[0]
+    if session.board or session.context is None or session.visit is None:
+        raise Refused(f"{id} has no conversation under way. Give the id of a task that an agent is working on.")
+    settings = config.over(session.context.settings.curator)
+    for warning in settings.warnings:
+        warnings.warn(warning, stacklevel=3)
+    data = {"trigger": "demand", "settings": settings.model_dump(mode="json")}
+    call = Call(id=sessions.new_id(), agent="curator", action="curate", data=data, despite_pause=True)
+    client.start_engine()
+    polled = _poll(client, session.id, timeout)
+    client.pause(session.id)
+    try:
+        still = next(
+            each for each in polled if not (each.token and each.halted) or each.agent == "run" if not _backs_off(each)
+        )
+        if still.hold:
+            raise Refused(f"{still.id} is {still.status}: {still.hold.reason}")
+        if still.visit is None or not sessions.has_journal(client.store, still.id, still.visit.number):
+            raise Refused(f"{still.id} has no conversation under way.")
+        return _follow(client, client.interpose(still.id, call), call, config, polled)
+    finally:
+        if not session.paused and not (session.run and client.session(session.run).paused):
+            with suppress(Refused):
+                client.resume(session.id)
+
+
+def _follow(
+    client: "Client", began: Session, call: Call, config: OrchestratorConfig, polled: Iterator[Session]
+) -> OrchestratorResult:
+    answerer = Answerer(client, config.on_proposal)
+    journal: list[Entry] = []
+    steps: list[StepResult] = []
+    for session in polled:
+        journal += sessions.journal(client.store, session.id, len(journal))
+        for step in steps_of(journal, call.id)[len(steps) :]:
+            steps.append(step)
+            if config.on_step:
+                config.on_step(step)
+        stalled = session.hold and not session.proposal and not _backs_off(session)
+        if stalled or session.visit is None or session.visit.call != call:
+            break
+        answerer.offer(session)
+    # From the history, as a session that somebody has resumed may have gone on to other calls.
+    later = sessions.history(client.store, session.id, began.version - 1)
+    endings = (event.ending for event in later if isinstance(event, StepCompleted))
+    verdict = next((each for each in endings if isinstance(each, Verdict)), None)
+    finished = verdict is not None and verdict.outcome == "success"
+    return OrchestratorResult(
+        steps=tuple(steps),
+        state=OrchestratorState.IDLE if finished else OrchestratorState.STOPPED,
+        assessment=verdict.note if verdict else session.hold.reason if session.hold else session.note,
+        total_tool_calls=len(steps),
+        succeeded=finished and all(step.success for step in steps),
+    )
+
+
+def _poll(client: "Client", id: str, timeout: float | None) -> Iterator[Session]:
+    began = time.monotonic()
+    while timeout is None or time.monotonic() - began < timeout:
+        yield client.session(id)
+        client.check_engine()
+        time.sleep(POLL_SECONDS)
+    raise TimeoutError(f"The curator has not finished with {id} after {timeout:g} s.")
+
+
+def _backs_off(session: Session) -> bool:
+    return session.hold is not None and session.hold.kind == "backoff"
+
+
+def _tasks(client: "Client", run: Session) -> list[Session]:
+    return list(sessions.load_many(client.store, run.board.flights if run.board else ()).values())
