@@ -32,10 +32,10 @@ def ask_to_change(step: Step, call: ToolCall, asked: AskToChange, screen: Screen
     if outside or not guard.can_open(path) or guard.is_test(path) or posixpath.basename(path) == "conftest.py":
         block = GuardBlock(agent=agent, action="open", path=path, reason="nobody can open it to an agent")
         return Result(f"Refused: {path}: {block.reason}.", True, {"guard_blocks": [block.model_dump()]})
-    if not (guard.is_protected(path) or is_manifest(path)):
-        return Result(f"{path} is not protected, so there is nothing to ask for.", error=True)
     if path in step.work.opened and not answer_to(step, call):
         return Result(f"{path} is open to you already.")
+    if not (path in step.work.opened or is_manifest(path) or step.site.refusal("code", path, b"", b"")):
+        return Result(f"{path} is not protected, so there is nothing to ask for.", error=True)
     proposal = OrchestratorProposal(
         reasoning=f"The {agent} asks to change {path}, which is protected: {clip(asked.reason, 4000)}",
         recommended_action={"action": OPEN_FILE, "path": path},

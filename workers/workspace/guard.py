@@ -63,11 +63,14 @@ class Guard:
         """Whether a person may let the coder change it. What governs the agents is never theirs to change."""
         return not (path in self._exact or self._governing.match_file(path) or ".git" in path.lower().split("/"))
 
+    def is_open(self, writes: Writes, path: str) -> bool:
+        return writes == "code" and path in self._opened
+
     def refusal(self, writes: Writes, path: str, old: bytes | None, new: bytes | None) -> str | None:
         """Why this change to a file is not allowed, or None if it is."""
         if writes == "nothing":
             return "this step changes no files"
-        opened = writes == "code" and path in self._opened
+        opened = self.is_open(writes, path)
         if (self.is_protected(path) and not opened) or ".git" in path.lower().split("/"):
             return "it is protected"
         if old is None and _SHADOWS_THE_RUNNER.search(path):

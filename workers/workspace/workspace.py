@@ -49,7 +49,7 @@ class Site:
         tests = self.settings.tests
         is_script = path in scripts_of([tests.command or "", *tests.checks]) and path in self.clone.files(self.base)
         # A script that holds the tests themselves is the test-maker's.
-        if is_script and not self.guard.is_test(path):
+        if is_script and not (self.guard.is_test(path) or self.guard.is_open(writes, path)):
             return "it runs the tests or a check, so it is protected"
         return self.guard.refusal(writes, path, old, new)
 
