@@ -57,7 +57,7 @@ def _modify(proposal: OrchestratorProposal, console: Console) -> ProposalRespons
     while typed := Prompt.ask(question, console=console).strip():
         try:
             changes = {"fix": typed} if in_words and not typed.startswith("{") else json.loads(typed)
-            if not isinstance(changes, dict):
+            if not (changes and isinstance(changes, dict)):
                 raise InputError('Give a JSON object, as in {"name": "value"}.')
             response = ProposalResponse(decision=ProposalDecision.MODIFIED, modified_action=changes)
             action_after(proposal, response)

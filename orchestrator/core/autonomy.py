@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import JsonValue, ValidationError
 
 from orchestrator.core.edits import EDITS
-from orchestrator.core.errors import InputError
+from orchestrator.core.errors import InputError, Refused
 from orchestrator.core.frozen import Frozen
 from orchestrator.core.tool import Tool, mistakes
 
@@ -74,7 +74,7 @@ def action_after(proposal: OrchestratorProposal, response: ProposalResponse) -> 
     """Raises `InputError` for a modification that the action's schema does not allow."""
     action, schema = proposal.recommended_action, action_schema(proposal)
     if response.decision is ProposalDecision.MODIFIED and not response.modified_action:
-        raise InputError("A modified answer needs a modified_action.")
+        raise Refused("A modified answer needs a modified_action.")
     if response.decision is ProposalDecision.REJECTED or not response.modified_action:
         return action
     for name, value in response.modified_action.items():

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from contextlib import suppress
 
 from orchestrator.core import events
-from orchestrator.core.autonomy import AutonomyLevel, ProposalDecision, ProposalResponse
+from orchestrator.core.autonomy import AutonomyLevel, OrchestratorProposal, ProposalDecision, ProposalResponse
 from orchestrator.core.commands import Dispatch, Revoke, Send, SetAlarm
 from orchestrator.core.decide import FAULT_RETRIES, decide
 from orchestrator.core.endings import Call, Fault, Snooze, Verdict
@@ -32,7 +32,7 @@ def verdict(outcome, **output):
 class World:
     def __init__(self, random, tasks, parallel, autonomy, trouble, meddling):
         self.random, self.trouble, self.meddling = random, trouble, meddling
-        self.settings = Settings(autonomy=autonomy)
+        self.settings = Settings(autonomy=autonomy, proposal_timeout=30.0 if tasks == 3 else None)
         self.orders = Orders(workflow=TDD, parallel=parallel)
         self.sessions, self.histories = {}, defaultdict(list)
         self.stream, self.attempts, self.alarms = [], {}, {}
@@ -146,6 +146,8 @@ class World:
             ending = Snooze(why="budget")
         if mishap == "c" and session.agent == "coder":
             ending = Call(id=token, agent="tester", action="run-tests")
+        if mishap == "c" and session.agent == "planner":
+            ending = Snooze(why="person", question=(token, OrchestratorProposal(reasoning="May I?")))
         if session.paused and not session.cancelling and self.random.random() < 0.5:
             ending = Snooze(why="pause")
         self.send(
