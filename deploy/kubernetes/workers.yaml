@@ -85,7 +85,7 @@ spec:
       containers:
         - name: agents
           image: greenloop
-          args: [greenloop, worker, --agents, "planner,test-maker,reviewer,diagnostician"]
+          args: [greenloop, worker, --agents, "planner,test-maker,reviewer,diagnostician,curator"]
           envFrom: [{configMapRef: {name: greenloop}}]
           env:
             - {name: REDIS_PASSWORD, valueFrom: {secretKeyRef: {name: greenloop, key: REDIS_PASSWORD}}}

@@ -169,7 +169,7 @@ class History:
         match entry["kind"]:
             case "start":
                 self.opening = entry
-                self._grow(self._commit("opening"), [entry["system"], entry["tools"]])
+                self._grow(self._commit("opening"), [entry.get("system"), entry.get("tools")])
                 self.line[-1].pinned = True
                 self._hear({"type": "text", "text": entry["text"]})
             case "reply":

@@ -54,8 +54,8 @@ class Curator:
         self._tools: list[type[Tool]] = [*PROFILES[self._settings.profile], Assessment]
 
     def work(self) -> Assessment:
-        if not self._history.opening:
-            raise GaveUp(f"the step {self._step.name} has no conversation")
+        if "system" not in self._history.opening:
+            raise GaveUp(f"the step {self._step.name} keeps its context by itself")
         if not self._conversation.opening:
             self._conversation.add(self._opening())
         return converse(self._step, self._conversation, self._tools, self._settings.max_steps, self._use, self._turn)
