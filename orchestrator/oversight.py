@@ -69,6 +69,7 @@ def curate(client: "Client", id: str, config: OrchestratorConfig, timeout: float
         session = tasks[0]
     if session.board or session.context is None or session.visit is None:
         raise Refused(f"{id} has no conversation under way. Give the id of a task that an agent is working on.")
+    _refuse_if_held(session)
     settings = config.over(session.context.settings.curator)
     for warning in settings.warnings:
         warnings.warn(warning, stacklevel=3)
@@ -81,8 +82,7 @@ def curate(client: "Client", id: str, config: OrchestratorConfig, timeout: float
         still = next(
             each for each in polled if not (each.token and each.halted) or each.agent == "run" if not _backs_off(each)
         )
-        if still.hold:
-            raise Refused(f"{still.id} is {still.status}: {still.hold.reason}")
+        _refuse_if_held(still)
         if still.visit is None or not sessions.has_journal(client.store, still.id, still.visit.number):
             raise Refused(f"{still.id} has no conversation under way.")
         return _follow(client, client.interpose(still.id, call), call, config, polled)
@@ -129,6 +129,11 @@ def _poll(client: "Client", id: str, timeout: float | None) -> Iterator[Session]
         client.check_engine()
         time.sleep(POLL_SECONDS)
     raise TimeoutError(f"The curator has not finished with {id} after {timeout:g} s.")
+
+
+def _refuse_if_held(session: Session) -> None:
+    if session.hold and not _backs_off(session):
+        raise Refused(f"{session.id} is {session.status}: {session.hold.reason}")
 
 
 def _backs_off(session: Session) -> bool:

@@ -58,7 +58,8 @@ def design_errand(
     named_read(text, path)
     orders = gather(checkout, workflow)
     orders = orders.but(autonomy=autonomy, parallel=parallel, protected=(*orders.protected, *names))
-    return Errand(str(checkout.root), None, path, orders, checkout, None, text)
+    warnings = orders.settings.curator.warnings if orders.settings else ()
+    return Errand(str(checkout.root), None, path, orders, checkout, None, text, warnings)
 
 
 def list_errand(
