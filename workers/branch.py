@@ -8,6 +8,7 @@ from orchestrator.core import tasklist, trailers
 from orchestrator.core.documents import decode
 from orchestrator.core.endings import Snooze
 from orchestrator.core.errors import InputError
+from orchestrator.core.session import Orders
 from orchestrator.core.tasklist import Mark, TaskList
 from orchestrator.store.crash import crash_point
 from orchestrator.store.sessions import LIST
@@ -77,7 +78,8 @@ class Branch:
             text = tasklist.apply_marks(self.text, [mark]) if mark else self.text
             tree = clone.edit(tree, {step.spec.list_path: text.encode()})
         parents = [self.tip, *([also_after] if also_after else [])]
-        commit = _commit(step, f"{tree}^{{tree}}", parents, message)
+        assert step.session.board
+        commit = commit_as(step, step.session.board.orders, f"{tree}^{{tree}}", parents, message)
         return {"commit": commit, "from": self.head, "after": self.tip, "pack": packed(step, commit, parents)}
 
 
@@ -89,9 +91,7 @@ def packed(step: Step, commit: str, parents: list[str]) -> str:
     return step.put(pack, "pack")
 
 
-def _commit(step: Step, tree: str, parents: list[str], message: str) -> str:
-    assert step.session.board
-    orders = step.session.board.orders
+def commit_as(step: Step, orders: Orders, tree: str, parents: list[str], message: str) -> str:
     if orders.signing is None:
         return step.clone.commit(tree, parents, message, orders.identity)
     try:

@@ -41,10 +41,12 @@ def launch(store: Store, checkout: Checkout, request: Request, resume: str | Non
     job = read_job({"repo": str(checkout.root), "input": {"task": request.text, RESUMED_FROM: resume}})
     base = _base(checkout, chain)
     notes = _notes(store, chain[0]) if chain else ()
+    orders = gather(checkout, "tdd")
     if request.executor == "tdd":
-        started, text = start_job(sessions.new_id(), job, built_in("run"), gather(checkout, "tdd").but(base=base))
+        started, text = start_job(sessions.new_id(), job, built_in("run"), orders.but(base=base))
         return started.but(notes=notes), text
-    given: dict[str, Any] = job.input | {"identity": [*(checkout.identity() or ())], "notes": [*notes]}
+    author = orders.model_dump(mode="json", include={"identity", "signing"})
+    given: dict[str, Any] = job.input | {"author": author, "notes": [*notes]}
     for session in chain:
         if session.spec.workflow.name == "claude" and store.redis.hexists(keys.blobs(session.id), "draft"):
             given["checkpoint"] = f"{session.id}/draft"

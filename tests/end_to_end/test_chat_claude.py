@@ -40,7 +40,8 @@ def test_the_whole_story(local_project, model):
     assert all(words in resumed.text for words in ("Add a greeting", "echo hello", "Added the greeting.", "farewell"))
     assert project.on_branch("bye.txt", f"greenloop/{second}") == "hello\n"
     assert project.landed() == []
-    assert "not proven by tests" in project.git("log", "-1", f"greenloop/{second}")
+    logged = project.git("log", "-1", f"greenloop/{second}")
+    assert "not proven by tests" in logged and "Author: Test <test@example.invalid>" in logged
     before, shown = project.show(first), project.show(second)
     assert (before["is_resumed"], before["resumed_from"], before["summary"]) == (False, None, "Added the greeting.")
     assert (shown["status"], shown["is_resumed"], shown["resumed_from"]) == ("done", True, first)

@@ -1,8 +1,9 @@
 """Builds the commit of Claude Code's work. It ticks nothing, and has none of the trailers of a finished task."""
 
 from orchestrator.core.endings import Verdict
+from orchestrator.core.session import Orders
 from orchestrator.core.text import one_line
-from workers.branch import packed
+from workers.branch import commit_as, packed
 from workers.step import Step, verdict
 from workers.steps.build import defused
 
@@ -14,7 +15,7 @@ def perform(step: Step) -> Verdict:
         "Written by Claude Code, and not proven by tests."
     )
     message = f"{body}\n\nGreenloop-Unproven: {step.session.id}\n"
-    identity = tuple(step.spec.input["identity"]) or None
-    commit = step.clone.commit(f"{step.tree(work.implementation)}^{{tree}}", [base], message, identity)
+    author = Orders(workflow=step.spec.workflow, **step.spec.input["author"])
+    commit = commit_as(step, author, f"{step.tree(work.implementation)}^{{tree}}", [base], message)
     built = {"commit": commit, "landed": commit, "from": None, "after": base, "pack": packed(step, commit, [base])}
     return verdict("success", built=built, commit=commit)

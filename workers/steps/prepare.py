@@ -82,7 +82,7 @@ def _settings(step: Step, orders: Orders, tip: str) -> Settings:
     clone = step.clone
     settings = step.machine.policy.hold(step.spec, orders.settings or read_settings(clone.text(tip, FILE)))
     known = (orders.workflow.agents | {"planner", "test-maker", "coder", "reviewer", "diagnostician"}) - {"tester"}
-    for agent in settings.agents.keys() - known:
+    for agent in settings.agents.keys() - known - {"router", "summary", "claude"}:
         # Another workflow may have that agent, so only what looks like a slip is refused.
         if hint := did_you_mean(agent, known):
             raise InputError(f'{FILE}: [agents] has no agent "{agent}".{hint}')
