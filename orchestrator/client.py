@@ -289,7 +289,7 @@ class Client:
 
     @contextmanager
     def _attached(self, errand: Errand) -> Iterator[tuple[str, Attachment]]:
-        what = errand.branch or errand.title
+        what = errand.beside or errand.branch or errand.title
         name = _branch_name(errand.repo, what)
         attachment = Attachment(self.store, name, max(self.environment.lease_seconds, SHORTEST_ATTACHMENT))
         with attachment.held(what):
@@ -314,6 +314,7 @@ class Client:
                 id=id,
                 workflow=built_in("run"),
                 title=errand.title,
+                input=errand.input,
                 repo=errand.repo,
                 branch=errand.branch or f"greenloop/{id}",
                 list_path=errand.list_path,

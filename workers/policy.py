@@ -48,6 +48,10 @@ class FleetPolicy:
         tokens = min(budget.tokens, usual.tokens if most.max_tokens is None else most.max_tokens)
         return settings.but(budget=budget.but(usd=usd, tokens=tokens))
 
+    @property
+    def is_local(self) -> bool:
+        return self._embedded
+
     def _check_sandbox(self, spec: Spec, settings: Settings) -> None:
         if settings.sandbox.backend == "none" and not self._environment.allow_no_sandbox:
             raise InputError(f"{FILE} turns the sandbox off, which needs GREENLOOP_ALLOW_NO_SANDBOX=1 on the worker.")

@@ -16,7 +16,7 @@ from orchestrator.core.session import Context
 from orchestrator.core.work import Work
 from orchestrator.store.attempt import Attempt
 from orchestrator.store.environment import Environment
-from orchestrator.store.records import digest
+from workers.caches import folder_of
 from workers.policy import FleetPolicy
 from workers.workspace.clone import Clone
 from workers.workspace.guard import guard_for
@@ -42,7 +42,7 @@ class Machine:
 
     def clone(self, url: str) -> Clone:
         if url not in self._clones:
-            self._clones.setdefault(url, Clone(self.environment.cache / digest(url.encode())[:16], url))
+            self._clones.setdefault(url, Clone(folder_of(self.environment, url), url))
         return self._clones[url]
 
     def private_folders(self, repo: str) -> list[Path]:

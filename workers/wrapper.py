@@ -20,6 +20,7 @@ from orchestrator.store import attempt as attempts
 from orchestrator.store.attempt import Attempt, Completion, Superseded
 from orchestrator.store.connection import Store
 from orchestrator.store.crash import crash_point
+from workers import caches
 from workers.capacity import LARGEST_BATCH
 from workers.redaction import redact
 from workers.step import Interrupted, Machine, Step
@@ -118,7 +119,8 @@ class Runner:
         folders = (self._machine.environment.cache, Path(tempfile.gettempdir())) if step.spec.repo else ()
         try:
             check_room(*folders)
-            ending = find_action((step.attempt.visit.call or step.definition).action)(step)
+            with caches.using(self._machine.environment, step.spec.repo):
+                ending = find_action((step.attempt.visit.call or step.definition).action)(step)
             check_room(*folders)
             # One that cannot be stored is this step's fault, and is not to pass for a lost worker.
             ending.model_dump_json()

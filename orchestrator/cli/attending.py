@@ -11,24 +11,31 @@ from orchestrator.cli import closing
 from orchestrator.cli.asking import cli_prompt
 from orchestrator.cli.output import emit, say, warn
 from orchestrator.cli.progress import Progress
+from orchestrator.cli.taking import Taking
 from orchestrator.client import POLL_SECONDS, Client
 from orchestrator.core.autonomy import AutonomyLevel
 from orchestrator.core.errors import InputError, Refused
 from orchestrator.core.settings import FILE, INSTRUCTION_FILES
 from orchestrator.service import pull_request
 from orchestrator.service.orders import Errand
-from orchestrator.service.report import INTERRUPTED
+from orchestrator.service.report import BAD_INPUT, INTERRUPTED
 from orchestrator.service.watch import Watcher
 from orchestrator.store.connection import OUTAGES
 
 
 def attend(
-    read_errand: Callable[[], Errand], modules: Sequence[str], json: bool, pr: bool = False, detach: bool = False
+    read_errand: Callable[[], Errand],
+    modules: Sequence[str],
+    json: bool,
+    pr: bool = False,
+    detach: bool = False,
+    apply: bool = False,
 ) -> int:
     """Returns the exit status."""
     errand = read_errand()
     if pr and detach:
         raise InputError("--pr opens the pull request when the work ends, so it cannot go with --detach.")
+    taking = Taking(errand.checkout, detach) if apply else None
     proposing = pull_request.check(errand.checkout) if pr else None
     if detach:
         with Client(modules=modules) as client:
@@ -54,13 +61,14 @@ def attend(
         if json:
             emit(report.document() if report else {"error": "Interrupted."})
         return INTERRUPTED
-    closing.tell(report, json)
+    closing.tell(report, json, apply)
     address = pull_request.open_once(proposing, report) if proposing and not report.problem else None
+    taken = taking.take(report, json) if taking else {}
     if json:
-        emit(report.document() | ({"pull_request": address} if pr else {}))
+        emit(report.document() | ({"pull_request": address} if pr else {}) | taken)
     elif address:
         say(f"Pull request:   {address}")
-    return report.exit_status
+    return BAD_INPUT if "error" in taken else report.exit_status
 
 
 class Edits:
@@ -68,7 +76,7 @@ class Edits:
 
     def __init__(self, read: Callable[[], Errand], errand: Errand) -> None:
         self._read, self.errand = read, errand
-        names = [FILE, *INSTRUCTION_FILES, *filter(None, [errand.list_path])]
+        names = [FILE, *INSTRUCTION_FILES, *filter(None, [errand.list_path]), *errand.orders.specs]
         self._files = [errand.checkout.root / name for name in names] if errand.checkout else []
         self._sent = self._seen = self._stamps()
         self._head = errand.checkout.git("rev-parse", "--symbolic-full-name", "HEAD") if errand.checkout else None

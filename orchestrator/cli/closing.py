@@ -6,25 +6,26 @@ from orchestrator.cli.asking import wording
 from orchestrator.cli.output import COLOURS, duration, say, warn
 from orchestrator.core.autonomy import AutonomyLevel
 from orchestrator.core.evidence import some
+from orchestrator.core.jobs import DEFAULT_LIST, is_url
 from orchestrator.core.session import Session
 from orchestrator.core.text import one_line
 from orchestrator.service.report import ALL_DONE, RunReport, TaskReport
 from orchestrator.store.ledger import TOKEN_KINDS
 
 
-def tell(report: RunReport, json: bool) -> None:
+def tell(report: RunReport, json: bool, applying: bool = False) -> None:
     out = warn if json else say
     landed = [task for task in report.tasks if task.commit]
     if report.problem and not landed:
         warn(one_line(report.problem, 2000))
         return
-    for text, colour in lines(report):
+    for text, colour in lines(report, applying):
         out(text, colour)
     if report.problem:
         warn(one_line(report.problem, 2000), "red")
 
 
-def lines(report: RunReport) -> list[tuple[str, str | None]]:
+def lines(report: RunReport, applying: bool = False) -> list[tuple[str, str | None]]:
     run, usage = report.run, report.usage
     told: list[tuple[str, str | None]] = [("", None)] if report.tasks else []
     for task in report.tasks:
@@ -57,13 +58,18 @@ def lines(report: RunReport) -> list[tuple[str, str | None]]:
         told.append((run.hold.reason, "yellow"))
     elif run.status == "cancelled":
         told.append((run.note if run.note == "It was cancelled." else "Some tasks are still open.", "yellow"))
-    if run.context and run.data.get("tip") != run.context.base:
-        told.append(
-            (f"Read the work:  git log -p HEAD..{run.spec.branch}\nTake it:        git merge {run.spec.branch}", None)
-        )
+    if run.context and run.data.get("tip") != run.context.base and not applying:
+        told.append((how_to_take(run), None))
     if not run.end:
         told.append(("Go on:          the same command again", None))
     return told
+
+
+def how_to_take(run: Session) -> str:
+    branch = run.spec.branch
+    named = "" if run.spec.list_path == DEFAULT_LIST else f" {branch}"
+    take = f"git fetch origin {branch}" if is_url(run.spec.repo or "") else f"greenloop apply{named}"
+    return f"Read the work:  git log -p HEAD..{branch}\nTake it:        {take}"
 
 
 def next_moves(session: Session) -> str:
@@ -71,7 +77,8 @@ def next_moves(session: Session) -> str:
     if session.proposal and session.proposal.level is not AutonomyLevel.MANUAL:
         return f"greenloop approve {id}   or   greenloop reject {id}"
     if session.proposal or session.status in ("stuck", "failed", "cancelled"):
-        return f"greenloop show {id}   then   greenloop retry {id}"
+        by_hand = f"   or   greenloop takeover {id}" if session.spec.task and session.status != "cancelled" else ""
+        return f"greenloop show {id}   then   greenloop retry {id}{by_hand}"
     return ""
 
 
@@ -83,4 +90,6 @@ def _remarks(task: TaskReport) -> list[str]:
         named = {"unnoticed": "No test noticed when this was undone", "flaky": "Flaky"}
         return [f"{words}: {some(session.data[name])}." for name, words in named.items() if session.data.get(name)]
     why = wording(session.proposal) if session.proposal else session.hold.reason if session.hold else session.note
+    if session.status == "waiting" and not session.visit:
+        why = f"{one_line(session.data.get('plan', ''), 600)} {why}"
     return list(filter(None, [why.strip()[:3000], next_moves(session)]))

@@ -101,7 +101,7 @@ class Progress:
         self._introduced, errand, run = True, self._errand, self._watcher.root
         for warning in errand.warnings:
             self._line(warning, "yellow")
-        sent = {FILE, *INSTRUCTION_FILES, errand.list_path, *errand.orders.protected}
+        sent = {FILE, *INSTRUCTION_FILES, errand.list_path, *errand.orders.protected, *errand.orders.specs}
         changed = errand.checkout.uncommitted() if errand.checkout else []
         if unseen := [path for path in changed if not any(each and each.startswith(path) for each in sent)]:
             self._line(

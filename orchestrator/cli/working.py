@@ -11,6 +11,7 @@ from orchestrator.cli.output import emit, say, warn
 from orchestrator.core.errors import InputError
 
 commands = typer.Typer()
+Apply = Annotated[bool, typer.Option("--apply", help="At the end, merge the branch into the checkout.")]
 
 
 @commands.command()
@@ -21,6 +22,7 @@ def run(
     parallel: Parallel = 1,
     only: Annotated[list[str] | None, typer.Option(help="Take only the tasks with this id, line or heading.")] = None,
     workflow: WorkflowName = "tdd",
+    apply: Apply = False,
     pr: Pr = False,
     detach: Detach = False,
     modules: Modules = None,
@@ -33,7 +35,7 @@ def run(
 
     level = AutonomyLevel(autonomy) if autonomy else None
     errand = partial(list_errand, repo, list_file, workflow, level, parallel, tuple(only or ()))
-    raise typer.Exit(attend(errand, modules or (), json, pr, detach))
+    raise typer.Exit(attend(errand, modules or (), json, pr, detach, apply))
 
 
 @commands.command()
@@ -43,6 +45,7 @@ def component(
     autonomy: Autonomy = None,
     parallel: Parallel = 1,
     workflow: WorkflowName = "component",
+    apply: Apply = False,
     pr: Pr = False,
     detach: Detach = False,
     modules: Modules = None,
@@ -54,7 +57,7 @@ def component(
     from orchestrator.service.orders import design_errand
 
     errand = partial(design_errand, repo, design, AutonomyLevel(autonomy) if autonomy else None, parallel, workflow)
-    raise typer.Exit(attend(errand, modules or (), json, pr, detach))
+    raise typer.Exit(attend(errand, modules or (), json, pr, detach, apply))
 
 
 @commands.command()

@@ -267,7 +267,7 @@ def _flight(session: Session) -> Flight:
             step=session.visit.step,
             action=session.step.action,
             data=session.data,
-            reviewers=session.spec.workflow.doing("review"),
+            reviewers=session.spec.workflow.doing("review") or session.spec.workflow.doing("vouch"),
             withdrawn=session.cancelling,
         )
     hold = session.hold if session.status in ("waiting", "failed") else None

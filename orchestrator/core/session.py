@@ -56,6 +56,10 @@ class Orders(Frozen):
     protected: tuple[str, ...] = ()
     parallel: int = 1
     only: tuple[str, ...] = ()
+    task: Task | None = None
+    """The one task to take, even if it is marked as stuck."""
+    specs: dict[str, str] = {}
+    """The specifications beside the list that are not committed."""
 
 
 class Context(Frozen):
@@ -67,6 +71,7 @@ class Context(Frozen):
     instructions: str = ""
     identity: tuple[str, str] | None = None
     hooks: dict[str, str] = {}
+    specs: str = ""
     protected: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
 

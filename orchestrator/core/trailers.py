@@ -6,6 +6,7 @@ The branch is the record: the list on it is the user's text with these marks, wh
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Literal
 
 from orchestrator.core import tasklist
@@ -38,12 +39,10 @@ class Marked:
 
 def write(mark: Mark, session: str | None) -> str:
     name = next(name for name, kind in _KINDS.items() if kind == mark.kind)
-    trailers = [
-        (name, mark.key.text),
-        *([(_PLACE, str(mark.key.place))] if mark.key.place else []),
-        *((_SUBTASK, subtask) for subtask in mark.subtasks),
-        *([(SESSION, session)] if session else []),
-    ]
+    trailers = []
+    for key in (mark.key, *mark.also):
+        trailers += [(name, key.text), *([(_PLACE, str(key.place))] if key.place else [])]
+    trailers += [*((_SUBTASK, subtask) for subtask in mark.subtasks), *([(SESSION, session)] if session else [])]
     return "".join(f"{name}: {value}\n" for name, value in trailers)
 
 
@@ -52,12 +51,12 @@ def read(log: str) -> Iterator[Marked]:
     for record in filter(None, log.split("\0")):
         commit, *lines = record.split("\n")
         trailers = [line.partition(": ")[::2] for line in lines]
-        values = dict(trailers)
-        place = values.get(_PLACE, "0")
-        for name in values.keys() & _KINDS.keys() if place.isdecimal() else ():
-            subtasks = tuple(value for each, value in trailers if each == _SUBTASK)
-            mark = Mark(kind=_KINDS[name], key=TaskKey(text=values[name], place=int(place)), subtasks=subtasks)
-            yield Marked(commit, mark, values.get(SESSION))
+        subtasks = tuple(value for name, value in trailers if name == _SUBTASK)
+        for (name, text), (following, value) in pairwise([*trailers, ("", "")]):
+            place = value if following == _PLACE else "0"
+            if name in _KINDS and place.isdecimal():
+                mark = Mark(kind=_KINDS[name], key=TaskKey(text=text, place=int(place)), subtasks=subtasks)
+                yield Marked(commit, mark, dict(trailers).get(SESSION))
 
 
 def standing(marks: list[Mark], list_on_branch: str) -> list[Mark]:
@@ -65,5 +64,5 @@ def standing(marks: list[Mark], list_on_branch: str) -> list[Mark]:
     with suppress(InputError):
         if marks:
             tasks = tasklist.read(list_on_branch)
-            return [mark for mark in marks if mark.kind == "split" or tasks.state_of(mark.key) != "open"]
+            return [mark for mark in marks if mark.kind in ("split", "open") or tasks.state_of(mark.key) != "open"]
     return marks

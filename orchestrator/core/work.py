@@ -6,6 +6,7 @@ from pydantic import ConfigDict
 
 from orchestrator.core.evidence import Red, Review
 from orchestrator.core.frozen import Frozen
+from orchestrator.core.tasklist.model import Task
 
 
 class GuardBlock(Frozen):
@@ -43,6 +44,8 @@ class Work(Frozen):
     notes: str = ""
     kind: str = "change"
     subtasks: tuple[str, ...] = ()
+    joined: tuple[Task, ...] = ()
+    """Other tasks of the list that the same commit finishes."""
     design: str = ""
     subject: str = ""
     message: str = ""

@@ -1,14 +1,17 @@
-"""The user's checkout, which a client only ever reads."""
+"""The user's checkout, which only `apply` and `init` ever change."""
 
 import os
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+from orchestrator.core import specs, trailers
 from orchestrator.core.documents import decode
 from orchestrator.core.errors import InputError
 from orchestrator.core.jobs import DEFAULT_LIST
 from orchestrator.core.settings import FILE, INSTRUCTION_FILES, Settings, read_settings
+from orchestrator.core.tasklist import Mark
+from orchestrator.core.text import one_line
 
 LARGEST_FILE = 20_000_000
 
@@ -29,22 +32,64 @@ class Checkout:
 
     def git(self, *arguments: str) -> str | None:
         """What git prints, or None if it fails."""
+        finished = self.attempt(*arguments)
+        return None if finished.returncode else finished.stdout.decode(errors="replace").rstrip("\n")
+
+    def must(self, *arguments: str, input: bytes = b"", index: Path | None = None) -> bytes:
+        finished = self.attempt(*arguments, input=input, index=index)
+        if finished.returncode:
+            said = one_line(finished.stderr.decode(errors="replace"), 600)
+            raise InputError(f"`git {arguments[0]}` failed in {self.root}. {said}")
+        return finished.stdout
+
+    def text(self, *arguments: str, input: bytes = b"", index: Path | None = None) -> str:
+        return os.fsdecode(self.must(*arguments, input=input, index=index)).rstrip("\n")
+
+    def paths(self, *arguments: str) -> list[str]:
+        return self.text(*arguments).split("\0")[:-1]
+
+    def attempt(
+        self, *arguments: str, input: bytes = b"", index: Path | None = None
+    ) -> subprocess.CompletedProcess[bytes]:
         env = {
             name: value
             for name, value in os.environ.items()
             if name not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
-        }
+        } | ({"GIT_INDEX_FILE": str(index)} if index else {})
+        command = ["git", "--no-optional-locks", "--literal-pathspecs", "-C", str(self.root), *arguments]
         try:
-            finished = subprocess.run(
-                ["git", "--no-optional-locks", "-C", self.root, *arguments], capture_output=True, env=env
-            )
+            finished = subprocess.run(command, input=input, capture_output=True, env=env)
         except FileNotFoundError:
             raise InputError("git is not installed.") from None
         if b"dubious ownership" in finished.stderr:
             raise InputError(
                 f"{self.root} belongs to another user, so git will not read it. See safe.directory in git's manual."
             )
-        return None if finished.returncode else finished.stdout.decode(errors="replace").rstrip("\n")
+        return finished
+
+    def refuse_if_midway(self) -> None:
+        folder = Path(self.text("rev-parse", "--absolute-git-dir"))
+        signs = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
+        if any((folder / sign).exists() for sign in signs) or self.must("ls-files", "--unmerged"):
+            raise InputError(f"A merge or a rebase is under way in {self.root}. Finish or abort it first.")
+
+    def marks(self, branch: str, list_path: str) -> list[Mark]:
+        """Those that the branch has made in its list, and HEAD lacks."""
+        log = self.git(*trailers.LOG_ARGUMENTS, f"HEAD..refs/heads/{branch}", "--") or ""
+        marks = [each.mark for each in trailers.read(log)]
+        return trailers.standing(marks, self.git("show", f"refs/heads/{branch}:{list_path}") or "") if marks else []
+
+    def uncommitted_specs(self, list_path: str) -> dict[str, str]:
+        folder = (self.root / list_path).parent
+        nearby = (*folder.glob("*.md"), *(file for name in specs.FOLDERS for file in (folder / name).rglob("*")))
+        # A link may not carry a file from elsewhere on the machine to the model.
+        paths = [file.relative_to(self.root).as_posix() for file in nearby if file.is_file() and file.resolve() == file]
+        if not (paths := [path for path in paths if specs.may_be_spec(list_path, path) and path.isprintable()]):
+            return {}
+        changed = self.paths("diff", "--name-only", "-z", "HEAD", "--", *paths)
+        changed += self.paths("ls-files", "--others", "-z", "--", *paths)
+        texts = {path: (self.root / path).read_text("utf-8-sig", errors="replace") for path in changed}
+        return specs.within_limit(specs.specs_among(list_path, texts))
 
     def head(self) -> str:
         head = self.git("rev-parse", "--verify", "--quiet", "HEAD^{commit}")

@@ -1,7 +1,8 @@
 """Gathers what a run needs from the user's side, and refuses bad input before anything starts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from orchestrator.core import tasklist
 from orchestrator.core.autonomy import AutonomyLevel
@@ -33,6 +34,9 @@ class Errand:
     text: str | None
     """The list, unless it is to be read from the repository."""
     warnings: tuple[str, ...] = ()
+    input: dict[str, Any] = field(default_factory=dict)
+    beside: str | None = None
+    """Names a run that neither takes up nor replaces the one that has the branch."""
 
 
 def design_errand(
@@ -87,6 +91,7 @@ def list_errand(
         tasks.select(only)
     warnings = tuple(f"{path}: {warning}" for warning in tasks.warnings)
     warnings += orders.settings.curator.warnings if orders.settings else ()
+    orders = orders.but(specs=checkout.uncommitted_specs(path))
     return Errand(str(checkout.root), branch_for(path), path, orders, checkout, path, text, warnings)
 
 

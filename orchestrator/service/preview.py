@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from orchestrator.core import tasklist, trailers
+from orchestrator.core import tasklist
 from orchestrator.core.errors import InputError
 from orchestrator.core.jobs import DEFAULT_LIST, branch_for, is_url
 from orchestrator.service.checkout import Checkout, read_list
@@ -19,11 +19,8 @@ def preview(repo: str | None, list_file: str | None) -> tuple[list[dict[str, Any
     with suppress(InputError):
         checkout = Checkout.around(repo)
         path = checkout.locate(list_file)
-        file, branch = checkout.root / path, f"refs/heads/{branch_for(path)}"
-        marks = [
-            each.mark for each in trailers.read(checkout.git(*trailers.LOG_ARGUMENTS, f"HEAD..{branch}", "--") or "")
-        ]
-        marks = trailers.standing(marks, checkout.git("show", f"{branch}:{path}") or "") if marks else []
+        file = checkout.root / path
+        marks = checkout.marks(branch_for(path), path)
     text = read_list(file, name)
     own = named_read(text, name)
     marked = tasklist.read(tasklist.apply_marks(text, marks)) if marks else own

@@ -33,10 +33,12 @@ def open_once(checkout: Checkout, report: RunReport) -> str | None:
     if not branch or not commits:
         return None
     _run(checkout, "git", "push", "--quiet", "origin", f"refs/heads/{branch}:refs/heads/{branch}")
-    if found := json.loads(
-        _run(checkout, "gh", "pr", "list", "--head", branch, "--state", "open", "--json", "url") or "[]"
-    ):
-        return str(found[0]["url"])
+    earlier = _run(checkout, "gh", "pr", "list", "--head", branch, "--state", "all", "--json", "url,state,headRefOid")
+    tip = checkout.git("rev-parse", f"refs/heads/{branch}")
+    for each in json.loads(earlier or "[]"):
+        # One that was closed, or merged by squashing, has answered for these very commits.
+        if each.get("state") not in ("CLOSED", "MERGED") or each.get("headRefOid") == tip:
+            return str(each["url"])
     messages = [message.partition("\nGreenloop-")[0].strip() for message in commits.split("\0") if message.strip()]
     title = (
         messages[0].partition("\n")[0] if len(messages) == 1 else f"{len(messages)} tasks from {report.run.spec.title}"

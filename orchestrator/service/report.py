@@ -6,6 +6,7 @@ from typing import Any, Literal
 from orchestrator.core import tasklist
 from orchestrator.core.session import Session
 from orchestrator.core.tasklist import TaskList
+from orchestrator.core.work import Work
 from orchestrator.store import ledger, sessions
 from orchestrator.store.connection import Store
 
@@ -72,6 +73,8 @@ def report_run(store: Store, id: str) -> RunReport:
     latest = {session.spec.task.key: session for session in taken if session.spec.task}
     marked = sessions.blob(store, run.data.get("marked", "")).decode()
     listed = tasklist.read(marked) if marked else None
+    for session in [each for each in latest.values() if each.status == "done"]:
+        latest |= {task.key: session for task in Work.model_validate(session.data).joined}
     tasks = [TaskReport(key.text, _status(session, listed), session) for key, session in latest.items()]
     stuck_before: list[str] = []
     if listed and run.board:

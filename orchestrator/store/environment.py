@@ -17,6 +17,7 @@ class Environment(BaseSettings):
     lease_seconds: float = Field(default=30, gt=0, allow_inf_nan=False)
     daily_usd: float | None = Field(default=None, ge=0, allow_inf_nan=False)
     keep_days: float = Field(default=30, gt=0, allow_inf_nan=False)
+    cache_gb: float = Field(default=10, ge=0, allow_inf_nan=False)
     allowed_repos: str = ""
     allowed_reads: str = ""
     allowed_credentials: str = ""

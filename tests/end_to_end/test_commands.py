@@ -42,7 +42,7 @@ def test_progress_status_show_and_logs_tell_the_story(project, model):
     steps = [line.split()[2] for line in run.err.splitlines() if "$" in line]
     assert steps == ["planner", "test-maker", "red", *["coder", "green", "reviewer"] * 2, "land"]
     assert "coder #2" in run.err
-    assert "git merge greenloop/tasks" in run.out
+    assert "greenloop apply\n" in run.out
     sessions = project.greenloop("status", "--json").json["sessions"]
     assert [(each["workflow"], each["status"]) for each in sessions] == [("run", "done"), ("tdd", "done")]
     id = sessions[1]["id"]

@@ -12,7 +12,7 @@ from orchestrator.core.endings import Snooze
 from orchestrator.core.settings import DEFAULT_MODEL, AgentSettings
 from orchestrator.core.tool import ToolCall, mistakes
 from orchestrator.core.work import GuardBlock
-from workers import briefing
+from workers import briefing, specs
 from workers.agent import prompt, tools
 from workers.agent.conversation import Conversation, Result
 from workers.agent.proposing import ask_to_change
@@ -54,7 +54,7 @@ class Outcome(Generic[End]):
 
 def run_agent(step: Step, agent: Agent[End], toolbox: Toolbox) -> Outcome[End]:
     conversation = Conversation(step.attempt)
-    toolbox.blind = step.hides_tests()
+    toolbox.blind, toolbox.specs = step.hides_tests(), specs.unwritten(step)
     screen = cache(lambda: briefing.screen(step) if toolbox.blind else Screen([]))
     if run_tests := toolbox.run_tests:
         toolbox.run_tests = lambda *arguments: screen()(run_tests(*arguments))

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 import anthropic
 
+from orchestrator.core.errors import InputError
 from orchestrator.core.text import one_line
 from orchestrator.store.attempt import Superseded
 from workers.redaction import redact
@@ -49,6 +50,28 @@ def ask(request: dict[str, Any], headers: dict[str, str], stop: threading.Event)
                 raise
     future.cancel()
     raise Superseded
+
+
+def has_credentials() -> bool:
+    try:
+        client = _client()
+    except anthropic.CredentialsError:
+        return False
+    return bool(client.api_key or client.auth_token or client.credentials)
+
+
+def try_key(model: str) -> None:
+    """Raises InputError unless the API would serve this model. Counting tokens is free."""
+    if not has_credentials():
+        raise InputError("There is no API key. Set ANTHROPIC_API_KEY where the workers run.")
+    with anthropic.Anthropic(max_retries=1, timeout=20) as client:
+        try:
+            client.messages.count_tokens(model=model, messages=[{"role": "user", "content": "Hello"}])
+        except anthropic.APIStatusError as error:
+            raise InputError(_refusal(error, model, {}, 0).reason) from None
+        except anthropic.APIConnectionError:
+            cure = "Check the network, and ANTHROPIC_BASE_URL."
+            raise InputError(redact(f"The API at {client.base_url} cannot be reached. {cure}")) from None
 
 
 @cache

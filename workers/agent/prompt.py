@@ -7,6 +7,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from orchestrator.core.text import clip
+from workers import specs
 from workers.step import Step
 
 _TASK_TAG = re.compile(r"<(/?task)>", re.IGNORECASE)
@@ -23,6 +24,7 @@ def system_prompt(step: Step, role: str, agent: str, **values: Any) -> str:
         render("instructions.md", instructions=instructions)
         if (instructions := step.get(step.context.instructions).decode())
         else "",
+        render("specs.md", specs=found) if (found := specs.of(step)) else "",
     ]
     return _TASK_TAG.sub(r"&lt;\1&gt;", "\n\n".join(part.strip() for part in parts if part))
 
@@ -31,7 +33,7 @@ def task_part(step: Step) -> str:
     task = step.spec.task
     assert task
     around = render("surroundings.md", task=task, list_path=step.spec.list_path)
-    words = clip(f"{task.text}\n{task.details}".strip(), 250_000)
+    words = clip("\n\n".join(f"{each.text}\n{each.details}".strip() for each in (task, *step.work.joined)), 250_000)
     return f"<task>\n{defuse(words)}\n</task>\n\n{defuse(around)}".strip()
 
 

@@ -46,6 +46,8 @@ class Toolbox:
     blind: bool = False
     run_tests: Callable[[str, bytes, str], str] | None = None
     """Takes the call's id, the patch and the filter."""
+    specs: dict[str, str] = field(default_factory=dict)
+    """Uncommitted ones, which can be read as if they were in the workspace."""
     stack: ExitStack = field(default_factory=ExitStack)
 
     @cached_property
@@ -99,11 +101,13 @@ class Toolbox:
 
     def _read(self, tool: tools.ReadFile) -> Output:
         file, path = self._locate("read", tool.path)
-        if not file.is_file():
+        if path in self.specs:
+            content = self.specs[path].encode()
+        elif not file.is_file():
             return Output(
                 f"{path} is a folder; use list_files." if file.is_dir() else f"There is no file {path}.", True
             )
-        if file.stat().st_size > LARGEST_FILE or b"\0" in (content := file.read_bytes()):
+        elif file.stat().st_size > LARGEST_FILE or b"\0" in (content := file.read_bytes()):
             return Output(f"{path} is binary or too large to read.", True)
         lines = content.decode(errors="replace").split("\n")
         text = "\n".join(lines[tool.line - 1 :])

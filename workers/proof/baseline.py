@@ -24,10 +24,10 @@ TOLERATED, TOLERATED_SHARE = 5, 0.05
 _TEST_FILE = re.compile(r"(^|/)(test_[^/]*|tests?\.\w+)$|[._](test|spec)\.|Test\.java$")
 
 
-def baseline(step: Step, site: Site) -> Outcomes:
+def baseline(step: Step, site: Site, afresh: bool = False) -> Outcomes:
     """Raises InputError for a base on which nothing could be proven."""
     key = _key(step, site.base)
-    outcomes = patiently(lambda: baselines.load(step.attempt.store, key))
+    outcomes = None if afresh else patiently(lambda: baselines.load(step.attempt.store, key))
     if outcomes is None:
         outcomes = _measure(site)
         remember(step, site.base, outcomes)

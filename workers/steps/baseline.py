@@ -16,7 +16,7 @@ def perform(step: Step) -> Verdict:
         step.context = Context.model_validate(prepared)
     sandbox = choose(step.context.settings.sandbox.backend)
     dropped = _choose_checks(step)
-    outcomes = baseline(step, step.site)
+    outcomes = baseline(step, step.site, afresh="afresh" in step.spec.input)
     if prepared:
         try_hooks(step)
     found = compare(outcomes, outcomes)

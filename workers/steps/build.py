@@ -63,7 +63,7 @@ def _land(step: Step, branch: Branch, serving: Serving, work: Work) -> Verdict:
     if not judgement:
         objections = " ".join(judgement.objections)
         return _answer(branch, verdict("error", objections, feedback=[*work.feedback, objections]))
-    mark = Mark(kind="done", key=serving.task)
+    mark = Mark(kind="done", key=serving.task, also=tuple(task.key for task in work.joined))
     built = branch.build(tree, _message(serving, work, evidence, mark), mark)
     answer = verdict(
         "success", f"Landed as {str(built['commit'])[:10]}.", commit=built["commit"], proof=proof(evidence)

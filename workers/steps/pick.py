@@ -2,6 +2,7 @@
 
 from orchestrator.core.endings import Verdict
 from orchestrator.core.run import is_busy
+from orchestrator.core.tasklist.pairs import held_back, partners
 from workers.branch import Branch
 from workers.step import Step, verdict
 
@@ -18,10 +19,19 @@ def perform(step: Step) -> Verdict:
     texts = {key.text for key in only or ()}
     chosen = [task for task in tasks.tasks if only is None or task.key in only or {*task.parents} & texts]
     ready = tasks.ready(busy, parked, board.orders.parallel, only)
+    if given := board.orders.task:
+        chosen = [task for task in tasks.tasks if task.key == given.key]
+        ready = [task for task in chosen if task.state != "done" and not board.started]
+    open = [task for task in chosen if task.state == "open"]
+    under_way = [*ready, *(task for task in open if task.key in busy)]
     picked = {
-        "tasks": [task.but(parent_details=tasks.parent_details(task.key)) for task in ready],
+        "tasks": [
+            task.but(parent_details=tasks.parent_details(task.key), partners=partners(task, open, {*busy, *parked}))
+            for task in ready
+            if not held_back(task, under_way, open)
+        ],
         "gone": [id for id, flight in idle.items() if tasks.state_of(flight.task) in (None, "done")],
-        "open": sum(task.state == "open" for task in chosen),
+        "open": len(open),
         "stuck": sum(task.state == "stuck" for task in chosen),
     }
     return verdict("success", picked=picked, tip=branch.tip, marked=step.put(branch.text.encode(), "marked"))

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from orchestrator.core.autonomy import AutonomyLevel, OrchestratorProposal
 from orchestrator.core.endings import Verdict
+from orchestrator.core.tasklist import Task
 from orchestrator.core.text import clip, one_line
 from workers import briefing
 from workers.agent import tools
@@ -22,22 +23,24 @@ class Plan(tools.Finish):
     summary: str = Field("", description="The plan, for the test-maker and the coder.")
     subtasks: list[str] = Field([], description="Empty when the task is atomic; otherwise 2 to 5 lines.")
     kind: Literal["change", "docs", "config", "refactor", "tests", "done", "person"] = "change"
+    join: list[int] = Field([], description="The lines of other tasks that are one piece of work with this one.")
     touches_tests: bool = False
     notes: str = Field("", description="What later tasks should know about this project.")
 
 
 def perform(step: Step) -> Verdict:
     assert step.spec.task
-    site, may_split = step.site, len(step.spec.task.parents) < DEEPEST
+    task = step.spec.task
+    site, may_split = step.site, len(task.parents) < DEEPEST
 
     def objection(plan: Plan) -> str | None:
         count = len([text for text in plan.subtasks if text.strip()])
         fits = not may_split or not plan.subtasks or 2 <= count == len(plan.subtasks) <= 5
-        return None if fits else "Give 2 to 5 subtasks, or none if the task is atomic."
+        return _against_joining(task, plan) if fits else "Give 2 to 5 subtasks, or none if the task is atomic."
 
     def brief() -> str:
         files = clip("\n".join(step.clone.files(site.base)).encode(errors="replace").decode(), 6000)
-        return briefing.brief(step, "planner", may_split=may_split, files=files)
+        return briefing.brief(step, "planner", may_split=may_split, files=files, partners=task.partners)
 
     toolbox = Toolbox(step.definition.agent, site, site.base)
     outcome = run_agent(step, Agent("planner", tools.READING, [Plan], brief, objection=objection), toolbox)
@@ -47,6 +50,7 @@ def perform(step: Step) -> Verdict:
     # One unsplittable plan's subtasks are still a good outline of it.
     outline = "".join(f"\n- {text}" for text in plan.subtasks)
     kept |= {"plan": clip(plan.summary + outline, 8000), "notes": one_line(plan.notes or plan.summary, 600)}
+    kept["joined"] = [other for other in task.partners if other.line in plan.join]
     if plan.subtasks and may_split:
         # A subtask becomes a task, and a task reaches the coder word for word.
         screen = briefing.screen(step)
@@ -63,3 +67,15 @@ def perform(step: Step) -> Verdict:
         return verdict("not-for-agents", claim, proposal=proposal, **kept)
     needs_tests = plan.kind in ("change", "tests") or plan.touches_tests or bool(step.work.tests)
     return verdict("success" if needs_tests else "no-red", one_line(plan.summary), kind=plan.kind, **kept)
+
+
+def _against_joining(task: Task, plan: Plan) -> str | None:
+    offered = {other.line: other for other in task.partners}
+    if plan.join and (plan.subtasks or plan.kind != "change"):
+        return "Only an atomic task of the kind `change` can `join` others."
+    for line in plan.join:
+        if line not in offered:
+            return f"Line {line} is not among the tasks that you may join."
+        if first := set(offered[line].depends_on) - {task.line, *plan.join}:
+            return f"Line {line} must wait for line {min(first)}. Join both, or neither."
+    return None

@@ -6,9 +6,11 @@ from orchestrator.core.errors import InputError
 from orchestrator.core.session import Context, Orders
 from orchestrator.core.settings import FILE, INSTRUCTION_FILES, Settings, read_settings
 from orchestrator.core.text import clip
+from workers import specs
 from workers.branch import Branch, await_checkout
 from workers.signing import Unsigned, signed_commit
 from workers.step import Step, verdict
+from workers.steps.check import refuse_without_a_key
 from workers.workspace.clone import Clone
 from workers.workspace.detect import Project, detect
 from workers.workspace.git import GitError
@@ -36,6 +38,7 @@ def perform(step: Step) -> Verdict:
         instructions=step.put(clip(instructions.strip(), LONGEST_INSTRUCTIONS).encode()),
         identity=orders.identity,
         hooks=orders.hooks,
+        specs=specs.gather(step, branch.tip),
         protected=(*filter(None, [step.spec.list_path]), *orders.protected),
     )
     if not branch.tasks.open:
@@ -46,6 +49,7 @@ def perform(step: Step) -> Verdict:
             signed_commit(clone, f"{base}^{{tree}}", [], "A trial", orders)
         except Unsigned as unsigned:
             raise InputError(str(unsigned)) from None
+    refuse_without_a_key(step, orders.workflow)
     return verdict("success", f"Tests are run with: {settings.tests.command}", context=context, tip=branch.tip)
 
 

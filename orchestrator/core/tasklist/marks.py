@@ -21,6 +21,8 @@ def apply_marks(text: str, marks: Sequence[Mark]) -> str:
     draft = _Draft(text)
     for mark in marks:
         draft.apply(mark)
+        for key in mark.also:
+            draft.apply(mark.but(key=key))
     return draft.text()
 
 

@@ -23,6 +23,8 @@ class Task(Frozen):
     parents: tuple[str, ...] = ()
     parent_details: tuple[str, ...] = ()
     """Filled in for a task that is about to start, as a subtask often has no details of its own."""
+    partners: tuple["Task", ...] = ()
+    """Filled in likewise: the tasks that the planner may join to this one."""
     label: str | None = None
     parallel: bool = False
     depends_on: tuple[int, ...] = ()
@@ -36,3 +38,5 @@ class Mark(Frozen):
     kind: Literal["done", "stuck", "open", "split"]
     key: TaskKey
     subtasks: tuple[str, ...] = ()
+    also: tuple[TaskKey, ...] = ()
+    """Other tasks that get the same mark."""

@@ -1,0 +1,24 @@
+"""A change that a person made, which goes through red and green as an agent's would."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from orchestrator.core.frozen import Frozen
+from orchestrator.core.tasklist.model import Task
+
+
+class Fix(Frozen):
+    commit: str
+    base: str
+    kind: str = "change"
+    removed: tuple[str, ...] = ()
+    joined: tuple[Task, ...] = ()
+
+
+def as_input(fixes: Mapping[str, Fix]) -> dict[str, Any]:
+    """A run's input, from the fix for each task's text."""
+    return {"fixes": {text: fix.model_dump(mode="json") for text, fix in fixes.items()}}
+
+
+def fix_for(task: Task, input: Mapping[str, Any]) -> Fix:
+    return Fix.model_validate(input["fixes"][task.text])

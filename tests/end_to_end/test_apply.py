@@ -1,0 +1,111 @@
+import os
+
+import pytest
+
+from orchestrator.core import trailers
+from orchestrator.core.errors import InputError
+from orchestrator.core.tasklist import Mark, TaskKey
+from orchestrator.service.applying import apply, find_branch
+from orchestrator.service.checkout import Checkout
+from tests.harness import LIST, SLUG_CODE, Project
+
+BRANCH = "greenloop/tasks"
+EDITED = "\ufeff* [ ] Add first\r\n* [ ] Add slugify"
+
+
+@pytest.fixture
+def repo(tmp_path, monkeypatch):
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    return Project(tmp_path / "project", dict(os.environ))
+
+
+def land(repo, kind="done", text="- [x] Add slugify\n", files={"shop/slug.py": SLUG_CODE}):  # noqa: B006
+    repo.git("checkout", "-qB", BRANCH)
+    repo.write(files | {LIST: text})
+    repo.git("add", "-Af")
+    repo.git("commit", "-qm", f"Work\n\n{trailers.write(Mark(kind=kind, key=TaskKey(text='Add slugify')), 'a-1')}")
+    repo.git("checkout", "-q", "main")
+
+
+def applied(repo):
+    return apply(Checkout(repo.root), BRANCH)
+
+
+def state(repo):
+    files = {file: file.read_bytes() for file in repo.root.rglob("*") if file.is_file() and ".git" not in file.parts}
+    return files, repo.git("ls-files", "--stage"), repo.git("rev-parse", "HEAD")
+
+
+def test_a_clean_checkout_moves_forward_once(repo):
+    land(repo)
+    assert applied(repo) == repo.git("rev-parse", BRANCH).strip() == repo.git("rev-parse", "main").strip()
+    assert (repo.git("status", "--porcelain"), applied(repo)) == ("", None)
+
+
+@pytest.mark.parametrize("how", ["modified", "staged", "untracked", "ignored", "committed"])
+def test_the_list_gets_its_marks_and_keeps_every_other_byte(repo, how):
+    if how in ("untracked", "ignored"):
+        repo.commit({LIST: None, ".gitignore": "workflow/\n" if how == "ignored" else ""})
+    land(repo)
+    (repo.commit if how == "committed" else repo.write)({LIST: EDITED})
+    if how == "staged":
+        repo.git("add", LIST)
+    applied(repo)
+    assert (repo.root / LIST).read_bytes().decode() == "\ufeff* [ ] Add first\r\n* [x] Add slugify"
+    assert repo.git("status", "--porcelain") == {"committed": "", "staged": f"M  {LIST}\n"}.get(how, f" M {LIST}\n")
+    assert (repo.root / "shop/slug.py").read_text() == SLUG_CODE
+    assert repo.git("log", f"HEAD..{BRANCH}") == ""
+
+
+def test_staged_work_stays_staged_and_out_of_the_merge(repo):
+    land(repo)
+    repo.commit({"README": "Mine.\n"})
+    repo.write({"shop/prices.py": "staged\n", "new.py": "staged\n"})
+    repo.git("add", "-A")
+    repo.write({"shop/prices.py": "and more\n", "notes": "untracked\n"})
+    before = repo.git("status", "--porcelain"), repo.git("diff", "--cached"), repo.git("diff")
+    applied(repo)
+    assert (repo.git("status", "--porcelain"), repo.git("diff", "--cached"), repo.git("diff")) == before
+    assert repo.git("diff", "--name-only", "HEAD^1", "HEAD").split() == ["shop/slug.py", LIST]
+
+
+IN_THE_WAY = {
+    "modified": ("shop/prices.py", lambda r: None),
+    "staged": ("shop/prices.py", lambda r: r.git("add", "shop")),
+    "conflicting": ("shop/prices.py", lambda r: r.commit({})),
+    "untracked": ("new/é.py", lambda r: None),
+    "ignored": ("new/é.py", lambda r: r.write({".git/info/exclude": "new\n"})),
+    "an ignored file where a folder goes": ("new", lambda r: r.write({".git/info/exclude": "new\n"})),
+    "an ignored folder where a file goes": ("new/é.py/x", lambda r: r.write({".git/info/exclude": "new\n"})),
+}
+
+
+@pytest.mark.parametrize("case", IN_THE_WAY)
+def test_work_that_would_be_lost_is_named_and_nothing_changes(repo, case):
+    land(repo, files={"shop/prices.py": "theirs\n", "new/é.py": "theirs\n"})
+    path, then = IN_THE_WAY[case]
+    repo.write({path: "mine\n", LIST: EDITED})
+    then(repo)
+    before = state(repo)
+    with pytest.raises(InputError, match=f" in {path}\\."):
+        applied(repo)
+    assert state(repo) == before
+
+
+def test_a_task_that_was_reopened_loses_its_stuck_mark(repo):
+    repo.commit({LIST: "- [!] Add slugify (STUCK)\n"})
+    land(repo, "open", "- [ ] Add slugify\n")
+    repo.write({LIST: "- [!] Add slugify (STUCK)\n- [ ] More\n"})
+    applied(repo)
+    assert (repo.root / LIST).read_text() == "- [ ] Add slugify\n- [ ] More\n"
+
+
+def test_a_branch_is_found_by_its_list_its_name_or_its_run(repo):
+    checkout = Checkout(repo.root)
+    repo.git("branch", "greenloop/0a1b")
+    assert find_branch(checkout, None) == "greenloop/0a1b"
+    repo.git("branch", "greenloop/docs-todo")
+    found = [find_branch(checkout, given) for given in ("0a1b", "greenloop/0a1b", "docs/todo.md")]
+    assert found == ["greenloop/0a1b", "greenloop/0a1b", "greenloop/docs-todo"]
+    with pytest.raises(InputError, match="Name one of"):
+        find_branch(checkout, None)

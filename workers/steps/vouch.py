@@ -1,0 +1,13 @@
+"""The owner of a fix stands in for its reviewer. The evidence is judged as ever."""
+
+from orchestrator.core.endings import Verdict
+from orchestrator.core.evidence import Evidence, Review, consents, some
+from workers.step import Step, verdict
+
+
+def perform(step: Step) -> Verdict:
+    evidence = Evidence.model_validate_json(step.get(step.work.evidence))
+    agreed = consents(evidence)
+    review = Review(verdict="PASS", feedback="Its owner made it.", change=evidence.change, consents=tuple(agreed))
+    note = f"On your word: {some(agreed)}." if agreed else "It is your own change, so no agent reviews it."
+    return verdict("success", note, reviews={step.name: review})
