@@ -4,12 +4,13 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import context, one_machine, scale, voice, workspaces
+from benchmarks import context, lists, one_machine, scale, voice, workspaces
 from workers.testing import ScriptedModel
 
 for benchmark in (
     *one_machine.BENCHMARKS,
     *context.BENCHMARKS,
+    *lists.BENCHMARKS,
     *scale.BENCHMARKS,
     *voice.BENCHMARKS,
     *workspaces.BENCHMARKS,

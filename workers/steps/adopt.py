@@ -7,7 +7,7 @@ from orchestrator.core.text import plural
 from workers.proof.baseline import baseline
 from workers.proof.changes import test_changes
 from workers.step import Step, verdict
-from workers.workspace.litter import is_litter
+from workers.workspace.litter import ANYWHERE
 from workers.workspace.workspace import LARGEST_PATCH
 
 
@@ -20,7 +20,7 @@ def perform(step: Step) -> Verdict:
     changed = {
         path: files.get(path)
         for path in clone.changed(fix.base, fix.commit)
-        if path != step.spec.list_path and (path in known or not is_litter(clone.folder / "nothing", path, known))
+        if path != step.spec.list_path and (path in known or not ANYWHERE.match_file(path))
     }
     tests = {path: entry for path, entry in changed.items() if site.guard.is_test(path)}
     with_tests, whole = clone.edit(fix.base, tests), clone.edit(fix.base, changed)

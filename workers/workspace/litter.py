@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-_ANYWHERE = GitIgnoreSpec.from_lines(
+ANYWHERE = GitIgnoreSpec.from_lines(
     [
         *("__pycache__/", "*.py[co]", ".*_cache/", ".hypothesis/", ".coverage", "*.egg-info/", ".venv/", ".tox/"),
         *("node_modules/", "*.tsbuildinfo", ".eslintcache", ".nyc_output/", "/.go-cache/", "*.class", "*.o"),
@@ -17,7 +17,7 @@ _PROGRAMS = (b"\x7fELF", b"\xcf\xfa\xed\xfe")
 
 
 def is_litter(root: Path, path: str, known: Collection[str]) -> bool:
-    if _ANYWHERE.match_file(path):
+    if ANYWHERE.match_file(path):
         return True
     parts = path.split("/")
     for at in (at for at, part in enumerate(parts[:-1]) if part in _FOLDERS):
