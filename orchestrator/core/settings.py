@@ -96,7 +96,7 @@ class TriggerConfig(Frozen):
     """When the curator is called. None or 0 turns a trigger off."""
 
     on_commit_count: Annotated[int, Field(ge=0, strict=True)] | None = None
-    on_token_threshold: Annotated[Amount, Field(le=1)] | None = 0.5
+    on_token_threshold: Annotated[Amount, Field(le=1)] | None = 0.35
     on_compile: bool = False
     autonomy: AutonomyLevel = AutonomyLevel.AUTONOMOUS
     """What the curator's actions ask for."""
