@@ -24,7 +24,7 @@ def context(
     from orchestrator.store import sessions
 
     with Client() as client:
-        client.session(id)
+        id = client.session(id.partition(".")[0]).id
         ids = (id, *sessions.tasks_of(client.store, id))
         found = [(each, history) for each in ids for history in histories(sessions.journal(client.store, each))]
     if json:

@@ -181,6 +181,8 @@ class History:
             case "result":
                 result = {"type": "tool_result", "tool_use_id": entry["id"]}
                 self._hear(result | {"content": entry["text"], "is_error": entry["error"]})
+                # A person's answer is not to be put in other words.
+                self.line[-1].pinned |= "decided" in entry
             case "user":
                 self._hear({"type": "text", "text": entry["text"]})
         if entry.get("overflow") or entry.get("stop_reason") == "model_context_window_exceeded":

@@ -123,6 +123,14 @@ def test_an_edit_that_would_harm_or_do_nothing_is_refused(edit, said):
         grown(History([OPENING]), 3).check(edit)
 
 
+def test_a_turn_that_holds_a_persons_answer_is_pinned():
+    history = History([OPENING])
+    reply, result = turn(history)
+    history.take(reply)
+    history.take(result | {"decided": {"by": "me"}})
+    assert [commit.pinned for commit in grown(history, 1).line] == [True, True, False]
+
+
 def test_a_turn_that_waits_for_its_result_cannot_be_left_behind():
     history = grown(History([OPENING]), 2)
     history.take(turn(history)[0])
