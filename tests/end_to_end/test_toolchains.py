@@ -28,9 +28,9 @@ def start(project, files, settings="", then=None):
     project.commit({})
 
 
-def lands(project, model, tests, wrong, right, also=()):
+def lands(project, model, tests, wrong, right, also=(), **declared):
     coder = in_turn(writes(wrong), writes(right)) if wrong else writes(right)
-    model.script(**honest(test_maker=writes(tests, interface="slugify(text)"), coder=coder))
+    model.script(**honest(test_maker=writes(tests, interface="slugify(text)", **declared), coder=coder))
     run = project.run()
     assert run.statuses == ["done"], run.err
     agents = [request.agent for request in model.requests if request.agent in ("test-maker", "coder")]
@@ -141,9 +141,11 @@ def test_go(project, model):
     files = {"go.mod": "module example.com/shop\n\ngo 1.19\n", "shop.go": "package shop\n"}
     start(project, files | {"old_test.go": f"{head}func TestOld(t *testing.T) {{}}\n"})
     test = f'{head}func TestSlug(t *testing.T) {{\n\tif Slugify("A") != "a" {{\n\t\tt.Fatal("upper")\n\t}}\n}}\n'
+    stub = 'package shop\n\nfunc Slugify(text string) string { panic("not written") }\n'
     wrong = "package shop\n\nfunc Slugify(text string) string { return text }\n"
     right = 'package shop\n\nimport "strings"\n\nfunc Slugify(text string) string { return strings.ToLower(text) }\n'
-    run = lands(project, model, {"slug_test.go": test}, {"slug.go": wrong}, {"slug.go": right})
+    run = lands(project, model, {"slug_test.go": test}, {"slug.go": wrong}, {"slug.go": right}, stubs={"slug.go": stub})
+    assert "Red: 1 test failed without the change" in project.landed()[0]
     assert "Left out" not in run.err
 
 
@@ -162,7 +164,7 @@ def test_rust(project, model):
 
 @needs("mvn")
 @pytest.mark.skipif(not (DEBIANS_MAVEN / "org/apache/maven/surefire").exists(), reason="libsurefire-java is missing")
-def test_maven(project, model):
+def test_maven_with_no_tests_yet(project, model):
     def plugin(name):
         jars = (DEBIANS_MAVEN / f"org/apache/maven/plugins/maven-{name}-plugin").glob("*/*.jar")
         version = max((jar.parent.name for jar in jars), key=lambda each: [*map(int, each.split("."))])
@@ -180,7 +182,7 @@ def test_maven(project, model):
 <dependencies><dependency><groupId>junit</groupId><artifactId>junit</artifactId><version>4.x</version></dependency>
 </dependencies>
 <build><plugins>{"".join(map(plugin, ("resources", "compiler", "surefire")))}</plugins></build></project>"""
-    start(project, {"pom.xml": pom, "src/test/java/OldTest.java": java("OldTest", "old() {}")})
+    start(project, {"pom.xml": pom})
     tests = {"src/test/java/SlugTest.java": java("SlugTest", 'lowers() { Assert.assertEquals("a", Slug.of("A")); }')}
     code = "class Slug { static String of(String text) { return text.toLowerCase(); } }\n"
     lands(project, model, tests, None, {"src/main/java/Slug.java": code})

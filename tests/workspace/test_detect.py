@@ -80,6 +80,11 @@ def outcomes(tmp_path, text):
     return read_report(tmp_path / "report", tmp_path).outcomes
 
 
+def test_a_script_that_node_could_not_load_is_an_error_of_the_whole_file(tmp_path):
+    case = '<testcase classname="test" name="test/a.test.js"><failure message="test failed"/></testcase>'
+    assert outcomes(tmp_path, f"<testsuites>{case}</testsuites>") == {"test/a.test.js": ("error",)}
+
+
 def test_a_go_test_that_never_ends_or_fails_once_has_not_passed(tmp_path):
     events = [("run", "A"), ("fail", "A"), ("pass", "A"), ("run", "B"), ("skip", "B"), ("run", "C")]
     lines = [json.dumps({"Action": action, "Package": "p", "Test": test}) for action, test in events]

@@ -21,6 +21,9 @@ from workers.workspace.testfiles import is_source
 from workers.workspace.workspace import SetupFailed, Site, Workspace
 
 TOLERATED, TOLERATED_SHARE = 5, 0.05
+_SMALL_TALK = re.compile(
+    r"^npm (error|ERR!)( \d+)?\s*($|Note that|tarball,|A complete log)|^\[ERROR]\s*($|To see|Re-run|For more|\[Help)"
+)
 _TEST_FILE = re.compile(r"(^|/)(test_[^/]*|tests?\.\w+)$|[._](test|spec)\.|Test\.java$")
 
 
@@ -112,5 +115,5 @@ def _cause_of(message: str, body: str) -> str:
 
 
 def _last_words(output: str) -> str:
-    lines = [line for line in output.splitlines() if line.strip()]
+    lines = [line for line in output.splitlines() if line.strip() and not _SMALL_TALK.search(line)]
     return f"It said: {one_line(' '.join(lines[-4:])[-500:], 500)}" if lines else ""

@@ -73,7 +73,8 @@ def _cases(file: Path) -> Iterator[Case]:
             # What pytest writes for the test in which it was interrupted. It would read as a pass.
             raise Unreadable("was cut short in the middle of a test")
         outcome, result = _result(case)
-        if _SCRIPT.fullmatch(name) and (group == name or (group == "test" and name.startswith("/"))):
+        by_node = group == "test" and (name.startswith("/") or result.get("message") == "test failed")
+        if _SCRIPT.fullmatch(name) and (group == name or by_node):
             # So vitest and node:test report a file that did not load. To node:test, one with no test in it passes.
             if outcome != "passed":
                 yield Case(

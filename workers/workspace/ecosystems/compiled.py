@@ -35,20 +35,21 @@ RUST = Ecosystem(
 
 _MVN = 'mvn -B -q -Dstyle.color=never -Dmaven.repo.local="$GREENLOOP_TOOLS/m2"'
 _TEST = "-Dmaven.test.failure.ignore test"
+# Surefire fetches its provider only when it finds a test class.
+_BAIT = "src/test/java/FetchTheProviderTest.java"
+_FETCH = (
+    f"mkdir -p src/test/java && echo 'public class FetchTheProviderTest {{}}' > {_BAIT} && {_MVN} {_TEST}",
+    f"rm {_BAIT} && {{ rmdir -p src/test/java 2>/dev/null || true; }}",
+    # Offline, Maven disowns what came through a mirror.
+    'find "$GREENLOOP_TOOLS/m2" -name _remote.repositories -delete',
+    "find . -name target -prune -execdir test -f pom.xml ';' -exec rm -rf {} ';'",
+)
 MAVEN = Ecosystem(
     name="Maven",
     when=has(r"pom\.xml"),
     tested=r"(.*/)?src/test/.*\.(java|kt)",
     paths=("**/src/test/",),
-    installers=[
-        # Surefire fetches its provider only when it runs tests. Offline, Maven disowns what came through a mirror.
-        Tool(
-            "mvn",
-            always,
-            f'{_MVN} {_TEST} && find "$GREENLOOP_TOOLS/m2" -name _remote.repositories -delete'
-            " && find . -name pom.xml -execdir rm -rf target ';' -o -name target -prune",
-        )
-    ],
+    installers=[Tool("mvn", always, " && ".join(_FETCH))],
     runners=[
         Tool(
             "surefire",

@@ -44,6 +44,9 @@ def installer_settings(machine: Mapping[str, str]) -> Needs:
     config = Path(machine.get("XDG_CONFIG_HOME") or home / ".config")
     settings = dict(_pip(machine, home, config)) | dict(_uv(machine, config)) | dict(_go(config)) | dict(machine)
     env = {name: value for name, value in settings.items() if PASSED.fullmatch(name)}
+    if "PIP_EXTRA_INDEX_URL" in env and "UV_EXTRA_INDEX_URL" not in env:
+        # As pip does, go on to the next index when the first has a package but no version that fits.
+        env.setdefault("UV_INDEX_STRATEGY", "unsafe-first-match")
     for pip, uv in UV_FOR_PIP.items():
         if pip in env and not (uv == "UV_INDEX_URL" and "UV_DEFAULT_INDEX" in env):
             env.setdefault(uv, env[pip])
