@@ -1,5 +1,6 @@
 """What agents are told of the work so far."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -40,6 +41,9 @@ def screen(step: Step, *more_trees: str) -> Screen:
             paths = [path for path in files if site.guard.is_test(path) and files[path] not in seen]
             seen.update(files[path] for path in paths)
             yield from (each.decode(errors="replace") for each in clone.read(tree, paths).values() if b"\0" not in each)
+        # A draft may be of an earlier base, so it is read and not applied.
+        for draft in step.work.drafts:
+            yield "\n".join(re.findall(r"(?m)^[-+](?!-- |\+\+ )(.*)", step.get(draft).decode(errors="replace")))
 
     def visible(lines: list[str]) -> set[str]:
         tree = clone.without(site.base, site.guard.is_test)

@@ -1,6 +1,7 @@
 """The part of a task's work that a user's step may change."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from workers.step import Step
 
@@ -12,7 +13,9 @@ class Share:
     patch: bytes = b""
     name: str | None = None
 
-    def output(self, step: Step, patch: bytes) -> dict[str, str]:
+    def output(self, step: Step, patch: bytes) -> dict[str, Any]:
+        if self.name == "tests":
+            return step.work.with_tests(step.put(patch))
         return {self.name: step.put(patch)} if self.name else {}
 
 

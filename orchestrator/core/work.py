@@ -53,6 +53,8 @@ class Work(Frozen):
     fixtures: str = ""
     findings: dict[str, str] = {}
     tests: str = ""
+    drafts: tuple[str, ...] = ()
+    """Every patch that the tests have been, as feedback may quote a line that has since been rewritten."""
     interface: str = ""
     cases: dict[str, str] = {}
     stubs: str = ""
@@ -82,3 +84,8 @@ class Work(Frozen):
     @property
     def patches(self) -> tuple[str, str, str]:
         return self.tests, self.recorded, self.implementation
+
+    def with_tests(self, patch: str) -> dict[str, Any]:
+        """The output of a step that has written tests."""
+        drafts = dict.fromkeys(filter(None, (*self.drafts, self.tests, self.recorded, patch)))
+        return {"tests": patch, "drafts": list(drafts)}

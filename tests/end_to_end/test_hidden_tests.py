@@ -132,3 +132,17 @@ def test_a_stub_cannot_carry_a_test(project, model):
     assert "repeats a line of a test" in first
     assert "it is a test path" in second
     assert_no_leak(model)
+
+
+def test_feedback_that_quotes_a_test_is_still_screened_once_the_test_is_rewritten(project, model):
+    quoting = finish(verdict="FAIL", fault="tests", feedback=f"Too little:\n{NEW}")
+    model.script(
+        **honest(
+            test_maker=in_turn(TESTS, writes({"tests/test_slug.py": NEW.replace(MARK, "other")})),
+            coder=in_turn(writes({"shop/slug.py": SLUG_CODE}), hang()),
+            reviewer=quoting,
+        )
+    )
+    project.start("run")
+    assert "Too little" in model.wait_for("coder", count=2, timeout=120).text
+    assert_no_leak(model)

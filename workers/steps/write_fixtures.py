@@ -35,5 +35,5 @@ def perform(step: Step) -> Verdict:
     if outcome.ending is None:
         return verdict("error", outcome.excuse, guard_blocks=outcome.guard_blocks)
     summary = clip(outcome.ending.summary, 4000)
-    kept = {"tests": step.put(toolbox.patch), "guard_blocks": outcome.guard_blocks}
+    kept = step.work.with_tests(step.put(toolbox.patch)) | {"guard_blocks": outcome.guard_blocks}
     return verdict("success", one_line(summary), fixtures=summary, **kept)

@@ -63,7 +63,8 @@ def perform(step: Step) -> Verdict:
     values = {"hidden": hidden, "reviewed": bool(step.spec.workflow.doing("review"))}
     offered = (*tools.READING, *tools.WRITING, tools.Run, tools.RunTests)
     outcome = run_agent(step, Agent("test-maker", offered, [Tests], brief, values, objection), toolbox)
-    kept = {"base": site.base, "tests": step.put(toolbox.patch), "recorded": "", "guard_blocks": outcome.guard_blocks}
+    kept = work.with_tests(step.put(toolbox.patch))
+    kept |= {"base": site.base, "recorded": "", "guard_blocks": outcome.guard_blocks}
     if (tests := outcome.ending) is None:
         return verdict("error", outcome.excuse, rejection=outcome.excuse, **kept)
     answer = clip(tests.summary, 4000) or "None was given."
@@ -98,7 +99,7 @@ def _stub_patch(step: Step, stubs: list[Stub], tests: bytes) -> bytes:
         if any(other.startswith(f"{path}/") or path.startswith(f"{other}/") for other in clone.files(site.base)):
             raise ValueError(f"The stub {path} would take the place of a folder, or lie inside a file.")
         files[path] = _with_stub(files.get(path, old or b""), stub)
-        reason = "it is a manifest" if is_manifest(path) else site.guard.refusal("code", path, old, files[path])
+        reason = "it is a manifest" if is_manifest(path) else site.refusal("code", path, old, files[path])
         if reason:
             raise ValueError(f"There can be no stub in {path}: {reason}.")
         if HIDDEN in screen(f"{path}\n{stub.content}", len(stub.content) + 2000):
