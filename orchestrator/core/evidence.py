@@ -23,6 +23,8 @@ class Red(Frozen):
     """The digest of the tests patch that was run."""
     failing: tuple[str, ...] = ()
     """Added or edited tests that failed each by itself."""
+    unimported: tuple[str, ...] = ()
+    """Those of `failing` that got no further than a missing import of their own, which is weak."""
     unloadable: tuple[str, ...] = ()
     """Test files that failed as a whole for want of the new code, which is weak."""
     seen: tuple[str, ...] = ()
@@ -186,9 +188,11 @@ def _against_red(evidence: Evidence, found: Comparison) -> list[str]:
     # The base may have skipped it too, but a test that was red has to pass.
     if dodged := [id for id in red.failing if "skipped" in green.get(id, ()) and id not in found.newly_skipped]:
         objections.append(f"Skipped: {some(dodged)}.")
-    own_passed = any("passed" in green.get(id, ()) for id in (*found.added, *evidence.edited))
+    own_passed = {stem(id) for id in (*found.added, *evidence.edited) if "passed" in green.get(id, ())}
     if was_red(red):
-        turned = set(map(stem, red.failing)) & set(map(stem, passing(green))) or (red.unloadable and own_passed)
+        # A test that was seen without the change did not lie in a file that failed to load.
+        now_loaded = red.unloadable and own_passed.difference(red.seen)
+        turned = set(map(stem, red.failing)) & set(map(stem, passing(green))) or now_loaded
         if not turned and not found.failing:
             objections.append("No test that failed without the change passed with it.")
         if not evidence.implementation:
@@ -202,6 +206,11 @@ def _against_red(evidence: Evidence, found: Comparison) -> list[str]:
 
 def was_red(red: Red | None) -> bool:
     return red is not None and bool(red.failing or red.unloadable)
+
+
+def truly_red(red: Red | None) -> list[str]:
+    """The tests that failed for more than a missing import."""
+    return [id for id in red.failing if id not in red.unimported] if red else []
 
 
 def _bad(outcomes: tuple[Outcome, ...]) -> int:

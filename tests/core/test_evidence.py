@@ -81,6 +81,7 @@ FLAWS = {
     "no red": {"red": Red(tests="tests")},
     "no red, for a reason that is none": {"red": Red(tests="tests"), "no_red": "done"},
     "a red test that is gone": {"red": Red(tests="tests", failing=("gone",))},
+    "a red file that held no test": {"red": Red(tests="tests", unloadable=("file",), seen=(NEW,))},
     "one of two new tests with one id": {"red": Red(tests="tests", failing=(NEW,), seen=(NEW, NEW))},
 }
 

@@ -16,6 +16,15 @@ def test_red_by_a_missing_import_is_accepted_and_called_weak(project, model):
     assert "Red: weak" in project.landed()[0]
 
 
+@pytest.mark.parametrize(("stubs", "red"), [({}, "Red: weak"), ({"shop/slug.py": STUB}, "Red: 1 test failed")])
+def test_a_missing_import_inside_a_test_is_weak_too_unless_stubs_cure_it(project, model, stubs, red):
+    test = "def test_slugify():\n    from shop.slug import slugify\n\n    assert slugify('A b') == 'a-b'\n"
+    model.script(**honest(test_maker=writes({"tests/test_slug.py": test}, stubs=stubs)))
+    assert project.run().statuses == ["done"]
+    assert red in project.landed()[0]
+    assert ("The red is weak for tests.test_slug::test_slugify" in model.requests_of("reviewer")[0].text) == (not stubs)
+
+
 def test_with_stubs_each_test_fails_by_itself_and_the_coder_starts_from_them(project, model):
     tests = SLUG_TEST + "\n\ndef test_empty():\n    assert slugify('') == ''\n"
     # Without the stub, this file fails to load with an error that says nothing of an import.

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 
-from orchestrator.core.evidence import Evidence, compare, shortfalls, some, stem
+from orchestrator.core.evidence import Evidence, compare, shortfalls, some, stem, truly_red
 from orchestrator.core.text import clip, plural
 from orchestrator.core.work import Work
 from workers.workspace.report import Failure
@@ -28,8 +28,10 @@ def proof(evidence: Evidence) -> str:
     """What a commit says of its evidence."""
     found = compare(evidence.baseline, evidence.green, evidence.edited, evidence.removed)
     red, edited = evidence.red, set(map(stem, evidence.edited))
-    if red and red.failing:
-        without = f"{plural(len(red.failing), 'test')} failed without the change"
+    if failed := truly_red(red):
+        without = f"{plural(len(failed), 'test')} failed without the change"
+    elif red and red.unimported:
+        without = "weak: the tests failed only for a missing import"
     elif red and red.unloadable:
         without = "weak: the tests could not be loaded without the change"
     else:
@@ -50,12 +52,12 @@ def proof(evidence: Evidence) -> str:
 
 def for_reviewer(evidence: Evidence, work: Work) -> str:
     parts = [proof(evidence)]
-    if evidence.red and evidence.red.failing:
-        parts.append(f"Seen to fail without the change: {some(evidence.red.failing, 30)}.")
-    if evidence.red and evidence.red.unloadable:
+    if failed := truly_red(evidence.red):
+        parts.append(f"Seen to fail without the change: {some(failed, 30)}.")
+    if evidence.red and (weak := (*evidence.red.unloadable, *evidence.red.unimported)):
         parts.append(
-            f"The red is weak for {some(evidence.red.unloadable)}: a missing import or a compile error, so "
-            "its tests were not seen to fail one by one. Check that they would fail for wrong code."
+            f"The red is weak for {some(weak)}: a missing import or a compile error, so "
+            "no assertion there was seen to fail. Check that the tests would fail for wrong code."
         )
     if work.recorded:
         parts.append(

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
-from orchestrator.core.evidence import Comparison, Outcomes, Red, compare, some, stem
+from orchestrator.core.evidence import Comparison, Outcomes, Red, compare, some, stem, truly_red
 from workers.proof.account import explain
 from workers.proof.changes import TestChanges
 from workers.workspace.report import Failure, is_whole_file
@@ -17,6 +17,10 @@ _CODE_IS_MISSING = re.compile(
     r"|no method named|error\[E0(061|412|422|425|432|433|560|599|609)\]|error TS2(305|307|339|554)"
     r"|(too many|not enough) arguments|unknown field|no non-test Go files|no required module provides"
     r"|package \S+ does not exist|cannot be applied to given types|is not in (std|GOROOT)|Could not locate module"
+)
+_IMPORT_FAILED = re.compile(
+    r'(failed on setup with ")?(ImportError|ModuleNotFoundError|AttributeError: module )'
+    r"|(\w*Error.*?: )?(Cannot find module|Failed to load url)"
 )
 _BAD_SYNTAX = re.compile(r"\b(Syntax|Indentation|Tab)Error\b(?!: (The requested module|Named export))")
 
@@ -62,6 +66,7 @@ class RedJudge:
         return Red(
             tests=self.patch,
             failing=tuple(failing),
+            unimported=_unimported([id for id in failing if id in own], failures),
             unloadable=tuple(unloadable),
             seen=tuple(self._seen(outcomes, found, unloadable).elements()),
             edited=(*self.changes.edited, *(id for id in through_data if id not in unloadable)),
@@ -87,6 +92,11 @@ class RedJudge:
         failing = [id for id in failures if id not in unloadable and not self._failed_on_base(id)]
         return red.but(
             failing=tuple(dict.fromkeys((*red.failing, *failing))),
+            # One that the stubs alone make pass has failed for nothing but its import.
+            unimported=(
+                *(id for id in red.unimported if id not in failing),
+                *_unimported([id for id in failing if id not in truly_red(red)], failures),
+            ),
             unloadable=tuple(unloadable),
             seen=tuple((Counter(red.seen) | self._seen(run.report.outcomes, found, unloadable)).elements()),
         )
@@ -119,6 +129,10 @@ class RedJudge:
 def _refuse_unless_code_is_missing(run: SuiteRun) -> None:
     if run.unfinished or _BAD_SYNTAX.search(run.output) or not _CODE_IS_MISSING.search(run.output):
         raise Rejected(f"{run.problem}\n{run.output}")
+
+
+def _unimported(ids: list[str], failures: dict[str, Failure]) -> tuple[str, ...]:
+    return tuple(id for id in ids if _IMPORT_FAILED.match(failures[id].message))
 
 
 def _undeclared(ids: list[str]) -> str:

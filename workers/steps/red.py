@@ -1,7 +1,7 @@
 """Runs the test-maker's tests without the change."""
 
 from orchestrator.core.endings import Verdict
-from orchestrator.core.evidence import NO_RED_KINDS, Red, compare, was_red
+from orchestrator.core.evidence import NO_RED_KINDS, Red, compare, truly_red, was_red
 from orchestrator.core.text import one_line, plural
 from orchestrator.core.work import Work
 from workers.proof.baseline import baseline
@@ -19,9 +19,8 @@ def perform(step: Step) -> Verdict:
     except Rejected as rejected:
         return verdict("error", one_line(str(rejected)), rejection=str(rejected), red=None)
     if was_red(red):
-        note = (
-            f"{plural(len(red.failing), 'test')} red." if red.failing else "Red, but only by a missing import (weak)."
-        )
+        failed = truly_red(red)
+        note = f"{plural(len(failed), 'test')} red." if failed else "Red, but only by a missing import (weak)."
         return verdict("success", note, red=red)
     return verdict("covered" if work.kind == "tests" else "success", f"No red, as the task is {work.kind}.", red=red)
 
@@ -38,7 +37,7 @@ def see_red(step: Step, work: Work) -> Red:
         run = set_up(workspace, tree) or run_suite(workspace)
         red = judge.judge(run)
         # The stubs come second: what they break must never count as red.
-        if red.unloadable and work.stubs:
+        if (red.unloadable or red.unimported) and work.stubs:
             stubbed = set_up(workspace, step.tree(work.tests, work.stubs)) or run_suite(workspace, changes.modules)
             red = judge.strengthen(red, stubbed)
     if was_red(red):
