@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from orchestrator import oversight
 from orchestrator.core.autonomy import OrchestratorProposal, OrchestratorState, ProposalDecision, ProposalResponse
@@ -27,8 +27,6 @@ from orchestrator.core.events import (
 from orchestrator.core.jobs import key_name, read_job, start_job
 from orchestrator.core.session import Session, Spec
 from orchestrator.service.attachment import Attachment
-from orchestrator.service.engine import Orchestrator
-from orchestrator.service.intake import accept
 from orchestrator.service.local import Local
 from orchestrator.service.orders import Errand, job_orders
 from orchestrator.service.report import RunReport, report_run
@@ -38,6 +36,9 @@ from orchestrator.store.commit import Change, commit
 from orchestrator.store.connection import OUTAGES, connect
 from orchestrator.store.environment import read_environment
 from orchestrator.workflows import built_in
+
+if TYPE_CHECKING:
+    from orchestrator.service.engine import Orchestrator
 
 POLL_SECONDS = 0.05
 SUBMITTED_AT_ONCE = 100
@@ -108,6 +109,8 @@ class Client:
 
     def accept(self, job: object) -> str:
         """As `submit`, for another service's job: nothing that it names is read here, and workers trust it less."""
+        from orchestrator.service.intake import accept
+
         id = accept(self.store, job)
         self._set_going = True
         return id
@@ -155,7 +158,7 @@ class Client:
     def start_engine(self) -> None:
         """In local mode, keeps an orchestrator and a worker running until `close`. A fleet has its own."""
         if self._local:
-            self._local.open_engine(self.store.url, lambda: Orchestrator(self.store, self.environment).recover())
+            self._local.open_engine(self.store.url, lambda: self._orchestrator().recover())
 
     def tend_engine(self) -> None:
         """For a client that lives long in local mode: has the engine run while a job that it set going is under way."""
@@ -344,7 +347,13 @@ class Client:
         """With no orchestrator running, what one session says to another would wait for the next `run`."""
         if self._local and not self._local.engine.running():
             with suppress(*OUTAGES):
-                Orchestrator(self.store, self.environment).drain()
+                self._orchestrator().drain()
+
+    def _orchestrator(self) -> "Orchestrator":
+        # Imported late, as a program that only submits to a fleet has no use for it.
+        from orchestrator.service.engine import Orchestrator
+
+        return Orchestrator(self.store, self.environment)
 
 
 def _first_change(event: Started, text: str | None, owns: tuple[str, str] | None) -> Change:

@@ -80,7 +80,13 @@ def test_a_users_own_workers_package_does_not_shadow_ours(local_project, model):
     assert local_project.run(None, PYTHONPATH="").status == 0
 
 
-def test_help_loads_nothing_heavy():
-    heavy = {"pydantic", "redis", "celery", "anthropic", "rich"}
-    code = f"import sys, orchestrator.cli.main; print(*{heavy} & set(sys.modules))"
+@pytest.mark.parametrize(
+    ("module", "heavy"),
+    [
+        ("cli.main", {"pydantic", "redis", "celery", "anthropic", "rich"}),
+        ("client", {"celery", "anthropic", "structlog", "orchestrator.service.engine", "orchestrator.service.intake"}),
+    ],
+)
+def test_help_and_the_client_load_nothing_heavy(module, heavy):
+    code = f"import sys, orchestrator.{module}; print(*{heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
