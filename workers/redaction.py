@@ -1,11 +1,11 @@
 """Keeps keys and passwords out of text that is stored or shown."""
 
 import os
-import re
 from urllib.parse import unquote, urlsplit
 
+from orchestrator.core.text import without_passwords
+
 _SECRET_VARIABLES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "GREENLOOP_API_TOKEN")
-_PASSWORD_IN_URL = re.compile(r"(?:(://[^/\s:@]*:)[^/\s]+(?=@)|([?&]password=)[^&\s]+)")
 
 
 def redact(text: str) -> str:
@@ -14,4 +14,4 @@ def redact(text: str) -> str:
     for secret in map(str.strip, secrets):
         if len(secret) >= 8:
             text = text.replace(secret, "[redacted]")
-    return _PASSWORD_IN_URL.sub(r"\1\2[redacted]", text)
+    return without_passwords(text)

@@ -60,14 +60,15 @@ def status(
         listed if id or everywhere else [each for each in listed[:-40] if each["status"] != "done"][-60:] + listed[-40:]
     )
     width = max((len(each["id"]) for each in shown), default=0)
-    say(
-        f"{'ID':<{width}}  {'STATUS':<10}{'STEP':<15}{'CHANGED':<13}WHAT" if shown else "There are no sessions.",
-        bold=bool(shown),
-    )
-    for each in shown:
+    step_width = max([13, *(len(each["step"] or "") for each in shown)]) + 2
+    heading = f"{'ID':<{width}}  {'STATUS':<10}{'STEP':<{step_width}}{'CHANGED':<13}WHAT"
+    say(heading if shown else "There are no sessions.", bold=bool(shown))
+    # A task is indented, so it has to stand under its own run.
+    places = {each["id"]: at for at, each in enumerate(listed)}
+    for each in sorted(shown, key=lambda each: places.get(each["run"], places[each["id"]])):
         what = ("  " if each["run"] else "") + one_line(each["title"], 70)
         changed = f"{duration(now - each['updated'])} ago"
-        row = f"{each['id']:<{width}}  {each['status']:<10}{each['step'] or '':<15}{changed:<13}{what}"
+        row = f"{each['id']:<{width}}  {each['status']:<10}{each['step'] or '':<{step_width}}{changed:<13}{what}"
         say(row, COLOURS.get(each["status"]))
         if each["reason"] and (each["run"] or each["step"]):
             say(f"{'':<{width + 2}}{one_line(each['reason'], 160)}")

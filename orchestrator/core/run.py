@@ -139,6 +139,7 @@ def _start(run: Session, board: Board, task: Task, commands: list[Command]) -> B
         repo=run.spec.repo,
         branch=run.spec.branch,
         list_path=run.spec.list_path,
+        outside=run.spec.outside,
         task=task,
     )
     commands.append(Send(id, Started(at=run.updated, spec=spec, run=run.id, context=run.context)))

@@ -1,5 +1,7 @@
 """Cutting text to size."""
 
+import re
+
 
 def clip(text: str, most: int) -> str:
     """Keeps both ends, as a cause comes first and a conclusion last."""
@@ -16,3 +18,8 @@ def one_line(text: str, most: int = 200) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def without_passwords(text: str) -> str:
+    """Less those in URLs."""
+    return re.sub(r"(?:(://[^/\s:@]*:)[^/\s]+(?=@)|([?&]password=)[^&\s]+)", r"\1\2[redacted]", text)

@@ -4,13 +4,15 @@ There is no consumer group: orchestrators read the same entries and one commit w
 """
 
 from base64 import b64decode
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from orchestrator.core.errors import InputError
 from orchestrator.core.jobs import LARGEST_JOB, Job, JobResult, check_size
+from orchestrator.core.text import without_passwords
 from orchestrator.store import keys, results
 from orchestrator.store.connection import Store
 
@@ -35,6 +37,15 @@ class Arrival:
             return _unwrap(_parse(self.fields[b"celery"]))
         raise InputError(f'The entry has no field "job". Add one with: XADD {keys.INTAKE} * job JSON')
 
+    def quoted(self) -> str:
+        """For the rejected stream, which every producer can read."""
+        sent = self.fields.get(b"job", next(iter(self.fields.values())))
+        if b"job" not in self.fields:
+            # In Celery's base64, a password would not be found.
+            with suppress(InputError, ValueError):
+                sent = to_json(self.document())
+        return without_passwords(sent[: 2 * QUOTED_BYTES].decode(errors="replace"))[:QUOTED_BYTES]
+
 
 def read(store: Store, block_seconds: float) -> list[Arrival]:
     store.script("gather", [keys.INTAKE, keys.REJECTED, keys.MISPLACED, *keys.CELERY_INTAKE], BATCH, MISPLACED_SECONDS)
@@ -52,8 +63,7 @@ def dismiss(store: Store, arrival: Arrival, sender: Job, result: JobResult | Non
 def reject(store: Store, arrival: Arrival, reason: str, sender: Job) -> None:
     """`sender` is what could be read of the job's key and reply queue."""
     result = JobResult(session=None, key=sender.key, status="rejected", reason=reason)
-    quoted = next(iter(arrival.fields.values()))[:QUOTED_BYTES].decode(errors="replace")
-    fields = ("reason", reason, "key", sender.key or "", "entry", arrival.id, "job", quoted)
+    fields = ("reason", reason, "key", sender.key or "", "entry", arrival.id, "job", arrival.quoted())
     dismiss(store, arrival, sender, result, *fields)
 
 

@@ -155,6 +155,24 @@ def test_bad_messages_in_the_celery_queue_are_rejected_and_the_next_job_runs(fle
     assert outcome(fleet.redis, echo())["status"] == "done"
 
 
+def test_a_rejection_quotes_the_job_and_not_its_password(fleet):
+    job = slugify("https://me:made-up@git.test/shop")
+    with producer(fleet.url) as app:
+        for send in (
+            lambda: fleet.redis.xadd("greenloop:intake", {"from": "billing", "job": json.dumps(job)}),
+            lambda: app.send_task("greenloop.submit", kwargs=job, queue="greenloop.intake"),
+        ):
+            quoted = json.loads(rejection(fleet.redis, send)["job"])
+            assert quoted == job | {"repo": "https://me:[redacted]@git.test/shop"}
+
+
+def test_a_job_cannot_leave_the_dollar_caps_by_naming_a_model_with_no_price(fleet, project, model):
+    own = 'name = "own"\nextends = "tdd"\nsteps.planner.model = "unheard-of"'
+    found = outcome(fleet.redis, slugify(project.root, workflow_toml=own))
+    assert (found["status"], model.requests) == ("failed", [])
+    assert "no known price" in found["reason"]
+
+
 def test_a_rejection_goes_to_the_reply_queue_too(fleet):
     xadd(fleet.redis, {"key": "k", "reply_to": "replies:bad", "inptu": {}})
     found = json.loads(until(lambda: fleet.redis.rpop("replies:bad")))
@@ -244,3 +262,11 @@ def test_any_body_in_a_celery_message_is_refused_in_words(body):
     message = {"content-type": "application/json", "headers": {"task": "other"}, "properties": {}, "body": text}
     with pytest.raises(InputError):
         intake.Arrival("1-1", {b"celery": json.dumps(message).encode()}).document()
+
+
+def test_status_puts_each_task_under_its_own_job(fleet, project, model, client):
+    model.script(planner=finish(kind="person"))
+    ids = client.submit_many(slugify(project.root) for _ in range(2))
+    client.wait_many(ids, 90)
+    rows = [row.split()[0] for row in project.greenloop("status").out.splitlines()[1:] if row[0] != " "]
+    assert [rows[rows.index(id) + 1] for id in ids] == [f"{id}-1" for id in ids]

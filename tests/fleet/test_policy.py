@@ -125,3 +125,13 @@ def test_a_shared_worker_holds_jobs_to_its_policy_before_anything_is_spent(own_f
     with Client(own_fleet.url) as client:
         budget = client.session(f"{found['session']}-1").context.settings.budget
     assert (budget.usd, budget.tokens) == (3, 900_000)
+
+
+def test_each_worker_knows_a_task_of_another_services_job_for_what_it_is(own_fleet, model, tmp_path):
+    own_fleet.env["GREENLOOP_LEASE_SECONDS"] = "30"
+    own_fleet.start("orchestrator")
+    own_fleet.start("worker", "--agents", "git,tester", GREENLOOP_ALLOWED_REPOS="*", GREENLOOP_ALLOW_NO_SANDBOX="1")
+    own_fleet.start("worker", "--agents", "planner")
+    found = outcome(own_fleet.redis, slugify(Project(tmp_path / "shop", own_fleet.env).root))
+    assert (found["status"], model.requests) == ("failed", [])
+    assert "takes no job from another service" in found["reason"]

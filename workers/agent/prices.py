@@ -21,6 +21,10 @@ def cost(model: str, usage: Mapping[str, int]) -> Cost:
     return Cost(int(usd * NANO), all_input + output)
 
 
+def is_known(model: str) -> bool:
+    return most(model, 1000, 1000).nanodollars > 0
+
+
 def most(model: str, input_tokens: int, output_tokens: int) -> Cost:
     """Input is dearest when all of it is written to the cache."""
     return cost(model, {"cache_write_tokens": input_tokens, "output_tokens": output_tokens})

@@ -5,6 +5,7 @@ import time
 from typing import Any
 
 from orchestrator.core.endings import Fault, Snooze
+from orchestrator.core.errors import InputError
 from orchestrator.core.settings import FILE, AgentSettings
 from orchestrator.store import keys, ledger
 from orchestrator.store.attempt import patiently
@@ -56,6 +57,8 @@ def pay_for(
     headers: dict[str, str],
 ) -> model.Reply:
     store = step.attempt.store
+    if step.spec.outside and settings.model == step.definition.model and not prices.is_known(settings.model):
+        raise InputError(f"The job names the model {settings.model}, which has no known price and so no dollar cap.")
     if (wait := patiently(lambda: ledger.backoff_left(store, settings.model))) > 0:
         raise _snooze(f"{settings.model} is rate limited or overloaded.", wait)
     reservation, max_tokens = _reserve(step, settings, most_input_tokens + FRAMING_TOKENS)
