@@ -97,5 +97,18 @@ services:
     ports: ["127.0.0.1:5555:5555"]
     healthcheck: {<<: *check, test: [CMD, greenloop, health, flower]}
 
+  serve:
+    <<: *part
+    command: [greenloop, serve, --address, 0.0.0.0, --json]
+    environment:
+      <<: *redis
+      GREENLOOP_API_TOKEN: ${GREENLOOP_API_TOKEN:?Set GREENLOOP_API_TOKEN, as from openssl rand -hex 24}
+      GREENLOOP_ALLOWED_HOSTS: serve
+      GREENLOOP_PUBLIC_URL: ${GREENLOOP_PUBLIC_URL:-}
+      GREENLOOP_WEBHOOKS: ${GREENLOOP_WEBHOOKS:-}
+      GREENLOOP_WEBHOOK_SECRET: ${GREENLOOP_WEBHOOK_SECRET:-}
+    ports: ["127.0.0.1:8765:8765"]
+    healthcheck: {<<: *check, test: [CMD, greenloop, health, serve]}
+
 volumes:
   redis:

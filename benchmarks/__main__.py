@@ -4,7 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import context, lists, one_machine, scale, voice, workspaces
+from benchmarks import context, dashboard, lists, one_machine, scale, voice, workspaces
 from workers.testing import ScriptedModel
 
 for benchmark in (
@@ -14,6 +14,7 @@ for benchmark in (
     *scale.BENCHMARKS,
     *voice.BENCHMARKS,
     *workspaces.BENCHMARKS,
+    *dashboard.BENCHMARKS,
 ):
     if sys.argv[1:] and benchmark.__name__ not in sys.argv[1:]:
         continue

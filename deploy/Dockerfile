@@ -13,7 +13,7 @@ COPY deploy/gitconfig /etc/gitconfig
 COPY pyproject.toml README.md /src/
 COPY orchestrator /src/orchestrator
 COPY workers /src/workers
-RUN pip install --no-cache-dir /src
+RUN pip install --no-cache-dir "/src[tracing]"
 
 USER 10001:10001
 WORKDIR /home/greenloop

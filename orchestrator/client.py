@@ -233,10 +233,9 @@ class Client:
         return any(not timers.is_attached(self.store, id) for id in listing.ids(self.store, "run", "running"))
 
     def proposals(self) -> list[OrchestratorProposal]:
-        waiting = sessions.load_many(
-            self.store, (each["id"] for each in self.sessions() if each["status"] == "waiting")
-        )
-        return [session.proposal for session in waiting.values() if session.proposal]
+        ids = (id for kind in listing.KINDS for id in listing.ids(self.store, kind, "waiting"))
+        waiting = sorted(sessions.load_many(self.store, ids).values(), key=lambda session: session.created)
+        return [session.proposal for session in waiting if session.proposal]
 
     def approve(self, id: str, modified_action: dict[str, Any] | None = None, reason: str = "") -> Session:
         decision = ProposalDecision.MODIFIED if modified_action else ProposalDecision.APPROVED

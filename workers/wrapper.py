@@ -132,7 +132,11 @@ class Runner:
         except Exception as error:
             reason = clip(_storable(f"{type(error).__name__}: {error}"), 3000)
             log.error(
-                "A step crashed", session=step.session.id, step=step.name, exception=_storable(traceback.format_exc())
+                "A step crashed",
+                session=step.session.id,
+                step=step.name,
+                attempt=step.attempt.token,
+                exception=_storable(traceback.format_exc()),
             )
             if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or "No space left on device" in reason:
                 place = getattr(error, "filename", None) or self._machine.environment.cache

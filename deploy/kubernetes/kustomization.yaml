@@ -1,7 +1,7 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: greenloop
-resources: [redis.yaml, orchestrator.yaml, workers.yaml, flower.yaml, scaling.yaml]
+resources: [redis.yaml, orchestrator.yaml, workers.yaml, flower.yaml, serve.yaml, scaling.yaml]
 images:
   - {name: greenloop, newName: example.invalid/greenloop, newTag: "0.1.0"}
 configMapGenerator:

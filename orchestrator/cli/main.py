@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from orchestrator.cli import around, chat, context, inspecting, parts, steering, workflows, working
+from orchestrator.cli import around, chat, context, inspecting, parts, serving, steering, workflows, working
 from orchestrator.cli.output import emit, warn
 from orchestrator.core.errors import OrchestratorError
 
@@ -17,7 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for module in (working, around, chat, inspecting, context, steering, workflows, parts):
+for module in (working, around, chat, inspecting, context, steering, workflows, parts, serving):
     app.add_typer(module.commands)
 
 

@@ -2,13 +2,14 @@
 
 import json
 import os
-import re
 import sys
 from typing import TextIO
 
 import typer
 
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+from orchestrator.core.text import duration as duration
+from orchestrator.core.text import tame as tame
+
 COLOURS = {
     "done": "green",
     "stuck": "red",
@@ -17,10 +18,6 @@ COLOURS = {
     "blocked": "yellow",
     "running": "cyan",
 }
-
-
-def tame(text: str) -> str:
-    return _CONTROLS.sub("\ufffd", text.replace("\r\n", "\n"))
 
 
 def say(text: str = "", colour: str | None = None, bold: bool = False, end: str = "\n") -> None:
@@ -33,14 +30,6 @@ def warn(text: str, colour: str | None = None) -> None:
 
 def emit(document: object) -> None:
     print(json.dumps(document, indent=2 if sys.stdout.isatty() else None), flush=True)
-
-
-def duration(seconds: float) -> str:
-    minutes, seconds = divmod(max(0, int(seconds)), 60)
-    hours, minutes = divmod(minutes, 60)
-    if hours >= 48:
-        return f"{hours // 24}d"
-    return f"{hours}h {minutes:02}m" if hours else f"{minutes}m {seconds:02}s" if minutes else f"{seconds}s"
 
 
 def _write(stream: TextIO, text: str, colour: str | None, bold: bool, end: str) -> None:

@@ -33,7 +33,7 @@ def orchestrator(repo: Repo = None, json: Json = False) -> None:
     from orchestrator.store.connection import connect
     from orchestrator.store.environment import read_environment
 
-    stop, environment = _stop_signal(), read_environment()
+    stop, environment = stop_signal(), read_environment()
     store = connect(environment.fleet_url())
     engine = Orchestrator(store, environment)
     start_logging("The orchestrator is ready", json)
@@ -75,7 +75,7 @@ def flower(address: Address = "127.0.0.1", port: Port = 5555, repo: Repo = None,
     from orchestrator.store.connection import connect
     from orchestrator.store.environment import read_environment
 
-    stop, environment = _stop_signal(), read_environment()
+    stop, environment = stop_signal(), read_environment()
     with find_redis(environment) as (url, _):
         _say_where(part("flower")(connect(url), address, port, environment.flower_login), json)
         stop.wait()
@@ -83,23 +83,38 @@ def flower(address: Address = "127.0.0.1", port: Port = 5555, repo: Repo = None,
 
 @commands.command()
 def up(
-    address: Address = "127.0.0.1", port: Port = 5555, modules: Modules = None, repo: Repo = None, json: Json = False
+    address: Address = "127.0.0.1",
+    port: Port = 5555,
+    serve_port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="The dashboard's: 8765, or 0 with --port 0.")
+    ] = None,
+    modules: Modules = None,
+    repo: Repo = None,
+    json: Json = False,
 ) -> None:
-    """Run Redis (unless GREENLOOP_REDIS_URL is set), an orchestrator, a worker and Flower, until Ctrl-C."""
+    """Run Redis (unless GREENLOOP_REDIS_URL is set), an orchestrator, a worker, Flower and `serve`, until Ctrl-C."""
+    from orchestrator.cli import serving
     from orchestrator.service.hosting import find_redis, host_fleet_engine, host_local_engine
     from orchestrator.store.connection import connect
     from orchestrator.store.environment import read_environment
 
-    stop, environment = _stop_signal(), read_environment()
+    stop, environment = stop_signal(), read_environment()
     with find_redis(environment, modules or ()) as (url, local):
         store = connect(url)
         page = part("flower")(store, address, port, environment.flower_login)
         hosting = host_local_engine(local, store, environment) if local else host_fleet_engine(modules or ())
-        with hosting as engine, engine.log.open(errors="replace") as log:
+        dashboard = serving.beside(
+            url, address, (port and serving.PORT) if serve_port is None else serve_port, repo, json
+        )
+        with hosting as engine, dashboard as site, engine.log.open(errors="replace") as log:
             log.seek(0, os.SEEK_END)
             if local:
                 warn(f"Commands on this machine find it. For other services, its URL is in {local.url_file}")
-            _say_where(page, json)
+            if json:
+                emit({"flower": page} | serving.whereabouts(site))
+            else:
+                _say_where(page, json)
+                serving.say_where(site)
             while not stop.wait(0.2):
                 sys.stderr.write(log.read())
                 if not engine.running():
@@ -108,7 +123,7 @@ def up(
 
 @commands.command()
 def health(
-    role: Annotated[str, typer.Argument(help="orchestrator, flower, or an agent that the worker serves.")],
+    role: Annotated[str, typer.Argument(help="orchestrator, flower, serve, or an agent that the worker serves.")],
     repo: Repo = None,
     json: Json = False,
 ) -> None:
@@ -143,7 +158,7 @@ def attend(modules: Modules = None) -> None:
             quiet = 0 if client.unattended() else quiet + 1
 
 
-def _stop_signal() -> threading.Event:
+def stop_signal() -> threading.Event:
     stop = threading.Event()
     for name in (signal.SIGINT, signal.SIGTERM):
         signal.signal(name, lambda *_: stop.set())

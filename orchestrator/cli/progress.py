@@ -109,6 +109,7 @@ class Progress:
                 "yellow",
             )
         self._line(f"Run {run.id}: {errand.title} onto {run.spec.branch}. {baseline}")
+        self._line("To watch in a browser, open the link that `greenloop serve` prints.")
 
     def _title(self, session: Session) -> None:
         if session.run and self._titled != session.id:

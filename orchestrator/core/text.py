@@ -1,6 +1,8 @@
-"""Cutting text to size."""
+"""Making text fit to show."""
 
 import re
+
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def clip(text: str, most: int) -> str:
@@ -23,3 +25,15 @@ def plural(count: int, noun: str) -> str:
 def without_passwords(text: str) -> str:
     """Less those in URLs."""
     return re.sub(r"(?:(://[^/\s:@]*:)[^/\s]+(?=@)|([?&]password=)[^&\s]+)", r"\1\2[redacted]", text)
+
+
+def tame(text: str) -> str:
+    return _CONTROLS.sub("\ufffd", text.replace("\r\n", "\n"))
+
+
+def duration(seconds: float) -> str:
+    minutes, seconds = divmod(max(0, int(seconds)), 60)
+    hours, minutes = divmod(minutes, 60)
+    if hours >= 48:
+        return f"{hours // 24}d"
+    return f"{hours}h {minutes:02}m" if hours else f"{minutes}m {seconds:02}s" if minutes else f"{seconds}s"

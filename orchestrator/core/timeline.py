@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable
 
+from orchestrator.core.decide import decide
 from orchestrator.core.events import Event, LeaseLost, StepCompleted
 from orchestrator.core.frozen import Frozen
+from orchestrator.core.session import Session
 
 
 class PastAttempt(Frozen):
@@ -12,6 +14,8 @@ class PastAttempt(Frozen):
     call: str | None
     """The action, where this was another agent's turn within the step."""
     outcome: str
+    verdict: bool
+    """Whether it ended its step, rather than pause, hand over or break."""
     note: str
     queued: float
     began: float
@@ -31,6 +35,18 @@ def outcome_of(event: Event) -> str:
     return "lost" if isinstance(event, LeaseLost) else "revoked"
 
 
+def path(session: Session, history: Iterable[Event]) -> list[str]:
+    """The steps that a task has been at, in order, and then its end."""
+    steps: list[str] = []
+    before = None
+    for event in () if session.board else history:
+        after = decide(before, event).session
+        if after.visit and (before is None or before.visits != after.visits):
+            steps.append(after.visit.step)
+        before = after
+    return [*steps, *filter(None, [session.end])]
+
+
 def attempts(history: Iterable[Event], current_step: str | None) -> list[PastAttempt]:
     events = [event for event in history if isinstance(event, StepCompleted | LeaseLost)]
     found, call = [], None
@@ -41,11 +57,13 @@ def attempts(history: Iterable[Event], current_step: str | None) -> list[PastAtt
             # A lost step is tried again, so the next that completes has its name.
             step = next((each.step for each in events[place:] if isinstance(each, StepCompleted)), current_step)
             known |= {"step": step or "unknown", "note": "Its worker was lost.", "began": queued, "usd": None}
+            known["verdict"] = False
         else:
             ending = event.ending
             note = ending.note if ending.kind == "verdict" else "" if ending.kind == "call" else ending.reason
             began = queued if event.seconds is None else max(queued, event.at - event.seconds)
             known |= {"step": event.step, "note": note, "began": began, "usd": event.usd}
+            known["verdict"] = ending.kind == "verdict" and call is None
             call = ending.action if ending.kind == "call" else None if ending.kind == "verdict" else call
         found.append(PastAttempt.model_validate(known))
     return found

@@ -4,7 +4,7 @@ from typing import Any
 
 from orchestrator.core.events import Answered, Cancelled, Event, Retried, StepCompleted
 from orchestrator.core.session import Session
-from orchestrator.core.timeline import attempts
+from orchestrator.core.timeline import attempts, path
 from orchestrator.core.work import GuardBlock, Work
 from orchestrator.service.metadata import metadata
 from orchestrator.service.watch import describe
@@ -14,6 +14,16 @@ from orchestrator.store.connection import Store
 
 def work_of(session: Session) -> Work:
     return Work.model_validate(session.data) if session.spec.task else Work()
+
+
+def needs_a_person(session: Session) -> bool:
+    """A run that only waits for its tasks does not: they do."""
+    return session.status in ("waiting", "failed") and bool(session.run or session.visit)
+
+
+def why(session: Session) -> str:
+    """Why it is not done."""
+    return session.hold.reason if session.hold else session.note
 
 
 def account(store: Store, session: Session) -> dict[str, Any]:
@@ -40,6 +50,7 @@ def account(store: Store, session: Session) -> dict[str, Any]:
             {"at": event.at, "step": told[0], "note": told[1]} for event in events if (told := _describe(event))
         ],
         "attempts": [each.model_dump() for each in attempts(events, session.visit.step if session.visit else None)],
+        "path": path(session, events),
         "plan": work.plan or work.design,
         "notes": work.notes,
         "interface": work.interface,

@@ -5,8 +5,9 @@ import shutil
 import subprocess
 
 from orchestrator.core.errors import InputError
-from orchestrator.core.text import clip, one_line
+from orchestrator.core.text import one_line
 from orchestrator.service.checkout import Checkout
+from orchestrator.service.markdown import markdown
 from orchestrator.service.report import RunReport
 
 SECONDS = 300
@@ -43,9 +44,9 @@ def open_once(checkout: Checkout, report: RunReport) -> str | None:
     title = (
         messages[0].partition("\n")[0] if len(messages) == 1 else f"{len(messages)} tasks from {report.run.spec.title}"
     )
-    left = [f"Not done ({task.status}): {task.text}" for task in report.tasks if task.status != "done"]
-    # Indented, so that nothing in it is a mention, a link or markup.
-    body = "".join(f"    {line}\n" for line in clip("\n\n".join([*messages, *left]), LONGEST_BODY).splitlines())
+    own = tuple(f"Greenloop-Session: {task.session.id}\n" for task in report.tasks if task.session)
+    earlier = [each for each in commits.split("\0") if each.strip() and not any(line in f"{each}\n" for line in own)]
+    body = markdown(report, earlier, LONGEST_BODY)
     base = checkout.git("symbolic-ref", "--quiet", "--short", "HEAD")
     onto = ["--base", base] if base and checkout.git("rev-parse", "--verify", f"refs/remotes/origin/{base}") else []
     arguments = ["--head", branch, *onto, "--title", one_line(title), "--body-file", "-"]

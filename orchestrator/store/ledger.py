@@ -1,7 +1,7 @@
 """Money. Amounts are whole nanodollars, so that Redis adds them exactly."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -64,9 +64,18 @@ class Spent:
 
 def usage(store: Store, session: str) -> dict[str, Any]:
     """`unconfirmed_usd` is reserved for calls that are under way or were lost. It counts against the budget."""
-    *tokens, paid, charged = (
-        int(n or 0) for n in store.redis.hmget(keys.ledger(session), *TOKEN_KINDS, "paid", "charged")
-    )
+    return usages(store, [session])[session]
+
+
+def usages(store: Store, sessions: Iterable[str]) -> dict[str, dict[str, Any]]:
+    ids, pipeline = list(sessions), store.redis.pipeline(transaction=False)
+    for id in ids:
+        pipeline.hmget(keys.ledger(id), *TOKEN_KINDS, "paid", "charged")
+    return dict(zip(ids, map(_usage, pipeline.execute()), strict=True))
+
+
+def _usage(stored: list[bytes | None]) -> dict[str, Any]:
+    *tokens, paid, charged = (int(n or 0) for n in stored)
     return dict(zip(TOKEN_KINDS, tokens, strict=True)) | {
         "usd": paid / NANO,
         "unconfirmed_usd": (charged - paid) / NANO,

@@ -1,7 +1,7 @@
 """Reading what is stored of sessions."""
 
 import secrets
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from pydantic_core import from_json
@@ -61,8 +61,15 @@ def history(store: Store, id: str, start: int = 0) -> list[Event]:
     return [records.load_event(event) for event in store.redis.lrange(keys.history(id), start, -1)]
 
 
-def journal(store: Store, id: str, start: int = 0) -> list[dict[str, Any]]:
-    return [from_json(entry) for entry in store.redis.lrange(keys.journal(id), start, -1)]
+def journal(store: Store, id: str, start: int = 0, last: int = -1) -> list[dict[str, Any]]:
+    return [from_json(entry) for entry in store.redis.lrange(keys.journal(id), start, last)]
+
+
+def journal_lengths(store: Store, ids: Collection[str]) -> dict[str, int]:
+    pipeline = store.redis.pipeline(transaction=False)
+    for id in ids:
+        pipeline.llen(keys.journal(id))
+    return dict(zip(ids, pipeline.execute(), strict=True))
 
 
 def has_journal(store: Store, id: str, visit: int) -> bool:

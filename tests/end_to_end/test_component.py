@@ -158,4 +158,5 @@ def test_pr_pushes_and_opens_one_pull_request_however_often_it_is_run(project, m
         tmp_path / "gh.created"
     ).read_text() == "pr create --head greenloop/tasks --title Add slugify --body-file -\n"
     assert "1 added" in (tmp_path / "gh.body").read_text()
+    assert (tmp_path / "gh.body").read_text() == project.greenloop("report", runs[0].json["session"]).out
     assert project.git("ls-remote", "origin").split() == [runs[0].only_task["commit"], "refs/heads/greenloop/tasks"]

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.heavy
 PATH = f"{BIN}{os.pathsep}{os.environ['PATH']}"
 SECRETS = {
     name: secrets.token_hex(12)
-    for name in ("REDIS_PASSWORD", "REPO_READ_TOKEN", "REPO_WRITE_TOKEN", "ANTHROPIC_API_KEY")
+    for name in ("REDIS_PASSWORD", "REPO_READ_TOKEN", "REPO_WRITE_TOKEN", "ANTHROPIC_API_KEY", "GREENLOOP_API_TOKEN")
 } | {"GREENLOOP_FLOWER_LOGIN": "ops:made-up", "GREENLOOP_ALLOWED_REPOS": "https://git.test/*"}
 REPLICAS = {"orchestrator": 2, "tester": 2}
 
@@ -44,7 +44,8 @@ def test_compose_gives_each_service_only_what_it_needs():
     published = {
         name: [port["host_ip"] for port in each["ports"]] for name, each in services.items() if "ports" in each
     }
-    assert published == {"flower": ["127.0.0.1"]}
+    assert published == {"flower": ["127.0.0.1"], "serve": ["127.0.0.1"]}
+    assert holders(services, "GREENLOOP_API_TOKEN") == {"serve"}
     for service in services.values():
         assert service["user"] in ("redis", "10001:10001")
         assert service["cap_drop"] == ["ALL"]
@@ -65,7 +66,9 @@ def test_the_dockerfile_passes_hadolint_and_what_it_copies_builds_the_package(tm
         "pip", "wheel", "--no-deps", "--wheel-dir", str(tmp_path), str(tmp_path / "src"), **os.environ | {"PATH": PATH}
     )
     packed = tool("python", "-m", "zipfile", "-l", str(*tmp_path.glob("*.whl")))
-    assert all(name in packed for name in ("lua/gather.lua", "workflows/tdd.toml", "prompts/coder.md"))
+    assert all(
+        name in packed for name in ("lua/gather.lua", "workflows/tdd.toml", "prompts/coder.md", "static/page.js")
+    )
 
 
 def test_the_kubernetes_manifests_are_valid_run_the_same_commands_and_scale_on_their_own_queues():

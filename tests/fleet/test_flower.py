@@ -47,6 +47,8 @@ def test_up_serves_other_commands_and_services_shows_each_step_and_leaves_nothin
     model.script(**honest())
     up, page = start(local_project, "up")
     assert page.startswith("http://127.0.0.1:")
+    dashboard = up.stdout.readline().split()[-1]
+    assert (ask(f"{dashboard}/healthz")[0], ask(f"{dashboard}/v1/sessions")[0]) == (200, 401)
     url = embedded_url(local_project)
     with redis.Redis.from_url(url) as store:
         done = outcome(store, slugify(local_project.root))

@@ -1,0 +1,1 @@
+"""`greenloop serve`: the dashboard, the HTTP API and the signals."""

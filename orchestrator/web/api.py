@@ -1,0 +1,209 @@
+"""The HTTP API, over `Client`."""
+
+from collections.abc import Callable, Coroutine
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Depends, Header, HTTPException, Query, Request, Response
+from fastapi.responses import PlainTextResponse, StreamingResponse
+from fastapi.routing import APIRoute
+from fastapi.security import HTTPBearer
+from pydantic import BaseModel, ConfigDict, Field
+from pydantic_core import from_json
+
+from orchestrator.client import Client
+from orchestrator.core.autonomy import OrchestratorProposal
+from orchestrator.core.errors import InputError
+from orchestrator.core.frozen import Frozen
+from orchestrator.core.jobs import Job
+from orchestrator.core.session import Session, Status
+from orchestrator.service.account import account
+from orchestrator.service.markdown import markdown
+from orchestrator.store import listing, sessions
+
+EVENT_ID = r"^[0-9]{1,15}-[0-9]{1,15}$"
+Text = Annotated[str, Field(max_length=8000)]
+
+
+class Problem(BaseModel):
+    error: str
+
+
+class State(BaseModel):
+    id: str
+    status: Status
+
+
+class Summary(State):
+    model_config = ConfigDict(extra="allow")
+
+    workflow: str
+    step: str | None
+    key: str | None
+    title: str
+    run: str | None
+
+
+class Account(Summary):
+    """What `greenloop show --json` prints."""
+
+    usage: dict[str, int | float]
+    attempts: list[dict[str, Any]]
+    proposal: OrchestratorProposal | None
+    diff: str
+
+
+class Page(BaseModel):
+    sessions: list[Summary]
+    next: str | None = Field(description="The cursor of the next page. Only null means that there is no more.")
+
+
+class Proposals(BaseModel):
+    proposals: list[OrchestratorProposal]
+
+
+class Transcript(BaseModel):
+    entries: list[dict[str, Any]]
+
+
+class Reason(Frozen):
+    reason: Text = ""
+
+
+class Approval(Reason):
+    modified_action: dict[str, Text | int | float | bool] | None = Field(None, description='As in {"fix": "…"}.')
+
+
+class Advice(Frozen):
+    advice: Text = ""
+
+
+class StrictRequest(Request):
+    async def json(self) -> Any:
+        """Python's own parser takes NaN and half characters, which could not be stored."""
+        try:
+            return from_json(await self.body(), allow_inf_nan=False)
+        except ValueError as error:
+            raise HTTPException(400, f"The body is not JSON: {error}") from None
+
+
+class StrictRoute(APIRoute):
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def strictly(request: Request) -> Response:
+            return await handle(StrictRequest(request.scope, request.receive))
+
+        return strictly
+
+
+async def _client(request: Request) -> Client:
+    client: Client = request.app.state.client
+    return client
+
+
+Greenloop = Annotated[Client, Depends(_client)]
+
+
+def find(client: Greenloop, id: str) -> Session:
+    """`id` is a session's, or that of one of its proposals."""
+    try:
+        return client.session(id.partition(".")[0])
+    except InputError:
+        raise HTTPException(404, f'There is no session "{id[:80]}". It may have expired.') from None
+
+
+Found = Annotated[Session, Depends(find)]
+Cursor = Annotated[str | None, Query(pattern=listing.CURSOR)]
+router = APIRouter(
+    prefix="/v1",
+    route_class=StrictRoute,
+    # For the OpenAPI document. The guard does the checking.
+    dependencies=[Depends(HTTPBearer(auto_error=False))],
+    responses={status: {"model": Problem} for status in (400, 401, 403, 404, 409, 413, 422, 503)},
+)
+
+
+@router.post("/sessions")
+def submit(client: Greenloop, job: Job, idempotency_key: Annotated[str | None, Header()] = None) -> State:
+    """Queues a job. The same key twice, in the job or in the header, gives the same session."""
+    if idempotency_key and job.key not in (None, idempotency_key):
+        raise InputError("The job's key and Idempotency-Key differ. Give one of them.")
+    document = job.model_dump(exclude_unset=True) | ({"key": idempotency_key} if idempotency_key else {})
+    return _state(client.session(client.accept(document)))
+
+
+@router.get("/sessions", response_model=Page)
+def list_sessions(
+    client: Greenloop,
+    status: Annotated[tuple[Status, ...], Query()] = (),
+    kind: Annotated[listing.Kind | None, Query(description="A job counts as a run.")] = None,
+    workflow: str | None = None,
+    repo: str | None = None,
+    run: str | None = None,
+    key: str | None = None,
+    limit: Annotated[int, Query(ge=1, le=500)] = 100,
+    cursor: Cursor = None,
+) -> Any:
+    """Newest first."""
+    given = {"workflow": workflow, "repo": repo, "run": run, "key": key}
+    having = {name: value for name, value in given.items() if value is not None}
+    found, following = listing.page(client.store, limit, status, kind, having, cursor)
+    return {"sessions": found, "next": following}
+
+
+@router.get("/sessions/{id}", response_model=Account)
+def show(client: Greenloop, session: Found) -> Any:
+    return account(client.store, session)
+
+
+@router.get("/sessions/{id}/transcript")
+def transcript(client: Greenloop, session: Found, start: Annotated[int, Query(ge=0, le=10**9)] = 0) -> Transcript:
+    """Up to 200 entries of the journal."""
+    return Transcript(entries=sessions.journal(client.store, session.id, start, start + 199))
+
+
+@router.get("/sessions/{id}/report", response_class=Response, responses={200: {"content": {"text/markdown": {}}}})
+def report(client: Greenloop, session: Found) -> Response:
+    """The account of the session's run, as `greenloop report` writes it."""
+    return PlainTextResponse(markdown(client.report(session.run or session.id)), media_type="text/markdown")
+
+
+@router.post("/sessions/{id}/retry")
+def retry(client: Greenloop, session: Found, body: Advice | None = None) -> State:
+    return _state(client.retry(session.id, body.advice if body else ""))
+
+
+@router.post("/sessions/{id}/{action}")
+def steer(client: Greenloop, session: Found, action: Literal["pause", "resume", "cancel"]) -> State:
+    return _state({"pause": client.pause, "resume": client.resume, "cancel": client.cancel}[action](session.id))
+
+
+@router.get("/proposals")
+def proposals(client: Greenloop) -> Proposals:
+    return Proposals(proposals=client.proposals())
+
+
+@router.post("/proposals/{id}/approve", dependencies=[Depends(find)])
+def approve(client: Greenloop, id: str, body: Approval | None = None) -> State:
+    body = body or Approval()
+    return _state(client.approve(id, body.modified_action, body.reason))
+
+
+@router.post("/proposals/{id}/reject", dependencies=[Depends(find)])
+def reject(client: Greenloop, id: str, body: Reason | None = None) -> State:
+    return _state(client.reject(id, body.reason if body else ""))
+
+
+@router.get("/events", response_class=Response, responses={200: {"content": {"text/event-stream": {}}}})
+async def events(
+    request: Request,
+    session: Annotated[str | None, Query(pattern=r"^[A-Za-z0-9_-]{1,80}$", description="With its tasks.")] = None,
+    last_event_id: Annotated[str | None, Header(pattern=EVENT_ID)] = None,
+) -> Response:
+    """Server-sent events, one for each change of a session."""
+    stream = request.app.state.hub.stream(session, last_event_id)
+    return StreamingResponse(stream, media_type="text/event-stream", headers={"X-Accel-Buffering": "no"})
+
+
+def _state(session: Session) -> State:
+    return State(id=session.id, status=session.status)

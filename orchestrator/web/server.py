@@ -1,0 +1,120 @@
+"""Runs the server and its signals on threads of this process."""
+
+import asyncio
+import os
+import socket
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote
+
+import structlog
+import uvicorn
+
+from orchestrator.client import Client
+from orchestrator.core.errors import InputError
+from orchestrator.service import webhooks
+from orchestrator.service.logs import start_logging
+from orchestrator.service.metrics import Metrics
+from orchestrator.store import timers
+from orchestrator.store.connection import OUTAGES, Store
+from orchestrator.store.feed import Entry
+from orchestrator.web.access import Access, kept_secret
+from orchestrator.web.app import make_app
+from orchestrator.web.live import Hub, Listener
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Site:
+    url: str
+    login_url: str
+    token_file: Path | None
+
+
+@contextmanager
+def serving(client: Client, address: str, port: int, repo: str = "", json_logs: bool = False) -> Iterator[Site]:
+    """`repo` is what the form for a job begins with."""
+    environment, store, stop = client.environment, client.store, threading.Event()
+    token_file = environment.data / "api-token"
+    token = environment.api_token or kept_secret(token_file)
+    with ExitStack() as stack:
+        listener = stack.enter_context(_listen(address, port))
+        host = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(address, f"[{address}]" if ":" in address else address)
+        url = (environment.public_url or f"http://{host}:{listener.getsockname()[1]}").rstrip("/")
+        metrics = Metrics(store)
+        hub = Hub(store, [metrics.hear, *_tracing(stack), *([_log_attempts] if json_logs else [])])
+        for each in webhooks.addresses(environment.webhooks):
+            secret = environment.webhook_secret or kept_secret(environment.data / "webhook-secret")
+            _start(webhooks.Webhook(store, each, secret, url).serve, stop)
+        app = make_app(client, Access(token, environment, address), hub, metrics, repo)
+        config = uvicorn.Config(
+            app,
+            log_config=None,
+            access_log=False,
+            lifespan="off",
+            ws="none",
+            server_header=False,
+            timeout_graceful_shutdown=2,
+        )
+        server, loop = uvicorn.Server(config), asyncio.new_event_loop()
+        reader, answerer = _start(hub.serve, loop, stop), _start(loop.run_until_complete, server.serve([listener]))
+        start_logging("The server is ready", json_logs)
+        _start(_announce, store, stop)
+        try:
+            # After the #, the token is sent to no server and so is in no log.
+            yield Site(url, f"{url}/login#{quote(token, safe='')}", None if environment.api_token else token_file)
+        finally:
+            stop.set()
+            reader.join(2)
+            server.should_exit = True
+            answerer.join(3)
+
+
+def _listen(address: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((address, port), family=socket.AF_INET6 if ":" in address else socket.AF_INET)
+    except OSError as error:
+        reason = (error.strerror or str(error)).partition(" (")[0]
+        raise InputError(f"The dashboard cannot listen on {address}, port {port}: {reason}. Give another.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _tracing(stack: ExitStack) -> list[Listener]:
+    if not any(os.environ.get(f"OTEL_EXPORTER_OTLP_{name}") for name in ("ENDPOINT", "TRACES_ENDPOINT")):
+        return []
+    if os.environ.get("OTEL_SDK_DISABLED", "").lower() == "true":
+        return []
+    try:
+        from orchestrator.service.tracing import Tracer
+    except ImportError:
+        raise InputError(
+            "Traces need greenloop's extra [tracing]. Install it, or set OTEL_SDK_DISABLED=true."
+        ) from None
+    stack.callback((tracer := Tracer()).close)
+    return [tracer.hear]
+
+
+def _announce(store: Store, stop: threading.Event) -> None:
+    """For `greenloop health serve`."""
+    while not stop.is_set():
+        with suppress(*OUTAGES):
+            timers.announce(store, ["serve"])
+        stop.wait(timers.PRESENCE_SECONDS / 3)
+
+
+def _log_attempts(entries: list[Entry]) -> None:
+    for entry in entries:
+        if entry.attempt:
+            told = entry.attempt._asdict()
+            log.info("An attempt ended", session=entry.session, run=entry.run, attempt=told.pop("token"), **told)
+
+
+def _start(target: Callable[..., object], *arguments: object) -> threading.Thread:
+    thread = threading.Thread(target=target, args=arguments, daemon=True)
+    thread.start()
+    return thread
