@@ -22,4 +22,5 @@ def start_logging(greeting: str, json: bool) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(ProcessorFormatter(processors=[*stamps, ProcessorFormatter.remove_processors_meta, *render]))
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
+    logging.captureWarnings(True)
     structlog.get_logger().info(greeting)

@@ -55,9 +55,11 @@ def _task(task: TaskReport) -> Iterator[str]:
         yield "It depends on a task that is not done."
         return
     work = work_of(session)
-    yield f"Session `{session.id}`" + (f", commit {task.commit[:10]}." if task.commit else ".")
+    under_way = task.was_split or session.status in ("running", "paused")
+    where = f", {session.status} at {session.visit.step}" if session.visit else ""
+    yield f"Session `{session.id}`{where}" + (f", commit {task.commit[:10]}." if task.commit else ".")
     sections = {
-        "Why it is not done": why(session) if task.status != "done" and not task.was_split else "",
+        "Why it is not done": why(session) if task.status != "done" and not under_way else "",
         "Subtasks": "\n".join(work.subtasks) if task.was_split else "",
         "Change": work.summary if task.commit else "",
         "Evidence": work.proof if task.commit else "",

@@ -65,6 +65,13 @@ class Transcript(BaseModel):
     entries: list[dict[str, Any]]
 
 
+class NewJob(Job):
+    """One piece of work for greenloop."""
+
+    # FastAPI warns about a body whose schema is put off.
+    model_config = ConfigDict(defer_build=False)
+
+
 class Reason(Frozen):
     reason: Text = ""
 
@@ -124,7 +131,7 @@ router = APIRouter(
 
 
 @router.post("/sessions")
-def submit(client: Greenloop, job: Job, idempotency_key: Annotated[str | None, Header()] = None) -> State:
+def submit(client: Greenloop, job: NewJob, idempotency_key: Annotated[str | None, Header()] = None) -> State:
     """Queues a job. The same key twice, in the job or in the header, gives the same session."""
     if idempotency_key and job.key not in (None, idempotency_key):
         raise InputError("The job's key and Idempotency-Key differ. Give one of them.")

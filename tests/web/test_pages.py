@@ -48,7 +48,7 @@ def test_the_command_the_api_the_pages_the_report_and_the_metrics_give_one_accou
         assert not [value for name, value in tags.attributes if name in ("src", "href") and "//" in value]
     assert "2 of 2 tasks" in Tags(pages[f"/sessions/{run}"]).text
     text = Tags(pages[f"/sessions/{task}"]).text
-    for words in (f"+# {MARKUP}", "1 test failed", "2 tests passed", "PASS", "tests/test_mine.py", "tried to"):
+    for words in (f"+# {MARKUP}", "could not be loaded", "2 tests passed", "PASS", "tests/test_mine.py", "tried to"):
         assert words in text
     assert re.findall(r'class="lit \w+" data-step="(\w+)"', pages[f"/sessions/{task}"]) == ["done"]
 
