@@ -11,6 +11,9 @@ from orchestrator.service.watch import describe
 from orchestrator.store import ledger, sessions
 from orchestrator.store.connection import Store
 
+ASIDES = ("router", "summary")
+"""The workflows with which chat thinks. They are not work that a person asked for."""
+
 
 def work_of(session: Session) -> Work:
     return Work.model_validate(session.data) if session.spec.task else Work()

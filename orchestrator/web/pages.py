@@ -14,7 +14,7 @@ from orchestrator.core.evidence import Evidence, compare, shortfalls
 from orchestrator.core.session import Session, Status
 from orchestrator.core.timeline import dispatched_at
 from orchestrator.service import progress
-from orchestrator.service.account import account, needs_a_person, why, work_of
+from orchestrator.service.account import ASIDES, account, needs_a_person, why, work_of
 from orchestrator.store import gauges, ledger, listing, sessions
 from orchestrator.web.access import COOKIE_SECONDS, Access
 from orchestrator.web.api import Cursor, Found, Greenloop
@@ -32,7 +32,8 @@ def overview(client: Greenloop) -> Response:
     store, now = client.store, client.store.now()
 
     def newest(most: int, statuses: list[Status], kind: listing.Kind | None) -> list[dict[str, Any]]:
-        return listing.page(store, most, statuses, kind)[0]
+        found = listing.page(store, most + 50, statuses, kind)[0]
+        return [each for each in found if each["workflow"] not in ASIDES][:most]
 
     held = [each for each in newest(10 * CALLS, ["waiting", "failed"], None) if each["run"] or each["step"]]
     stuck = [each for each in newest(CALLS, ["stuck"], "task") if now - each["updated"] < STUCK_SHOWN_SECONDS]
