@@ -45,8 +45,8 @@ def open_once(checkout: Checkout, report: RunReport) -> str | None:
         messages[0].partition("\n")[0] if len(messages) == 1 else f"{len(messages)} tasks from {report.run.spec.title}"
     )
     own = tuple(f"Greenloop-Session: {task.session.id}\n" for task in report.tasks if task.session)
-    earlier = [each for each in commits.split("\0") if each.strip() and not any(line in f"{each}\n" for line in own)]
-    body = markdown(report, earlier, LONGEST_BODY)
+    others = [each for each in commits.split("\0") if each.strip() and not any(line in f"{each}\n" for line in own)]
+    body = markdown(report, others, LONGEST_BODY)
     base = checkout.git("symbolic-ref", "--quiet", "--short", "HEAD")
     onto = ["--base", base] if base and checkout.git("rev-parse", "--verify", f"refs/remotes/origin/{base}") else []
     arguments = ["--head", branch, *onto, "--title", one_line(title), "--body-file", "-"]

@@ -1,4 +1,4 @@
-"""The dashboard in Chromium, the API under schemathesis, and the alert rules under promtool."""
+"""The dashboard in Chromium, the API under schemathesis, and the alert rules under Prometheus."""
 
 import shutil
 import subprocess
@@ -58,12 +58,12 @@ def test_a_person_submits_a_job_watches_it_live_and_steers_it_on_a_phone(browser
     server.post(f"/v1/sessions/{task}/pause")
     expect(page.get_by_role("button", name="Resume")).to_be_visible()
     page.keyboard.type("string.")
+    press("Resume")
+    expect(page.get_by_role("button", name="Resume")).to_be_hidden()
     model.script(planner=[together(say("Thinking it over."), call("list_files", pattern="*")), hang()])
     press("Approve with this fix")
-    expect(page.locator(".top .badge")).to_have_text("paused")
-    assert server.get(f"/v1/sessions/{task}").json()["decided"]["action"]["fix"] == "Write a docstring."
-    press("Resume")
     expect(page.locator("#transcript")).to_contain_text("Thinking it over.")
+    assert server.get(f"/v1/sessions/{task}").json()["decided"]["action"]["fix"] == "Write a docstring."
     press("Pause")
     expect(page.locator(".top .badge")).to_have_text("paused")
     press("Cancel")
@@ -105,6 +105,18 @@ def test_schemathesis_finds_no_server_error_and_no_answer_that_breaks_the_schema
     assert "Traceback" not in server.log.read_text()
 
 
-@pytest.mark.skipif(not shutil.which("promtool"), reason="It needs promtool.")
-def test_prometheus_takes_the_alert_rules():
-    subprocess.run(["promtool", "check", "rules", ROOT / "deploy/alerts.yml"], check=True)
+@pytest.mark.skipif(not shutil.which("prometheus"), reason="It needs Prometheus.")
+def test_prometheus_takes_the_alert_rules(tmp_path):
+    shutil.copy(ROOT / "deploy/alerts.yml", tmp_path)
+    (tmp_path / "prometheus.yml").write_text("rule_files: [alerts.yml]")
+
+    def starts():
+        command = ["prometheus", "--config.file=prometheus.yml", "--web.listen-address=127.0.0.1:0"]
+        with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
+            ready = any("Server is ready" in line for line in process.stderr)
+            process.kill()
+        return ready
+
+    assert starts()
+    (tmp_path / "alerts.yml").write_text((ROOT / "deploy/alerts.yml").read_text().replace("max(", "most("))
+    assert not starts()
