@@ -13,8 +13,12 @@ commands = typer.Typer()
 @commands.command()
 def tasks(list_file: ListFile = None, repo: Repo = None, json: Json = False) -> None:
     """Show the open tasks, as `run` would take them."""
+    import gc
+
     from orchestrator.service.preview import preview
 
+    # The collector would walk a long list again and again, in a process that is about to end.
+    gc.disable()
     found, warnings = preview(repo, list_file)
     if json:
         emit({"tasks": found, "warnings": warnings})

@@ -1,12 +1,17 @@
+import json
 import os
 
 import pytest
 
 from orchestrator.core import trailers
 from orchestrator.core.errors import InputError
+from orchestrator.core.session import Session, Spec
 from orchestrator.core.tasklist import Mark, TaskKey
 from orchestrator.service.applying import apply, find_branch
 from orchestrator.service.checkout import Checkout
+from orchestrator.service.pull_request import open_once
+from orchestrator.service.report import RunReport
+from orchestrator.workflows import built_in
 from tests.harness import LIST, SLUG_CODE, Project
 
 BRANCH = "greenloop/tasks"
@@ -19,9 +24,9 @@ def repo(tmp_path, monkeypatch):
     return Project(tmp_path / "project", dict(os.environ))
 
 
-def land(repo, kind="done", text="- [x] Add slugify\n", files={"shop/slug.py": SLUG_CODE}):  # noqa: B006
+def land(repo, kind="done", text="- [x] Add slugify\n", files=None):
     repo.git("checkout", "-qB", BRANCH)
-    repo.write(files | {LIST: text})
+    repo.write((files or {"shop/slug.py": SLUG_CODE}) | {LIST: text})
     repo.git("add", "-Af")
     repo.git("commit", "-qm", f"Work\n\n{trailers.write(Mark(kind=kind, key=TaskKey(text='Add slugify')), 'a-1')}")
     repo.git("checkout", "-q", "main")
@@ -109,3 +114,28 @@ def test_a_branch_is_found_by_its_list_its_name_or_its_run(repo):
     assert found == ["greenloop/0a1b", "greenloop/0a1b", "greenloop/docs-todo"]
     with pytest.raises(InputError, match="Name one of"):
         find_branch(checkout, None)
+
+
+def test_each_task_of_a_joined_commit_is_ticked_in_its_own_place(repo):
+    mark = Mark(kind="done", key=TaskKey(text="Test it", place=1), also=(TaskKey(text="Do it"),))
+    repo.git("checkout", "-qb", BRANCH)
+    repo.write({LIST: "- [ ] Test it\n- [x] Test it\n- [x] Do it\n- [ ] Do it\n"})
+    repo.git("commit", "-qam", f"Work\n\n{trailers.write(mark, 'a-1')}")
+    repo.git("checkout", "-q", "main")
+    repo.write({LIST: "- [ ] Test it\n- [ ] Test it\n- [ ] Do it\n- [ ] Do it\n"})
+    applied(repo)
+    assert (repo.root / LIST).read_text() == repo.on_branch()
+
+
+@pytest.mark.parametrize(("same_commits", "address"), [(True, "old"), (False, "new")])
+def test_a_merged_pull_request_is_followed_by_another_only_for_new_commits(repo, monkeypatch, same_commits, address):
+    land(repo)
+    folder, tip = repo.root.parent, repo.git("rev-parse", BRANCH if same_commits else "main").strip()
+    repo.git("init", "-q", "--bare", str(folder / "origin"))
+    repo.git("remote", "add", "origin", str(folder / "origin"))
+    listed = json.dumps([{"url": "old", "state": "MERGED", "headRefOid": tip}])
+    (folder / "gh").write_text(f"#!/bin/sh\n[ $2 = list ] && echo '{listed}' || echo new\n")
+    (folder / "gh").chmod(0o755)
+    monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
+    run = Session(spec=Spec(id="a", workflow=built_in("run"), branch=BRANCH))
+    assert open_once(Checkout(repo.root), RunReport(run, [], [], {})) == address
