@@ -43,7 +43,11 @@ class Threads(BasePool):
         if self._asleep:
             self._asleep.pop().release()
         else:
-            threading.Thread(target=self._work, daemon=True).start()
+            try:
+                threading.Thread(target=self._work, daemon=True).start()
+            except RuntimeError:
+                # The machine has no thread to give. The next task to come or to end takes up those that wait.
+                self._waking = False
 
     def _work(self) -> None:
         bell, woken = threading.Lock(), True

@@ -6,12 +6,12 @@ import tempfile
 import threading
 import time
 import traceback
-from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import structlog
+from redis import RedisError
 
 from orchestrator.core.endings import Ending, Fault, Snooze
 from orchestrator.core.errors import InputError
@@ -40,26 +40,31 @@ class Runner:
         self.active: set[Attempt] = set()
         self.claimed: dict[tuple[str, str], Attempt] = {}
         """Those that Celery has yet to start. They are not renewed, so one that it drops is not held for ever."""
-        self._finished: deque[tuple[Attempt, Completion]] = deque()
-        self._suspect, self._writing = threading.Lock(), threading.Lock()
+        self._finished: dict[Attempt, Completion] = {}
+        self._suspect, self._writing, self._claiming = threading.Lock(), threading.Lock(), threading.Lock()
+
+    @property
+    def held(self) -> set[Attempt]:
+        return {*self.claimed.copy().values(), *self.active.copy()}
 
     def claim(self, dispatches: Sequence[tuple[str, str]], agent: str) -> set[tuple[str, str]]:
         """Of the session ids and tokens in some messages, those that are now this worker's to `run`."""
         crash_point("message-taken")
-        claimed = attempts.claim_many(self._store, dispatches, agent, self._lease)
-        found = {(attempt.session.id, attempt.token): attempt for attempt in claimed}
-        self.claimed.update(found)
+        with self._claiming:
+            claimed = attempts.claim_many(self._store, dispatches, agent, self._lease)
+            found = {(attempt.session.id, attempt.token): attempt for attempt in claimed}
+            self.claimed.update(found)
         return set(found)
 
     def run(self, session: str, token: str) -> str:
         """Returns a word for Flower to show."""
-        attempt = self.claimed.pop((session, token))
-        self.active.add(attempt)
+        self.active.add(attempt := self.claimed[session, token])
+        del self.claimed[session, token]
         crash_point("step-claimed")
         try:
             ending = self._ending(Step(attempt, self._machine))
             crash_point("step-finished")
-            self._finished.append((attempt, attempt.completion(ending)))
+            self._finished[attempt] = attempt.completion(ending)
         except BaseException as error:
             self.active.discard(attempt)
             if isinstance(error, Superseded):
@@ -71,24 +76,39 @@ class Runner:
     def _store_finished(self) -> None:
         """One thread at a time writes, and takes all that finish meanwhile: they share a round trip and an fsync."""
         while self._finished and self._writing.acquire(blocking=False):
-            batch = [self._finished.popleft() for _ in range(min(len(self._finished), LARGEST_BATCH))]
+            batch = list(self._finished)[:LARGEST_BATCH]
             try:
-                attempts.complete(self._store, [completion for _, completion in batch])
+                self._complete([self._finished[attempt] for attempt in batch])
             finally:
-                self.active.difference_update(attempt for attempt, _ in batch)
+                self.active.difference_update(batch)
+                for attempt in batch:
+                    del self._finished[attempt]
                 self._writing.release()
+
+    def _complete(self, completions: Sequence[Completion]) -> None:
+        """One that Redis refuses is left to its lease, and must not take the others with it."""
+        try:
+            attempts.complete(self._store, completions)
+        except RedisError as error:
+            if len(completions) == 1:
+                log.error("A step's result was refused", error=_storable(str(error)))
+                return
+            for completion in completions:
+                self._complete([completion])
 
     def heartbeat(self) -> None:
         if active := list(self.active):
             attempts.renew(self._store, active, self._lease)
 
     def hand_back(self) -> None:
-        """Gives up every attempt at once, so that nobody has to wait for its lease."""
-        active = list(self.active)
-        for attempt in active:
+        """Stores what is finished, gives up the rest, and claims no more, so that nobody has to wait for a lease."""
+        self._claiming.acquire()
+        held, finished = list(self.held), self._finished.copy()
+        for attempt in held:
             attempt.stop.set()
-        for attempt in active:
-            attempt.complete(Snooze(why="shutdown"))
+        completions = [finished.get(attempt) or attempt.completion(Snooze(why="shutdown")) for attempt in held]
+        for at in range(0, len(completions), LARGEST_BATCH):
+            self._complete(completions[at : at + LARGEST_BATCH])
 
     def _ending(self, step: Step) -> Ending:
         if self._machine.draining.is_set():
@@ -111,8 +131,7 @@ class Runner:
         """Those that were lost together come back together, and must have been handed back before this one starts."""
         deadline = time.monotonic() + HAND_BACK_SECONDS
         while time.monotonic() < deadline and not mine.stop.wait(0.01):
-            held = [*self.claimed.copy().values(), *self.active.copy()]
-            if all(other is mine or other.visit.faults < SUSPECT_AFTER_FAULTS for other in held):
+            if all(other is mine or other.visit.faults < SUSPECT_AFTER_FAULTS for other in self.held):
                 return
 
     def _perform(self, step: Step) -> Ending:
@@ -129,7 +148,7 @@ class Runner:
             return interrupted.ending
         except InputError as error:
             return Fault(reason=_storable(str(error)), final=True)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             reason = clip(_storable(f"{type(error).__name__}: {error}"), 3000)
             log.error(
                 "A step crashed",

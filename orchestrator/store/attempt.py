@@ -116,9 +116,6 @@ class Attempt:
                 return Spent(caps[place], Cost(nanodollars, tokens))
         raise Superseded
 
-    def complete(self, ending: Ending) -> None:
-        complete(self.store, [self.completion(ending)])
-
     def completion(self, ending: Ending) -> Completion:
         id = self.session.id
         event = StepCompleted(

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import time
 from pathlib import Path
 
@@ -32,6 +33,10 @@ def too_deep(step):
     for _ in range(220):
         nested = [nested]
     return "success", {"nested": nested}
+
+
+def leave(step):
+    sys.exit("No input.")
 
 
 def leak(step):

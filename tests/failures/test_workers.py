@@ -89,7 +89,7 @@ def test_an_attempt_that_has_lost_its_lease_can_neither_journal_nor_spend_nor_co
         attempt.write_journal({"kind": "user"}, draft=b"a draft")
     with pytest.raises(Superseded):
         attempt.reserve(Cost(1, 1), [Cap(keys.ledger(id), "usd", 20)])
-    attempt.complete(Verdict(outcome="success"))
+    attempts.complete(rig.store, [attempt.completion(Verdict(outcome="success"))])
     attempts.renew(rig.store, [attempt], 30)
     assert attempt.stop.is_set()
     assert {key: rig.redis.dump(key) for key in rig.redis.keys("*")} == before

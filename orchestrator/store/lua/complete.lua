@@ -6,8 +6,8 @@ local at, ended = 1, {}
 for i = 3, #KEYS, 2 do
   local last = at + 3 + 2 * ARGV[at + 3]
   if holds(KEYS[i], ARGV[at + 1]) then
-    add_event(KEYS[2], ARGV[at], ARGV[at + 2])
     if last > at + 3 then redis.call('HSET', KEYS[i + 1], unpack(ARGV, at + 4, last)) end
+    add_event(KEYS[2], ARGV[at], ARGV[at + 2])
     redis.call('HDEL', KEYS[i], 'token', 'claim')
     ended[#ended + 1] = ARGV[at]
   end

@@ -19,7 +19,7 @@ for i = 2, #KEYS do
     for j = 1, #fields, 2 do
       if string.sub(fields[j], 1, 9) == 'reserved:' then
         local other = cjson.decode(fields[j + 1])
-        if other[2] ~= ARGV[1] and holds(other[1], other[2]) then
+        if other[1] ~= KEYS[1] and holds(other[1], other[2]) then
           usd_left, tokens_left = usd_left + other[3], tokens_left + other[4]
         end
       end
