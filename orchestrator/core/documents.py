@@ -23,7 +23,7 @@ def decode(name: str, content: bytes) -> str:
 def read_toml(name: str, text: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text.removeprefix("\ufeff"))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{name} is not valid TOML: {error}") from None
 
 

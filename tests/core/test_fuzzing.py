@@ -164,7 +164,6 @@ def test_jobs(text):
         assert len(tasklist.read(listed).open) == 1
 
 
-@pytest.mark.xfail(raises=ValueError, reason="read_toml lets tomllib's plain ValueError through.")
 def test_a_number_too_long_for_python_is_bad_input():
     with pytest.raises(InputError):
         read_settings(f"budget.tokens = {'9' * 5000}")

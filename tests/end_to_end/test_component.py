@@ -142,21 +142,30 @@ def test_a_job_names_a_design_in_the_repository(project, model, client):
 GH = """#!/bin/sh
 if [ "$2" = list ]; then cat "$0.open" 2>/dev/null || echo '[]'; exit; fi
 echo "$@" >> "$0.created"; cat > "$0.body"
-echo '[{"url": "https://example.invalid/pull/1"}]' > "$0.open"; echo https://example.invalid/pull/1
+echo '[{"url": "https://example.invalid/pull/1"}]' > "$0.open"
+if [ -e "$0.dies" ]; then kill -9 $$; fi
+echo https://example.invalid/pull/1
 """
 
 
-def test_pr_pushes_and_opens_one_pull_request_however_often_it_is_run(project, model, tmp_path):
+@pytest.mark.parametrize("gh_dies", [False, True])
+def test_pr_pushes_and_opens_one_pull_request_however_often_it_is_run(project, model, tmp_path, gh_dies):
     (gh := tmp_path / "gh").write_text(GH)
     gh.chmod(0o755)
     project.git("init", "-q", "--bare", str(tmp_path / "origin.git"))
     project.git("remote", "add", "origin", str(tmp_path / "origin.git"))
     model.script(**honest())
-    runs = [project.run(None, "--pr", PATH=f"{tmp_path}:{project.env['PATH']}") for _ in range(2)]
+    path = f"{tmp_path}:{project.env['PATH']}"
+    if gh_dies:
+        (tmp_path / "gh.dies").touch()
+        cut = project.run(None, "--pr", PATH=path)
+        assert (cut.status, "The work is on its branch" in cut.err) == (2, True)
+    runs = [project.run(None, "--pr", PATH=path) for _ in range(2)]
     assert [run.json["pull_request"] for run in runs] == ["https://example.invalid/pull/1"] * 2
     assert (
         tmp_path / "gh.created"
     ).read_text() == "pr create --head greenloop/tasks --title Add slugify --body-file -\n"
     assert "1 added" in (tmp_path / "gh.body").read_text()
-    assert (tmp_path / "gh.body").read_text() == project.greenloop("report", runs[0].json["session"]).out
-    assert project.git("ls-remote", "origin").split() == [runs[0].only_task["commit"], "refs/heads/greenloop/tasks"]
+    if not gh_dies:
+        assert (tmp_path / "gh.body").read_text() == project.greenloop("report", runs[0].json["session"]).out
+    assert project.git("ls-remote", "origin").split() == project.git("show-ref", "greenloop/tasks").split()[:2]

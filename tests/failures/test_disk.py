@@ -1,13 +1,19 @@
+import os
 import shutil
 import subprocess
 import threading
 
 import pytest
 
-from orchestrator.store import sessions
+from orchestrator.store import keys, sessions
 from orchestrator.store.records import digest
-from tests.harness import GREENLOOP, SLUG_CODE, any_task, honest, writes
+from tests.harness import GREENLOOP, SLUG_CODE, Project, any_task, honest, writes
 from workers.testing import hang
+from workers.workspace.clone import Clone
+from workers.workspace.git import Git
+from workers.workspace.slot import free_slot
+
+FILLER = "def test_slugify():\n    open('big', 'wb').write(bytes(30_000_000))\n"
 
 
 def test_a_corrupt_clone_and_stale_locks_are_mended_and_cost_no_attempt(fleet, client, project, model):
@@ -33,18 +39,42 @@ def test_a_corrupt_clone_and_stale_locks_are_mended_and_cost_no_attempt(fleet, c
     assert project.run("- [ ] Add slugify\n").status == 0
 
 
-def test_a_disk_that_fills_during_a_test_run_is_said_so_and_is_no_verdict(rig, model):
+def start_on_a_small_disk(rig):
     cache = rig.folder / "home/cache"
     cache.mkdir(parents=True)
     small_disk = ["bwrap", "--dev-bind", "/", "/", "--die-with-parent", "--size", "24000000", "--tmpfs", str(cache)]
     if not shutil.which("bwrap") or subprocess.run([*small_disk, "true"], capture_output=True).returncode:
         pytest.skip("A small disk is made with bubblewrap.")
-    filler = "def test_slugify():\n    open('big', 'wb').write(bytes(30_000_000))\n"
-    model.script(**honest(test_maker=writes({"tests/test_slug.py": filler})))
     rig.orchestrator()
     rig.fleet._spawn([*small_disk, GREENLOOP, "worker"], {})
+    return cache
+
+
+def test_a_disk_that_fills_during_a_test_run_is_said_so_and_is_no_verdict(rig, model):
+    model.script(**honest(test_maker=writes({"tests/test_slug.py": FILLER})))
+    cache = start_on_a_small_disk(rig)
     run = rig.project().run()
     assert run.status == 2
     assert f"The disk that holds {cache} is full." in run.err
     task = rig.client.session(run.only_task["session"])
     assert (task.visit.step, task.counters, model.steps_of("coder")) == ("red", {}, 0)
+
+
+def test_a_baseline_taken_on_a_full_disk_is_not_kept(rig):
+    start_on_a_small_disk(rig)
+    project = rig.project()
+    project.commit({"tests/test_big.py": FILLER})
+    run = project.run()
+    assert (run.status, "is full." in run.err, rig.redis.keys(keys.baseline("*"))) == (2, True, [])
+
+
+def test_a_workspace_outlives_the_clone_that_it_was_made_from(tmp_path):
+    project = Project(tmp_path / "project", dict(os.environ))
+    clone = Clone(tmp_path / "cache", str(project.root))
+    for text in ("Old", "New"):
+        clone.fetch(base := project.git("rev-parse", "HEAD").strip())
+        with free_slot(clone, "whole") as slot:
+            slot.reset(tree := clone.edit(base, {"README": text.encode()}), trust_seals=True)
+            slot.give_repository(tree, base)
+        shutil.rmtree(clone.git.directory)
+        assert Git(slot.throwaway).text("show", "HEAD:README") == text

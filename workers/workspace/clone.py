@@ -69,9 +69,6 @@ class Clone:
         with locked(self.folder / "clone.lock"):
             if self.git.attempt("fsck", "--no-dangling", "--no-progress").returncode:
                 remove(self.git.directory)
-                # What the workspaces remember of themselves names objects that have gone with it.
-                for state in self.folder.glob("*/*/state.json"):
-                    remove(state)
 
     def forget(self) -> None:
         for cache in self._caches:

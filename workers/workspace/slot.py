@@ -95,7 +95,9 @@ class Slot:
         had = self._state.get("committed")
         if had != tree:
             git = Git(self.throwaway, self.work)
-            if had is None or len(list(packs.glob("*.pack"))) > _PACKS_BEFORE_REBUILD:
+            # The clone may have been made anew since.
+            gone = had is None or self._clone.git.attempt("cat-file", "-e", f"{had}^{{tree}}").returncode
+            if gone or len(list(packs.glob("*.pack"))) > _PACKS_BEFORE_REBUILD:
                 had = None
                 remove(self.throwaway)
                 packs.mkdir(parents=True)

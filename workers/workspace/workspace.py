@@ -1,6 +1,7 @@
 """A workspace: a tree checked out in a slot, the commands that run in it, and the patch that leaves it."""
 
 import re
+import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -15,7 +16,7 @@ from orchestrator.store.attempt import Superseded
 from orchestrator.store.records import digest
 from workers.workspace import ecosystems, lent, manifests
 from workers.workspace.clone import Clone, Entry, Files, apply
-from workers.workspace.files import remove
+from workers.workspace.files import check_room, remove
 from workers.workspace.git import join, split
 from workers.workspace.guard import Guard, Writes, scripts_of
 from workers.workspace.litter import is_litter
@@ -181,6 +182,7 @@ class Workspace:
         finished = self._sandbox.run(command, policy, self.site.stop)
         if finished.ended == "stopped":
             raise Superseded
+        check_room(self._clone.folder.parent, Path(tempfile.gettempdir()))
         return replace(finished, output=lent.masked(finished.output, variables.values()))
 
     def _run_setup(self, command: str, tree: str, wanted: Mapping[str, Entry], ignored: Mapping[str, bytes]) -> None:
