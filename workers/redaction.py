@@ -5,7 +5,7 @@ from urllib.parse import unquote, urlsplit
 
 from orchestrator.core.text import without_passwords
 
-_SECRET_VARIABLES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "GREENLOOP_API_TOKEN")
+_SECRET_VARIABLES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "GREENLOOP_API_TOKEN", "GREENLOOP_WEBHOOK_SECRET")
 
 
 def redact(text: str) -> str:

@@ -40,7 +40,8 @@ def leave(step):
 
 
 def leak(step):
-    raise RuntimeError(f"{os.environ['ANTHROPIC_API_KEY']} {os.environ['GREENLOOP_REDIS_URL']} \udcff")
+    names = ("ANTHROPIC_API_KEY", "GREENLOOP_REDIS_URL", "GREENLOOP_API_TOKEN", "GREENLOOP_WEBHOOK_SECRET")
+    raise RuntimeError(" ".join([*(os.environ[name] for name in names), "\udcff"]))
 
 
 def lines(file):

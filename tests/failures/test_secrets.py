@@ -17,7 +17,7 @@ def test_the_key_and_redis_password_reach_no_log_history_or_monitor(rig, model, 
     id = rig.submit("tests.failures.steps:leak")
     rig.redis.config_set("requirepass", password)
     rig.orchestrator(GREENLOOP_REDIS_URL=url)
-    rig.clerk(GREENLOOP_REDIS_URL=url)
+    rig.clerk(GREENLOOP_REDIS_URL=url, GREENLOOP_API_TOKEN=f"token-{unique}", GREENLOOP_WEBHOOK_SECRET=f"key-{unique}")
     until(lambda: rig.client.session(id).visit.faults)
     # What Flower's page of a worker shows.
     with Celery(config_source=celery_settings(url), set_as_current=False) as app:
