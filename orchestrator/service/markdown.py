@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from orchestrator.core.evidence import some
-from orchestrator.core.text import clip, one_line, plural
+from orchestrator.core.text import clip, one_line, plural, tame
 from orchestrator.service.account import why, work_of
 from orchestrator.service.report import RunReport, TaskReport
 from orchestrator.store.ledger import TOKEN_KINDS
@@ -25,7 +25,7 @@ def markdown(report: RunReport, earlier: Sequence[str] = (), most: float = float
         if (length := length + len(part) + 2) > most:
             parts[place:] = [f"{len(parts) - place:,} more did not fit. See `greenloop report {report.run.id}`."]
             break
-    return "\n\n".join(parts) + "\n"
+    return tame("\n\n".join(parts) + "\n")
 
 
 def _opening(report: RunReport) -> Iterator[str]:

@@ -1,7 +1,9 @@
 """Prometheus metrics: counters from the feed, and gauges that are read when they are asked for."""
 
+import collections
 import threading
 from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
@@ -31,33 +33,48 @@ class Metrics:
         unended = (id for status in ("running", "waiting", "paused") for id in listing.ids(store, "run", status))
         self._counted = ledger.usages(store, unended)
         """For each run that may still spend, how much of its ledger is accounted for."""
+        self._active: set[str] = set()
+        """Those of them that may have spent since."""
 
     def hear(self, entries: list[Entry]) -> None:
+        counts: collections.Counter[tuple[Counter, str, str]] = collections.Counter()
+        timers = cache(lambda agent: (self._step.labels(agent), self._wait.labels(agent)))
+        spenders = set()
         for entry in entries:
             self._lag.observe(max(0, entry.committed - entry.at))
             if attempt := entry.attempt:
-                self._attempts.labels(attempt.agent, attempt.outcome).inc()
+                counts[self._attempts, attempt.agent, attempt.outcome] += 1
                 if attempt.seconds is not None:
-                    self._step.labels(attempt.agent).observe(attempt.seconds)
-                    self._wait.labels(attempt.agent).observe(entry.waited or 0)
+                    step, wait = timers(attempt.agent)
+                    step.observe(attempt.seconds)
+                    wait.observe(entry.waited or 0)
+                if attempt.usd or attempt.seconds is None or entry.run:
+                    spenders.add(entry.run or entry.session)
                 if entry.kind == "lease-lost":
                     self._lost.inc()
             if entry.ended:
-                self._ended.labels("task" if entry.run else "run", entry.status).inc()
-        runs = [entry for entry in entries if entry.run is None and entry.changed]
+                counts[self._ended, "task" if entry.run else "run", entry.status] += 1
+        self._follow_runs([entry for entry in entries if entry.run is None and entry.changed], spenders)
+        for (counter, *labels), count in counts.items():
+            counter.labels(*labels).inc(count)
+
+    def _follow_runs(self, changes: list[Entry], spenders: set[str]) -> None:
         with self._lock:
-            self._counted |= {entry.session: {} for entry in runs if entry.version == 1}
-            returned = {entry.session for entry in runs if not entry.ended} - self._counted.keys()
+            self._counted |= {entry.session: {} for entry in changes if entry.version == 1}
+            returned = {entry.session for entry in changes if not entry.ended and entry.session not in self._counted}
             self._counted |= ledger.usages(self._store, returned)
-            ended = [id for id, last in {entry.session: entry for entry in runs}.items() if last.ended]
-            self._count_money(self._counted.keys() & ended)
+            self._active |= {id for id in spenders if id in self._counted}
+            ended = {id for id, last in {entry.session: entry for entry in changes}.items() if last.ended}
+            self._count_money(self._active & ended)
+            self._active -= ended
             for id in ended:
                 self._counted.pop(id, None)
 
     def exposition(self) -> bytes:
         # Money comes from the ledgers, as an attempt that is lost or cancelled never says what it spent.
         with self._lock:
-            self._count_money(self._counted)
+            self._count_money(self._active)
+            self._active.clear()
         return generate_latest(self._registry)
 
     def collect(self) -> Iterator[GaugeMetricFamily]:

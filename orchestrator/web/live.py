@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import time
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 
 import structlog
@@ -11,7 +12,7 @@ from orchestrator.store import feed, sessions
 from orchestrator.store.connection import OUTAGES, Store
 from orchestrator.store.feed import Entry
 
-BATCH, BATCH_SECONDS = 2000, 0.1
+BATCH, BATCH_SECONDS = 2000, 0.14
 """The first event after a lull goes out at once. Those that follow go together, so a stream costs few writes."""
 HEARTBEAT_SECONDS = 15
 MOST_BEHIND = 300
@@ -29,8 +30,11 @@ class Hub:
         self._journals: dict[str, int] = {}
 
     def serve(self, loop: asyncio.AbstractEventLoop, stop: threading.Event) -> None:
-        position = self._position
+        position, beaten = self._position, time.monotonic()
         while not stop.is_set():
+            if time.monotonic() - beaten > HEARTBEAT_SECONDS:
+                beaten = time.monotonic()
+                loop.call_soon_threadsafe(self._beat)
             try:
                 entries = feed.read(self._store, position, BATCH_SECONDS, BATCH)
                 grown = self._grown()
@@ -62,7 +66,7 @@ class Hub:
                 after = missed[-1].id if len(missed) == len(found) else None
             # With an id from the start, a stream that breaks before its first event misses nothing.
             yield f"retry: 1000\nid: {live_from}\n\n".encode()
-            while chunk := await _next(queue):
+            while chunk := await queue.get():
                 yield chunk
         except OUTAGES:
             return
@@ -86,6 +90,11 @@ class Hub:
             elif frames[session]:
                 queue.put_nowait(frames[session])
 
+    def _beat(self) -> None:
+        for queue in self._streams:
+            if queue.empty():
+                queue.put_nowait(b": still here\n\n")
+
     def _close(self) -> None:
         for queue in list(self._streams):
             self._drop(queue)
@@ -96,19 +105,19 @@ class Hub:
         queue.put_nowait(b"")
 
 
-async def _next(queue: asyncio.Queue[bytes]) -> bytes:
-    try:
-        async with asyncio.timeout(HEARTBEAT_SECONDS):
-            return await queue.get()
-    except TimeoutError:
-        return b": still here\n\n"
-
-
 def _frames(entries: list[Entry], followed: Iterable[str | None]) -> Frames:
     parts: dict[str | None, list[bytes]] = {session: [] for session in followed}
     for entry in entries if parts else ():
-        told = {name: getattr(entry, name) for name in ("session", "run", "version", "kind", "at", "status", "step")}
-        told["outcome"] = entry.attempt and entry.attempt.outcome
+        told = {
+            "session": entry.session,
+            "run": entry.run,
+            "version": entry.version,
+            "kind": entry.kind,
+            "at": entry.at,
+            "status": entry.status,
+            "step": entry.step,
+            "outcome": entry.attempt and entry.attempt.outcome,
+        }
         frame = b"id: %b\ndata: %b\n\n" % (entry.id.encode(), to_json(told))
         for session in parts.keys() & (None, entry.session, entry.run):
             parts[session].append(frame)

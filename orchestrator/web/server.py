@@ -1,17 +1,20 @@
 """Runs the server and its signals on threads of this process."""
 
 import asyncio
+import gc
 import os
 import socket
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 from urllib.parse import quote
 
-import structlog
 import uvicorn
+from pydantic_core import to_json
 
 from orchestrator.client import Client
 from orchestrator.core.errors import InputError
@@ -20,12 +23,12 @@ from orchestrator.service.logs import start_logging
 from orchestrator.service.metrics import Metrics
 from orchestrator.store import timers
 from orchestrator.store.connection import OUTAGES, Store
-from orchestrator.store.feed import Entry
+from orchestrator.store.feed import Ended, Entry
 from orchestrator.web.access import Access, kept_secret
 from orchestrator.web.app import make_app
 from orchestrator.web.live import Hub, Listener
 
-log = structlog.get_logger()
+_LOGGED = ("attempt", *Ended._fields[1:])
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,8 @@ def serving(client: Client, address: str, port: int, repo: str = "", json_logs: 
             timeout_graceful_shutdown=2,
         )
         server, loop = uvicorn.Server(config), asyncio.new_event_loop()
+        # What has been imported lives as long as the process, and the collector need not walk it again and again.
+        gc.freeze()
         reader, answerer = _start(hub.serve, loop, stop), _start(loop.run_until_complete, server.serve([listener]))
         start_logging("The server is ready", json_logs)
         _start(_announce, store, stop)
@@ -108,10 +113,15 @@ def _announce(store: Store, stop: threading.Event) -> None:
 
 
 def _log_attempts(entries: list[Entry]) -> None:
-    for entry in entries:
-        if entry.attempt:
-            told = entry.attempt._asdict()
-            log.info("An attempt ended", session=entry.session, run=entry.run, attempt=told.pop("token"), **told)
+    """In one write, as a fleet may end thousands in a second."""
+    stamp = {"event": "An attempt ended", "level": "info", "timestamp": f"{datetime.now(UTC):%FT%T.%fZ}"}
+    lines = [
+        to_json(stamp | {"session": entry.session, "run": entry.run} | dict(zip(_LOGGED, entry.attempt, strict=True)))
+        for entry in entries
+        if entry.attempt
+    ]
+    if lines:
+        print(b"\n".join([*lines, b""]).decode(), end="", file=sys.stderr, flush=True)
 
 
 def _start(target: Callable[..., object], *arguments: object) -> threading.Thread:

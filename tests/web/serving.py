@@ -60,7 +60,7 @@ class Server:
                 if line:
                     frame[name] = json.loads(value) if name == "data" else value
                 else:
-                    yield frame
+                    yield from [frame] if "" not in frame else []
                     frame = {}
 
         headers = {"Last-Event-ID": after} if after else {}
