@@ -44,9 +44,8 @@ def test_a_lost_lease_shows_in_the_metrics_the_log_and_the_sessions_one_trace(ba
             assert (queued["greenloop_queue_length", "nobody"], queued["greenloop_worker_hosts", "nobody"]) == (1, 0)
             assert attempt.claim(client.store, id, lost := client.session(id).token, "nobody", 30)
             engine.recover()
-            attempt.claim(client.store, id, second := client.session(id).token, "nobody", 30).complete(
-                Verdict(outcome="success")
-            )
+            held = attempt.claim(client.store, id, second := client.session(id).token, "nobody", 30)
+            attempt.complete(client.store, [held.completion(Verdict(outcome="success"))])
             engine.drain()
             until(lambda: ("greenloop_sessions_ended_total", "run", "done") in metrics(server))
             after = metrics(server)
