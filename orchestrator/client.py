@@ -28,7 +28,7 @@ from orchestrator.core.jobs import key_name, read_job, start_job
 from orchestrator.core.session import Session, Spec
 from orchestrator.service.attachment import Attachment
 from orchestrator.service.local import Local
-from orchestrator.service.orders import Errand, job_orders
+from orchestrator.service.orders import Errand, fresh_orders, job_orders
 from orchestrator.service.report import RunReport, report_run
 from orchestrator.service.watch import Happening, Watcher
 from orchestrator.store import keys, listing, records, results, sessions, timers
@@ -171,6 +171,15 @@ class Client:
             else:
                 self._local.engine.leave()
 
+    def at_rest(self) -> bool:
+        """Whether this is local mode with no engine. A run whose command was killed is then paused, to be seen so."""
+        if self._local is None:
+            return False
+        with self._local.engine.looking() as running:
+            if not running and self.store.redis.exists(keys.ATTACHED):
+                self._orchestrator().recover()
+            return not running
+
     def check_engine(self) -> None:
         if self._local:
             self._local.check_engine()
@@ -269,7 +278,13 @@ class Client:
         return self._request(id, Paused())
 
     def resume(self, id: str) -> Session:
-        return self._request(id, Resumed())
+        """A run that was started from a checkout takes that checkout's settings as they are now."""
+        session = self.session(id)
+        run = self.session(session.run) if session.run else session
+        orders = None if run.end else fresh_orders(run)
+        if orders and run is not session and not run.paused:
+            self._request(run.id, Resumed(orders=orders))
+        return self._request(id, Resumed(orders=orders if run is session else None))
 
     def cancel(self, id: str) -> Session:
         return self._request(id, Cancelled())

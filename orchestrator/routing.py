@@ -1,10 +1,13 @@
 """A workflow's routing, for programs that keep their own state. It reads the routes that the engine follows."""
 
+from pathlib import Path
+
 from orchestrator.core.check import ESCALATION_STEPS
 from orchestrator.core.errors import InvalidState, SessionComplete
 from orchestrator.core.frozen import Frozen
 from orchestrator.core.workflow import ESCALATE, Workflow
 from orchestrator.service.orders import find_workflow
+from orchestrator.workflows import BUILT_IN
 
 
 class Result(Frozen):
@@ -40,4 +43,8 @@ def get_next_interaction(interaction: Interaction | None = None, workflow: str |
 
 
 def _find(workflow: str | Workflow) -> Workflow:
-    return workflow if isinstance(workflow, Workflow) else find_workflow(workflow, None)[0]
+    return (
+        workflow
+        if isinstance(workflow, Workflow)
+        else find_workflow(workflow, None if workflow in BUILT_IN else Path())[0]
+    )

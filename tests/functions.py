@@ -16,3 +16,15 @@ def crash(step):
 
 def forge(step):
     return "success", {"evidence": "mine"}
+
+
+async def later(step):
+    return "success", {"awaited": True}
+
+
+def leave(step):
+    raise SystemExit
+
+
+def unstorable(step):
+    return "success", {"thing": object()}

@@ -1,5 +1,6 @@
 """The report at the end of a run: what landed, what did not and why, and what to type next."""
 
+import shlex
 import textwrap
 
 from orchestrator.cli.asking import wording
@@ -19,13 +20,13 @@ def tell(report: RunReport, json: bool, applying: bool = False) -> None:
     if report.problem and not landed:
         warn(one_line(report.problem, 2000))
         return
-    for text, colour in lines(report, applying):
+    for text, colour in lines(report, applying, "the same command again"):
         out(text, colour)
     if report.problem:
         warn(one_line(report.problem, 2000), "red")
 
 
-def lines(report: RunReport, applying: bool = False) -> list[tuple[str, str | None]]:
+def lines(report: RunReport, applying: bool = False, again: str = "") -> list[tuple[str, str | None]]:
     run, usage = report.run, report.usage
     told: list[tuple[str, str | None]] = [("", None)] if report.tasks else []
     for task in report.tasks:
@@ -61,7 +62,7 @@ def lines(report: RunReport, applying: bool = False) -> list[tuple[str, str | No
     if run.context and run.data.get("tip") != run.context.base and not applying:
         told.append((how_to_take(run), None))
     if not run.end:
-        told.append(("Go on:          the same command again", None))
+        told.append((f"Go on:          {again or command_for(run)}", None))
     return told
 
 
@@ -70,6 +71,24 @@ def how_to_take(run: Session) -> str:
     named = "" if run.spec.list_path == DEFAULT_LIST else f" {branch}"
     take = f"git fetch origin {branch}" if is_url(run.spec.repo or "") else f"greenloop apply{named}"
     return f"Read the work:  git log -p HEAD..{branch}\nTake it:        {take}"
+
+
+def command_for(run: Session) -> str:
+    """What to type to go on with a run that is paused."""
+    spec, orders = run.spec, run.board and run.board.orders
+    if orders and spec.list_path:
+        words, usual = ["run", *([spec.list_path] if spec.list_path != DEFAULT_LIST else [])], "tdd"
+    # The run of a design is named after its file, which it protects.
+    elif orders and any(path.startswith(spec.title) for path in orders.protected):
+        words, usual = ["component", spec.title], "component"
+    else:
+        return f"greenloop resume {run.id}"
+    workflow = next((path for path in orders.protected if path.endswith(".toml")), orders.workflow.name)
+    words += ["--workflow", workflow] if workflow != usual else []
+    words += [word for chosen in orders.only for word in ("--only", chosen)]
+    words += ["--autonomy", orders.autonomy.value] if orders.autonomy else []
+    words += ["--parallel", str(orders.parallel)] if orders.parallel > 1 else []
+    return shlex.join(["greenloop", *words])
 
 
 def next_moves(session: Session) -> str:

@@ -50,6 +50,7 @@ def status(
     from orchestrator.store import timers
 
     with Client() as client:
+        client.at_rest()
         listed = client.sessions()
         if id:
             client.session(id)
@@ -90,6 +91,7 @@ def show(id: Id, repo: Repo = None, json: Json = False) -> None:
     from orchestrator.service.account import account
 
     with Client() as client:
+        client.at_rest()
         session = client.session(id.partition(".")[0])
         document = account(client.store, session)
         report = client.report(session.id) if session.board else None

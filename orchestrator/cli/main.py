@@ -26,6 +26,11 @@ def main() -> None:
         app(prog_name="greenloop")
     except OrchestratorError as error:
         _fail(str(error), 2)
+    except SystemExit as exit:
+        # The parser has printed its own complaint.
+        if "--json" in sys.argv and (complaint := getattr(exit.__context__, "format_message", None)):
+            emit({"error": complaint()})
+        raise
     except BrokenPipeError:
         os._exit(141)
     except Exception as error:

@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Self
 
@@ -13,10 +13,13 @@ from rich.text import Text
 
 from orchestrator.cli.output import duration, tame, warn
 from orchestrator.client import Client
+from orchestrator.core import tasklist
+from orchestrator.core.check import ESCALATION_STEPS
 from orchestrator.core.events import Started, StepCompleted
 from orchestrator.core.session import Session
 from orchestrator.core.settings import FILE, INSTRUCTION_FILES
 from orchestrator.core.text import one_line, plural
+from orchestrator.service.account import work_of
 from orchestrator.service.orders import Errand
 from orchestrator.service.watch import Happening, Watcher, describe
 from orchestrator.store import ledger, timers
@@ -30,9 +33,8 @@ class Progress:
     def __init__(self, client: Client, watcher: Watcher, errand: Errand) -> None:
         self._store, self._watcher, self._errand = client.store, watcher, errand
         self._began = self._looked = time.monotonic()
-        self._live = (
-            Live(console=Console(stderr=True), transient=True, redirect_stdout=False) if sys.stderr.isatty() else None
-        )
+        self._live: Live | None = None
+        self._is_local = client.is_local
         self._spinner = Spinner("dots")
         self._introduced, self._titled = False, ""
         self._calling: set[str] = set()
@@ -40,7 +42,9 @@ class Progress:
         self._attempts: dict[str, int] = {}
 
     def __enter__(self) -> Self:
-        if self._live:
+        if sys.stderr.isatty():
+            # A new one each time: one that is started again rubs out as many lines as it last drew.
+            self._live = Live(console=Console(stderr=True), transient=True, redirect_stdout=False)
             self._live.start()
         return self
 
@@ -58,7 +62,7 @@ class Progress:
         usd = ledger.usage(self._store, self._watcher.root.id)["usd"] if happenings or self._live else 0
         for happening in happenings:
             self._tell(happening, usd)
-        if time.monotonic() - self._looked > UNSERVED_SECONDS:
+        if not self._is_local and time.monotonic() - self._looked > UNSERVED_SECONDS:
             self._looked, unserved = time.monotonic(), timers.unserved(self._store)
             if unserved and unserved != self._unserved:
                 self._line(unserved_warning(unserved), "yellow")
@@ -108,6 +112,12 @@ class Progress:
                 f"Work starts from HEAD, without {plural(len(unseen), 'uncommitted change')} ({unseen[0]}).",
                 "yellow",
             )
+        for task in _outdated(self._watcher.tasks.values(), errand.text):
+            self._line(
+                f'"{one_line(task.spec.title, 60)}" was edited after it began, and goes on with the old text. '
+                f"To start it again: greenloop cancel {task.id}",
+                "yellow",
+            )
         self._line(f"Run {run.id}: {errand.title} onto {run.spec.branch}. {baseline}")
         self._line("To watch in a browser, open the link that `greenloop serve` prints.")
 
@@ -149,6 +159,17 @@ def unserved_warning(roles: list[str]) -> str:
     return "\n".join(
         [*parts, *(["No orchestrator is running. Start one: greenloop orchestrator"] if agents != roles else [])]
     )
+
+
+def _outdated(tasks: Iterable[Session], text: str | None) -> Iterator[Session]:
+    """One that has escalated is left out, as it takes the new text when it starts again."""
+    details = {task.key: task.details for task in tasklist.read(text).tasks} if text else {}
+    for task in tasks:
+        if task.spec.task and task.visit and task.visit.step not in ESCALATION_STEPS:
+            taken = work_of(task).details
+            used = task.spec.task.details if taken is None else taken
+            if details.get(task.spec.task.key, used) != used:
+                yield task
 
 
 def _standing(task: Session) -> str:

@@ -64,6 +64,7 @@ def resume(id: Id, repo: Repo = None, json: Json = False) -> None:
 
 
 def _steer(done: str, json: bool, request: "Callable[[Client], Session]") -> None:
+    from orchestrator.cli import closing
     from orchestrator.client import Client
 
     with Client() as client:
@@ -78,4 +79,4 @@ def _steer(done: str, json: bool, request: "Callable[[Client], Session]") -> Non
     elif session.hold and not session.proposal:
         say(session.hold.reason)
     elif run.paused and not run.end and done != "Paused":
-        say("The work goes on with the next `greenloop run`.")
+        say(f"The work goes on with the next `{closing.command_for(run)}`.")

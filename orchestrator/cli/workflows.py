@@ -20,6 +20,8 @@ Names = Annotated[list[str] | None, typer.Argument(metavar="[NAME_OR_FILE]...", 
 def by_default(context: typer.Context, repo: Repo = None, json: Json = False) -> None:
     if context.invoked_subcommand is None:
         list_them(repo, json)
+    else:
+        context.default_map = {context.invoked_subcommand: {"repo": repo, "json": json}}
 
 
 @group.command("list")

@@ -5,7 +5,9 @@ import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
+from itertools import count
 from pathlib import PurePosixPath
+from posixpath import dirname
 
 from markdown_it import MarkdownIt
 
@@ -34,7 +36,8 @@ class Design:
     def names(self) -> set[str]:
         stem = re.sub(r"^\d+[-_.]|[-_. ](design|spec)$", "", PurePosixPath(self.path).stem, flags=re.IGNORECASE)
         title = re.sub(r"(?i)^(component|design)\W+|\W+(component|design|design document)$", "", self.title)
-        return {_words(stem), _words(title), _words(PurePosixPath(self.path).name)} - {""}
+        parts = PurePosixPath(self.path).parts
+        return {_words(stem), _words(title), _words(parts[-1]), _words("/".join(parts[-2:]))} - {""}
 
 
 def check_design(path: str, text: str) -> None:
@@ -56,7 +59,10 @@ def design_list(texts: Mapping[str, str]) -> str:
         cycle = " -> ".join(reversed(error.args[1]))
         raise InputError(f"The designs depend on each other in a cycle: {cycle}. Remove one dependency.") from None
     # An id comes from the path, so that adding a design renames no task.
-    ids = {path: f"C-{zlib.crc32(path.encode()) % 10**6:06}" for path in designs}
+    ids: dict[str, str] = {}
+    for path in designs:
+        candidates = (f"C-{number % 10**6:06}" for number in count(zlib.crc32(path.encode())))
+        ids[path] = next(id for id in candidates if id not in ids.values())
     tasks = []
     for path in order:
         title = f"{ids[path]} Build {path}" if len(designs) > 1 else f"Build {path}"
@@ -98,11 +104,16 @@ def _read(path: str, text: str) -> Design:
 def _needed(design: Design, designs: Mapping[str, Design]) -> list[str]:
     """Longer names go first, so that "user store" is not also a mention of "user"."""
     words, found = f" {design.needs} ", set()
-    named = sorted(((name, path) for path, each in designs.items() for name in each.names), key=lambda n: -len(n[0]))
-    for name, path in named:
+    named: dict[str, set[str]] = {}
+    for path, each in designs.items():
+        for name in each.names:
+            named.setdefault(name, set()).add(path)
+    for name in sorted(named, key=lambda name: (-len(name), name)):
         if f" {name} " in words:
             words = words.replace(f" {name} ", " | ")
-            found.add(path)
+            # Of several with one name, that in the design's own folder is meant.
+            paths = named[name]
+            found |= {path for path in paths if dirname(path) == dirname(design.path)} or paths
     return sorted(found - {design.path})
 
 

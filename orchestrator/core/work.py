@@ -40,6 +40,8 @@ class Work(Frozen):
     model_config = ConfigDict(extra="ignore")
 
     base: str = ""
+    details: str | None = None
+    """The task's details as they were when it last started afresh."""
     plan: str = ""
     notes: str = ""
     kind: str = "change"

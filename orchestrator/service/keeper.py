@@ -41,7 +41,7 @@ def keep(users: str, commands: list[list[str]], stop_signal: int, grace: float, 
     while not unused.wait(0.1):
         for i, child in enumerate(children):
             if child.poll() is not None:
-                failures = [at for at in failures if time.monotonic() - at < 10] + [time.monotonic()]
+                failures = [at for at in failures if time.monotonic() - at < 60] + [time.monotonic()]
                 if len(failures) > RESTARTS:
                     unused.set()
                 else:

@@ -73,6 +73,12 @@ class Service:
                 start_new_session=True,
             )
 
+    @contextmanager
+    def looking(self) -> Iterator[bool]:
+        """Yields whether the processes are running. Nobody starts them until the block ends."""
+        with self._lock("door", fcntl.LOCK_EX):
+            yield self.running()
+
     def leave(self) -> None:
         """The last user waits for the processes to end."""
         if self.users is None:
@@ -131,6 +137,7 @@ class Local:
         """Running while `greenloop up` keeps the engine for all other commands."""
 
     def open_redis(self) -> str:
+        self._check_modules()
         with self._redis.joining() as running:
             try:
                 if not running:
@@ -190,6 +197,18 @@ class Local:
     def close(self) -> None:
         self.engine.leave()
         self._redis.leave()
+
+    def _check_modules(self) -> None:
+        """A worker that cannot import them would only be started again and again."""
+        for name in self._modules[1::2]:
+            command = [sys.executable, "-P", "-c", "import sys; __import__(sys.argv[1])", name]
+            tried = subprocess.run(
+                command, stdin=subprocess.DEVNULL, capture_output=True, cwd=self._folder, env=self._environ()
+            )
+            if tried.returncode:
+                said = tried.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+                cure = " Put its folder on PYTHONPATH." if said.startswith("ModuleNotFoundError") else ""
+                raise InputError(f"The module {name} cannot be imported ({said or 'it exits'}).{cure}")
 
     def _unusable(self, error: OSError) -> InputError:
         return InputError(f"greenloop cannot keep its data in {self._folder}: {error.strerror}. Set GREENLOOP_HOME.")

@@ -10,7 +10,7 @@ from orchestrator.core.designs import design_list
 from orchestrator.core.documents import did_you_mean
 from orchestrator.core.errors import InputError
 from orchestrator.core.jobs import DEFAULT_LIST, branch_for, check_repo, is_url
-from orchestrator.core.session import Orders
+from orchestrator.core.session import Orders, Session
 from orchestrator.core.settings import FILE
 from orchestrator.core.workflow import Workflow
 from orchestrator.service.checkout import Checkout, read_list, read_text
@@ -43,6 +43,8 @@ def design_errand(
     repo: str | None, design: str, autonomy: AutonomyLevel | None = None, parallel: int = 1, workflow: str = "component"
 ) -> Errand:
     """`design` is one document, or a folder of them."""
+    if not design.strip():
+        raise InputError("Name a design document, or a folder of them.")
     checkout = find_checkout(repo)
     if checkout is None:
         raise InputError(f"For a repository's URL, use: greenloop submit --workflow component --input design={design}")
@@ -60,7 +62,7 @@ def design_errand(
         {name: read_text(checkout.root / name, name, f"There is no design at {name}.") for name in names}
     )
     named_read(text, path)
-    orders = gather(checkout, workflow)
+    orders = _landing(gather(checkout, workflow))
     orders = orders.but(autonomy=autonomy, parallel=parallel, protected=(*orders.protected, *names))
     warnings = orders.settings.curator.warnings if orders.settings else ()
     return Errand(str(checkout.root), None, path, orders, checkout, None, text, warnings)
@@ -75,11 +77,7 @@ def list_errand(
     only: tuple[str, ...] = (),
 ) -> Errand:
     checkout = find_checkout(repo)
-    orders = gather(checkout, workflow).but(autonomy=autonomy, parallel=parallel, only=only)
-    if not orders.workflow.lands:
-        raise InputError(
-            f"The workflow {orders.workflow.name} lands nothing, so it can tick no task. Use `greenloop submit`."
-        )
+    orders = _landing(gather(checkout, workflow)).but(autonomy=autonomy, parallel=parallel, only=only)
     if checkout is None:
         assert repo
         path = list_file or DEFAULT_LIST
@@ -108,6 +106,15 @@ def job_orders(name: str, own_text: str | None, repo: str | None) -> tuple[str |
         if checkout
         else (repo, Orders(workflow=workflow))
     )
+
+
+def fresh_orders(run: Session) -> Orders | None:
+    """None unless the settings came from a checkout that is here, and have changed."""
+    orders, repo = run.board and run.board.orders, run.spec.repo
+    if not (orders and orders.settings and repo and Path(repo).is_dir()) or run.spec.outside:
+        return None
+    settings = Checkout.around(repo).settings()
+    return None if settings == orders.settings else orders.but(settings=settings)
 
 
 def find_checkout(repo: str | None) -> Checkout | None:
@@ -144,6 +151,8 @@ def gather(checkout: Checkout | None, workflow: str) -> Orders:
 def find_workflow(name: str, root: Path | None) -> tuple[Workflow, Path | None]:
     """A built-in workflow, a file, or one of the repository's own by name."""
     if name in BUILT_IN:
+        if root and (root / OWN_WORKFLOWS / f"{name}.toml").exists():
+            raise InputError(f"{OWN_WORKFLOWS}/{name}.toml has the name of a built-in workflow. Rename it.")
         return built_in(name), None
     places = [Path(name), *([root / name, root / OWN_WORKFLOWS / f"{name}.toml"] if root else [])]
     file = next((place.resolve() for place in places if place.is_file()), None)
@@ -159,3 +168,11 @@ def named_read(text: str, name: str) -> tasklist.TaskList:
         return tasklist.read(text)
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
+
+
+def _landing(orders: Orders) -> Orders:
+    if not orders.workflow.lands:
+        raise InputError(
+            f"The workflow {orders.workflow.name} lands nothing, so it can tick no task. Use `greenloop submit`."
+        )
+    return orders

@@ -43,3 +43,16 @@ def test_a_design_is_one_task_whatever_it_holds(lines):
     (task,) = tasklist.read(design_list({"slug.md": text})).tasks
     assert (task.text, task.depends_on) == ("Build slug.md", ())
     assert text in task.details
+
+
+def test_designs_whose_paths_have_one_checksum_still_get_an_id_each():
+    tasks = tasklist.read(design_list({"d449.md": "One.", "d2679.md": "Two."})).tasks
+    assert len({task.label for task in tasks}) == 2
+
+
+@pytest.mark.parametrize(("named", "meant"), [("store", "b/store.md"), ("[it](../a/store.md)", "a/store.md")])
+def test_of_two_designs_with_one_name_the_nearer_is_meant_unless_the_folder_is_given(named, meant):
+    texts = {"a/store.md": "One.", "b/store.md": "Two.", "b/cart.md": f"Depends on: {named}"}
+    tasks = tasklist.read(design_list(texts)).tasks
+    paths = {task.line: task.text.split()[-1] for task in tasks}
+    assert [paths[line] for task in tasks for line in task.depends_on] == [meant]

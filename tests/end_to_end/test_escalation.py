@@ -148,6 +148,6 @@ def test_in_local_mode_an_answer_or_a_retry_spends_nothing_until_the_next_run(lo
     local_project.greenloop("reject", id)
     assert local_project.run().status == 1
     model.script(**honest())
-    assert "next `greenloop run`" in local_project.greenloop("retry", id).out
+    assert "next `greenloop run" in local_project.greenloop("retry", id).out
     assert processes_in(tmp_path) == []
     assert local_project.run().statuses == ["done"]

@@ -142,6 +142,9 @@ def test_a_workflow_of_functions_needs_no_repository_and_runs_only_what_the_work
     assert (done.status, done.data) == ("done", {"seen": ["a", "b"]})
     assert "--import os" in submit("os:system").hold.reason
     assert "may not set evidence" in submit("tests.functions:forge").hold.reason
+    assert submit("tests.functions:later").data["awaited"] is True
+    assert "called sys.exit" in submit("tests.functions:leave").hold.reason
+    assert "not JSON" in submit("tests.functions:unstorable").hold.reason
 
 
 def test_a_job_whose_workflow_lands_nothing_ends_as_done(project, model, client):

@@ -18,7 +18,7 @@ def test_the_data_folder_of_each_format_opens_and_its_sessions_finish(local_proj
     project.env |= finding(repository) | {"GREENLOOP_KEEP_DAYS": "100000"}
     model.script(**any_task() | {"coder": by_task({"flying": finish(), "": any_task()["coder"]})})
     tasks = [each for each in project.greenloop("status", "--all", "--json").json["sessions"] if each["run"]]
-    assert [task["status"] for task in tasks] == ["done", "stuck", "waiting", "running"]
+    assert [task["status"] for task in tasks] == ["done", "stuck", "waiting", "paused"]
     assert project.greenloop("retry", tasks[1]["id"]).status == 0
     assert project.greenloop("approve", tasks[2]["id"]).status == 0
     run = project.run(None, "--repo", URL)

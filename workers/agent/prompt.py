@@ -33,6 +33,7 @@ def task_part(step: Step) -> str:
     task = step.spec.task
     assert task
     around = render("surroundings.md", task=task, list_path=step.spec.list_path)
+    task = task if step.work.details is None else task.but(details=step.work.details)
     words = clip("\n\n".join(f"{each.text}\n{each.details}".strip() for each in (task, *step.work.joined)), 250_000)
     return f"<task>\n{defuse(words)}\n</task>\n\n{defuse(around)}".strip()
 

@@ -37,11 +37,12 @@ def perform(step: Step) -> Verdict:
         split = Mark(kind="split", key=key, subtasks=subtask_texts(branch.tasks, work.subtasks)) if is_leaf else None
         return _mark(step, branch, split, verdict("success", "The subtasks are in the list."))
     moved = rebase(step, work, branch.tip)
+    details = next((task.details for task in branch.tasks.tasks if task.key == key), work.details)
     return _mark(
         step,
         branch,
         Mark(kind="open", key=key) if state == "stuck" else None,
-        verdict("success", "It starts afresh.", **moved.output),
+        verdict("success", "It starts afresh.", details=details, **moved.output),
     )
 
 

@@ -1,5 +1,6 @@
 """A step that is a Python function, from a module that the worker was started with."""
 
+import asyncio
 import importlib
 import inspect
 from collections.abc import Callable, Sequence
@@ -35,13 +36,23 @@ def perform(step: Step) -> Verdict:
     if function is None:
         raise InputError(f"This worker has no function {name}. Start it with --import {name.partition(':')[0]}")
     task = session.spec.task.text if session.spec.task else None
-    match function(StepInput(session.id, step.name, step.attempt.visit.number, task, session.spec.input, session.data)):
+    given = StepInput(session.id, step.name, step.attempt.visit.number, task, session.spec.input, session.data)
+    try:
+        returned = function(given)
+        returned = asyncio.run(returned) if inspect.iscoroutine(returned) else returned
+    except SystemExit:
+        raise InputError(f"{name} called sys.exit. Return an outcome instead.") from None
+    match returned:
         case None:
             return Verdict(outcome="success")
         case str(outcome):
             return Verdict(outcome=outcome)
         case (str(outcome), dict(data)) if not data.keys() & _RESERVED:
-            return Verdict(outcome=outcome, output=to_jsonable_python(data))
+            try:
+                return Verdict(outcome=outcome, output=to_jsonable_python(data))
+            except ValueError as error:
+                # Calling it again would only repeat its effects.
+                raise InputError(f"{name} returned a dict that is not JSON: {error}") from None
         case (str(), dict(data)):
             raise InputError(f"{name} may not set {', '.join(sorted(data.keys() & _RESERVED))}: that is greenloop's.")
     raise InputError(f"{name} must return None, an outcome, or an outcome and a dict.")
@@ -55,6 +66,8 @@ def load_functions(modules: Sequence[str]) -> dict[str, Callable[..., Any]]:
             module = importlib.import_module(name)
         except ImportError as error:
             raise InputError(f"The module {name} cannot be imported ({error}). Put its folder on PYTHONPATH.") from None
+        except (Exception, SystemExit) as error:
+            raise InputError(f"The module {name} cannot be imported ({type(error).__name__}: {error}).") from None
         for own, function in inspect.getmembers(module, inspect.isfunction):
             if function.__module__ == name and not own.startswith("_"):
                 functions[f"{name}:{own}"] = function
