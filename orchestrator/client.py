@@ -1,16 +1,13 @@
 """The Python API. The command line goes through it too."""
 
 import getpass
-import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import cache
 from typing import TYPE_CHECKING, Any, Self
 
 from orchestrator import oversight
 from orchestrator.core.autonomy import OrchestratorProposal, OrchestratorState, ProposalDecision, ProposalResponse
 from orchestrator.core.curation import OnProposal, OrchestratorConfig, OrchestratorResult
-from orchestrator.core.decide import decide
 from orchestrator.core.endings import Call
 from orchestrator.core.errors import InputError, Refused
 from orchestrator.core.events import (
@@ -24,24 +21,23 @@ from orchestrator.core.events import (
     Retried,
     Started,
 )
-from orchestrator.core.jobs import key_name, read_job, start_job
-from orchestrator.core.session import Session, Spec
+from orchestrator.core.session import Session
+from orchestrator.service import submission, waiting
 from orchestrator.service.attachment import Attachment
+from orchestrator.service.deciding import decide_here, first_change
 from orchestrator.service.local import Local
-from orchestrator.service.orders import Errand, fresh_orders, job_orders
+from orchestrator.service.orders import Errand, fresh_orders
 from orchestrator.service.report import RunReport, report_run
+from orchestrator.service.runs import branch_name, take_up
 from orchestrator.service.watch import Happening, Watcher
-from orchestrator.store import keys, listing, records, results, sessions, timers
-from orchestrator.store.commit import Change, commit
+from orchestrator.store import keys, listing, sessions, timers
+from orchestrator.store.commit import commit
 from orchestrator.store.connection import OUTAGES, connect
 from orchestrator.store.environment import read_environment
-from orchestrator.workflows import built_in
 
 if TYPE_CHECKING:
     from orchestrator.service.engine import Orchestrator
 
-POLL_SECONDS = 0.05
-SUBMITTED_AT_ONCE = 100
 SHORTEST_ATTACHMENT = 10
 
 
@@ -88,24 +84,9 @@ class Client:
 
     def submit_many(self, jobs: Iterable[Mapping[str, Any]]) -> list[str]:
         """As `submit`, in far fewer round trips. If any of the jobs is bad, none is queued."""
-        orders_for, run = cache(job_orders), built_in("run")
-        starts = []
-        for asked in (read_job(dict(job)) for job in jobs):
-            repo, orders = orders_for(asked.workflow, asked.workflow_toml, asked.repo)
-            starts.append((*start_job(sessions.new_id(), asked.but(repo=repo), run, orders), key_name(asked)))
+        starts = submission.read_jobs(jobs)
         self._set_going = True
-        ids = []
-        for at in range(0, len(starts), SUBMITTED_AT_ONCE):
-            now, batch = self.store.now(), starts[at : at + SUBMITTED_AT_ONCE]
-            changes = [
-                _first_change(event.but(at=now), text, (name, "") if name else None) for event, text, name in batch
-            ]
-            for (event, _, name), new in zip(batch, commit(self.store, changes), strict=True):
-                earlier = None if new or not name else sessions.owner(self.store, name)
-                if not (new or earlier):
-                    raise Refused("A job's id or key was being taken at that very moment. Submit it again.")
-                ids.append(earlier or event.spec.id)
-        return ids
+        return submission.queue(self.store, starts)
 
     def accept(self, job: object) -> str:
         """As `submit`, for another service's job: nothing that it names is read here, and workers trust it less."""
@@ -118,7 +99,7 @@ class Client:
     def begin(self, started: Started, text: str | None = None) -> str:
         """Starts a session that the caller has put together, as chat does. `text` is its list, if it is a run."""
         self._set_going = True
-        if not commit(self.store, [_first_change(started.but(at=self.store.now()), text, None)])[0]:
+        if not commit(self.store, [first_change(started.but(at=self.store.now()), text, None)])[0]:
             raise Refused(f"There is a session {started.spec.id} already.")
         return started.spec.id
 
@@ -128,7 +109,7 @@ class Client:
         with self._attached(errand) as (name, attachment):
             since, finished = self.store.now(), False
             try:
-                id = self._take_up(errand, name, attachment)
+                id = take_up(self.store, errand, name, attachment)
                 yield Watcher(self.store, id, since)
                 finished = True
             finally:
@@ -136,24 +117,24 @@ class Client:
                     with suppress(InputError, *OUTAGES):
                         # On one machine nothing may go on unseen, when some other command starts the workers.
                         if self._local or not finished:
-                            self._decide(attachment.run, Paused())
+                            decide_here(self.store, attachment.run, Paused())
                         attachment.release()
 
     def detach(self, errand: Errand) -> Session:
         """As `running`, but the run is left to the fleet, or in local mode to processes that end when it does."""
         with self._attached(errand) as (name, attachment):
             self._set_going = True
-            id = self._take_up(errand, name, attachment)
+            id = take_up(self.store, errand, name, attachment)
             attachment.release()
         return self.session(id)
 
     def update(self, run: str, before: Errand, now: Errand) -> None:
         """Sends what the user has edited while the run goes on."""
         if now.text is not None and now.text != before.text:
-            self._decide(run, ListChanged(), now.text)
+            decide_here(self.store, run, ListChanged(), now.text)
         if now.orders != before.orders:
             with suppress(Refused):
-                self._decide(run, Resumed(orders=now.orders))
+                decide_here(self.store, run, Resumed(orders=now.orders))
 
     def start_engine(self) -> None:
         """In local mode, keeps an orchestrator and a worker running until `close`. A fleet has its own."""
@@ -187,18 +168,7 @@ class Client:
     def watch(self, id: str, timeout: float | None = None) -> Iterator[Happening]:
         """Each event of a session and its tasks, from the first, until it has ended or waits for a person."""
         self.start_engine()
-        watcher, deadline = (
-            Watcher(self.store, id, 0),
-            time.monotonic() + (float("inf") if timeout is None else timeout),
-        )
-        while True:
-            yield from watcher.poll()
-            if watcher.settled:
-                return
-            if time.monotonic() > deadline:
-                raise TimeoutError(f"{id} is still running after {timeout:g} s.")
-            self.check_engine()
-            time.sleep(POLL_SECONDS)
+        yield from waiting.watch(self.store, id, timeout, self.check_engine)
 
     def wait(self, id: str, timeout: float | None = None, on_proposal: OnProposal | None = None) -> Session:
         if on_proposal:
@@ -210,22 +180,7 @@ class Client:
     def wait_many(self, ids: Iterable[str], timeout: float | None = None) -> dict[str, str]:
         """The status of each job, once none of them is running."""
         self.start_engine()
-        deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
-        position = results.last_position(self.store)
-        statuses = dict.fromkeys(ids, "running")
-        running, looked = set(statuses), -float("inf")
-        while running:
-            # Jobs that end say so. Those that wait for a person do not, and are looked for now and then.
-            if time.monotonic() - looked > 1:
-                news, looked = sessions.statuses(self.store, list(running)), time.monotonic()
-                self.check_engine()
-            else:
-                position, news = results.read_after(self.store, position, seconds=0.25)
-            statuses |= {id: news[id] for id in running & news.keys()}
-            running -= {id for id, status in news.items() if status != "running"}
-            if running and time.monotonic() > deadline:
-                raise TimeoutError(f"{len(running)} of the jobs are still running after {timeout:g} s.")
-        return statuses
+        return waiting.wait_many(self.store, ids, timeout, self.check_engine)
 
     def session(self, id: str) -> Session:
         return sessions.load(self.store, id)
@@ -243,8 +198,8 @@ class Client:
 
     def proposals(self) -> list[OrchestratorProposal]:
         ids = (id for kind in listing.KINDS for id in listing.ids(self.store, kind, "waiting"))
-        waiting = sorted(sessions.load_many(self.store, ids).values(), key=lambda session: session.created)
-        return [session.proposal for session in waiting if session.proposal]
+        held = sorted(sessions.load_many(self.store, ids).values(), key=lambda session: session.created)
+        return [session.proposal for session in held if session.proposal]
 
     def approve(self, id: str, modified_action: dict[str, Any] | None = None, reason: str = "") -> Session:
         decision = ProposalDecision.MODIFIED if modified_action else ProposalDecision.APPROVED
@@ -293,7 +248,7 @@ class Client:
         """A task goes back to the run that has its branch now. For a run, each of its stuck tasks is retried."""
         session = self.session(id.partition(".")[0])
         spec = session.spec
-        owner = sessions.owner(self.store, _branch_name(spec.repo, spec.branch)) if spec.repo and spec.branch else None
+        owner = sessions.owner(self.store, branch_name(spec.repo, spec.branch)) if spec.repo and spec.branch else None
         if session.board:
             tasks = sessions.load_many(self.store, sessions.tasks_of(self.store, id)).values()
             if stuck := [task.id for task in tasks if task.status == "stuck"]:
@@ -307,55 +262,18 @@ class Client:
     @contextmanager
     def _attached(self, errand: Errand) -> Iterator[tuple[str, Attachment]]:
         what = errand.beside or errand.branch or errand.title
-        name = _branch_name(errand.repo, what)
+        name = branch_name(errand.repo, what)
         attachment = Attachment(self.store, name, max(self.environment.lease_seconds, SHORTEST_ATTACHMENT))
         with attachment.held(what):
             self.start_engine()
             yield name, attachment
 
-    def _take_up(self, errand: Errand, name: str, attachment: Attachment) -> str:
-        while True:
-            owner = sessions.owner(self.store, name)
-            earlier = sessions.load_many(self.store, [owner]).get(owner) if owner else None
-            if earlier and not earlier.end:
-                if earlier.spec.list_path != errand.list_path:
-                    raise InputError(
-                        f"The run {earlier.id} has {errand.branch} for {earlier.spec.title}. Finish or cancel it."
-                    )
-                attachment.follow(earlier.id)
-                with suppress(Refused):
-                    return self._decide(earlier.id, Resumed(orders=errand.orders), errand.text).id
-                continue
-            id = sessions.new_id()
-            spec = Spec(
-                id=id,
-                workflow=built_in("run"),
-                title=errand.title,
-                input=errand.input,
-                repo=errand.repo,
-                branch=errand.branch or f"greenloop/{id}",
-                list_path=errand.list_path,
-            )
-            notes = earlier.board.notes if earlier and earlier.board else ()
-            attachment.follow(spec.id)
-            started = Started(at=self.store.now(), spec=spec, orders=errand.orders, notes=notes)
-            if commit(self.store, [_first_change(started, errand.text, (name, owner or ""))])[0]:
-                return spec.id
-
     def _request(self, id: str, event: Event) -> Session:
         self._catch_up()
         self._set_going = True
-        self._decide(id, event)
+        decide_here(self.store, id, event)
         self._catch_up()
         return self.session(id)
-
-    def _decide(self, id: str, event: Event, text: str | None = None) -> Session:
-        """Decides and commits here, so that the answer, or the refusal, needs no orchestrator."""
-        while True:
-            before, event = self.session(id), event.but(at=self.store.now())
-            decision = decide(before, event)
-            if commit(self.store, [Change(before, event, decision, blobs=_list_blob(text))])[0]:
-                return decision.session
 
     def _catch_up(self) -> None:
         """With no orchestrator running, what one session says to another would wait for the next `run`."""
@@ -368,18 +286,6 @@ class Client:
         from orchestrator.service.engine import Orchestrator
 
         return Orchestrator(self.store, self.environment)
-
-
-def _first_change(event: Started, text: str | None, owns: tuple[str, str] | None) -> Change:
-    return Change(None, event, decide(None, event), blobs=_list_blob(text), owns=owns)
-
-
-def _list_blob(text: str | None) -> dict[str, bytes]:
-    return {} if text is None else {sessions.LIST: text.encode()}
-
-
-def _branch_name(repo: str, branch: str) -> str:
-    return f"branch {records.digest(f'{repo} {branch}'.encode())}"
 
 
 def _who() -> str:

@@ -14,12 +14,11 @@ from orchestrator.core.errors import Refused
 from orchestrator.core.events import StepCompleted
 from orchestrator.core.history import Entry
 from orchestrator.core.session import Session
+from orchestrator.service.waiting import POLL_SECONDS
 from orchestrator.store import sessions
 
 if TYPE_CHECKING:
     from orchestrator.client import Client
-
-POLL_SECONDS = 0.05
 
 
 def state(client: "Client", id: str) -> OrchestratorState:

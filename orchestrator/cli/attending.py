@@ -12,13 +12,14 @@ from orchestrator.cli.asking import cli_prompt
 from orchestrator.cli.output import emit, say, warn
 from orchestrator.cli.progress import Progress
 from orchestrator.cli.taking import Taking
-from orchestrator.client import POLL_SECONDS, Client
+from orchestrator.client import Client
 from orchestrator.core.autonomy import AutonomyLevel
 from orchestrator.core.errors import InputError, Refused
 from orchestrator.core.settings import FILE, INSTRUCTION_FILES
 from orchestrator.service import pull_request
 from orchestrator.service.orders import Errand
 from orchestrator.service.report import BAD_INPUT, INTERRUPTED
+from orchestrator.service.waiting import POLL_SECONDS
 from orchestrator.service.watch import Watcher
 from orchestrator.store.connection import OUTAGES
 

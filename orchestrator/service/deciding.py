@@ -1,0 +1,24 @@
+"""A client decides and commits by itself, so that the answer, or the refusal, needs no orchestrator."""
+
+from orchestrator.core.decide import decide
+from orchestrator.core.events import Event, Started
+from orchestrator.core.session import Session
+from orchestrator.store import sessions
+from orchestrator.store.commit import Change, commit
+from orchestrator.store.connection import Store
+
+
+def decide_here(store: Store, id: str, event: Event, text: str | None = None) -> Session:
+    while True:
+        before, event = sessions.load(store, id), event.but(at=store.now())
+        decision = decide(before, event)
+        if commit(store, [Change(before, event, decision, blobs=_list_blob(text))])[0]:
+            return decision.session
+
+
+def first_change(event: Started, text: str | None, owns: tuple[str, str] | None) -> Change:
+    return Change(None, event, decide(None, event), blobs=_list_blob(text), owns=owns)
+
+
+def _list_blob(text: str | None) -> dict[str, bytes]:
+    return {} if text is None else {sessions.LIST: text.encode()}

@@ -1,0 +1,46 @@
+"""Waits for sessions to end, or to need a person. `check_engine` raises if nothing is left to move them on."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+
+from orchestrator.service.watch import Happening, Watcher
+from orchestrator.store import results, sessions
+from orchestrator.store.connection import Store
+
+POLL_SECONDS = 0.05
+
+
+def watch(store: Store, id: str, timeout: float | None, check_engine: Callable[[], None]) -> Iterator[Happening]:
+    watcher, deadline = (
+        Watcher(store, id, 0),
+        time.monotonic() + (float("inf") if timeout is None else timeout),
+    )
+    while True:
+        yield from watcher.poll()
+        if watcher.settled:
+            return
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"{id} is still running after {timeout:g} s.")
+        check_engine()
+        time.sleep(POLL_SECONDS)
+
+
+def wait_many(
+    store: Store, ids: Iterable[str], timeout: float | None, check_engine: Callable[[], None]
+) -> dict[str, str]:
+    deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+    position = results.last_position(store)
+    statuses = dict.fromkeys(ids, "running")
+    running, looked = set(statuses), -float("inf")
+    while running:
+        # Jobs that end say so. Those that wait for a person do not, and are looked for now and then.
+        if time.monotonic() - looked > 1:
+            news, looked = sessions.statuses(store, list(running)), time.monotonic()
+            check_engine()
+        else:
+            position, news = results.read_after(store, position, seconds=0.25)
+        statuses |= {id: news[id] for id in running & news.keys()}
+        running -= {id for id, status in news.items() if status != "running"}
+        if running and time.monotonic() > deadline:
+            raise TimeoutError(f"{len(running)} of the jobs are still running after {timeout:g} s.")
+    return statuses
