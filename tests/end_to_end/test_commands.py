@@ -43,7 +43,8 @@ def test_progress_status_show_and_logs_tell_the_story(project, model):
     assert steps == ["planner", "test-maker", "red", *["coder", "green", "reviewer"] * 2, "land"]
     assert "coder #2" in run.err
     assert "greenloop apply\n" in run.out
-    sessions = project.greenloop("status", "--json").json["sessions"]
+    # Other tests share this fleet, and a session with no repository is listed everywhere.
+    sessions = [each for each in project.greenloop("status", "--json").json["sessions"] if each["repo"]]
     assert [(each["workflow"], each["status"]) for each in sessions] == [("run", "done"), ("tdd", "done")]
     id = sessions[1]["id"]
     assert id in project.greenloop("status").out
