@@ -4,6 +4,7 @@ import pytest
 from hypothesis import settings
 
 from orchestrator import Client, Refused
+from orchestrator.store import keys
 from tests.harness import ROOT, Fleet, Project, clean_environment, processes_in, until
 from workers.testing import ScriptedModel
 
@@ -44,6 +45,13 @@ def fleet(_fleet, model):
             if session["run"] is None and session["status"] in ("running", "waiting", "paused", "failed"):
                 with suppress(Refused):
                     client.cancel(session["id"])
+        # A task that had yet to hear of it would send its next request to the next test's model.
+        until(
+            lambda: (
+                all(each["status"] != "running" for each in client.sessions())
+                and not client.store.redis.exists(keys.LEASES)
+            )
+        )
     for key in _fleet.redis.keys("greenloop:backoff:*"):
         _fleet.redis.delete(key)
 

@@ -91,11 +91,13 @@ def _apply(session: Session, event: Event, commands: list[Command]) -> Session |
             return moves.interpose(session, event.call)
         case Paused():
             # A run that has ended comes back when one of its tasks is retried, and is then to be found paused.
-            return None if session.paused or (session.end and not session.board) else session.but(paused=True)
+            if session.paused_itself or (session.end and not session.board):
+                return None
+            return session.but(paused=True, paused_itself=True)
         case Resumed():
             if session.end:
                 raise Refused(f"{session.id} has ended ({session.end}), so there is nothing to resume.")
-            session = _wake(session.but(paused=False))
+            session = _wake(session.but(paused=False, paused_itself=False))
             return run.take_orders(session, event.orders) if session.board else session
         case Steered():
             return _steer(session, event)
@@ -181,8 +183,11 @@ def _answer(session: Session, event: Answered) -> Session:
 def _steer(session: Session, event: Steered) -> Session | None:
     if session.end or event.version <= session.steered:
         return None
-    session = session.but(steered=event.version, paused=event.paused, context=event.context)
-    if event.paused:
+    # Resuming a run resumes all of its tasks. Giving one of them its turn again does not.
+    itself = session.paused_itself and (event.admits or event.paused)
+    paused = event.paused or itself
+    session = session.but(steered=event.version, paused=paused, paused_itself=itself, context=event.context)
+    if paused:
         return session
     return moves.open_gate(session) if session.proposal else _wake(session)
 
@@ -194,7 +199,7 @@ def _retry(session: Session, event: Retried) -> Session:
     if event.advice:
         session = session.but(data=session.data | {"advice": event.advice})
     if event.run != session.run:
-        session = session.but(run=event.run, steered=0, paused=False)
+        session = session.but(run=event.run, steered=0, paused=False, paused_itself=False)
     if session.proposal:
         return moves.wave_on(session, event.advice, event.by)
     if session.board:

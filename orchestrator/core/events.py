@@ -93,6 +93,7 @@ class Steered(Stamped):
     version: int
     paused: bool
     context: Context | None
+    admits: bool = False
 
 
 class Reported(Stamped):

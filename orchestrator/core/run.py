@@ -118,7 +118,7 @@ def _deliver(run: Session, board: Board, serving: Serving, answer: Verdict, comm
         commands.append(_cancel(run, id, answer.note))
         return without
     if request.action == moves.RESTART:
-        commands.append(Send(id, Steered(at=run.updated, version=run.version, paused=run.paused, context=run.context)))
+        commands.append(Send(id, _steering(run).but(admits=True)))
     commands.append(Send(id, StepCompleted(at=run.updated, token=request.token, step=request.step, ending=answer)))
     if answer.outcome == "success" and request.action != moves.RESTART:
         return without
@@ -212,8 +212,11 @@ def _will_wake(flight: Flight) -> bool:
 
 def _steer(run: Session, commands: list[Command]) -> None:
     assert run.board
-    event = Steered(at=run.updated, version=run.version, paused=run.paused, context=run.context)
-    commands += [Send(id, event) for id in run.board.flights]
+    commands += [Send(id, _steering(run)) for id in run.board.flights]
+
+
+def _steering(run: Session) -> Steered:
+    return Steered(at=run.updated, version=run.version, paused=run.paused, context=run.context)
 
 
 def _cancel(run: Session, id: str, reason: str) -> Send:

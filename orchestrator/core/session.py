@@ -159,6 +159,8 @@ class Session(Frozen):
     visits: int = 0
     hold: Hold | None = None
     paused: bool = False
+    paused_itself: bool = False
+    """Rather than with its run."""
     cancelling: bool = False
     counters: dict[str, int] = {}
     data: dict[str, Any] = {}

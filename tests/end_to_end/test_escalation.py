@@ -2,7 +2,7 @@ import os
 import pty
 import subprocess
 
-from tests.harness import GREENLOOP, SLUG_CODE, any_task, honest, processes_in, writes
+from tests.harness import GREENLOOP, SLUG_CODE, any_task, honest, processes_in, until, writes
 from workers.testing import by_task, call, fail, finish, in_turn, passed, together
 
 FIX = "Join the words with hyphens."
@@ -151,3 +151,14 @@ def test_in_local_mode_an_answer_or_a_retry_spends_nothing_until_the_next_run(lo
     assert "next `greenloop run" in local_project.greenloop("retry", id).out
     assert processes_in(tmp_path) == []
     assert local_project.run().statuses == ["done"]
+
+
+def test_a_task_that_is_paused_while_it_waits_stays_paused_once_it_is_approved(project, model, client):
+    model.script(**quickly_failing())
+    id = project.run().only_task["session"]
+    model.script(**honest())
+    client.pause(id)
+    client.approve(id)
+    until(lambda: client.session(id).visit.step == "planner")
+    assert (client.session(id).status, client.session(id).token) == ("paused", None)
+    assert project.run().statuses == ["done"]
