@@ -92,6 +92,17 @@ def test_a_budget_can_go_below_the_fleets_cap_and_never_above(kind, caps, asked,
     assert held.budget.usd == given
 
 
+@pytest.mark.parametrize(
+    ("allowed", "asked", "given"),
+    [("", ["NPM_TOKEN"], False), ("NPM_TOKEN, ~/.netrc", ["~/.netrc", "NPM_TOKEN"], True),
+     ("NPM_TOKEN", ["NPM_TOKEN", "~/.netrc"], False), ("NPM_TOKEN", ["NPM"], False), ("*", ["NPM_TOKEN"], False)],
+)  # fmt: skip
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_shared_worker_gives_set_up_only_the_credentials_that_it_names(kind, allowed, asked, given):
+    policy = FleetPolicy(Environment(allowed_repos="/srv/*", allowed_credentials=allowed))
+    assert passes(policy.hold, spec(kind), read_settings(f"sandbox.credentials = {asked}")) == given
+
+
 def test_a_shared_worker_holds_jobs_to_its_policy_before_anything_is_spent(own_fleet, model, tmp_path):
     own_fleet.env["GREENLOOP_LEASE_SECONDS"] = "30"
     own_fleet.start("orchestrator")
