@@ -20,6 +20,7 @@ from orchestrator.core.events import (
     Resumed,
     Retried,
     Started,
+    TakenOver,
 )
 from orchestrator.core.session import Session
 from orchestrator.service import submission, waiting
@@ -243,6 +244,9 @@ class Client:
 
     def cancel(self, id: str) -> Session:
         return self._request(id, Cancelled())
+
+    def taken_over(self, id: str, event: TakenOver) -> Session:
+        return self._request(id, event)
 
     def retry(self, id: str, advice: str = "") -> Session:
         """A task goes back to the run that has its branch now. For a run, each of its stuck tasks is retried."""

@@ -9,6 +9,8 @@ from orchestrator.cli.closing import how_to_take
 from orchestrator.cli.output import say, warn
 from orchestrator.client import Client
 from orchestrator.core.errors import Refused
+from orchestrator.core.events import TakenOver
+from orchestrator.core.evidence import some
 from orchestrator.core.text import clip, one_line
 from orchestrator.core.work import Work
 from orchestrator.service.takeover import Takeover
@@ -22,6 +24,8 @@ def hand_over(client: Client, id: str, json: bool) -> dict[str, Any]:
     if not json:
         tests = session.context.settings.tests.command if session.context else None
         say(f"{one_line(session.spec.title)}  [{id}]", bold=True)
+        for other in work.joined:
+            say(f"Your fix also ticks: {one_line(other.text)}")
         for words in filter(None, [*work.feedback[-1:], work.diagnosis]):
             say(f"\n{clip(words, 2000)}")
         say(f"\nThe tests and the last attempt are in a worktree:\n  cd {shlex.quote(str(takeover.folder))}")
@@ -46,9 +50,9 @@ def land(client: Client, id: str, kind: str | None, json: bool) -> dict[str, Any
         out(f"\n{clip(why, 4000)}\n\nNothing has landed. Mend it in {takeover.folder}, and run this again.", "red")
         return {"id": id, "commit": None, "reason": why}
     with suppress(Refused):
-        client.cancel(id)
-    if not takeover.close():
-        out(f"What you have changed since the proof began is not in that commit. It stays in {takeover.folder}")
+        client.taken_over(id, TakenOver(commit=work.commit, joined=work.joined))
+    if left := takeover.close():
+        out(f"The commit lacks your work in {some(left)}. It stays in {takeover.folder}")
     out(f"Your fix has landed as {work.commit[:10]}.", "green")
     out(how_to_take(task))
     return {"id": id, "commit": work.commit}

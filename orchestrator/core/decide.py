@@ -23,6 +23,7 @@ from orchestrator.core.events import (
     Started,
     Steered,
     StepCompleted,
+    TakenOver,
 )
 from orchestrator.core.session import Board, Flight, Hold, Request, Session, Status
 from orchestrator.core.workflow import PERSON, RUN
@@ -105,6 +106,8 @@ def _apply(session: Session, event: Event, commands: list[Command]) -> Session |
             return _retry(session, event)
         case Cancelled():
             return _cancel(session, event)
+        case TakenOver():
+            return _take_over(session, event)
         case ListChanged():
             return run.list_changed(session)
         case Reported():
@@ -221,6 +224,13 @@ def _cancel(session: Session, event: Cancelled) -> Session | None:
     if session.board or (session.agent == RUN and session.token and not event.by_run):
         return session.but(cancelling=True)
     return moves.finish(session, "cancelled")
+
+
+def _take_over(session: Session, event: TakenOver) -> Session | None:
+    if session.status not in ("stuck", "waiting", "failed"):
+        return _cancel(session, Cancelled(reason="Its owner's fix has landed."))
+    data = session.data | event.model_dump(mode="json", include={"commit", "joined"})
+    return moves.finish(session.but(data=data, note="It was finished by hand."), "done")
 
 
 def _launch(session: Session, commands: list[Command]) -> Session:

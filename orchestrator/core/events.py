@@ -8,6 +8,7 @@ from orchestrator.core.autonomy import ProposalResponse
 from orchestrator.core.endings import Call, Ending
 from orchestrator.core.frozen import Frozen
 from orchestrator.core.session import Context, Flight, Orders, Spec
+from orchestrator.core.tasklist.model import Task
 
 
 class Stamped(Frozen):
@@ -82,6 +83,14 @@ class Cancelled(Stamped):
     reason: str = ""
 
 
+class TakenOver(Stamped):
+    """The owner's fix for the task has landed, by way of another session."""
+
+    kind: Literal["taken-over"] = "taken-over"
+    commit: str
+    joined: tuple[Task, ...] = ()
+
+
 class ListChanged(Stamped):
     kind: Literal["list-changed"] = "list-changed"
 
@@ -117,6 +126,7 @@ Event = Annotated[
     | Resumed
     | Retried
     | Cancelled
+    | TakenOver
     | ListChanged
     | Steered
     | Reported,

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from orchestrator.core.events import Answered, Cancelled, Event, Retried, StepCompleted
+from orchestrator.core.events import Answered, Cancelled, Event, Retried, StepCompleted, TakenOver
 from orchestrator.core.session import Session
 from orchestrator.core.timeline import attempts, path
 from orchestrator.core.work import GuardBlock, Work
@@ -82,4 +82,6 @@ def _describe(event: Event) -> tuple[str, str] | None:
             return "retry", f"By {event.by}. {event.advice}".strip()
         case Cancelled():
             return "cancel", event.reason
+        case TakenOver():
+            return "takeover", f"The owner's fix landed as {event.commit[:10]}."
     return describe(event)

@@ -1,10 +1,13 @@
 """Hands a task to its owner as a worktree, and makes their fix into a run that proves and lands it."""
 
+import shutil
+import tempfile
 from pathlib import Path
 
 from orchestrator.core.errors import InputError, Refused
 from orchestrator.core.fixes import Fix, as_input
 from orchestrator.core.jobs import is_url
+from orchestrator.core.litter import ANYWHERE
 from orchestrator.core.session import Session
 from orchestrator.core.tasklist import one_line_list
 from orchestrator.core.work import Work
@@ -53,13 +56,14 @@ class Takeover:
         self._tree = self._snapshot()
         branch = filter(None, [checkout.git("rev-parse", "--verify", "--quiet", f"refs/heads/{spec.branch}")])
         # The owner may have committed in the worktree, or rebased it.
-        base = checkout.text("merge-base", self._worktree.head(), *branch, checkout.head())
+        self._base = base = checkout.text("merge-base", self._worktree.head(), *branch, checkout.head())
         fix = Fix(
             commit=checkout.text("commit-tree", self._tree, "-p", base, "-m", f"The fix for {spec.id}"),
             base=base,
             kind=kind or work.kind,
             removed=work.removed,
-            joined=work.joined,
+            # Tests and their code were joined as a change. Less than that does only this task.
+            joined=work.joined if kind in (None, "change") else (),
         )
         orders = gather(checkout, "tdd").but(workflow=built_in("takeover"), task=self._task)
         title, path = f"Your fix for {spec.id}", spec.list_path
@@ -67,16 +71,27 @@ class Takeover:
         given = as_input({self._task.text: fix})
         return Errand(str(checkout.root), spec.branch, title, orders, checkout, path, text, (), given, fix.commit)
 
-    def close(self) -> bool:
-        """Removes the worktree, unless it holds more than what has landed."""
-        if unchanged := self._snapshot() == self._tree:
+    def close(self) -> list[str]:
+        """Removes the worktree, unless it holds more than what has landed. Returns the paths that do."""
+        worktree, diff = self._worktree, ("diff", "--name-only", "--no-renames", "-z", self._tree)
+        ignored = worktree.paths("ls-files", "--others", "--ignored", "--exclude-standard", "--directory", "-z")
+        left = {path for path in (*worktree.paths(*diff, self._snapshot()), *ignored) if not ANYWHERE.match_file(path)}
+        # A fix holds neither the list nor the files of a repository inside the worktree.
+        for path in worktree.paths(*diff, self._base):
+            if path == self._session.spec.list_path or (self.folder / path / ".git").exists():
+                left.add(path)
+        if not left:
             self._remove()
-        return unchanged
+        return sorted(left)
 
     def _snapshot(self) -> str:
-        self._worktree.refuse_if_midway()
-        self._worktree.must("add", "--all")
-        return self._worktree.text("write-tree")
+        """Taken with a copy of the index, so that what the owner has staged stays as it is."""
+        worktree = self._worktree
+        worktree.refuse_if_midway()
+        with tempfile.TemporaryDirectory() as folder:
+            index = Path(shutil.copy2(self.folder / worktree.text("rev-parse", "--git-path", "index"), folder))
+            worktree.must("add", "--all", index=index)
+            return worktree.text("write-tree", index=index)
 
     def _remove(self) -> None:
         self._checkout.must("worktree", "remove", "--force", str(self.folder))

@@ -3,11 +3,11 @@
 from orchestrator.core.endings import Verdict
 from orchestrator.core.errors import InputError
 from orchestrator.core.fixes import fix_for
+from orchestrator.core.litter import ANYWHERE
 from orchestrator.core.text import plural
 from workers.proof.baseline import baseline
 from workers.proof.changes import test_changes
 from workers.step import Step, verdict
-from workers.workspace.litter import ANYWHERE
 from workers.workspace.workspace import LARGEST_PATCH
 
 

@@ -3,14 +3,8 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from pathspec import GitIgnoreSpec
+from orchestrator.core.litter import ANYWHERE
 
-ANYWHERE = GitIgnoreSpec.from_lines(
-    [
-        *("__pycache__/", "*.py[co]", ".*_cache/", ".hypothesis/", ".coverage", "*.egg-info/", ".venv/", ".tox/"),
-        *("node_modules/", "*.tsbuildinfo", ".eslintcache", ".nyc_output/", "/.go-cache/", "*.class", "*.o"),
-    ]
-)
 _FOLDERS = ("build", "dist", "target", "coverage", "htmlcov")
 _MANIFESTS = ("package.json", "pyproject.toml", "Cargo.toml", "pom.xml")
 _PROGRAMS = (b"\x7fELF", b"\xcf\xfa\xed\xfe")
