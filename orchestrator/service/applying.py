@@ -68,7 +68,7 @@ def _check_out_around_the_list(
     checkout: Checkout, branch: str, head: str, new: str, path: str, marks: list[Mark]
 ) -> None:
     """The list keeps the user's text, both in the file and in the index, and each gets the marks."""
-    file, committed = checkout.root / path, _in_commit(checkout, head, path)
+    file, committed = Path(os.path.realpath(checkout.root / path)), _in_commit(checkout, head, path)
     text = tasklist.apply_marks(read_text(file, path), marks) if file.exists() else None
     listed = checkout.text("ls-files", "--stage", "--", path).split()
     staged = (listed[0], listed[1]) if listed else None

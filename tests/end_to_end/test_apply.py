@@ -62,6 +62,14 @@ def test_the_list_gets_its_marks_and_keeps_every_other_byte(repo, how):
     assert repo.git("log", f"HEAD..{BRANCH}") == ""
 
 
+def test_a_list_that_has_become_a_link_stays_one(repo):
+    land(repo)
+    repo.write({LIST: None, "mine.md": EDITED})
+    (repo.root / LIST).symlink_to("../mine.md")
+    applied(repo)
+    assert (repo.root / LIST).is_symlink() and (repo.root / "mine.md").read_text().endswith("[x] Add slugify")
+
+
 def test_staged_work_stays_staged_and_out_of_the_merge(repo):
     land(repo)
     repo.commit({"README": "Mine.\n"})
