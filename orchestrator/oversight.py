@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 from orchestrator.callbacks import consult
 from orchestrator.core.autonomy import AutonomyLevel, OrchestratorState
 from orchestrator.core.curation import OnProposal, OrchestratorConfig, OrchestratorResult, StepResult, steps_of
+from orchestrator.core.decide import decide
 from orchestrator.core.endings import Call, Verdict
 from orchestrator.core.errors import Refused
-from orchestrator.core.events import StepCompleted
 from orchestrator.core.history import Entry
 from orchestrator.core.session import Session
 from orchestrator.service.waiting import POLL_SECONDS
@@ -66,29 +66,18 @@ def curate(client: "Client", id: str, config: OrchestratorConfig, timeout: float
     session = client.session(id)
     if session.board and len(tasks := _tasks(client, session)) == 1:
         session = tasks[0]
-    if session.board or session.context is None or session.visit is None:
-        raise Refused(f"{id} has no conversation under way. Give the id of a task that an agent is working on.")
     _refuse_if_held(session)
+    visit = None if session.board else session.visit
+    if not (session.context and visit and sessions.has_journal(client.store, session.id, visit.number)):
+        raise Refused(f"{id} has no conversation under way. Give the id of a task that an agent is working on.")
     settings = config.over(session.context.settings.curator)
     for warning in settings.warnings:
         warnings.warn(warning, stacklevel=3)
     data = {"trigger": "demand", "settings": settings.model_dump(mode="json")}
     call = Call(id=sessions.new_id(), agent="curator", action="curate", data=data, despite_pause=True)
     client.start_engine()
-    polled = _poll(client, session.id, timeout)
-    client.pause(session.id)
-    try:
-        still = next(
-            each for each in polled if not (each.token and each.halted) or each.agent == "run" if not _backs_off(each)
-        )
-        _refuse_if_held(still)
-        if still.visit is None or not sessions.has_journal(client.store, still.id, still.visit.number):
-            raise Refused(f"{still.id} has no conversation under way.")
-        return _follow(client, client.interpose(still.id, call), call, config, polled)
-    finally:
-        if not session.paused and not (session.run and client.session(session.run).paused):
-            with suppress(Refused):
-                client.resume(session.id)
+    client.interpose(session.id, call)
+    return _follow(client, session, call, config, _poll(client, session.id, timeout))
 
 
 def _follow(
@@ -104,13 +93,10 @@ def _follow(
             if config.on_step:
                 config.on_step(step)
         stalled = session.hold and not session.proposal and not _backs_off(session)
-        if stalled or session.visit is None or session.visit.call != call:
+        if stalled or session.visit is None or call not in (session.visit.call, session.visit.interposed):
             break
         answerer.offer(session)
-    # From the history, as a session that somebody has resumed may have gone on to other calls.
-    later = sessions.history(client.store, session.id, began.version - 1)
-    endings = (event.ending for event in later if isinstance(event, StepCompleted))
-    verdict = next((each for each in endings if isinstance(each, Verdict)), None)
+    verdict = _verdict(client, began, call)
     finished = verdict is not None and verdict.outcome == "success"
     return OrchestratorResult(
         steps=tuple(steps),
@@ -119,6 +105,21 @@ def _follow(
         total_tool_calls=len(steps),
         succeeded=finished and all(step.success for step in steps),
     )
+
+
+def _verdict(client: "Client", session: Session, call: Call) -> Verdict | None:
+    """From the history, as the session may have gone on to other calls. Raises `Refused` if it was never made."""
+    made = False
+    for event in sessions.history(client.store, session.id, session.version):
+        session = decide(session, event).session
+        if visit := session.visit:
+            made |= visit.call == call
+            if visit.returned and visit.returned[0] == call.id:
+                return visit.returned[1]
+    if not made:
+        _refuse_if_held(session)
+        raise Refused(f"The conversation of {session.id} ended with the turn in hand, so nothing was curated.")
+    return None
 
 
 def _poll(client: "Client", id: str, timeout: float | None) -> Iterator[Session]:

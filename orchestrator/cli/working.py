@@ -1,5 +1,6 @@
 """The commands that start work."""
 
+import warnings
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -75,8 +76,10 @@ def submit(
     if malformed := [pair for pair in input or () if "=" not in pair]:
         raise InputError(f'--input takes KEY=VALUE, as in task="Add slugify", not: {malformed[0]}')
     values = dict(pair.split("=", 1) for pair in input or ())
-    with Client(modules=modules or ()) as client:
+    with Client(modules=modules or ()) as client, warnings.catch_warnings(record=True) as caught:
         id = client.submit(workflow=workflow, repo=repo or ".", input=values, key=key)
+    for warning in caught:
+        warn(str(warning.message), "yellow")
     emit({"id": id}) if json else say(id)
 
 

@@ -51,7 +51,7 @@ def decide(session: Session | None, event: Event) -> Decision:
         return Decision(before)
     if after.board:
         after = run.schedule(before, after, commands)
-    after = _launch(moves.set_time_limit(after, commands), commands)
+    after = _launch(moves.set_time_limit(moves.take_interposed(after), commands), commands)
     status = _status(after)
     if status != after.status:
         after = after.but(status=status)

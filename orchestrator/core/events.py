@@ -53,7 +53,7 @@ class Answered(Stamped):
 
 
 class Interposed(Stamped):
-    """A client puts a call of its own between two turns of a paused step."""
+    """A client puts a call of its own between two turns of a step."""
 
     kind: Literal["interposed"] = "interposed"
     call: Call

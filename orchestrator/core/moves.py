@@ -125,11 +125,24 @@ def time_out(session: Session, alarm: str) -> Session | None:
 
 
 def interpose(session: Session, call: Call) -> Session:
-    """A call that was waiting is dropped, as the step makes it again when it goes on."""
     visit = session.visit
-    if visit is None or visit.token or session.hold or not session.halted:
-        raise Refused(f"{session.id} is not paused between two turns.")
-    return session.but(visit=visit.but(call=call, faults=0))
+    if visit is None:
+        raise Refused(f"{session.id} has no conversation under way.")
+    if session.hold and session.hold.kind != "backoff":
+        raise Refused(f"{session.id} is {session.status}: {session.hold.reason}")
+    if visit.interposed or (visit.call and visit.call.despite_pause):
+        raise Refused(f"{session.id} is being curated already.")
+    return session.but(visit=visit.but(interposed=call))
+
+
+def take_interposed(session: Session) -> Session:
+    """Once the turn in hand is over. A call that was waiting is dropped, as the step makes it again if it needs to."""
+    visit = session.visit
+    if visit is None or visit.interposed is None or visit.token:
+        return session
+    if session.hold:
+        return session if session.hold.kind == "backoff" else session.but(visit=visit.but(interposed=None))
+    return session.but(visit=visit.but(call=visit.interposed, interposed=None, faults=0))
 
 
 def _ceiling(session: Session) -> AutonomyLevel:

@@ -94,6 +94,8 @@ class Visit(Frozen):
     in_doubt: bool = False
     """An attempt was lost or handed back, and may have done its work without saying so."""
     call: Call | None = None
+    interposed: Call | None = None
+    """A client's call, which waits for the turn in hand to finish."""
     returned: tuple[str, Verdict] | None = None
     """The id of the last call, and how it ended."""
     asked: str | None = None
@@ -192,6 +194,11 @@ class Session(Frozen):
         if self.visit is None:
             return None
         return (self.visit.call or self.spec.workflow.step(self.visit.step)).agent
+
+    @property
+    def interrupted(self) -> bool:
+        """Whether its agent is to stop after the turn in hand."""
+        return self.paused or bool(self.visit and self.visit.interposed)
 
     @property
     def halted(self) -> bool:

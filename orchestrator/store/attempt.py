@@ -47,7 +47,7 @@ class Attempt:
         self.visit, self.token = session.visit, session.visit.token
         self.stop = threading.Event()
         """Set once the attempt is known to be superseded, to end whatever it waits for."""
-        self.paused = session.paused
+        self.paused = session.interrupted
         self._blobs: dict[str, bytes] = {}
         self._entries = self._paid = 0
         self._claimed = time.monotonic()

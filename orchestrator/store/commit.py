@@ -65,8 +65,8 @@ def _writes(change: Change) -> Iterator[Write]:
     before, session = change.before, change.decision.session
     id = session.id
     spec = () if before else ("spec", records.dump_spec(session.spec))
-    state = ("version", str(session.version), "state", records.dump_state(session), "paused", str(int(session.paused)))
-    yield ("HSET", keys.session(id), *spec, *state)
+    state = ("version", str(session.version), "state", records.dump_state(session))
+    yield ("HSET", keys.session(id), *spec, *state, "paused", str(int(session.interrupted)))
     yield ("RPUSH", keys.history(id), change.event.model_dump_json())
     yield ("HSET", keys.SUMMARIES, id, records.dump_summary(session))
     yield feed.write(before, change.event, session)

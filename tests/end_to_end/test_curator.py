@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
@@ -199,9 +201,68 @@ def test_on_demand_it_lets_a_running_agent_finish_its_turn_and_then_go_on(projec
     task = model.wait_for("planner", turn=1).session
     with ThreadPoolExecutor() as pool:
         curating = pool.submit(client.curate, task, None, 30)
-        until(lambda: client.session(task).paused)
+        until(lambda: client.session(task).interrupted)
         go.set()
         assert curating.result().succeeded
     client.wait(task, 30)
     assert pages_in(model.requests_of("planner")[-1]) == [1]
     assert not client.session(job).paused
+
+
+@pytest.fixture
+def in_a_turn(project, model, client):
+    """Starts a planner, and holds back its second reply."""
+    project.commit(PAGES)
+
+    def start(second):
+        go = threading.Event()
+        replies = iter([call("read_file", path="page0.txt"), hang(go, second)])
+        model.script(planner=lambda _: next(replies, finish(kind="person")), curator=[COMPRESS, finish()])
+        client.submit(workflow="tdd", repo=str(project.root), input={"task": "Add slugify"})
+        return model.wait_for("planner", turn=1).session, go
+
+    return start
+
+
+def test_a_task_is_curated_once_and_goes_on_though_the_caller_is_killed(in_a_turn, project, client, model):
+    task, go = in_a_turn(call("read_file", path="page1.txt"))
+    program = f"from orchestrator import Client; Client().curate({task!r})"
+    caller = subprocess.Popen([sys.executable, "-c", program], env=project.env)
+    project.started.append(caller)
+    until(lambda: client.session(task).interrupted)
+    caller.kill()
+    with pytest.raises(Refused, match="being curated already"):
+        client.curate(task)
+    go.set()
+    assert client.wait(task, 30).visit.step == "set-aside"
+    assert pages_in(model.requests_of("planner")[-1]) == [1]
+
+
+def test_a_pause_that_comes_while_the_curator_is_wanted_stands(in_a_turn, client):
+    task, go = in_a_turn(call("read_file", path="page1.txt"))
+    with ThreadPoolExecutor() as pool:
+        curating = pool.submit(client.curate, task, None, 30)
+        until(lambda: client.session(task).interrupted)
+        client.pause(task)
+        go.set()
+        assert curating.result().succeeded
+    assert client.session(task).status == "paused"
+
+
+def test_a_conversation_that_ends_with_the_turn_in_hand_is_not_curated(in_a_turn, client, model):
+    task, go = in_a_turn(finish(kind="person"))
+    with ThreadPoolExecutor() as pool:
+        curating = pool.submit(client.curate, task, None, 30)
+        until(lambda: client.session(task).interrupted)
+        go.set()
+        with pytest.raises(Refused):
+            curating.result()
+    assert (model.requests_of("curator"), client.session(task).paused) == ([], False)
+
+
+def test_submit_says_that_a_model_takes_no_temperature(project, model):
+    project.configure("[curator]\nmodel = 'claude-sonnet-5-6'\ntemperature = 0.2")
+    model.script(planner=finish(kind="person"))
+    submitted = project.greenloop("submit", "--input", "task=Add slugify", "--json")
+    assert submitted.err == "The curator's temperature is not sent: claude-sonnet-5-6 does not take one.\n"
+    assert list(submitted.json) == ["id"]
