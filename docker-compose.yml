@@ -84,7 +84,7 @@ services:
 
   agents:
     <<: *part
-    command: [greenloop, worker, --agents, "planner,test-maker,reviewer,diagnostician,curator"]
+    command: [greenloop, worker, --agents, "planner,test-maker,reviewer,diagnostician,curator,router,summary"]
     environment: *model
     healthcheck: {<<: *check, test: [CMD, greenloop, health, planner]}
 

@@ -64,3 +64,9 @@ spec:
     - type: redis
       metadata: {address: "redis.greenloop.svc:6379", listName: greenloop.curator, listLength: "8"}
       authenticationRef: {name: redis}
+    - type: redis
+      metadata: {address: "redis.greenloop.svc:6379", listName: greenloop.router, listLength: "8"}
+      authenticationRef: {name: redis}
+    - type: redis
+      metadata: {address: "redis.greenloop.svc:6379", listName: greenloop.summary, listLength: "8"}
+      authenticationRef: {name: redis}
