@@ -12,17 +12,20 @@ _PHRASES: dict[str, str] = {
     "no": r"no|n|nope|nah|cancel|stop|abort|never ?mind|forget (it|that)|not now|neither",
     "not": r"don'?t|do not|not",
     "yes": r"yes|y|yeah|yep|yup|sure|ok|okay|all ?right|accept|confirm|proceed|go ahead|go for it|do (it|that)"
-    r"|please do|sounds good|correct",
-    "filler": r"please|thanks|thank you|let'?s|just|and|then|now|a|an|the|it|that|with|one|session|last|earlier"
-    r"|previous|start|begin|i want( to)?|i'?d like( to)?|instead",
+    r"|please do|sounds good|(^|(?<=yes ))correct$",
+    "earlier": r"last|earlier|previous",
+    "filler": r"please|thanks|thank you|let'?s|just|and|then|now|a|an|the|it|that|with|one|session"
+    r"|start|begin|i want( to)?|i'?d like( to)?|instead",
 }
 _PHRASE = re.compile(" ?(?:" + "|".join(f"(?P<{name}>{words})" for name, words in _PHRASES.items()) + ")(?= |$)")
+_UNSURE = re.compile(r"\bnot sure\b|\b(and|an?|the|with|just|to|let'?s|want|like)$")
+"""The second half finds a sentence that was cut short."""
 _STOP = re.compile(r"((please|no|ok|okay) )?(stop|cancel|abort)( (stop|it|that|this|the (work|session)|now|please))*")
 
 
 def read_answer(text: str) -> Answer | None:
     """None for one that is unclear, or says two things."""
-    if "?" in text:
+    if "?" in text or text.rstrip().endswith("...") or _UNSURE.search(_words(text)):
         return None
     wanted: set[str] = set()
     refused: set[str] = set()
@@ -31,9 +34,14 @@ def read_answer(text: str) -> Answer | None:
         if said is None:
             return None
         if "not" in said:
-            refused |= said - {"not"} or {"yes"}
+            refused |= said - {"not", "earlier"} or {"yes"}
         else:
             wanted |= said
+        if "no" in said and "new" in wanted:
+            return None
+    if {"new", "earlier"} <= wanted:
+        return None
+    wanted -= {"earlier"}
     if wanted & refused - {"no"}:
         return None
     if wanted <= {"no"}:

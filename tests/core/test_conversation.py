@@ -23,13 +23,15 @@ from orchestrator.core.conversation import (
 REQUEST, EARLIER = Request("Add logout", "claude"), Earlier("a1", "Fixed JWT validation.", 6300)
 RUNNING = Conversation(State.EXECUTOR_RUNNING, "b2")
 ANSWERS = {
-    "yes": ["Yes.", "y", "Yeah, go ahead!", "OK, do it", "yes please"],
+    "yes": ["Yes.", "y", "Yeah, go ahead!", "OK, do it", "yes please", "Correct."],
     "continue": ["Continue where we left off", "Yes, continue.", "Let\u2019s pick up where we left off.", "resume"],
     "new": ["New.", "start a new one", "Start fresh", "No, don't continue, start a new session.", "start over"],
     "no": ["No.", "no, don't continue", "No don't continue.", "don't", "Do not do it", "never mind", "No, thanks."],
     None: [
         *("maybe", "yes no", "Yes?", "continue or new", "continue, new", "not sure yet", "no problem", "don't stop"),
         *("yes but use tdd", "yes, don't continue", "No, continue", "yesterday", "Thank you.", "...", "I know"),
+        *("Don't continue, no new session", "don't continue, start a new one, never mind", "Not sure.", "Okay..."),
+        *("I want to correct it", "Yes, and", "OK, just a", "start again with the last session", "the last one"),
     ],
 }
 
