@@ -11,6 +11,7 @@ from typing import Any, Protocol, assert_never
 
 from orchestrator.cli import closing
 from orchestrator.cli.output import duration, say
+from orchestrator.cli.progress import UNSERVED_SECONDS, unserved_warning
 from orchestrator.client import Client
 from orchestrator.core import conversation as talk
 from orchestrator.core.answers import read_answer, says_stop
@@ -19,6 +20,7 @@ from orchestrator.core.session import Session
 from orchestrator.core.text import one_line
 from orchestrator.core.work import Work
 from orchestrator.service import chat
+from orchestrator.service.applying import unproven
 from orchestrator.service.checkout import Checkout
 from orchestrator.service.metadata import metadata, summary
 from orchestrator.service.report import ALL_DONE, INTERRUPTED, STUCK, WAITING
@@ -84,6 +86,7 @@ class Chat:
         self._status = ALL_DONE
         self._own: set[str] = set()
         """The sessions that must not go on, unseen, after this command."""
+        self._looked, self._missing = time.monotonic(), ""
 
     def run(self) -> int:
         for ending in (signal.SIGTERM, signal.SIGHUP):
@@ -137,6 +140,11 @@ class Chat:
             return False
         self._client.check_engine()
         if self._client.session(id).status == "running":
+            if time.monotonic() - self._looked > UNSERVED_SECONDS:
+                self._looked, missing = time.monotonic(), unserved_warning(self._unserved())
+                if missing and missing != self._missing:
+                    self._person.tell(missing)
+                self._missing = missing
             return True
         watcher = Watcher(self._store, id, float("inf"))
         watcher.poll()
@@ -149,6 +157,9 @@ class Chat:
         )
         self._take(talk.Ended(self._how(session), self._earlier(session)))
         return False
+
+    def _unserved(self) -> list[str]:
+        return [] if self._client.is_local else timers.unserved(self._store)
 
     def _take(self, news: talk.News) -> None:
         self._now, moves = talk.converse(self._now, news)
@@ -208,19 +219,25 @@ class Chat:
         started = chat.question(self._checkout, workflow, text, **input)
         self._own.add(started.spec.id)
         id, deadline = self._client.begin(started), time.monotonic() + PATIENCE_SECONDS
+        missing = ""
         while (session := self._client.session(id)).status == "running" and time.monotonic() < deadline:
             self._client.check_engine()
+            if self._store.now() - session.updated > UNSERVED_SECONDS:
+                awaited = [role for role in self._unserved() if role in (session.agent, timers.ORCHESTRATOR)]
+                if missing := unserved_warning(awaited):
+                    break
             time.sleep(ANSWER_POLL_SECONDS)
-        unserved = [] if session.status != "running" else timers.unserved(self._store)
         if not session.end:
             with suppress(Refused):
                 self._client.cancel(id)
         self._own.discard(id)
         if session.status == "done":
             return session.data
+        if missing and session.agent == "claude":
+            return session.data | {"obstacle": f"{missing} (it needs pip install '.[claude]' and bubblewrap)."}
         if session.hold:
             raise InputError(one_line(session.hold.reason, 600))
-        raise InputError(f"Nothing serves: {', '.join(unserved)}." if unserved else "The model gave no answer in time.")
+        raise InputError(missing or "The model gave no answer in time.")
 
     def _earlier(self, session: Session) -> talk.Earlier:
         said = one_line(summary(self._store, session), 160)
@@ -241,6 +258,8 @@ class Chat:
             lines += [f"Left out: {each.path} ({each.reason})." for each in Work(**session.data).guard_blocks[:10]]
         if session.data.get("landed"):
             proof = "proven by tests" if session.board else "not proven by tests"
+            if session.board and session.spec.branch and unproven(self._checkout, session.spec.branch):
+                proof += ", on top of earlier work that is not"
             lines.append(f"The work is on the branch {session.spec.branch}, {proof}.")
         elif session.status == "done":
             lines.append("No file was changed.")

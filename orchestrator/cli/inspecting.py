@@ -46,7 +46,7 @@ def status(
     from orchestrator.cli.viewing import in_repository
     from orchestrator.client import Client
     from orchestrator.core.text import one_line
-    from orchestrator.service.chat import QUESTIONS
+    from orchestrator.service.account import ASIDES
     from orchestrator.store import timers
 
     with Client() as client:
@@ -56,7 +56,7 @@ def status(
             client.session(id)
             listed = [each for each in listed if id in (each["id"], each["run"])]
         elif not everywhere:
-            listed = [each for each in in_repository(listed, repo) if each["workflow"] not in QUESTIONS]
+            listed = [each for each in in_repository(listed, repo) if each["workflow"] not in ASIDES]
         now, unserved = client.store.now(), [] if client.is_local else timers.unserved(client.store)
     if json:
         emit({"sessions": listed, "unserved": unserved})

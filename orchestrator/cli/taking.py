@@ -4,16 +4,20 @@ from typing import Any
 
 from orchestrator.cli.output import say, warn
 from orchestrator.core.errors import InputError
-from orchestrator.service.applying import apply
+from orchestrator.core.evidence import some
+from orchestrator.service.applying import apply, unproven
 from orchestrator.service.checkout import Checkout
 from orchestrator.service.report import RunReport
 
 
 def take(checkout: Checkout, branch: str, json: bool) -> dict[str, Any]:
+    untested = unproven(checkout, branch)
     commit = apply(checkout, branch)
     told = f"Applied {branch}. HEAD is now {commit[:10]}." if commit else f"HEAD already has all of {branch}."
     (warn if json else say)(told)
-    return {"branch": branch, "applied": commit}
+    if untested:
+        warn(f"It holds work that is not proven by tests: {some(each[:10] for each in untested)}.", "yellow")
+    return {"branch": branch, "applied": commit, "unproven": untested}
 
 
 class Taking:

@@ -59,7 +59,7 @@ def decide(session: Session | None, event: Event) -> Decision:
         commands.insert(0, Revoke(before.agent))
     if after.run:
         commands += _report(before, after, after.run, event)
-    elif after.over and after.status != before.status:
+    elif after.over and after.status != before.status and not after.spec.aside:
         commands.append(Announce())
     return Decision(after, tuple(commands))
 

@@ -34,6 +34,8 @@ class Spec(Frozen):
     reply: Reply | None = None
     outside: bool = False
     """Whether another service sent it, which workers trust less than a client."""
+    aside: bool = False
+    """Whether it only answers chat, so that its end is no job's result."""
 
 
 class Signing(Frozen):

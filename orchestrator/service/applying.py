@@ -30,6 +30,12 @@ def find_branch(checkout: Checkout, given: str | None) -> str:
     raise InputError(f"There is no branch for {given or DEFAULT_LIST}. {others}")
 
 
+def unproven(checkout: Checkout, branch: str) -> list[str]:
+    """The commits of Claude Code's that the branch has and the checkout has not, oldest first."""
+    found = checkout.git("rev-list", "--reverse", "--grep=^Greenloop-Unproven: ", f"HEAD..refs/heads/{branch}", "--")
+    return (found or "").split()
+
+
 def apply(checkout: Checkout, branch: str) -> str | None:
     """The new HEAD, or None if it has all of the branch already. A refusal changes nothing."""
     head, tip = checkout.head(), checkout.git("rev-parse", "--verify", "--quiet", f"refs/heads/{branch}")

@@ -17,9 +17,6 @@ from orchestrator.store import keys, sessions
 from orchestrator.store.connection import Store
 from orchestrator.workflows import built_in
 
-QUESTIONS = ("router", "summary")
-"""The workflows that only answer chat."""
-
 
 def latest(store: Store, checkout: Checkout) -> Session | None:
     """The last session that chat started in this repository."""
@@ -32,7 +29,8 @@ def latest(store: Store, checkout: Checkout) -> Session | None:
 
 
 def question(checkout: Checkout, workflow: str, text: str, **input: Any) -> Started:
-    return _alone(checkout, workflow, text, "", input)
+    started = _alone(checkout, workflow, text, "", input)
+    return started.but(spec=started.spec.but(aside=True))
 
 
 def launch(store: Store, checkout: Checkout, request: Request, resume: str | None) -> tuple[Started, str | None]:

@@ -1,12 +1,14 @@
 import signal
+from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
 
 from orchestrator.core.errors import InputError
+from orchestrator.store import results
 from orchestrator.workflows import read_workflow
 from tests.chatting import Chat, piped, router, started
-from tests.harness import any_task, honest
+from tests.harness import Project, any_task, honest, until
 from workers.claude.request import confined
 from workers.testing import call, finish, hang
 
@@ -28,6 +30,34 @@ def test_piped_requests_run_as_tasks_and_continue_builds_on_the_earlier_branch_a
     assert shown["duration_secs"] > 0
     listed = project.greenloop("status", "--json").json["sessions"]
     assert "router" not in {each["workflow"] for each in listed}
+
+
+def test_only_the_work_has_a_result_and_unproven_work_beneath_it_is_named(project, model, client):
+    model.script(router=router("tdd"), summary=finish("It is over."), **any_task())
+    position = results.last_position(store := client.store)
+    (first,) = started(piped(project, "Add one", "yes").out)
+    project.git("switch", "-q", f"greenloop/{first}")
+    project.git("commit", "--allow-empty", "-m", "Unproven: Tidy", "-m", "Greenloop-Unproven: a1")
+    unproven = project.git("rev-parse", "HEAD").strip()
+    project.git("switch", "-q", "main")
+    told = piped(project, "What's happening?", "Add two", "continue").out
+    (second,) = started(told)
+    assert "proven by tests, on top of earlier work that is not." in told
+    assert results.read_after(store, position, 1)[1] == {first: "done", second: "done"}
+    applied = project.greenloop("apply", second, "--json")
+    assert applied.json["unproven"] == [unproven] and f"not proven by tests: {unproven[:10]}" in applied.err
+    assert project.greenloop("apply", second, "--json").json["unproven"] == []
+
+
+def test_chat_names_the_queue_that_no_worker_serves_and_offers_tdd_for_claude(own_fleet, model, tmp_path):
+    own_fleet.start("orchestrator")
+    own_fleet.start("worker", "--agents", "router")
+    model.script(router=router("claude"))
+    with closing(Project(tmp_path / "project", own_fleet.env)) as project:
+        until(lambda: all(project.greenloop("health", role).status == 0 for role in ("orchestrator", "router")), 90)
+        chat = Chat(project)
+        assert "No worker serves claude" in chat.say("Add slugify", 'Run "Add slugify" with tdd')
+        chat.say("yes", "No worker serves git")
 
 
 def test_status_is_of_the_latest_activity_and_stop_and_interruption_cancel(project, model, client):
