@@ -3,10 +3,9 @@
 import time
 import warnings
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from orchestrator.callbacks import consult
+from orchestrator.callbacks import consult, log
 from orchestrator.core.autonomy import AutonomyLevel, OrchestratorState
 from orchestrator.core.curation import OnProposal, OrchestratorConfig, OrchestratorResult, StepResult, steps_of
 from orchestrator.core.decide import decide
@@ -46,9 +45,10 @@ class Answerer:
         self._asked.add(proposal.id)
         if (response := consult(self._callback, proposal)) is None:
             return False
-        # Somebody else may have answered first.
-        with suppress(Refused):
+        try:
             self._client.respond(proposal.id, response)
+        except Refused as refused:
+            log.warning("Your answer was not taken. %s", refused)
         return True
 
 
@@ -70,6 +70,8 @@ def curate(client: "Client", id: str, config: OrchestratorConfig, timeout: float
     visit = None if session.board else session.visit
     if not (session.context and visit and sessions.has_journal(client.store, session.id, visit.number)):
         raise Refused(f"{id} has no conversation under way. Give the id of a task that an agent is working on.")
+    if session.halted and _has_unread_answer(client, session):
+        raise Refused(f"{session.id} has an answer that its agent has yet to read. Resume it first.")
     settings = config.over(session.context.settings.curator)
     for warning in settings.warnings:
         warnings.warn(warning, stacklevel=3)
@@ -134,6 +136,15 @@ def _poll(client: "Client", id: str, timeout: float | None) -> Iterator[Session]
 def _refuse_if_held(session: Session) -> None:
     if session.hold and not _backs_off(session):
         raise Refused(f"{session.id} is {session.status}: {session.hold.reason}")
+
+
+def _has_unread_answer(client: "Client", session: Session) -> bool:
+    """A step keeps one answer at a time, so a proposal of the curator's would have that question asked again."""
+    answer = session.visit.answer if session.visit else None
+    return answer is not None and all(
+        entry.get("decided", {}).get("proposal") != answer.proposal
+        for entry in sessions.journal(client.store, session.id)
+    )
 
 
 def _backs_off(session: Session) -> bool:

@@ -94,7 +94,8 @@ def command_for(run: Session) -> str:
 def next_moves(session: Session) -> str:
     id = session.id
     if session.proposal and session.proposal.level is not AutonomyLevel.MANUAL:
-        return f"greenloop approve {id}   or   greenloop reject {id}"
+        # The proposal's own id, as the session's would also answer a later one that nobody has read.
+        return f"greenloop approve {session.proposal.id}   or   greenloop reject {session.proposal.id}"
     if session.proposal or session.status in ("stuck", "failed", "cancelled"):
         by_hand = f"   or   greenloop takeover {id}" if session.spec.task and session.status != "cancelled" else ""
         return f"greenloop show {id}   then   greenloop retry {id}{by_hand}"

@@ -266,3 +266,24 @@ def test_submit_says_that_a_model_takes_no_temperature(project, model):
     submitted = project.greenloop("submit", "--input", "task=Add slugify", "--json")
     assert submitted.err == "The curator's temperature is not sent: claude-sonnet-5-6 does not take one.\n"
     assert list(submitted.json) == ["id"]
+
+
+def test_a_curator_whose_own_model_is_away_does_not_hold_up_the_agent(project, model, client):
+    project.configure("[curator]\nmodel = 'claude-haiku-4-5'\ntriggers.on_commit_count = 2")
+    project.commit(PAGES)
+    model.script(planner=reader(2, finish(kind="person")), curator=error(500))
+    job = client.submit(workflow="tdd", repo=str(project.root), input={"task": "Add slugify"})
+    client.wait(job, 40)
+    assert (len(model.requests_of("curator")), pages_in(model.requests_of("planner")[-1])) == (3, [0, 1])
+
+
+def test_the_curator_is_held_to_the_budget(plan, model):
+    n = count()
+    run = plan(
+        "[budget]\ntokens = 40000\n[curator]\ntriggers.on_commit_count = 3",
+        3,
+        lambda _: call("inspect", first=next(n) % 2, last=3),
+    )
+    assert model.requests[-1] is model.requests_of("curator")[-1]
+    assert sum(sum(each.usage.values()) for each in model.requests) <= 40_000
+    assert "The budget is spent" in run.out + run.err

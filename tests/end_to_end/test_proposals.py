@@ -118,3 +118,34 @@ def test_at_a_terminal_modified_arguments_must_be_json_that_fits_the_action():
     for said in ("Too long.", "[bold]Read", "not JSON", "a JSON object", "valid integer", '"colour" cannot be changed'):
         assert said in screen.decode()
     assert b"\x1b[2J" not in screen
+
+
+def test_the_command_that_is_offered_answers_that_proposal_and_no_later_one(asking, model, client):
+    model.script(coder=[ASK, call("ask_to_change", path="ci/deploy.sh", reason="This too."), DONE])
+    job = client.submit(workflow="tdd", repo=str(asking.root), input={"task": "Add slugify"})
+    client.wait(job, 60)
+    offered = asking.greenloop("proposals").out.partition("greenloop approve ")[2].split()[0]
+    assert asking.greenloop("approve", offered).status == 0
+    client.wait(f"{job}-1", 60)
+    assert "is not open" in asking.greenloop("approve", offered).err
+    assert client.session(f"{job}-1").data["opened"] == ["ci/build.sh"]
+
+
+def test_a_callback_whose_answer_comes_second_is_told_so(asking, client, caplog):
+    def too_slow(proposal):
+        client.reject(proposal.id)
+        return ProposalResponse(decision="approved")
+
+    job = client.submit(workflow="tdd", repo=str(asking.root), input={"task": "Add slugify"})
+    client.wait(job, 60, on_proposal=too_slow)
+    assert "was not taken" in caplog.text
+    assert "opened" not in client.session(f"{job}-1").data
+
+
+def test_the_curator_cannot_displace_an_answer_that_the_agent_has_yet_to_read(asking, client):
+    job = client.submit(workflow="tdd", repo=str(asking.root), input={"task": "Add slugify"})
+    client.wait(job, 60)
+    client.pause(f"{job}-1")
+    client.reject(f"{job}-1")
+    with pytest.raises(Refused, match="yet to read"):
+        client.curate(job, timeout=30)

@@ -23,6 +23,7 @@ from workers.workspace.screen import Screen
 
 NAME = "curator"
 LONGEST_INSPECTION = 48_000
+TRIES = 3
 
 
 class Assessment(tools.Finish):
@@ -80,7 +81,11 @@ class Curator:
             raise GaveUp("its own conversation outgrew the model's window")
         step, settings = self._step, self._settings
         own = step.context.settings.agent(NAME)
-        own = own.but(model=settings.model or own.model or settings_of(step, step.definition.agent).model)
+        agents = settings_of(step, step.definition.agent).model
+        own = own.but(model=settings.model or own.model or agents)
+        # Where they share a model, the agent would only wait for it too.
+        if own.model != agents and self._conversation.failures_in_a_row >= TRIES:
+            raise GaveUp(f"{own.model} did not answer in {TRIES} tries")
         take_turn(step, NAME, own, self._conversation, settings.temperature if settings.takes_temperature else None)
 
     def _count(self) -> None:
