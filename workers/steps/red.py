@@ -43,7 +43,10 @@ def see_red(step: Step, work: Work) -> Red:
     if was_red(red):
         return red
     if not (compare(before, run.report.outcomes).added or changes.edited) and (needs_red or work.kind == "tests"):
-        raise Rejected("The runner found no added or edited test. Check the names of the file and of its tests.")
+        raise Rejected(
+            "The runner found no added or edited test. Check the names of the file and of its tests, "
+            "and where the runner is configured to look (as by `testpaths`)."
+        )
     if needs_red:
         raise Rejected("The tests pass already, without any change, so they do not test what the task asks for.")
     return red
