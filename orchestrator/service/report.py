@@ -74,7 +74,9 @@ def report_run(store: Store, id: str) -> RunReport:
     marked = sessions.blob(store, run.data.get("marked", "")).decode()
     listed = tasklist.read(marked) if marked else None
     for session in [each for each in latest.values() if each.status == "done"]:
-        latest |= {task.key: session for task in Work.model_validate(session.data).joined}
+        # One that was given subtasks meanwhile is not ticked.
+        joined = [task.key for task in Work.model_validate(session.data).joined]
+        latest |= {key: session for key in joined if listed and listed.state_of(key) == "done"}
     tasks = [TaskReport(key.text, _status(session, listed), session) for key, session in latest.items()]
     stuck_before: list[str] = []
     if listed and run.board:

@@ -1,6 +1,7 @@
 """What a run makes of the lists that people keep."""
 
-from tests.harness import any_task, honest
+from orchestrator.store import sessions
+from tests.harness import LIST, any_task, honest, until
 from workers.testing import by_task, call, finish
 
 PAIR = "- [ ] T1 Write tests for slugify\n- [ ] T2 Implement slugify\n  Lower the case.\n"
@@ -17,6 +18,19 @@ def test_tests_and_their_code_are_one_commit_that_ticks_both(project, model):
     assert "Implement" not in model.requests_of("planner")[0].task
     for agent in ("test-maker", "coder", "reviewer"):
         assert "Lower the case." in model.requests_of(agent)[0].task
+
+
+def test_a_joined_task_that_gains_a_subtask_is_neither_ticked_nor_reported_done(project, model, client):
+    def plan(request):
+        project.write({LIST: PAIR + "  - [ ] Sign it off\n"})
+        runs = {each["run"] for each in client.sessions() if each["title"].startswith("T1 Write")}
+        until(lambda: any(b"Sign it" in sessions.blob(client.store, f"{run}/{sessions.LIST}") for run in runs))
+        return finish(join=[2])
+
+    model.script(**honest(planner=by_task({"Write tests": plan, "": finish(kind="person")})))
+    run = project.run(PAIR)
+    assert [task["text"] for task in run.tasks if task["status"] == "done"] == ["T1 Write tests for slugify"]
+    assert "- [ ] T2 Implement" in project.on_branch()
 
 
 def test_the_specs_beside_an_ignored_list_reach_the_agents(project, model):
