@@ -7,7 +7,6 @@ from rich.panel import Panel
 from rich.prompt import Prompt
 from rich.text import Text
 
-from orchestrator.cli.output import tame
 from orchestrator.core.autonomy import (
     Fix,
     OrchestratorProposal,
@@ -17,6 +16,7 @@ from orchestrator.core.autonomy import (
     action_schema,
 )
 from orchestrator.core.errors import InputError
+from orchestrator.core.text import tame
 
 
 def wording(proposal: OrchestratorProposal) -> str:

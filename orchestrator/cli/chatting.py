@@ -10,14 +10,14 @@ from contextlib import suppress
 from typing import Any, Protocol, assert_never
 
 from orchestrator.cli import closing
-from orchestrator.cli.output import duration, say
+from orchestrator.cli.output import say
 from orchestrator.cli.progress import UNSERVED_SECONDS, unserved_warning
 from orchestrator.client import Client
 from orchestrator.core import conversation as talk
 from orchestrator.core.answers import read_answer, says_stop
 from orchestrator.core.errors import InputError, Refused
 from orchestrator.core.session import Session
-from orchestrator.core.text import one_line
+from orchestrator.core.text import duration, one_line
 from orchestrator.core.work import Work
 from orchestrator.service import chat
 from orchestrator.service.applying import unproven

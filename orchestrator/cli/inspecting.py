@@ -5,7 +5,8 @@ from typing import Annotated
 import typer
 
 from orchestrator.cli.options import Id, Json, ListFile, Repo
-from orchestrator.cli.output import COLOURS, duration, emit, say, warn
+from orchestrator.cli.output import COLOURS, emit, say, warn
+from orchestrator.core.text import duration
 
 commands = typer.Typer()
 

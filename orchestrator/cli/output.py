@@ -7,8 +7,7 @@ from typing import TextIO
 
 import typer
 
-from orchestrator.core.text import duration as duration
-from orchestrator.core.text import tame as tame
+from orchestrator.core.text import tame
 
 COLOURS = {
     "done": "green",

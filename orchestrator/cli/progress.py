@@ -11,14 +11,14 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from orchestrator.cli.output import duration, tame, warn
+from orchestrator.cli.output import warn
 from orchestrator.client import Client
 from orchestrator.core import tasklist
 from orchestrator.core.check import ESCALATION_STEPS
 from orchestrator.core.events import Started, StepCompleted
 from orchestrator.core.session import Session
 from orchestrator.core.settings import FILE, INSTRUCTION_FILES
-from orchestrator.core.text import one_line, plural
+from orchestrator.core.text import duration, one_line, plural, tame
 from orchestrator.service.account import work_of
 from orchestrator.service.orders import Errand
 from orchestrator.service.watch import Happening, Watcher, describe

@@ -5,10 +5,10 @@ from contextlib import suppress
 from typing import Any
 
 from orchestrator.cli import closing
-from orchestrator.cli.output import COLOURS, duration, say
+from orchestrator.cli.output import COLOURS, say
 from orchestrator.core.errors import InputError
 from orchestrator.core.session import Session
-from orchestrator.core.text import one_line
+from orchestrator.core.text import duration, one_line
 from orchestrator.core.work import GuardBlock
 from orchestrator.service.orders import find_checkout
 from orchestrator.service.report import RunReport
