@@ -152,6 +152,8 @@ class Client:
                 self.start_engine()
             else:
                 self._local.engine.leave()
+        else:
+            self.at_rest()
 
     def at_rest(self) -> bool:
         """Whether this is local mode with no engine. A run whose command was killed is then paused, to be seen so."""

@@ -10,7 +10,7 @@ from dataclasses import replace
 from orchestrator.cli import closing
 from orchestrator.cli.asking import cli_prompt
 from orchestrator.cli.output import emit, say, warn
-from orchestrator.cli.progress import Progress
+from orchestrator.cli.progress import IN_A_BROWSER, Progress
 from orchestrator.cli.taking import Taking
 from orchestrator.client import Client
 from orchestrator.core.autonomy import AutonomyLevel
@@ -43,6 +43,7 @@ def attend(
             run = client.detach(errand)
         emit({"session": run.id, "branch": run.spec.branch}) if json else say(run.id)
         warn(f"The run goes on without this command, onto {run.spec.branch}. Follow it with: greenloop status {run.id}")
+        warn(IN_A_BROWSER)
         return 0
     for name in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         # nohup ignores SIGHUP, and means it.

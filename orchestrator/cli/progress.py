@@ -27,6 +27,7 @@ from orchestrator.store import ledger, timers
 _BAD = ("error", "fail", "tests-fail", "conflict", "tests-conflict", "dispute")
 _DOING = {"prepare": "reading the repository", "baseline": "setting up, and running the tests on the base"}
 UNSERVED_SECONDS = 5
+IN_A_BROWSER = "To watch in a browser, open the link that `greenloop serve` prints."
 
 
 class Progress:
@@ -119,7 +120,7 @@ class Progress:
                 "yellow",
             )
         self._line(f"Run {run.id}: {errand.title} onto {run.spec.branch}. {baseline}")
-        self._line("To watch in a browser, open the link that `greenloop serve` prints.")
+        self._line(IN_A_BROWSER)
 
     def _title(self, session: Session) -> None:
         if session.run and self._titled != session.id:

@@ -45,7 +45,7 @@ def account(store: Store, session: Session) -> dict[str, Any]:
         "key": session.spec.key,
         "run": session.run,
         "branch": session.spec.branch,
-        "commit": work.commit,
+        "commit": session.data.get("landed") if session.board else work.commit,
         "reason": session.hold.reason if session.hold else None,
         "counters": session.counters,
         "usage": ledger.usage(store, session.id),

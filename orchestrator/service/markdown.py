@@ -40,11 +40,14 @@ def _opening(report: RunReport) -> Iterator[str]:
             f"- Run: `{run.id}`, {run.status}",
             *([f"- Branch: {_code(run.spec.branch)}"] if run.spec.branch else []),
             f"- Tasks: {tally}",
+            *([f"- Not taken up: {plural(report.untaken, 'open task')} of the list"] if report.untaken else []),
             f"- Cost: ${usage['usd']:.2f}{unsure}, for {tokens}",
         ]
     )
     if report.problem:
         yield f"What stopped it:\n\n{_block(report.problem)}"
+    elif run.status != "done" and not run.board and why(run):
+        yield f"Why it is not done:\n\n{_block(why(run))}"
     if excused := run.data.get("excused"):
         yield f"Failing before the run, and so excused:\n\n{_block(some(excused))}"
 

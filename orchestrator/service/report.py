@@ -36,6 +36,8 @@ class RunReport:
     stuck_before: list[str]
     """Tasks that were marked as stuck before this run."""
     usage: dict[str, Any]
+    untaken: int = 0
+    """How many open tasks of the list are not among `tasks`."""
 
     @property
     def problem(self) -> str | None:
@@ -79,12 +81,15 @@ def report_run(store: Store, id: str) -> RunReport:
         latest |= {key: session for key in joined if listed and listed.state_of(key) == "done"}
     tasks = [TaskReport(key.text, _status(session, listed), session) for key, session in latest.items()]
     stuck_before: list[str] = []
+    untaken = 0
     if listed and run.board:
         parked = [flight.task for flight in run.board.flights.values() if flight.status != "running"]
-        tasks += [TaskReport(task.text, "blocked") for task in listed.blocked(parked) if task.key not in latest]
+        blocked = [task for task in listed.blocked(parked) if task.key not in latest]
+        tasks += [TaskReport(task.text, "blocked") for task in blocked]
+        untaken = sum(task.key not in latest for task in listed.open) - len(blocked)
         stuck = [task for task in listed.tasks if task.state == "stuck" and task.key not in latest]
         stuck_before = [task.text for task in stuck] if run.board.stuck else []
-    return RunReport(run, tasks, stuck_before, ledger.usage(store, id))
+    return RunReport(run, tasks, stuck_before, ledger.usage(store, id), untaken)
 
 
 def _was_split(session: Session) -> bool:

@@ -10,7 +10,7 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import RedirectResponse
 
 from orchestrator.client import Client
-from orchestrator.core.evidence import Evidence, compare, shortfalls
+from orchestrator.core.evidence import Evidence, compare, shortfalls, truly_red
 from orchestrator.core.session import Session, Status
 from orchestrator.core.timeline import dispatched_at
 from orchestrator.service import progress
@@ -21,10 +21,10 @@ from orchestrator.web.api import Cursor, Found, Greenloop
 from orchestrator.web.graph import lay_out
 from orchestrator.web.rendering import render, templates
 
-RUNS, CALLS, ROWS, ENTRIES, DIFF_LINES = 12, 20, 50, 80, 2000
+RUNS, CALLS, ROWS, TASKS, ENTRIES, DIFF_LINES = 12, 20, 50, 100, 80, 2000
 STUCK_SHOWN_SECONDS = 86_400
 router = APIRouter(include_in_schema=False)
-templates.globals |= {"why": why}
+templates.globals |= {"why": why, "truly_red": truly_red}
 
 
 @router.get("/")
@@ -66,7 +66,7 @@ def all_sessions(client: Greenloop, status: Status | None = None, cursor: Cursor
 def one_session(
     client: Greenloop, session: Found, start: Annotated[int | None, Query(ge=0, le=10**9)] = None
 ) -> Response:
-    return _run(client, session) if session.board else _session(client, session, start)
+    return _run(client, session, start) if session.board else _session(client, session, start)
 
 
 @router.get("/new")
@@ -109,16 +109,25 @@ def _standing(client: Client, run: Session) -> dict[str, Any]:
     }
 
 
-def _run(client: Client, run: Session) -> Response:
+def _run(client: Client, run: Session, start: int | None) -> Response:
     taken = [task.session for task in client.report(run.id).tasks if task.session]
     calls = [each for each in (run, *taken) if needs_a_person(each) or (each.run and each.status == "stuck")]
+    standing = _standing(client, run)
+    rows = standing["rows"]
+    if start is None:
+        at_work = (place for place, row in enumerate(rows) if row.status in ("running", "paused"))
+        unfinished = (place for place, row in enumerate(rows) if row.status != "done")
+        start = next(at_work, next(unfinished, 0)) // TASKS * TASKS
     return render(
         "run",
+        start=start,
+        page=TASKS,
+        places={row.task.line: place for place, row in enumerate(rows)},
         now=client.store.now(),
         calls=calls[:CALLS],
         taken={each.spec.task.key: each for each in taken if each.spec.task},
         costs=ledger.usages(client.store, (each.id for each in taken)),
-        **_standing(client, run),
+        **standing,
     )
 
 

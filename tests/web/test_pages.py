@@ -6,9 +6,9 @@ from markdown_it import MarkdownIt
 
 from orchestrator.web.graph import lay_out
 from orchestrator.workflows import BUILT_IN, built_in
-from tests.harness import SLUG_CODE, honest, until, writes
-from tests.web.serving import metrics
-from workers.testing import call, finish, passed, say, together
+from tests.harness import LIST, SLUG_CODE, any_task, honest, until, writes
+from tests.web.serving import GATE, Server, metrics
+from workers.testing import call, finish, hang, passed, say, together
 
 MARKUP = "<marquee onstart=x>@someone ``` [a](b) `c"
 
@@ -70,6 +70,45 @@ def test_the_command_the_api_the_pages_the_report_and_the_metrics_give_one_accou
     assert (
         grown("greenloop_step_seconds_count", "planner") == grown("greenloop_queue_wait_seconds_count", "planner") == 1
     )
+
+
+def test_a_job_names_its_commit_and_a_red_by_a_missing_import_is_shown_as_weak(server, project, model):
+    model.script(**any_task())
+    id = server.post("/v1/sessions", json={"repo": str(project.root), "input": {"task": "Add one"}}).json()["id"]
+    until(lambda: server.status(id) == "done", 120)
+    assert server.get(f"/v1/sessions/{id}").json()["commit"] == project.git("rev-parse", f"greenloop/{id}").strip()
+    card = server.get(f"/sessions/{id}-1").text.partition("Without the change")[2].partition("With the change")[0]
+    assert "Weak: the tests failed only for a missing import" in card
+
+
+def test_a_long_list_is_shown_in_parts_and_its_report_counts_what_was_not_taken_up(server, project, model):
+    model.script(planner=hang())
+    done = "".join(f"- [x] T{n} Old\n" for n in range(1, 111))
+    early = "".join(f"- [ ] T{n} Early\n" for n in range(111, 161))
+    late = "".join(f"- [ ] T{n} Late (depends on T111-T160)\n" for n in range(161, 251))
+    project.write({LIST: done + early + late})
+    started = project.run(None, "--detach")
+    run = started.json["session"]
+    assert "greenloop serve" in started.err
+    until(lambda: model.requests, 120)
+    first, last = (server.get(f"/sessions/{run}{query}").text for query in ("", "?start=200"))
+    assert re.findall(r'<li id="line-(\d+)"', first + last) == [str(n) for n in range(101, 251)]
+    assert (last.count('after <a href="?start=100#line-'), last.count("and 47 more")) == (150, 50)
+    assert "- Tasks: 1 open\n- Not taken up: 139 open tasks" in server.get(f"/v1/sessions/{run}/report").text
+
+
+def test_the_report_of_a_job_with_no_repository_says_what_it_waits_for(server):
+    assert "Go on?" in server.get(f"/v1/sessions/{server.submit(GATE)}/report").text
+
+
+def test_in_local_mode_a_run_whose_command_was_killed_is_shown_as_paused(local_project, model, tmp_path):
+    model.script(planner=hang())
+    with Server(local_project.env, tmp_path) as server:
+        command = local_project.start("run")
+        run = until(lambda: model.requests, 120)[0].session.partition("-")[0]
+        assert server.status(run) == "running"
+        command.kill()
+        until(lambda: server.status(run) == "paused", 60)
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
