@@ -26,7 +26,7 @@ def state(client: "Client", id: str) -> OrchestratorState:
         return OrchestratorState.STOPPED
     if not session.paused:
         return OrchestratorState.RUNNING if session.status == "running" else OrchestratorState.IDLE
-    working = any(each.token and each.agent != "run" for each in (session, *_tasks(client, session)))
+    working = any(each.at_work for each in (session, *_tasks(client, session)))
     return OrchestratorState.PAUSING if working else OrchestratorState.IDLE
 
 

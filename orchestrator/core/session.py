@@ -8,7 +8,7 @@ from orchestrator.core.frozen import Frozen
 from orchestrator.core.settings import Settings
 from orchestrator.core.tasklist.model import Task, TaskKey
 from orchestrator.core.work import Decided
-from orchestrator.core.workflow import Step, Workflow
+from orchestrator.core.workflow import RUN, Step, Workflow
 
 Status = Literal["running", "waiting", "paused", "done", "stuck", "failed", "cancelled"]
 End = Literal["done", "stuck", "cancelled"]
@@ -196,6 +196,11 @@ class Session(Frozen):
         if self.visit is None:
             return None
         return (self.visit.call or self.spec.workflow.step(self.visit.step)).agent
+
+    @property
+    def at_work(self) -> bool:
+        """Whether a worker has its step, or is about to."""
+        return self.token is not None and self.agent != RUN
 
     @property
     def interrupted(self) -> bool:

@@ -46,6 +46,9 @@ class Watcher:
         """Nothing more will happen by itself, and the run has heard all that its tasks have to say."""
         if self.root.status == "running":
             return False
+        # To leave now would stop the embedded worker, and throw away a reply that is being paid for.
+        if self.root.paused and any(each.at_work for each in (self.root, *self.tasks.values())):
+            return False
         if self.root.board is None or (self.root.visit and self.root.hold):
             return True
         agreed = all(

@@ -287,3 +287,14 @@ def test_the_curator_is_held_to_the_budget(plan, model):
     assert model.requests[-1] is model.requests_of("curator")[-1]
     assert sum(sum(each.usage.values()) for each in model.requests) <= 40_000
     assert "The budget is spent" in run.out + run.err
+
+
+def test_a_wait_for_a_paused_job_lasts_until_the_turn_in_hand_is_over(in_a_turn, client):
+    task, go = in_a_turn(call("read_file", path="page1.txt"))
+    job = client.pause(client.session(task).run).id
+    until(lambda: client.session(task).paused)
+    with pytest.raises(TimeoutError):
+        client.wait(job, 0)
+    go.set()
+    client.wait(job, 30)
+    assert client.state(job) is OrchestratorState.IDLE
