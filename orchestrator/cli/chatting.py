@@ -100,6 +100,7 @@ class Chat:
             self._await_work()
             if self._now.request:
                 self._person.tell("There was no answer, so nothing was started.")
+                return self._status or WAITING
             return self._status
         except KeyboardInterrupt:
             return INTERRUPTED
@@ -189,12 +190,23 @@ class Chat:
             case talk.Summarize(id):
                 return talk.Told(self._summarize(id))
             case talk.Cancel(id):
+                if id is None:
+                    return talk.Told(self._cancel_held())
                 with suppress(Refused):
                     self._client.cancel(id)
                 self._await_work()
                 return None
             case _:
                 assert_never(move)
+
+    def _cancel_held(self) -> str:
+        last = chat.latest(self._store, self._checkout)
+        if last and last.status in ("waiting", "paused"):
+            with suppress(Refused):
+                self._client.cancel(last.id)
+                self._status = ALL_DONE
+                return f"Session {last.id} was {last.status}, and is cancelled."
+        return talk.NOTHING_RUNS
 
     def _route(self, text: str) -> talk.Routed:
         last = chat.latest(self._store, self._checkout)

@@ -9,7 +9,7 @@ from orchestrator.core.answers import read_answer, says_stop
 Executor = Literal["claude", "tdd"]
 _EXECUTORS = {"claude": "claude (Claude Code; not proven by tests)", "tdd": "tdd (tests first, then the code)"}
 _CHOICES = 'Say "continue" to build on the last session, "new" to start afresh, or "no" to do nothing.'
-_IDLE = "Nothing is running."
+NOTHING_RUNS = "Nothing is running."
 
 
 class State(Enum):
@@ -97,7 +97,8 @@ class Summarize:
 
 @dataclass(frozen=True)
 class Cancel:
-    id: str
+    id: str | None
+    """None with nothing running: the last session may still be held up, and wake by itself."""
 
 
 News = Heard | Routed | Launched | Told | Ended
@@ -141,7 +142,7 @@ def _follow(now: Conversation, routed: Routed) -> Turn:
     if routed.intent == "status":
         if id := now.running or (routed.earlier and routed.earlier.id):
             return replace(now, state=State.SUMMARIZING), [Summarize(id)]
-        return _at_rest(now), [Say(f"{_IDLE} There has been no session in this repository.")]
+        return _at_rest(now), [Say(f"{NOTHING_RUNS} There has been no session in this repository.")]
     if routed.intent == "unclear" or (request := routed.request) is None:
         return _at_rest(now), [Say("I could not understand that. Say what you want done, or ask how it is going.")]
     first: list[Move] = []
@@ -183,7 +184,7 @@ def _confirm(now: Conversation, text: str) -> Turn:
 
 
 def _stop(now: Conversation) -> Turn:
-    return _at_rest(now), [Cancel(now.running) if now.running else Say(_IDLE)]
+    return _at_rest(now), [Cancel(now.running)]
 
 
 def _at_rest(now: Conversation) -> Conversation:

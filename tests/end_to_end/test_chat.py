@@ -79,6 +79,17 @@ def test_status_is_of_the_latest_activity_and_stop_and_interruption_cancel(proje
     assert client.wait(again).status == "cancelled"
 
 
+def test_an_unanswered_question_is_no_success_and_stop_cancels_work_that_waits(project, model):
+    project.configure("[budget]\nusd = 2.0")
+    dear = call("read_file", path="shop/prices.py").but(usage={"output_tokens": 500_000})
+    model.script(router=router("tdd"), **honest(planner=dear))
+    assert piped(project, "Add slugify", "maybe").status == 3
+    (id,) = started(piped(project, "Add slugify", "yes").out)
+    told = piped(project, "Stop", "Stop").out
+    assert f"Session {id} was waiting, and is cancelled.\n> Stop\nNothing is running." in told
+    assert project.show(id)["status"] == "cancelled"
+
+
 def test_the_router_is_under_the_budget(project, model):
     project.configure("[budget]\nusd = 0.0")
     chat = piped(project, "Add slugify", "yes")
