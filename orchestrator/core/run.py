@@ -6,6 +6,7 @@ from orchestrator.core.endings import Verdict
 from orchestrator.core.events import Cancelled, Reported, Started, Steered, StepCompleted
 from orchestrator.core.session import Board, Context, Flight, Orders, Serving, Session, Spec
 from orchestrator.core.tasklist.model import Task
+from orchestrator.core.text import plural
 
 PREPARE, PICK, BUILD, MOVE = "prepare", "pick", "build", "move"
 NOTES_KEPT = 12
@@ -183,10 +184,11 @@ def _choose(run: Session) -> Session:
             hold=min(holds, key=lambda hold: ("input", "budget", "task-budget", "person", "fault").index(hold.kind))
         )
     if board.stuck:
-        return moves.finish(run, "stuck")
+        note = f"{plural(board.stuck, 'task')} got stuck. See why: greenloop report {run.id}"
+        return moves.finish(run.but(note=note), "stuck")
     # Under a workflow that lands nothing, a task that is done stays open in the list.
     if board.open > sum(flight.status == "done" for flight in flights):
-        return moves.finish(run, "cancelled")
+        return moves.finish(run.but(note="Some tasks are still open."), "cancelled")
     return moves.finish(run, "done")
 
 

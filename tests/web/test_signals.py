@@ -35,6 +35,15 @@ def test_a_webhook_is_signed_retried_and_told_what_happened_while_no_server_ran(
     assert call["text"] == f"Needs a person: ask\n&lt;!channel&gt; &amp; co\n{server.url}/sessions/{waiting}"
 
 
+def test_the_reason_that_a_stuck_job_gives_is_not_the_note_of_its_last_step(fleet, project, tmp_path):
+    workflow = 'name = "no"\nstart = "s"\n[steps.s]\ncommand = "false"\non.success = "done"\non.error = "stuck"\n'
+    with receiver() as (url, posts), Server(fleet.env, tmp_path, GREENLOOP_WEBHOOKS=url) as server:
+        id = server.submit(workflow, repo=str(project.root), input={"task": "Try"})
+        while (told := json.loads(posts.get(timeout=120)[1]))["session"] != id:
+            pass
+    assert (told["status"], told["reason"]) == ("stuck", f"1 task got stuck. See why: greenloop report {id}")
+
+
 def test_a_lost_lease_shows_in_the_metrics_the_log_and_the_sessions_one_trace(bare, tmp_path):
     with receiver() as (url, posts), Client(bare.url) as client:
         engine = Orchestrator(client.store, client.environment)
