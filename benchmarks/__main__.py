@@ -4,7 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import context, dashboard, lists, one_machine, scale, voice, workspaces
+from benchmarks import context, dashboard, lists, one_machine, scale, voice, wide, workspaces
 from workers.testing import ScriptedModel
 
 for benchmark in (
@@ -15,6 +15,7 @@ for benchmark in (
     *voice.BENCHMARKS,
     *workspaces.BENCHMARKS,
     *dashboard.BENCHMARKS,
+    *wide.BENCHMARKS,
 ):
     if sys.argv[1:] and benchmark.__name__ not in sys.argv[1:]:
         continue
