@@ -17,7 +17,8 @@ from workers.step import Interrupted, Step
 from workers.workspace.repository import Repository
 
 CHECK_AGAIN_SECONDS = 30
-read_list = lru_cache(8)(tasklist.read)
+# Picking a task and landing it ask for the same list.
+_with_marks = lru_cache(4)(tasklist.apply_marks)
 
 
 @dataclass
@@ -62,14 +63,14 @@ class Branch:
             marks = trailers.standing(marks, step.clone.text(self.tip, path))
         assert step.session.board
         if path is None or step.session.board.orders.sends_list:
-            return tasklist.apply_marks(step.get(f"{step.session.id}/{LIST}").decode(), marks)
+            return _with_marks(step.get(f"{step.session.id}/{LIST}").decode(), tuple(marks))
         if path not in step.clone.files(self.base):
             raise InputError(f"{step.clone.url} has no task list at {path}.")
-        return tasklist.apply_marks(decode(path, step.clone.read(self.base, [path])[path]), marks)
+        return _with_marks(decode(path, step.clone.read(self.base, [path])[path]), tuple(marks))
 
     @property
     def tasks(self) -> TaskList:
-        return read_list(self.text)
+        return tasklist.read(self.text)
 
     def build(self, tree: str, message: str, mark: Mark | None, also_after: str | None = None) -> dict[str, str | None]:
         """A commit on the tip, packed so that any git worker can land that very commit."""

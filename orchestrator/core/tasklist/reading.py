@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable
+from functools import lru_cache
 from textwrap import dedent
 
 from orchestrator.core.errors import InputError
@@ -15,6 +16,7 @@ from orchestrator.core.tasklist.outline import Item, outline
 _VERBATIM = re.compile(rf"(`{{3,}}){syntax.VERBATIM}\n(.*)\n\1", re.S)
 
 
+@lru_cache(4)
 def read(text: str) -> "TaskList":
     page = scan(text)
     items = outline(page)
