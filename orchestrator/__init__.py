@@ -54,6 +54,7 @@ _HOMES = {
         "SessionComplete",
     ),
 }
+__all__ = [name for names in _HOMES.values() for name in names]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,3 +1,4 @@
+import signal
 from contextlib import suppress
 
 import pytest
@@ -10,6 +11,8 @@ from workers.testing import ScriptedModel
 
 OPEN_TO_ALL = {"GREENLOOP_ALLOWED_REPOS": "*", "GREENLOOP_ALLOWED_READS": "/", "GREENLOOP_ALLOW_NO_SANDBOX": "1"}
 
+# A shell starts a background job with SIGINT ignored, and the commands that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

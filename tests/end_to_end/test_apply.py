@@ -11,6 +11,7 @@ from orchestrator.service.applying import apply, find_branch
 from orchestrator.service.checkout import Checkout
 from orchestrator.service.pull_request import open_once
 from orchestrator.service.report import RunReport
+from orchestrator.store.ledger import TOKEN_KINDS
 from orchestrator.workflows import built_in
 from tests.harness import LIST, SLUG_CODE, Project
 
@@ -146,4 +147,5 @@ def test_a_merged_pull_request_is_followed_by_another_only_for_new_commits(repo,
     (folder / "gh").chmod(0o755)
     monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
     run = Session(spec=Spec(id="a", workflow=built_in("run"), branch=BRANCH))
-    assert open_once(Checkout(repo.root), RunReport(run, [], [], {})) == address
+    usage = dict.fromkeys((*TOKEN_KINDS, "usd", "unconfirmed_usd"), 0)
+    assert open_once(Checkout(repo.root), RunReport(run, [], [], usage)) == address

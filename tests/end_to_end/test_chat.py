@@ -9,7 +9,7 @@ from orchestrator.store import results
 from orchestrator.workflows import read_workflow
 from tests.chatting import Chat, piped, router, started
 from tests.harness import Project, any_task, honest, until
-from workers.claude.request import confined
+from workers.claude.request import confined, most_input_tokens
 from workers.testing import call, finish, hang
 
 
@@ -128,3 +128,7 @@ def test_claude_code_cannot_have_the_api_reach_the_network_for_it(more):
 def test_claude_code_cannot_ask_for_what_costs_more_than_is_reserved():
     asked = {"messages": [], "speed": "fast", "mcp_servers": [], "cache_control": {"type": "ephemeral", "ttl": "1h"}}
     assert confined(asked) == {"messages": [], "cache_control": {"type": "ephemeral"}}
+    image, pdf = ({"type": kind, "source": {"type": "base64", "data": "AA=="}} for kind in ("image", "document"))
+    assert most_input_tokens({"messages": [{"content": [image]}]}) > 8000
+    with pytest.raises(ValueError, match="PDF"):
+        confined({"messages": [{"content": [pdf]}]})

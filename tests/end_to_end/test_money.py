@@ -2,6 +2,7 @@ import threading
 
 import pytest
 
+from orchestrator.store import keys
 from tests.harness import Project, any_task, honest, until
 from workers.testing import by_task, call, error, finish, hang, once
 
@@ -54,19 +55,22 @@ def test_the_fleets_daily_budget_holds_across_runs(own_fleet, model, tmp_path):
     assert "midnight UTC" in runs[1].err
 
 
-def test_a_rate_limit_makes_every_task_back_off_costs_no_attempt_and_shows_in_status(project, model):
+def test_a_rate_limit_makes_every_task_back_off_costs_no_attempt_and_shows_in_status(project, model, client):
     limited = threading.Event()
-    planner = {"one": once(error(429, retry_after=3), finish()), "two": [hang(limited, call("list_files")), finish()]}
+    planner = {"one": once(error(429, retry_after=600), finish()), "two": [hang(limited, call("list_files")), finish()]}
     model.script(**any_task() | {"planner": by_task(planner)})
     project.write({"workflow/tasks.md": "- [ ] Add one\n- [ ] Add two\n"})
     process = project.start("run", "--json", "--parallel", "2")
     model.wait_for("planner", count=2)
     until(lambda: "rate_limit" in project.greenloop("status").out)
     limited.set()
+    until(lambda: "is rate limited" in project.greenloop("status").out)
+    assert len(model.requests) == 2
+    # The ten minutes are cut short.
+    client.store.redis.delete(keys.backoff("claude-sonnet-5-6"))
+    client.resume(client.session(model.requests[0].session).run)
     run = project.finish(process)
     assert run.statuses == ["done", "done"]
-    refused = next(request for request in model.requests if request.task == "Add one")
-    assert min(request.at for request in model.requests[2:]) >= refused.at + 3
     assert project.show(run.tasks[0]["session"])["counters"] == {}
 
 

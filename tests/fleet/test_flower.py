@@ -97,7 +97,7 @@ def test_revoking_a_running_step_cancels_its_session_and_a_finished_one_is_left(
             assert ask(f"{page}/api/task/revoke/{running}?terminate=true", "POST")[0] == 200
             assert result(own_fleet.redis, job)["status"] == "cancelled"
             assert client.session(task).note == "Its step was revoked."
-        assert [project.greenloop("health", role).status for role in ("coder", "curator")] == [0, 1]
+        assert [project.greenloop("health", role).status for role in ("coder", "juggler")] == [0, 1]
         process = psutil.Process(int(re.search(r"-(\d+)@", worker)[1]))
         assert ask(f"{page}/api/worker/shutdown/{worker}", "POST")[0] == 200
         until(lambda: not process.is_running())

@@ -20,7 +20,7 @@ from orchestrator.core.text import clip
 from orchestrator.store.attempt import Superseded
 from workers.agent.conversation import Conversation
 from workers.agent.turn import GaveUp, pay_for
-from workers.claude.request import confined
+from workers.claude.request import confined, most_input_tokens
 from workers.step import Interrupted, Step
 
 LARGEST_MESSAGE = 100_000_000
@@ -106,8 +106,7 @@ class Gateway:
         if self._conversation.turns >= settings.max_turns:
             raise GaveUp(f"it used all {settings.max_turns} of its turns")
         headers = {"anthropic-beta": betas} if re.fullmatch(r"[\w,. -]+", betas, re.ASCII) else {}
-        # No token is shorter than a byte.
-        reply = pay_for(step, "claude", settings, self._conversation, request, len(to_json(request)), headers)
+        reply = pay_for(step, "claude", settings, self._conversation, request, most_input_tokens(request), headers)
         self.halt = None
         usage = {
             "input_tokens": reply.usage["input_tokens"],

@@ -2,6 +2,9 @@
 
 from typing import Any
 
+from pydantic_core import to_json
+
+LARGEST_IMAGE_TOKENS = 8000
 _FIELDS = ("system", "messages", "tools", "tool_choice", "thinking", "stop_sequences", "cache_control")
 
 
@@ -18,6 +21,12 @@ def confined(body: dict[str, Any]) -> dict[str, Any]:
     return request
 
 
+def most_input_tokens(request: dict[str, Any]) -> int:
+    """No token of text is shorter than a byte, while an image is charged by its pixels, however few its bytes."""
+    sent = to_json(request)
+    return len(sent) + LARGEST_IMAGE_TOKENS * sent.count(b'"type":"image"')
+
+
 def _confine(part: Any) -> None:
     if isinstance(part, list):
         for each in part:
@@ -28,5 +37,7 @@ def _confine(part: Any) -> None:
             part["cache_control"] = {"type": "ephemeral"}
         if isinstance(source := part.get("source"), dict) and source.get("type") not in ("base64", "text", "content"):
             raise ValueError("Images and documents must be sent in the request itself.")
+        if part.get("type") == "document" and isinstance(source, dict) and source["type"] == "base64":
+            raise ValueError("A PDF is not available here, as its size does not bound its cost. Extract its text.")
         _confine(part.get("content"))
         _confine(source)
