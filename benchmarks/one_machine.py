@@ -7,8 +7,10 @@ from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
 
+import psutil
+
 from benchmarks.rig import Figure, median_seconds, task_list, with_quick_runner
-from tests.harness import LIST, Project, any_task, clean_environment, processes_in
+from tests.harness import LIST, Project, any_task, clean_environment, processes_in, until
 from workers.testing import ScriptedModel, call, finish, hang
 
 
@@ -40,6 +42,18 @@ def start(folder: Path, model: ScriptedModel) -> Iterator[Figure]:
     yield Figure("From Ctrl-C until the command and all its processes have ended", max(stops), "s", 2)
 
 
+def cancel(folder: Path, model: ScriptedModel) -> Iterator[Figure]:
+    project = _project(folder, model)
+    model.script(**any_task() | {"test_maker": call("run", command="sleep 600")})
+    process = project.start("run")
+    (sleeper,) = until(lambda: [each for each in psutil.Process().children(True) if each.name() == "sleep"])
+    began = time.monotonic()
+    project.greenloop("cancel", model.requests[0].session)
+    until(lambda: not sleeper.is_running())
+    yield Figure("From typing greenloop cancel until an agent's command has ended", time.monotonic() - began, "s", 2)
+    project.finish(process)
+
+
 def own_share(folder: Path, model: ScriptedModel) -> Iterator[Figure]:
     project, scripts = with_quick_runner(_project(folder, model)), any_task()
     look = call("read_file", path="shop/prices.py")
@@ -54,4 +68,4 @@ def own_share(folder: Path, model: ScriptedModel) -> Iterator[Figure]:
     yield Figure("One task, with an instant model and a near-instant test runner", each, "s", under=0.5)
 
 
-BENCHMARKS = (start, own_share)
+BENCHMARKS = (start, cancel, own_share)

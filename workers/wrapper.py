@@ -26,7 +26,7 @@ from workers.redaction import redact
 from workers.step import Interrupted, Machine, Step
 from workers.steps import find_action
 from workers.workspace.files import check_room
-from workers.workspace.git import GitError
+from workers.workspace.git import STOP, GitError
 
 SUSPECT_AFTER_FAULTS = 3
 HAND_BACK_SECONDS = 5
@@ -135,6 +135,7 @@ class Runner:
                 return
 
     def _perform(self, step: Step) -> Ending:
+        STOP.set(step.attempt.stop)
         folders = (self._machine.environment.cache, Path(tempfile.gettempdir())) if step.spec.repo else ()
         try:
             check_room(*folders)

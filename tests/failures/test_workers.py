@@ -1,6 +1,6 @@
 import signal
+import socket
 import threading
-import time
 
 import psutil
 import pytest
@@ -172,7 +172,7 @@ def test_status_and_run_say_when_no_worker_serves_a_queue(rig):
     project.close()
 
 
-def test_cancel_ends_the_model_call_and_the_subprocesses_within_two_seconds(fleet, client, project, model):
+def test_cancel_ends_the_model_call_and_the_subprocesses(fleet, client, project, model):
     dropped = threading.Event()
 
     def until_dropped(wait):
@@ -188,7 +188,16 @@ def test_cancel_ends_the_model_call_and_the_subprocesses_within_two_seconds(flee
     (sleeper,) = until(lambda: sleepers(fleet.processes[2]))
     for run in runs:
         client.cancel(run)
-    cancelled = time.monotonic()
     until(lambda: dropped.is_set() and has_ended(sleeper))
-    assert time.monotonic() - cancelled < 2
     assert [client.wait(f"{run}-1").status for run in runs] == ["cancelled"] * 2
+
+
+def test_cancel_ends_a_git_command_that_waits_for_a_server(client):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(60)
+        run = client.submit(repo=f"git://127.0.0.1:{server.getsockname()[1]}/shop", input={"task": "Add slugify"})
+        with server.accept()[0] as git:
+            git.settimeout(30)
+            client.cancel(run)
+            # It reads until git has hung up.
+            assert b"git-upload-pack" in git.makefile("rb").read()

@@ -3,13 +3,23 @@
 import os
 import shutil
 import subprocess
+import threading
+import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
+
+import psutil
 
 from orchestrator.core.errors import InputError
+from orchestrator.store.attempt import Superseded
 
+STOP: ContextVar[threading.Event | None] = ContextVar("stop", default=None)
+"""That of the attempt which this thread runs."""
 OLDEST = (2, 38)
 _HOW_TO_CONNECT = ("GIT_SSH", "GIT_SSL", "GIT_ASKPASS", "GIT_CONFIG", "GIT_PROXY", "GIT_EXEC_PATH")
 
@@ -41,6 +51,8 @@ class Git:
         self, *arguments: str, input: bytes = b"", env: Mapping[str, str] = {}, timeout: float = 1800
     ) -> subprocess.CompletedProcess[bytes]:
         command, variables = self.invocation(arguments, env)
+        if arguments[0] in ("fetch", "ls-remote") and (stop := STOP.get()):
+            return _until_stopped(command, variables, stop, timeout)
         return subprocess.run(
             command, input=input, capture_output=True, cwd=self.work_tree or "/", env=variables, timeout=timeout
         )
@@ -50,6 +62,22 @@ class Git:
         quiet = ("-c", "core.hooksPath=/dev/null", "-c", "gc.auto=0", "-c", "maintenance.auto=false")
         named = {name: str(path) for name, path in places.items() if path}
         return [_program(), *quiet, *arguments], {**_environment(self.as_user), **named, **env}
+
+
+def _until_stopped(
+    command: list[str], env: Mapping[str, str], stop: threading.Event, timeout: float
+) -> subprocess.CompletedProcess[bytes]:
+    """For what waits on another machine. A signal that git can catch lets it remove its locks."""
+    deadline = time.monotonic() + timeout
+    with psutil.Popen(command, stdin=DEVNULL, stdout=PIPE, stderr=PIPE, cwd="/", env=env) as git:
+        while not stop.is_set() and time.monotonic() < deadline:
+            with suppress(subprocess.TimeoutExpired):
+                out, err = git.communicate(timeout=0.2)
+                return subprocess.CompletedProcess(command, git.returncode, out, err)
+        for process in (*git.children(recursive=True), git):
+            with suppress(psutil.NoSuchProcess):
+                process.terminate()
+    raise Superseded if stop.is_set() else subprocess.TimeoutExpired("git", timeout)
 
 
 def split(listing: bytes) -> list[str]:

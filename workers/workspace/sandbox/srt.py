@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -13,13 +14,14 @@ from pathlib import Path
 
 from orchestrator.core.errors import InputError
 from workers.workspace.sandbox.backend import Launch, Sandbox
+from workers.workspace.sandbox.policy import Finished, Policy
 from workers.workspace.sandbox.scratch import fresh_scratch
 from workers.workspace.sandbox.supervised import supervised
 from workers.workspace.sandbox.view import Access
 from workers.workspace.sandbox.watch import Running
 
-# srt cannot open the whole network, so set-up gets these and the hosts that its settings name.
-REGISTRIES: tuple[str, ...] = ()
+HOSTS = "GREENLOOP_SETUP_HOSTS"
+"""srt cannot open the whole network, so set-up gets these, and the hosts that its index settings name."""
 MACOS = (
     *("/System/Library", "/System/Cryptexes", "/System/Volumes/Preboot/Cryptexes", "/Library/Apple", "/Library/Java"),
     *("/Library/Developer", "/Library/Frameworks", "/Applications/Xcode.app", "/private/var/select", "/dev"),
@@ -30,6 +32,11 @@ MACOS = (
 class Srt(Sandbox):
     name = "srt"
     seals = False
+
+    def run(self, command: str, policy: Policy, stop: threading.Event | None = None) -> Finished:
+        finished = super().run(command, policy, stop)
+        hint = f"\nUnder srt, set-up reaches only the hosts in {HOSTS}. Add those that your installer downloads from.\n"
+        return replace(finished, output=finished.output + hint) if policy.network and finished.status else finished
 
     @contextmanager
     def _start(self, launch: Launch) -> Iterator[Running]:
@@ -75,4 +82,4 @@ def _settings(launch: Launch, own: list[Path]) -> dict[str, object]:
 def _hosts(launch: Launch) -> list[str]:
     files = (file.read_text(errors="replace") for file in launch.scratch.home.rglob("*") if file.is_file())
     named = re.findall(r"https?://(?:[^/\s@]*@)?([\w-]+(?:\.[\w-]+)+)", " ".join([*launch.env.values(), *files]))
-    return [*REGISTRIES, *dict.fromkeys(named)]
+    return list(dict.fromkeys([*os.environ.get(HOSTS, "").replace(",", " ").split(), *named]))
