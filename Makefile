@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Three processes even on two cores, as many tests wait for a lease or a server.
+PYTEST := $(BIN)/pytest -q -n 3 --dist worksteal
 # The tests run `python` inside the sandbox, which reaches only what is on PATH.
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
@@ -9,13 +11,13 @@ demo: install
 	$(BIN)/greenloop demo
 
 test: install
-	$(BIN)/pytest -q -n auto --maxprocesses 4 -m "not heavy"
+	$(PYTEST) -m "not heavy"
 
 test-all: test test-heavy
 
 .PHONY: test-heavy
 test-heavy: install
-	$(BIN)/pytest -q -n auto --maxprocesses 4 -m heavy
+	$(PYTEST) -m heavy
 
 .PHONY: test-chat
 test-chat: install

@@ -75,7 +75,9 @@ def test_a_function_that_exits_is_a_fault_with_its_reason_and_no_lost_worker(rig
     dispatches = dispatch(rig, "tests.failures.steps:leave")
     runner.claim(dispatches, "clerk")
     runner.run(*dispatches[0])
-    assert [ending.reason for ending in endings(rig, dispatches)[0]] == ["SystemExit: No input."]
+    assert [ending.reason for ending in endings(rig, dispatches)[0]] == [
+        "tests.failures.steps:leave called sys.exit. Return an outcome instead."
+    ]
 
 
 def test_the_pool_goes_on_after_the_machine_has_refused_it_a_thread(monkeypatch):
