@@ -25,13 +25,14 @@ def start(folder: Path, model: ScriptedModel) -> Iterator[Figure]:
     assert project.run(task_list(1)).status == 0
     yield Figure("greenloop status, in local mode", median_seconds(lambda: project.greenloop("status")), "s")
     model.script(planner=hang())
-    firsts, stops, sizes = [], [], []
+    firsts, stops, sizes, shares = [], [], [], []
     for n in range(5):
         project.write({LIST: task_list(1, f"again{n}")})
         count, began = len(model.requests_of("planner")) + 1, time.monotonic()
         process = project.start("run", "--json")
         firsts.append(model.wait_for("planner", count=count).at - began)
         sizes.append(sum(each.memory_info().rss for each in processes_in(folder)) / 1e6)
+        shares.append(sum(each.memory_full_info().pss for each in processes_in(folder)) / 1e6)
         began = time.monotonic()
         process.send_signal(signal.SIGINT)
         stopped = project.finish(process)
@@ -39,6 +40,7 @@ def start(folder: Path, model: ScriptedModel) -> Iterator[Figure]:
         project.greenloop("cancel", stopped.json["session"])
     yield Figure("From greenloop run to the first model request, baseline cached", statistics.median(firsts), "s", 3)
     yield Figure("Local mode while it waits for the model: resident memory, all processes", max(sizes), "MB", 300)
+    yield Figure("The same, with the pages that they share counted once", max(shares), "MB")
     yield Figure("From Ctrl-C until the command and all its processes have ended", max(stops), "s", 2)
 
 

@@ -110,8 +110,10 @@ if __name__ == "__main__":
         print(f"{absent} is left out: `{ENGINES[absent][2]}` is not installed, and micromamba did not bring it.")
     others = [name for name in present if not name.startswith(OURS)]
     measured = race(present, options.rounds)
-    print(*table(measured), "", *targets(measured, others), *growth.figures(), sep="\n")
+    print(*table(measured), "", *targets(measured, others), sep="\n", flush=True)
     rates = {name: round(measured[name, "each"]["steps_s"]) for name in present}
     if options.chart:
         options.chart.write_text(chart(rates))
+    for figure in growth.figures():
+        print(figure, flush=True)
     print(json.dumps({"greenloop": rates[OURS], "peers": {name: rates[name] for name in others}}))

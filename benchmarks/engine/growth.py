@@ -34,9 +34,10 @@ def figures() -> Iterator[Figure]:
     with _fleet(GREENLOOP_KEEP_DAYS="0.000001", GREENLOOP_LEASE_SECONDS="6") as (client, folder):
         workflow, redis, used = write_workflow(folder / "no-op.toml", 1), client.store.redis, []
         for _ in range(FINISHED // WAVE):
-            run_all(client, workflow, ["s"] * WAVE)
+            client.submit_many([{"workflow": workflow, "input": {"name": "s"}}] * WAVE)
             until(lambda: not redis.exists(keys.SUMMARIES), timeout=120)
-            time.sleep(1)
+            # The results stream is trimmed in the sweeper's next round.
+            time.sleep(3)
             used.append(redis.info("memory")["used_memory_dataset"] / 1e6)
     yield Figure(f"Redis's data once {WAVE:,} finished sessions have expired", used[0], "MB")
     yield Figure(f"Redis's data once {FINISHED:,} have", used[-1], "MB", under=round(1.1 * used[0] + 0.5, 1))
