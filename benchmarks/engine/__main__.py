@@ -56,7 +56,7 @@ def contend(name: str, fsync: str, sleep: int) -> dict[str, float]:
     python = sys.executable if name.startswith(OURS) else PLACE / "peers/bin/python"
     with tempfile.TemporaryDirectory() as folder:
         command = [python, "-m", "benchmarks.engine.contender", module, function, folder, fsync, str(sleep)]
-        return json.loads(subprocess.check_output(command, cwd=ROOT).splitlines()[-1])
+        return json.loads(subprocess.check_output(command, cwd=ROOT, timeout=300).splitlines()[-1])
 
 
 def race(names: list[str], rounds: int) -> Results:

@@ -44,4 +44,5 @@ if __name__ == "__main__":
     setting = Setting(Path(folder), fsync == "each", float(sleep))
     os.environ.update(BENCH_RECORD=f"{folder}/record", BENCH_SLEEP=sleep)
     with getattr(importlib.import_module(f"benchmarks.engine.{module}"), function)(setting) as run:
-        print(json.dumps(measure(run, setting.folder / "record", bool(setting.sleep))))
+        print(json.dumps(measure(run, setting.folder / "record", bool(setting.sleep))), flush=True)
+    os._exit(0)

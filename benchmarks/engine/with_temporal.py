@@ -34,10 +34,9 @@ def on_the_development_server(setting: Setting) -> Iterator[Run]:
     port, synchronous = free_port(), "FULL" if setting.fsync_each else "NORMAL"
     server = ["temporal", "server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", str(port)]
     server += ["--db-filename", f"{setting.folder}/temporal.db", "--sqlite-pragma", "journal_mode=WAL"]
-    with (
-        running(*server, "--sqlite-pragma", f"synchronous={synchronous}", stderr=subprocess.DEVNULL),
-        asyncio.Runner() as loop,
-    ):
+    # The loop is never closed: the worker's shutdown sometimes hangs, and the process is about to end.
+    loop = asyncio.Runner()
+    with running(*server, "--sqlite-pragma", f"synchronous={synchronous}", stderr=subprocess.DEVNULL) as process:
         retry(lambda: loop.run(Client.connect(f"127.0.0.1:{port}")))
         client = loop.run(Client.connect(f"127.0.0.1:{port}"))
 
@@ -59,4 +58,5 @@ def on_the_development_server(setting: Setting) -> Iterator[Run]:
 
         worker = loop.get_loop().create_task(work())
         yield lambda names: loop.run(run(names))
-        worker.cancel()
+        assert not worker.done()
+        process.kill()

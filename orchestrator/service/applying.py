@@ -90,12 +90,14 @@ def _check_out_around_the_list(
 
 
 def _check_out(checkout: Checkout, branch: str, head: str, tree: str) -> None:
-    # git guards all other uncommitted work, but takes an ignored file for one that it may overwrite.
+    # git guards all other uncommitted work, but would overwrite an ignored file, and bring back a deleted one.
     added = checkout.paths("diff", "--name-only", "--no-renames", "--diff-filter=AT", "-z", head, tree)
     places = {
         place for path in added for place in (Path(path), *Path(path).parents) if _is_taken(checkout, place, path)
     }
     lost = checkout.paths("ls-files", "--others", "-z", "--", *map(str, places)) if places else []
+    modified = checkout.paths("diff", "--name-only", "--no-renames", "--diff-filter=M", "-z", head, tree)
+    lost += sorted({*modified} & {*checkout.paths("ls-files", "--deleted", "-z")})
     checkout.git("update-index", "-q", "--refresh")
     refusal = b"" if lost else checkout.attempt("read-tree", "-m", "-u", "--dry-run", head, tree).stderr
     if lost or refusal:

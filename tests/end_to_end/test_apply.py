@@ -71,6 +71,15 @@ def test_a_list_that_has_become_a_link_stays_one(repo):
     assert (repo.root / LIST).is_symlink() and (repo.root / "mine.md").read_text().endswith("[x] Add slugify")
 
 
+def test_a_file_that_the_user_has_deleted_is_not_brought_back(repo):
+    land(repo, files={"shop/prices.py": "# Changed.\n"})
+    repo.write({"shop/prices.py": None})
+    before = state(repo)
+    with pytest.raises(InputError, match=r"uncommitted work in shop/prices\.py"):
+        applied(repo)
+    assert state(repo) == before
+
+
 def test_staged_work_stays_staged_and_out_of_the_merge(repo):
     land(repo)
     repo.commit({"README": "Mine.\n"})
