@@ -116,11 +116,13 @@ def demo(
                 "yellow",
             )
         warn(f"The sample project is in {folder}\n")
-        # Its own engine, inside the sample, so that it meets neither a fleet nor the user's own sessions.
+        # Its own engine, so that it meets neither a fleet nor the user's sessions. That lies outside the sample, as
+        # tools look for a manifest in the folders above a workspace, and Landlock lets them see it but not read it.
+        home = tempfile.mkdtemp(prefix="greenloop-demo-home-")
         kept = {name: value for name, value in environment.items() if not name.startswith("GREENLOOP_")}
         os.environ.clear()
-        os.environ.update(kept, GREENLOOP_HOME=str(folder / ".git/greenloop"))
+        os.environ.update(kept, GREENLOOP_HOME=home)
         os.chdir(folder)
         status = attend(lambda: list_errand(None, None), (), json)
-    warn(f"\nTo look around:  cd {folder} && export GREENLOOP_HOME=.git/greenloop && greenloop status")
+    warn(f"\nTo look around:  cd {folder} && export GREENLOOP_HOME={home} && greenloop status")
     raise typer.Exit(status)

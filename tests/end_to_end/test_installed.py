@@ -25,8 +25,15 @@ def test_an_installed_greenloop_runs_the_demo_from_outside_the_checkout(tmp_path
     run("env/bin/pip", "install", "--quiet", str(wanted))
     env = clean_environment(model, tmp_path / "home")
     env["PATH"] = env["PATH"].replace(str(ROOT), "/nowhere")
+    env["TMPDIR"] = str(tmp_path)
+    if source == "wheel":
+        # As on a fresh machine, where Landlock is the sandbox.
+        (tmp_path / "env/bin/bwrap").write_text("#!/bin/sh\nexit 1\n")
+        (tmp_path / "env/bin/bwrap").chmod(0o755)
+        env["PATH"] = f"{tmp_path}/env/bin:{env['PATH']}"
     demo = run(str(tmp_path / "env/bin/greenloop"), "demo", "--repo", "sample", env=env)
     assert "scripted" in demo.stderr
+    assert source != "wheel" or "sandbox: landlock" in demo.stderr
     assert "FAIL" in demo.stderr
     assert "All tasks complete!" in demo.stdout
     assert processes_in(tmp_path) == []
