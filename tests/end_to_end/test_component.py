@@ -64,9 +64,11 @@ def test_the_fix_loop_has_a_limit_and_goes_on_after_approval(project, model):
     model.script(**building(coder=in_turn(*wrong, writes({"shop/slug.py": SLUG_CODE}))))
     first = build(project)
     assert (first.status, model.steps_of("coder")) == (3, 2)
+    # Paused, as a fleet would otherwise finish it before the command is typed again.
+    project.greenloop("pause", first.json["session"])
     project.greenloop("approve", first.only_task["session"])
     second = build(project)
-    assert (second.status, len(project.landed())) == (0, 1)
+    assert (second.status, second.json["session"], len(project.landed())) == (0, first.json["session"], 1)
 
 
 def test_existing_tests_and_fixtures_cannot_be_changed_as_no_reviewer_could_agree(project, model):
