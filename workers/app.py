@@ -3,7 +3,6 @@
 import gc
 import importlib
 import os
-import secrets
 import signal
 import socket
 import threading
@@ -16,13 +15,12 @@ from typing import Any
 import structlog
 from celery import Celery, signals
 from celery.app import trace
-from celery.worker.request import Request
 from redis import RedisError
 
 from orchestrator.core.events import Cancelled
 from orchestrator.store import keys, timers
 from orchestrator.store.attempt import patiently
-from orchestrator.store.connection import OUTAGES, Store
+from orchestrator.store.connection import Store
 from orchestrator.store.envelope import STEP_TASK, celery_settings
 from orchestrator.store.environment import Environment
 from orchestrator.store.stream import send
@@ -54,30 +52,23 @@ def serve(
     Worker(store, machine, agents, Capacity(concurrency, test_runs)).start()
 
 
-class Unacknowledged(Request):
-    """The claim is the acknowledgement, so Celery's own need not wake the event loop for each step."""
-
-    def acknowledge(self) -> None:
-        self.acknowledged = True
-
-
 class Worker:
     def __init__(self, store: Store, machine: Machine, agents: Sequence[str], capacity: Capacity) -> None:
         self._store, self._machine, self._capacity = store, machine, capacity
         self._runner = Runner(store, machine)
         self._serves_all, self._agents = not agents, list(agents or BUILT_IN_AGENTS)
-        self._doorbell = keys.doorbell(secrets.token_hex(8))
         self._deadline = float("inf")
-        transport.install(capacity, self._doorbell, self._runner.claim)
+        transport.install()
         control.install(store, lambda: list(self._runner.active))
-        capacity.wake = self._wake
+        capacity.wake = self._runner.claims.interrupt
         app = Celery("greenloop", set_as_current=True, config_source=celery_settings(store.url), fixups=[])
-        app.task(name=STEP_TASK, typing=False, Request=Unacknowledged)(self._task())
+        app.task(name=STEP_TASK, typing=False)(self._task())
         self._celery: Any = app.WorkController(
             hostname=f"greenloop-{os.getpid()}@{socket.gethostname()}",
             pool_cls=Threads,
             concurrency=capacity.total,
             queues=[keys.queue(agent) for agent in self._agents],
+            ready_callback=lambda _: self._celery.pool.feed_from(self._fetch),
             without_mingle=True,
             without_gossip=True,
             task_events=patiently(lambda: timers.is_present(store, timers.FLOWER)),
@@ -95,12 +86,22 @@ class Worker:
         gc.freeze()
         self._celery.start()
 
+    def _fetch(self) -> None:
+        """Takes no more than there are free slots, so a busy worker holds nothing that an idle one could run."""
+        try:
+            for attempt in self._runner.claim(self._capacity.offer(self._agents)):
+                self._capacity.take(attempt.agent)
+                transport.deliver(self._celery.consumer, attempt)
+        except Exception:
+            log.exception("The worker could not take steps, and tries again")
+            time.sleep(1)
+
     def _task(self) -> Any:
         def step(session: str, token: str, agent: str) -> str:
             try:
                 return self._runner.run(session, token)
             finally:
-                self._capacity.release(keys.queue(agent))
+                self._capacity.release(agent)
 
         return step
 
@@ -108,15 +109,8 @@ class Worker:
         """A step that is revoked before it starts cancels its session, which would otherwise wait for ever."""
         session, token, agent = request.args
         self._runner.claimed.pop((session, token), None)
-        self._capacity.release(keys.queue(agent))
+        self._capacity.release(agent)
         send(self._store, session, Cancelled(reason="Its step was revoked."))
-
-    def _wake(self, polling: bool) -> None:
-        if not polling:
-            self._celery.hub.call_soon(lambda: None)
-            return
-        with suppress(*OUTAGES):
-            self._store.redis.pipeline().lpush(self._doorbell, 1).expire(self._doorbell, 5).execute()
 
     def _drain(self, seconds: float) -> None:
         """Steps stop at their next turn. What is still running after `seconds` is handed back as it is."""
@@ -137,7 +131,7 @@ class Worker:
                     announced = time.monotonic()
             self._machine.draining.wait(pause)
         log.info("The worker is stopping, and hands its steps back", steps=len(self._runner.active))
-        self._wake(polling=True)
+        self._runner.claims.interrupt()
         while self._runner.active and time.monotonic() < self._deadline:
             with suppress(RedisError):
                 self._runner.heartbeat()
@@ -155,12 +149,10 @@ class Worker:
         for agent in timers.agents(self._store):
             if agent not in self._agents:
                 self._agents.append(agent)
-                self._celery.hub.call_soon(self._consume, agent)
+                self._runner.claims.interrupt()
+                # So that Flower lists it among this worker's queues.
+                self._celery.hub.call_soon(consumer.add_task_queue, keys.queue(agent))
                 timers.announce(self._store, [agent])
-
-    def _consume(self, agent: str) -> None:
-        self._celery.consumer.add_task_queue(keys.queue(agent))
-        self._wake(polling=True)
 
 
 def _without_password(stats: Callable[[], dict[str, Any]]) -> dict[str, Any]:

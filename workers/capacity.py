@@ -1,48 +1,56 @@
 """How many steps of each sort a worker runs at once. Model steps wait, while test runs burn cores."""
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 
-from orchestrator.store import keys
+from orchestrator.store.claims import Room
 
-_TESTER, _GIT = keys.queue("tester"), keys.queue("git")
 GIT_SLOTS = 4
 LARGEST_BATCH = 500
-"""Of attempts that are claimed or completed in one script."""
+"""Of attempts of one sort that are claimed, or that are completed, in one script."""
 
 
 class Capacity:
     def __init__(self, waiting_steps: int, test_runs: int) -> None:
-        self._free = {"": waiting_steps, _TESTER: test_runs, _GIT: GIT_SLOTS}
+        self._free = {"": waiting_steps, "tester": test_runs, "git": GIT_SLOTS}
         self.total = sum(self._free.values())
         self._lock = threading.Lock()
+        self._changed = threading.Condition(self._lock)
         self._passed_over: set[str] = set()
-        self._polling = False
+        self._offers = 0
         self.closed = False
-        self.wake: Callable[[bool], None] = lambda polling: None
-        """Makes the worker ask for messages again. It is told whether a request for them is under way."""
+        self.wake: Callable[[], None] = lambda: None
+        """Called when a sort that the last offer left out has room again."""
 
-    def offer(self, queues: Iterable[str]) -> tuple[list[str], int]:
-        """The queues that have room, and the number of messages that any one of them has room for."""
+    def offer(self, agents: Sequence[str]) -> Room:
+        """Waits until there is room for one of these. Those that share their slots take turns to be first."""
+        self._offers += 1
+        first = self._offers % len(agents)
+        sorts: dict[str, tuple[str, ...]] = {}
+        for agent in (*agents[first:], *agents[:first]):
+            sort = self._sort(agent)
+            sorts[sort] = (*sorts.get(sort, ()), agent)
         with self._lock:
-            free = {queue: 0 if self.closed else self._free[self._sort(queue)] for queue in queues}
-            self._passed_over = {self._sort(queue) for queue, room in free.items() if room <= 0}
-            offered = [queue for queue, room in free.items() if room > 0]
-            self._polling = bool(offered)
-            return offered, min([LARGEST_BATCH, *(free[queue] for queue in offered)])
+            self._passed_over = set()
+            while self.closed or not any(self._free[sort] > 0 for sort in sorts):
+                self._changed.wait()
+            self._passed_over = {sort for sort in sorts if self._free[sort] <= 0}
+            return {sorts[sort]: min(self._free[sort], LARGEST_BATCH) for sort in sorts.keys() - self._passed_over}
 
-    def take(self, queue: str) -> None:
+    def take(self, agent: str) -> None:
         with self._lock:
-            self._free[self._sort(queue)] -= 1
+            self._free[self._sort(agent)] -= 1
 
-    def release(self, queue: str) -> None:
+    def release(self, agent: str) -> None:
+        sort = self._sort(agent)
         with self._lock:
-            sort = self._sort(queue)
             self._free[sort] += 1
-            was_full, polling = sort in self._passed_over, self._polling
+            if self._free[sort] == 1:
+                self._changed.notify()
+            was_passed_over = sort in self._passed_over
             self._passed_over.discard(sort)
-        if was_full:
-            self.wake(polling)
+        if was_passed_over:
+            self.wake()
 
-    def _sort(self, queue: str) -> str:
-        return queue if queue in self._free else ""
+    def _sort(self, agent: str) -> str:
+        return agent if agent in self._free else ""

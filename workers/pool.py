@@ -1,4 +1,4 @@
-"""Celery's threads pool, with less to do for each task."""
+"""Celery's threads pool, whose threads fetch their own tasks."""
 
 import threading
 from collections import deque
@@ -9,19 +9,25 @@ from celery.concurrency.base import BasePool, apply_target
 
 
 class Threads(BasePool):
-    """A thread is woken only if none is on its way already, and wakes the next if it leaves tasks behind.
+    """A thread with nothing to do fetches, and runs the first task itself, so that no step waits for a thread to wake.
 
-    So a slow task never holds up another, while quick ones share a thread and do not fight over the interpreter.
+    It wakes another to see to what it leaves, unless one is on its way already. So a slow task never holds up
+    another, while quick ones share a thread and do not fight over the interpreter.
     """
 
-    body_can_be_buffer = True
     signal_safe = False
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self._tasks: deque[tuple[Any, ...]] = deque()
         self._asleep: list[threading.Lock] = []
-        self._lock, self._waking = threading.Lock(), False
+        self._lock, self._waking, self._fetching = threading.Lock(), False, False
+
+    def feed_from(self, fetch: Callable[[], None]) -> None:
+        """`fetch` waits for tasks and gives them to Celery, which applies them here."""
+        self._fetch = fetch
+        with self._lock:
+            self._wake_one()
 
     def on_apply(
         self,
@@ -32,9 +38,7 @@ class Threads(BasePool):
         accept_callback: Any = None,
         **_: Any,
     ) -> None:
-        with self._lock:
-            self._tasks.append((target, args, kwargs, callback, accept_callback))
-            self._wake_one()
+        self._tasks.append((target, args, kwargs, callback, accept_callback))
 
     def _wake_one(self) -> None:
         if self._waking:
@@ -46,21 +50,27 @@ class Threads(BasePool):
             try:
                 threading.Thread(target=self._work, daemon=True).start()
             except RuntimeError:
-                # The machine has no thread to give. The next task to come or to end takes up those that wait.
+                # The machine has no thread to give. The next task to end takes up those that wait.
                 self._waking = False
 
     def _work(self) -> None:
-        bell, woken = threading.Lock(), True
+        bell, woken, fetches = threading.Lock(), True, False
         bell.acquire()
         while True:
             with self._lock:
                 self._waking &= not woken
+                self._fetching &= not fetches
                 task = self._tasks.popleft() if self._tasks else None
-                if task is None:
+                woken, fetches = not task and self._fetching, not task and not self._fetching
+                if fetches:
+                    self._fetching = True
+                elif woken:
                     self._asleep.append(bell)
-                elif self._tasks:
+                elif self._tasks or not self._fetching:
                     self._wake_one()
-            if woken := task is None:
-                bell.acquire()
-            else:
+            if task:
                 apply_target(*task)
+            elif fetches:
+                self._fetch()
+            else:
+                bell.acquire()

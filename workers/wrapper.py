@@ -18,7 +18,8 @@ from orchestrator.core.errors import InputError
 from orchestrator.core.text import clip
 from orchestrator.store import attempt as attempts
 from orchestrator.store.attempt import Attempt, Completion, Superseded
-from orchestrator.store.connection import Store
+from orchestrator.store.claims import Claims, Room
+from orchestrator.store.connection import Line, Store
 from orchestrator.store.crash import crash_point
 from workers import caches
 from workers.capacity import LARGEST_BATCH
@@ -37,6 +38,7 @@ class Runner:
     def __init__(self, store: Store, machine: Machine) -> None:
         self._store, self._machine = store, machine
         self._lease = machine.environment.lease_seconds
+        self.claims, self._line = Claims(store, self._lease), Line(store)
         self.active: set[Attempt] = set()
         self.claimed: dict[tuple[str, str], Attempt] = {}
         """Those that Celery has yet to start. They are not renewed, so one that it drops is not held for ever."""
@@ -47,14 +49,13 @@ class Runner:
     def held(self) -> set[Attempt]:
         return {*self.claimed.copy().values(), *self.active.copy()}
 
-    def claim(self, dispatches: Sequence[tuple[str, str]], agent: str) -> set[tuple[str, str]]:
-        """Of the session ids and tokens in some messages, those that are now this worker's to `run`."""
-        crash_point("message-taken")
+    def claim(self, room: Room) -> list[Attempt]:
+        """Attempts that are now this worker's to `run`."""
         with self._claiming:
-            claimed = attempts.claim_many(self._store, dispatches, agent, self._lease)
-            found = {(attempt.session.id, attempt.token): attempt for attempt in claimed}
-            self.claimed.update(found)
-        return set(found)
+            claimed = self.claims.take(room)
+            for attempt in claimed:
+                self.claimed[attempt.session.id, attempt.token] = attempt
+        return claimed
 
     def run(self, session: str, token: str) -> str:
         """Returns a word for Flower to show."""
@@ -78,23 +79,12 @@ class Runner:
         while self._finished and self._writing.acquire(blocking=False):
             batch = list(self._finished)[:LARGEST_BATCH]
             try:
-                self._complete([self._finished[attempt] for attempt in batch])
+                _complete(self._line, [self._finished[attempt] for attempt in batch])
             finally:
                 self.active.difference_update(batch)
                 for attempt in batch:
                     del self._finished[attempt]
                 self._writing.release()
-
-    def _complete(self, completions: Sequence[Completion]) -> None:
-        """One that Redis refuses is left to its lease, and must not take the others with it."""
-        try:
-            attempts.complete(self._store, completions)
-        except RedisError as error:
-            if len(completions) == 1:
-                log.error("A step's result was refused", error=_storable(str(error)))
-                return
-            for completion in completions:
-                self._complete([completion])
 
     def heartbeat(self) -> None:
         if active := list(self.active):
@@ -108,7 +98,7 @@ class Runner:
             attempt.stop.set()
         completions = [finished.get(attempt) or attempt.completion(Snooze(why="shutdown")) for attempt in held]
         for at in range(0, len(completions), LARGEST_BATCH):
-            self._complete(completions[at : at + LARGEST_BATCH])
+            _complete(self._store, completions[at : at + LARGEST_BATCH])
 
     def _ending(self, step: Step) -> Ending:
         if self._machine.draining.is_set():
@@ -167,6 +157,18 @@ class Runner:
                 with suppress(OSError):
                     step.clone.mend()
             return Fault(reason=reason)
+
+
+def _complete(store: Store, completions: Sequence[Completion]) -> None:
+    """One that Redis refuses is left to its lease, and must not take the others with it."""
+    try:
+        attempts.complete(store, completions)
+    except RedisError as error:
+        if len(completions) == 1:
+            log.error("A step's result was refused", error=_storable(str(error)))
+            return
+        for completion in completions:
+            _complete(store, [completion])
 
 
 def _storable(text: str) -> str:

@@ -16,7 +16,7 @@ from orchestrator.core.text import one_line
 from orchestrator.core.workflow import RUN
 from orchestrator.store import records, sessions, timers
 from orchestrator.store.commit import Change, commit
-from orchestrator.store.connection import OUTAGES, Store
+from orchestrator.store.connection import OUTAGES, Line, Store
 from orchestrator.store.crash import crash_point
 from orchestrator.store.environment import Environment
 from orchestrator.store.stream import Entry, Stream
@@ -29,8 +29,8 @@ log = structlog.get_logger()
 
 class Orchestrator:
     def __init__(self, store: Store, environment: Environment) -> None:
-        self._store, self._environment = store, environment
-        self._stream = Stream(store, secrets.token_hex(8))
+        self._store, self._environment = Line(store), environment
+        self._stream = Stream(self._store, secrets.token_hex(8))
         self._known: dict[str, Session] = {}
         """Sessions as last seen. The commit checks the version, so a stale one costs a second try and nothing else."""
         self._delivered: dict[str, int] = {}

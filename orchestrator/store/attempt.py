@@ -5,9 +5,7 @@ import secrets
 import threading
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import cache
-from itertools import chain
 from typing import Any, TypeVar
 
 from pydantic_core import to_json
@@ -42,9 +40,10 @@ def patiently(command: Callable[[], T]) -> T:
 
 class Attempt:
     def __init__(self, store: Store, session: Session, claim: str) -> None:
-        assert session.visit and session.visit.token
+        agent = session.agent
+        assert session.visit and session.visit.token and agent
         self.store, self.session, self.claim = store, session, claim
-        self.visit, self.token = session.visit, session.visit.token
+        self.visit, self.token, self.agent = session.visit, session.visit.token, agent
         self.stop = threading.Event()
         """Set once the attempt is known to be superseded, to end whatever it waits for."""
         self.paused = session.interrupted
@@ -139,23 +138,6 @@ class Attempt:
 
     def _script(self, name: str, named: list[str], *arguments: str | bytes | float) -> Any:
         return patiently(lambda: self.store.script(name, named, *arguments))
-
-
-def claim(store: Store, id: str, token: str, agent: str, lease_seconds: float) -> Attempt | None:
-    return next(iter(claim_many(store, [(id, token)], agent, lease_seconds)), None)
-
-
-def claim_many(store: Store, dispatches: Sequence[tuple[str, str]], agent: str, lease_seconds: float) -> list[Attempt]:
-    """Of these session ids and tokens, the attempts that were still to be had."""
-    mine, distinct = secrets.token_hex(8), dict.fromkeys(dispatches)
-    named = [keys.LEASES, keys.unclaimed(agent), *(keys.session(id) for id, _ in distinct)]
-    stored = patiently(lambda: store.script("claim", named, mine, lease_seconds, *chain.from_iterable(distinct)))
-    attempts = []
-    for spec, state in zip(stored[::2], stored[1::2], strict=True):
-        # A session that cannot be read must not take the others with it. Its lease runs out.
-        with suppress(ValueError):
-            attempts += [Attempt(store, records.load_session(spec, state), mine)] if spec else []
-    return attempts
 
 
 def complete(store: Store, completions: Sequence[Completion]) -> None:

@@ -84,7 +84,7 @@ def _carry_out(session: Session, command: Command) -> Iterator[Write]:
     match command:
         case Dispatch(agent, step, token):
             yield ("HSET", keys.session(id), "token", token)
-            yield ("publish", keys.queue(agent), keys.unclaimed(agent), agent, id, step_message(id, token, agent, step))
+            yield ("publish", *keys.of_agent(agent), agent, id, step_message(id, token, agent, step))
         case Revoke(agent):
             yield ("HDEL", keys.session(id), "token", "claim")
             yield ("ZREM", keys.LEASES, id)

@@ -5,6 +5,7 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
+import hiredis
 import redis
 from redis._parsers import BaseParser
 from redis.exceptions import MasterDownError, NoScriptError, OutOfMemoryError, ReadOnlyError
@@ -13,6 +14,8 @@ from orchestrator.core.errors import InputError
 from orchestrator.store import keys
 
 FORMAT_VERSION = 1
+Argument = str | bytes | float
+_pack: Any = hiredis.pack_command
 
 
 class Unavailable(redis.ResponseError):
@@ -36,12 +39,12 @@ class Store:
             raise InputError("GREENLOOP_REDIS_URL must begin with redis://, rediss:// or unix://") from None
         self.url = url
 
-    def script(self, name: str, keys: list[str], *arguments: str | bytes | float) -> Any:
+    def script(self, name: str, keys: list[str], *arguments: Argument) -> Any:
         source, sha = _script(name)
         try:
-            return self.redis.execute_command("EVALSHA", sha, len(keys), *keys, *arguments)
+            return self._execute("EVALSHA", sha, len(keys), *keys, *arguments)
         except NoScriptError:
-            return self.redis.execute_command("EVAL", source, len(keys), *keys, *arguments)
+            return self._execute("EVAL", source, len(keys), *keys, *arguments)
 
     def now(self) -> float:
         seconds, microseconds = self.redis.time()
@@ -49,6 +52,36 @@ class Store:
 
     def close(self) -> None:
         self.redis.close()
+
+    def _execute(self, *command: Argument) -> Any:
+        return self.redis.execute_command(*command)
+
+
+class Line(Store):
+    """The store for one thread that is in a hurry and tries again after an outage: its scripts bypass the pool."""
+
+    def __init__(self, store: Store) -> None:
+        self.redis, self.url = store.redis, store.url
+        self._connection = store.redis.connection_pool.make_connection()
+
+    def ask(self, *commands: tuple[Argument, ...]) -> Any:
+        """Sends them at once. Returns the reply to the last, as Redis gave it."""
+        self._connection.send_packed_command([b"".join(map(_pack, commands))], check_health=False)
+        try:
+            for _ in commands:
+                reply = self._connection.read_response()
+        except redis.ResponseError:
+            # Later replies may be on their way.
+            self._connection.disconnect()
+            raise
+        return reply
+
+    def script_after(self, blocking: tuple[Argument, ...], name: str, keys: list[str], *arguments: Argument) -> Any:
+        """Redis runs it the moment that the wait ends, so it shares the fsync of the write that ended it."""
+        return self.ask(blocking, ("EVALSHA", _script(name)[1], len(keys), *keys, *arguments))
+
+    def _execute(self, *command: Argument) -> Any:
+        return self.ask(command)
 
 
 def connect(url: str) -> Store:

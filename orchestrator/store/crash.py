@@ -9,7 +9,6 @@ from typing import Literal
 Point = Literal[
     "event-read",
     "decision-committed",
-    "message-taken",
     "step-claimed",
     "money-reserved",
     "reply-received",

@@ -1,33 +1,30 @@
 """A Celery message as kombu's Redis transport stores it. A test holds this to what `send_task` writes."""
 
-from base64 import b64decode, b64encode
+from base64 import b64encode
 from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 
-from pydantic_core import from_json, to_json
+from pydantic_core import to_json
 
 from orchestrator.store import keys
 
 STEP_TASK = "greenloop.step"
-PLAIN_JSON = "application/x-greenloop+json"
 _NO_CANVAS = {"callbacks": None, "errbacks": None, "chain": None, "chord": None}
 
 
 def step_message(session: str, token: str, agent: str, step: str) -> str:
     """It carries ids only, so nothing in a queue or in Flower is secret."""
-    return to_json(step_envelope(session, token, agent, f"{agent}: {step}")).decode()
+    return _message(step_headers(session, token, agent, step), keys.queue(agent), [session, token, agent], {})
 
 
-def read_message(stored: bytes, queue: str) -> tuple[str, str, str, str] | None:
-    """Its session, token, agent and name, from which it is built anew for Celery. None if it is not a step."""
-    try:
-        found = from_json(stored)
-        (session, token, agent), *_ = from_json(b64decode(found["body"]))
-        parts = (session, token, agent, found["headers"]["shadow"])
-    except (ValueError, LookupError, TypeError):
-        return None
-    sound = all(isinstance(part, str) for part in parts) and ":" not in session and keys.queue(agent) == queue
-    return parts if sound else None
+def step_headers(session: str, token: str, agent: str, step: str) -> dict[str, Any]:
+    """claim.lua reads the session and the token from the task's id."""
+    headers = _headers(STEP_TASK, f"{session}@{token}", [session, token, agent], {})
+    return headers | {"shadow": f"{agent}: {step}", "root_id": session}
+
+
+def task_message(task: str, id: str, queue: str, keywords: dict[str, Any]) -> str:
+    return _message(_headers(task, id, [], keywords), queue, [], keywords)
 
 
 def celery_settings(url: str) -> dict[str, Any]:
@@ -43,7 +40,7 @@ def celery_settings(url: str) -> dict[str, Any]:
         "broker_connection_max_retries": None,
         "broker_connection_retry_on_startup": True,
         "broker_channel_error_retry": True,
-        "accept_content": ["json", PLAIN_JSON],
+        "accept_content": ["json"],
         "task_ignore_result": True,
         "worker_disable_rate_limits": True,
         "worker_prefetch_multiplier": 0,
@@ -68,33 +65,30 @@ def _broker_url(url: str) -> str:
     return parts._replace(path=f"/{database}", query=urlencode(query)).geturl()
 
 
-def step_envelope(session: str, token: str, agent: str, name: str) -> dict[str, Any]:
-    id, arguments = f"{session}@{token}", [session, token, agent]
-    return task_message(STEP_TASK, id, keys.queue(agent), arguments, {}, shadow=name, root_id=session)
-
-
-def task_message(
-    task: str, id: str, queue: str, arguments: list[str], keywords: dict[str, Any], **headers: str
-) -> dict[str, Any]:
+def _headers(task: str, id: str, arguments: list[str], keywords: dict[str, Any]) -> dict[str, Any]:
     return {
+        "lang": "py",
+        "task": task,
+        "id": id,
+        "argsrepr": repr(arguments),
+        "kwargsrepr": repr(keywords),
+        "ignore_result": True,
+    }
+
+
+def _message(headers: dict[str, Any], queue: str, arguments: list[str], keywords: dict[str, Any]) -> str:
+    envelope = {
         "body": b64encode(to_json([arguments, keywords, _NO_CANVAS])).decode(),
         "content-encoding": "utf-8",
         "content-type": "application/json",
-        "headers": {
-            "lang": "py",
-            "task": task,
-            "id": id,
-            **headers,
-            "argsrepr": repr(arguments),
-            "kwargsrepr": repr(keywords),
-            "ignore_result": True,
-        },
+        "headers": headers,
         "properties": {
-            "correlation_id": id,
+            "correlation_id": headers["id"],
             "delivery_mode": 2,
             "delivery_info": {"exchange": "", "routing_key": queue},
             "priority": 0,
             "body_encoding": "base64",
-            "delivery_tag": id,
+            "delivery_tag": headers["id"],
         },
     }
+    return to_json(envelope).decode()

@@ -69,6 +69,14 @@ def unclaimed(agent: str) -> str:
     return f"greenloop:unclaimed:{agent}"
 
 
+def bell(agent: str) -> str:
+    return f"greenloop:bell:{agent}"
+
+
+def of_agent(agent: str) -> tuple[str, str, str]:
+    return queue(agent), bell(agent), unclaimed(agent)
+
+
 def baseline(digest: str) -> str:
     return f"greenloop:baseline:{digest}"
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pydantic_core import from_json, to_json
+from pydantic_core import from_json
 
 from orchestrator.core.jobs import JobResult, result_of
 from orchestrator.core.session import Reply, Session
@@ -28,7 +28,7 @@ def trim(store: Store, keep_seconds: float) -> None:
 def reply(result: JobResult, to: Reply, id: str) -> str:
     if not to.celery:
         return result.model_dump_json()
-    return to_json(task_message(RESULT_TASK, id, to.queue, [], result.model_dump())).decode()
+    return task_message(RESULT_TASK, id, to.queue, result.model_dump())
 
 
 def last_position(store: Store) -> bytes:

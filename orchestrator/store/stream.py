@@ -2,13 +2,12 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 import redis
 
 from orchestrator.core.events import Event
 from orchestrator.store import keys
-from orchestrator.store.connection import Store
+from orchestrator.store.connection import Line, Store
 
 BATCH = 200
 SET_ASIDE_KEPT = 1000
@@ -22,14 +21,15 @@ class Entry:
 
 
 class Stream:
-    def __init__(self, store: Store, consumer: str) -> None:
-        self._redis = store.redis
+    def __init__(self, line: Line, consumer: str) -> None:
+        self._line, self._redis = line, line.redis
         self._consumer = consumer
 
     def read(self, block_seconds: float | None) -> list[Entry]:
-        block = None if block_seconds is None else max(1, int(block_seconds * 1000))
+        block = () if block_seconds is None else ("BLOCK", max(1, int(block_seconds * 1000)))
+        group = ("GROUP", keys.GROUP, self._consumer)
         try:
-            found = self._redis.xreadgroup(keys.GROUP, self._consumer, {keys.EVENTS: ">"}, BATCH, block)
+            found = self._line.ask(("XREADGROUP", *group, "COUNT", BATCH, *block, "STREAMS", keys.EVENTS, ">"))
         except redis.ResponseError as error:
             if not str(error).startswith(("NOGROUP", "UNBLOCKED")):
                 raise
@@ -43,8 +43,8 @@ class Stream:
 
     def take_over(self, idle_seconds: float) -> list[Entry]:
         """Entries that were read that long ago and never applied."""
-        found = self._redis.xautoclaim(keys.EVENTS, keys.GROUP, self._consumer, int(idle_seconds * 1000), count=BATCH)
-        return _entries(found[1])
+        whose = (keys.EVENTS, keys.GROUP, self._consumer)
+        return _entries(self._line.ask(("XAUTOCLAIM", *whose, int(idle_seconds * 1000), "0-0", "COUNT", BATCH))[1])
 
     def deliveries(self, entry: Entry) -> int:
         pending = self._redis.xpending_range(keys.EVENTS, keys.GROUP, entry.id, entry.id, 1)
@@ -67,9 +67,11 @@ def send(store: Store, session: str, event: Event) -> None:
     store.redis.xadd(keys.EVENTS, {"session": session, "event": event.but(at=store.now()).model_dump_json()})
 
 
-def _entries(found: list[tuple[bytes, dict[bytes, Any] | None]]) -> list[Entry]:
-    return [
-        Entry(id.decode(), fields.get(b"session", b"").decode(errors="replace"), fields.get(b"event", b""))
-        for id, fields in found
-        if fields
-    ]
+def _entries(found: list[tuple[bytes, list[bytes]]]) -> list[Entry]:
+    entries = []
+    for id, parts in found:
+        fields = dict(zip(parts[::2], parts[1::2], strict=True))
+        entries.append(
+            Entry(id.decode(), fields.get(b"session", b"").decode(errors="replace"), fields.get(b"event", b""))
+        )
+    return entries

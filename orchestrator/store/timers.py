@@ -38,7 +38,7 @@ def republish(store: Store, numbers: dict[str, int]) -> None:
         lost = {id.decode(): score for id, score in found}
         for id, session in sessions.load_readable(store, lost)[0].items():
             token, step = session.token or "", session.visit.step if session.visit else ""
-            named = [keys.session(id), keys.queue(agent), keys.unclaimed(agent), keys.PUBLISHED]
+            named = [keys.session(id), keys.PUBLISHED, *keys.of_agent(agent)]
             store.script("republish", named, id, token, agent, step_message(id, token, agent, step), lost[id])
 
 

@@ -6,7 +6,7 @@ from orchestrator.store import connection
 
 CHECKS = {
     b"return redis.call('HGET', session, 'claim') == claim": b"return true",
-    b"local free = token == offered and (not claim or claim == ARGV[1])": b"local free = true",
+    b"local free = token == offered and not claim": b"local free = true",
 }
 _whole = connection._script
 assert all(check in _whole("claim")[0] for check in CHECKS)

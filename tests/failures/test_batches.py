@@ -5,7 +5,6 @@ import threading
 import pytest
 
 from orchestrator.service.engine import Orchestrator
-from orchestrator.store import attempt as attempts
 from orchestrator.store import keys, sessions
 from orchestrator.store.environment import Environment
 from orchestrator.store.ledger import Cap, Contended, Cost
@@ -15,6 +14,8 @@ from workers.pool import Threads
 from workers.step import Machine
 from workers.steps.function import load_functions
 from workers.wrapper import Runner
+
+ROOM = {("clerk",): 10}
 
 
 @pytest.fixture
@@ -43,8 +44,9 @@ def kinds(rig, dispatches):
     return [[ending.kind for ending in each] for each in endings(rig, dispatches)]
 
 
-def test_a_call_waits_for_the_reservation_of_one_that_was_claimed_with_it(rig):
-    first, second = attempts.claim_many(rig.store, dispatch(rig, NOTE, NOTE), "clerk", 30)
+def test_a_call_waits_for_the_reservation_of_one_that_was_claimed_with_it(rig, runner):
+    dispatch(rig, NOTE, NOTE)
+    first, second = runner.claim(ROOM)
     caps = [Cap(keys.ledger("shared"), "usd", usd=1)]
     first.reserve(Cost(600_000_000), caps)
     assert second.reserve(Cost(600_000_000), caps) == Contended()
@@ -52,7 +54,7 @@ def test_a_call_waits_for_the_reservation_of_one_that_was_claimed_with_it(rig):
 
 def test_a_stopping_worker_stores_what_is_finished_and_hands_back_what_has_not_begun(rig, runner):
     finished, _ = dispatches = dispatch(rig, NOTE, NOTE)
-    runner.claim(dispatches, "clerk")
+    runner.claim(ROOM)
     with runner._writing:
         runner.run(*finished)
         runner.hand_back()
@@ -61,7 +63,7 @@ def test_a_stopping_worker_stores_what_is_finished_and_hands_back_what_has_not_b
 
 def test_a_result_that_redis_refuses_does_not_take_its_batch_with_it(rig, runner):
     dispatches = dispatch(rig, NOTE, NOTE, NOTE)
-    runner.claim(dispatches, "clerk")
+    runner.claim(ROOM)
     runner.claimed[dispatches[0]].put(b"A patch")
     rig.redis.set(keys.blobs(dispatches[0][0]), "No hash")
     with runner._writing:
@@ -73,7 +75,7 @@ def test_a_result_that_redis_refuses_does_not_take_its_batch_with_it(rig, runner
 
 def test_a_function_that_exits_is_a_fault_with_its_reason_and_no_lost_worker(rig, runner):
     dispatches = dispatch(rig, "tests.failures.steps:leave")
-    runner.claim(dispatches, "clerk")
+    runner.claim(ROOM)
     runner.run(*dispatches[0])
     assert [ending.reason for ending in endings(rig, dispatches)[0]] == [
         "tests.failures.steps:leave called sys.exit. Return an outcome instead."
@@ -84,9 +86,13 @@ def test_the_pool_goes_on_after_the_machine_has_refused_it_a_thread(monkeypatch)
     def refuse(_):
         raise RuntimeError("can't start new thread")
 
+    def fetch():
+        if done:
+            threading.Event().wait()
+        monkeypatch.setattr(threading.Thread, "start", refuse)
+        for number in "12":
+            pool.on_apply(int, (number,), {}, done.append)
+
     pool, done = Threads(2), []
-    with monkeypatch.context() as patch:
-        patch.setattr(threading.Thread, "start", refuse)
-        pool.on_apply(int, ("1",), {}, done.append)
-    pool.on_apply(int, ("2",), {}, done.append)
-    until(lambda: sorted(done) == [1, 2], timeout=10)
+    pool.feed_from(fetch)
+    until(lambda: done == [1, 2], timeout=10)

@@ -5,14 +5,11 @@ from base64 import b64decode
 
 import pytest
 from celery import Celery
-from kombu.transport.redis import Transport
 
 from orchestrator.store import keys
 from orchestrator.store.envelope import STEP_TASK, celery_settings, step_message
 from tests.failures.rig import GATE, NOTE
 from tests.harness import until
-from workers import transport
-from workers.capacity import Capacity
 
 
 def test_workers_and_orchestrators_go_on_through_restarts_of_redis(rig):
@@ -81,8 +78,8 @@ def test_malformed_messages_neither_kill_a_worker_nor_block_its_queue(rig):
     rig.orchestrator()
     worker = rig.clerk("--concurrency", "1")
     until(lambda: worker.poll() is not None or rig.client.session(id).end)
-    assert worker.poll() is None
-    assert rig.fleet.log().count("A message that is not a step was dropped") == 8
+    assert (worker.poll(), rig.redis.llen(keys.queue("clerk"))) == (None, 0)
+    assert rig.fleet.log().count("Messages that are not steps were dropped") == 6
 
 
 def test_the_envelope_is_what_send_task_writes(rig):
@@ -99,19 +96,3 @@ def test_the_envelope_is_what_send_task_writes(rig):
             name: wanted[name] for name in wanted.keys() - optional
         }
     assert ours == theirs
-
-
-def test_a_channel_closes_wholly_though_redis_went_while_it_waited_for_a_message(own_fleet, monkeypatch):
-    """In a worker it depends on which connection is seen to break first, so here the order is fixed."""
-    monkeypatch.setattr(Transport, "Channel", Transport.Channel)
-    transport.install(Capacity(1, 1), keys.doorbell("test"), lambda *_: set())
-    with Celery(config_source=celery_settings(own_fleet.url), set_as_current=False) as app:
-        connection = app.connection_for_read()
-        channel = connection.channel()
-        channel.basic_consume(keys.queue("clerk"), True, print, "tag")
-        connection.transport.cycle._register_BRPOP(channel)
-        own_fleet.server.kill()
-        own_fleet.server.wait()
-        channel.close()
-        assert channel.closed
-        assert channel not in connection.transport.channels

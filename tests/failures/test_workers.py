@@ -9,6 +9,7 @@ from orchestrator.core.endings import Verdict
 from orchestrator.store import attempt as attempts
 from orchestrator.store import keys, sessions, timers
 from orchestrator.store.attempt import Superseded
+from orchestrator.store.claims import Claims
 from orchestrator.store.envelope import step_message
 from orchestrator.store.ledger import Cap, Cost
 from tests.failures.rig import GATE, NOTE
@@ -81,7 +82,7 @@ def test_a_worker_that_wakes_after_its_lease_changes_nothing(rig):
 
 def test_an_attempt_that_has_lost_its_lease_can_neither_journal_nor_spend_nor_complete(rig):
     id = rig.submit(NOTE)
-    attempt = attempts.claim(rig.store, id, rig.client.session(id).token, "clerk", 30)
+    (attempt,) = Claims(rig.store, 30).take({("clerk",): 1})
     attempt.put(b"a patch")
     timers.sweep(rig.store, lapsed_by=float("inf"))
     before = {key: rig.redis.dump(key) for key in rig.redis.keys("*")}
@@ -97,7 +98,7 @@ def test_an_attempt_that_has_lost_its_lease_can_neither_journal_nor_spend_nor_co
 
 def test_an_attempt_stops_when_redis_has_lost_the_end_of_its_journal(rig):
     id = rig.submit(NOTE)
-    attempt = attempts.claim(rig.store, id, rig.client.session(id).token, "clerk", 30)
+    (attempt,) = Claims(rig.store, 30).take({("clerk",): 1})
     for kind in ("start", "reply"):
         attempt.write_journal({"kind": kind})
     rig.redis.rpop(keys.journal(id))

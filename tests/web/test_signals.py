@@ -8,6 +8,7 @@ from orchestrator import Client
 from orchestrator.core.endings import Verdict
 from orchestrator.service.engine import Orchestrator
 from orchestrator.store import attempt, feed, keys, listing, timers
+from orchestrator.store.claims import Claims
 from orchestrator.store.outbox import Outbox
 from tests.harness import ROOT, until
 from tests.web.serving import GATE, PARKED, Server, metrics, receiver
@@ -51,9 +52,10 @@ def test_a_lost_lease_shows_in_the_metrics_the_log_and_the_sessions_one_trace(ba
             id = server.submit(PARKED)
             queued = metrics(server)
             assert (queued["greenloop_queue_length", "nobody"], queued["greenloop_worker_hosts", "nobody"]) == (1, 0)
-            assert attempt.claim(client.store, id, lost := client.session(id).token, "nobody", 30)
+            claims = Claims(client.store, 30)
+            lost = claims.take({("nobody",): 1})[0].token
             engine.recover()
-            held = attempt.claim(client.store, id, second := client.session(id).token, "nobody", 30)
+            (held,) = claims.take({("nobody",): 1})
             attempt.complete(client.store, [held.completion(Verdict(outcome="success"))])
             engine.drain()
             until(lambda: ("greenloop_sessions_ended_total", "run", "done") in metrics(server))
@@ -78,7 +80,7 @@ def test_a_lost_lease_shows_in_the_metrics_the_log_and_the_sessions_one_trace(ba
     logged = [json.loads(line) for line in server.log.read_text().splitlines()]
     assert [(each["session"], each["step"], each["attempt"]) for each in logged if "attempt" in each] == [
         (id, "s", lost),
-        (id, "s", second),
+        (id, "s", held.token),
     ]
     sent = [ExportTraceServiceRequest.FromString(body) for _, body in posts.queue]
     *steps, whole = [span for each in sent for span in each.resource_spans[0].scope_spans[0].spans]

@@ -1,23 +1,39 @@
--- Gives each attempt to the first worker that asks for it.
--- KEYS  1 the leases; 2 the agent's unclaimed dispatches; then the sessions
--- ARGV  1 the worker's claim; 2 the lease, in seconds; then a session id and a token for each
--- Returns each session's spec and state, or nil for both.
+-- Takes messages from the queues, and gives the worker each attempt that one names and nobody has.
+-- KEYS  1 the leases; then for each agent its queue, its bell and its unclaimed dispatches
+-- ARGV  1 the worker's claim; 2 the lease, in seconds; 3 the prefix of sessions' keys; 4 whether this is a repeat;
+--       then for each agent the worker's room, or nothing if it shares what the agent before it leaves
+-- Returns the number of messages that were not steps, and then a spec and a state for each attempt.
 
-local found, ids, leases, due = {}, {}, {}, string.format('%.3f', now() + ARGV[2])
-for i = 3, #KEYS do
-  local id, offered = ARGV[2 * i - 3], ARGV[2 * i - 2]
-  local token, claim, spec, state = unpack(redis.call('HMGET', KEYS[i], 'token', 'claim', 'spec', 'state'))
-  local free = token == offered and (not claim or claim == ARGV[1])
-  if free then
-    redis.call('HSET', KEYS[i], 'claim', ARGV[1])
-    ids[#ids + 1] = id
-    leases[#leases + 1] = due
-    leases[#leases + 1] = id
-  end
-  found[2 * i - 5], found[2 * i - 4] = free and spec, free and state
+local found, room = { 0 }, 0
+local function give(id, spec, state)
+  redis.call('ZADD', KEYS[1], string.format('%.3f', now() + ARGV[2]), id)
+  found[#found + 1], found[#found + 2] = spec, state
 end
-if #ids > 0 then
-  redis.call('ZADD', KEYS[1], unpack(leases))
-  redis.call('ZREM', KEYS[2], unpack(ids))
+
+if ARGV[4] == '1' then
+  for _, id in ipairs(redis.call('ZRANGE', KEYS[1], 0, -1)) do
+    local claim, spec, state = unpack(redis.pcall('HMGET', ARGV[3] .. id, 'claim', 'spec', 'state'))
+    if claim == ARGV[1] then give(id, spec, state) end
+  end
+  if #found > 1 then return found end
+end
+for i = 2, #KEYS, 3 do
+  room = tonumber(ARGV[5 + (i - 2) / 3]) or room
+  for _, message in ipairs(room > 0 and redis.call('RPOP', KEYS[i], room) or {}) do
+    local id, offered = string.match(message, '"id": ?"([^"@:]+)@([^"]+)"')
+    if id then
+      local token, claim, spec, state = unpack(redis.pcall('HMGET', ARGV[3] .. id, 'token', 'claim', 'spec', 'state'))
+      local free = token == offered and not claim
+      if free then
+        give(id, spec, state)
+        redis.call('HSET', ARGV[3] .. id, 'claim', ARGV[1])
+        redis.call('ZREM', KEYS[i + 2], id)
+        room = room - 1
+      end
+    else
+      found[1] = found[1] + 1
+    end
+  end
+  if redis.call('EXISTS', KEYS[i]) == 1 then ring(KEYS[i + 1]) else redis.call('DEL', KEYS[i + 1]) end
 end
 return found

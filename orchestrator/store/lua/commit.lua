@@ -15,7 +15,7 @@ for i, decision in ipairs(cjson.decode(ARGV[2])) do
     if decision.entry then redis.call('XDEL', KEYS[1], decision.entry) end
     for _, write in ipairs(decision.writes) do
       if write[1] == 'publish' then
-        publish(write[2], write[3], KEYS[2], write[4], write[5], write[6])
+        publish(KEYS[2], unpack(write, 2))
       elseif write[1] == 'reply' then
         -- A stranger named this key, and it may be no list.
         redis.pcall('LPUSH', write[2], write[3])

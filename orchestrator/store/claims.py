@@ -1,0 +1,58 @@
+"""How a worker comes by attempts: one request waits for a queue's bell, takes messages, and claims what they name."""
+
+import secrets
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+import structlog
+from redis.exceptions import NoScriptError
+
+from orchestrator.store import keys, records
+from orchestrator.store.attempt import Attempt, patiently
+from orchestrator.store.connection import OUTAGES, Line, Store
+
+Room = Mapping[tuple[str, ...], int]
+"""How many attempts a worker can take, for each group of agents that share their slots."""
+log = structlog.get_logger()
+
+
+class Claims:
+    """One thread at a time may `take`."""
+
+    def __init__(self, store: Store, lease_seconds: float) -> None:
+        self._store, self._line, self._lease = store, Line(store), lease_seconds
+        self._name, self._requests = secrets.token_hex(8), 0
+        self._doorbell, self._wait = keys.doorbell(self._name), min(1, lease_seconds / 3)
+
+    def take(self, room: Room) -> list[Attempt]:
+        """Waits up to a second for the first."""
+        self._requests += 1
+        mine = f"{self._name}.{self._requests}"
+        dropped, *stored = self._ask(mine, room)
+        if dropped:
+            log.warning("Messages that are not steps were dropped", count=dropped)
+        attempts = []
+        for spec, state in zip(stored[::2], stored[1::2], strict=True):
+            # A session that cannot be read must not take the others with it. Its lease runs out.
+            with suppress(ValueError, TypeError, AttributeError):
+                attempts.append(Attempt(self._store, records.load_session(spec, state), mine))
+        return attempts
+
+    def interrupt(self) -> None:
+        """Ends the wait that is under way, or else the next."""
+        with suppress(*OUTAGES):
+            self._store.redis.pipeline().lpush(self._doorbell, 1).expire(self._doorbell, 5).execute()
+
+    def _ask(self, mine: str, room: Room) -> Any:
+        named = [keys.LEASES, *(key for agents in room for agent in agents for key in keys.of_agent(agent))]
+        shares = ["" if place else str(most) for agents, most in room.items() for place in range(len(agents))]
+        bells = (self._doorbell, *named[2::3])
+        wait, asked = ("BLMPOP", str(self._wait), str(len(bells)), *bells, "RIGHT"), time.time()
+        with suppress(NoScriptError, *OUTAGES):
+            reply = self._line.script_after(wait, "claim", named, mine, self._lease, keys.SESSION, 0, *shares)
+            # If this process was frozen while the reply waited for it, the attempts may be another's by now.
+            if time.time() - asked < self._lease * 2 / 3:
+                return reply
+        return patiently(lambda: self._line.script("claim", named, mine, self._lease, keys.SESSION, 1, *shares))
