@@ -4,9 +4,9 @@ from typing import Annotated, Literal
 
 import typer
 
+from orchestrator.cli.entry_points import part
 from orchestrator.cli.options import Id, Json, Repo
 from orchestrator.cli.output import emit, say
-from orchestrator.cli.parts import part
 from orchestrator.core.errors import InputError
 
 commands = typer.Typer()

@@ -30,7 +30,8 @@ def chat(
     ] = "en_US-ljspeech-medium",
 ) -> None:
     """Say what you want, confirm it, and ask how it is going."""
-    from orchestrator.cli.chatting import Chat, Keyboard
+    from orchestrator.cli.chatting import Chat
+    from orchestrator.cli.keyboard import Keyboard
     from orchestrator.client import Client
     from orchestrator.service.orders import find_checkout
 

@@ -1,17 +1,13 @@
 """Carries out the conversation's moves on the engine, and brings it the news."""
 
-import os
-import queue
-import signal
 import sys
-import threading
 import time
 from contextlib import suppress
 from typing import Any, Protocol, assert_never
 
 from orchestrator.cli import closing
-from orchestrator.cli.output import say
-from orchestrator.cli.progress import UNSERVED_SECONDS, unserved_warning
+from orchestrator.cli.signals import interrupt_once
+from orchestrator.cli.unserved import UNSERVED_SECONDS, unserved_warning
 from orchestrator.client import Client
 from orchestrator.core import conversation as talk
 from orchestrator.core.answers import read_answer, says_stop
@@ -42,43 +38,6 @@ class Person(Protocol):
     def tell(self, text: str) -> None: ...
 
 
-class Keyboard:
-    def __init__(self) -> None:
-        self.live = os.isatty(0)
-        self._prompted = False
-        self._lines: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
-        threading.Thread(target=self._read, daemon=True).start()
-
-    def listen(self, seconds: float) -> str | None:
-        if self.live and not self._prompted:
-            say("> ", bold=True, end="")
-            self._prompted = True
-        try:
-            line = self._lines.get(timeout=seconds)
-        except queue.Empty:
-            return None
-        if line is None:
-            self.tell("")
-            raise EOFError
-        self._prompted = False
-        text = line.decode("utf-8-sig", errors="replace").replace("\0", "").strip()
-        if text and not self.live:
-            say(f"> {one_line(text)}", bold=True)
-        return text
-
-    def tell(self, text: str) -> None:
-        if text or self._prompted:
-            say("\n" * (self._prompted and bool(text)) + text)
-        self._prompted = False
-
-    def _read(self) -> None:
-        # Not sys.stdin, whose lock this thread would still hold when the interpreter exits.
-        with suppress(OSError), os.fdopen(os.dup(0), "rb") as lines:
-            for line in lines:
-                self._lines.put(line)
-        self._lines.put(None)
-
-
 class Chat:
     def __init__(self, client: Client, checkout: Checkout, person: Person) -> None:
         self._client, self._store, self._checkout, self._person = client, client.store, checkout, person
@@ -89,8 +48,7 @@ class Chat:
         self._looked, self._missing = time.monotonic(), ""
 
     def run(self) -> int:
-        for ending in (signal.SIGTERM, signal.SIGHUP):
-            signal.signal(ending, signal.default_int_handler)
+        interrupt_once()
         try:
             self._client.start_engine()
             self._greet()

@@ -6,7 +6,7 @@ from typing import Any
 
 from orchestrator.cli.briefly import briefly, refuse_if_held
 from orchestrator.cli.output import say, warn
-from orchestrator.cli.progress import unserved_warning
+from orchestrator.cli.unserved import unserved_warning
 from orchestrator.client import Client
 from orchestrator.core.errors import InputError, OrchestratorError, Refused
 from orchestrator.core.events import Started, StepCompleted

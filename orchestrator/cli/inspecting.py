@@ -5,8 +5,7 @@ from typing import Annotated
 import typer
 
 from orchestrator.cli.options import Id, Json, ListFile, Repo
-from orchestrator.cli.output import COLOURS, emit, say, warn
-from orchestrator.core.text import duration
+from orchestrator.cli.output import emit, say, warn
 
 commands = typer.Typer()
 
@@ -43,10 +42,9 @@ def status(
     json: Json = False,
 ) -> None:
     """Show sessions at a glance."""
-    from orchestrator.cli.progress import unserved_warning
-    from orchestrator.cli.viewing import in_repository
+    from orchestrator.cli import glance
+    from orchestrator.cli.unserved import unserved_warning
     from orchestrator.client import Client
-    from orchestrator.core.text import one_line
     from orchestrator.service.account import ASIDES
     from orchestrator.store import timers
 
@@ -57,29 +55,12 @@ def status(
             client.session(id)
             listed = [each for each in listed if id in (each["id"], each["run"])]
         elif not everywhere:
-            listed = [each for each in in_repository(listed, repo) if each["workflow"] not in ASIDES]
+            listed = [each for each in glance.in_repository(listed, repo) if each["workflow"] not in ASIDES]
         now, unserved = client.store.now(), [] if client.is_local else timers.unserved(client.store)
     if json:
         emit({"sessions": listed, "unserved": unserved})
         return
-    shown = (
-        listed if id or everywhere else [each for each in listed[:-40] if each["status"] != "done"][-60:] + listed[-40:]
-    )
-    width = max((len(each["id"]) for each in shown), default=0)
-    step_width = max([13, *(len(each["step"] or "") for each in shown)]) + 2
-    heading = f"{'ID':<{width}}  {'STATUS':<10}{'STEP':<{step_width}}{'CHANGED':<13}WHAT"
-    say(heading if shown else "There are no sessions.", bold=bool(shown))
-    # A task is indented, so it has to stand under its own run.
-    places = {each["id"]: at for at, each in enumerate(listed)}
-    for each in sorted(shown, key=lambda each: places.get(each["run"], places[each["id"]])):
-        what = ("  " if each["run"] else "") + one_line(each["title"], 70)
-        changed = f"{duration(now - each['updated'])} ago"
-        row = f"{each['id']:<{width}}  {each['status']:<10}{each['step'] or '':<{step_width}}{changed:<13}{what}"
-        say(row, COLOURS.get(each["status"]))
-        if each["reason"] and (each["run"] or each["step"]):
-            say(f"{'':<{width + 2}}{one_line(each['reason'], 160)}")
-    if len(shown) < len(listed):
-        say(f"{len(listed) - len(shown):,} older ones are left out; --all shows them.")
+    glance.print_table(listed, bool(id) or everywhere, now)
     if unserved:
         warn(unserved_warning(unserved), "yellow")
 
@@ -131,7 +112,7 @@ def proposals(repo: Repo = None, json: Json = False) -> None:
     """List the decisions that wait for a person."""
     from orchestrator.cli.asking import wording
     from orchestrator.cli.closing import next_moves
-    from orchestrator.cli.viewing import in_repository
+    from orchestrator.cli.glance import in_repository
     from orchestrator.client import Client
 
     with Client() as client:

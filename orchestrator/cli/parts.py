@@ -1,27 +1,21 @@
 """The commands that run the long-lived parts."""
 
 import os
-import signal
 import sys
 import threading
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
+from orchestrator.cli.entry_points import part
 from orchestrator.cli.options import Json, Modules, Repo
 from orchestrator.cli.output import emit, say, warn
+from orchestrator.cli.signals import stop_signal
 from orchestrator.core.errors import InputError, OrchestratorError
 
 commands = typer.Typer()
 Address = Annotated[str, typer.Option(help="Flower's address. Any but loopback needs GREENLOOP_FLOWER_LOGIN.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="Flower's port. With 0, any that is free.")]
-
-
-def part(name: str) -> Any:
-    """What `workers` offers to the command line, through an entry point, as this package never imports that one."""
-    from importlib.metadata import distribution
-
-    return distribution("greenloop").entry_points.select(group="greenloop.parts")[name].load()
 
 
 @commands.command()
@@ -156,13 +150,6 @@ def attend(modules: Modules = None) -> None:
             client.check_engine()
             time.sleep(0.25)
             quiet = 0 if client.unattended() else quiet + 1
-
-
-def stop_signal() -> threading.Event:
-    stop = threading.Event()
-    for name in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(name, lambda *_: stop.set())
-    return stop
 
 
 def _say_where(page: str, json: bool) -> None:

@@ -12,6 +12,7 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from orchestrator.cli.output import warn
+from orchestrator.cli.unserved import UNSERVED_SECONDS, unserved_warning
 from orchestrator.client import Client
 from orchestrator.core import tasklist
 from orchestrator.core.check import ESCALATION_STEPS
@@ -26,7 +27,6 @@ from orchestrator.store import ledger, timers
 
 _BAD = ("error", "fail", "tests-fail", "conflict", "tests-conflict", "dispute")
 _DOING = {"prepare": "reading the repository", "baseline": "setting up, and running the tests on the base"}
-UNSERVED_SECONDS = 5
 IN_A_BROWSER = "To watch in a browser, open the link that `greenloop serve` prints."
 
 
@@ -148,18 +148,6 @@ class Progress:
             f"{doing} · {duration(time.monotonic() - self._began)} · ${usd:.2f}{cap}", style="dim"
         )
         return Group(Text(), self._spinner, *rows[:20])
-
-
-def unserved_warning(roles: list[str]) -> str:
-    agents = [role for role in roles if role != timers.ORCHESTRATOR]
-    parts = (
-        [f"No worker serves {', '.join(agents)}. Start one: greenloop worker --agents {','.join(agents)}"]
-        if agents
-        else []
-    )
-    return "\n".join(
-        [*parts, *(["No orchestrator is running. Start one: greenloop orchestrator"] if agents != roles else [])]
-    )
 
 
 def _outdated(tasks: Iterable[Session], text: str | None) -> Iterator[Session]:

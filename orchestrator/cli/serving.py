@@ -29,7 +29,7 @@ def serve(
     """Serve the dashboard, the HTTP API, metrics and webhooks, until Ctrl-C."""
     import structlog
 
-    from orchestrator.cli.parts import stop_signal
+    from orchestrator.cli.signals import stop_signal
     from orchestrator.client import Client
     from orchestrator.store.connection import OUTAGES
     from orchestrator.web.server import serving

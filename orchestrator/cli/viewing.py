@@ -1,26 +1,14 @@
 """One session in full."""
 
 import textwrap
-from contextlib import suppress
 from typing import Any
 
 from orchestrator.cli import closing
 from orchestrator.cli.output import COLOURS, say
-from orchestrator.core.errors import InputError
 from orchestrator.core.session import Session
 from orchestrator.core.text import duration, one_line
 from orchestrator.core.work import GuardBlock
-from orchestrator.service.orders import find_checkout
 from orchestrator.service.report import RunReport
-
-
-def in_repository(summaries: list[dict[str, Any]], repo: str | None) -> list[dict[str, Any]]:
-    """Outside any repository, all of them."""
-    with suppress(*([] if repo else [InputError])):
-        checkout = find_checkout(repo)
-        names = {None, str(checkout.root), checkout.git("remote", "get-url", "origin")} if checkout else {None, repo}
-        return [each for each in summaries if each["repo"] in names]
-    return summaries
 
 
 def print_account(session: Session, document: dict[str, Any], report: RunReport | None) -> None:

@@ -99,7 +99,7 @@ def demo(
     import tempfile
 
     from orchestrator.cli.attending import attend
-    from orchestrator.cli.parts import part
+    from orchestrator.cli.entry_points import part
     from orchestrator.service.orders import list_errand
 
     folder = (repo or Path(tempfile.mkdtemp(prefix="greenloop-demo-"))).resolve()

@@ -1,0 +1,9 @@
+"""What `workers` offers to the command line. It comes through entry points, as this package never imports that one."""
+
+from typing import Any
+
+
+def part(name: str) -> Any:
+    from importlib.metadata import distribution
+
+    return distribution("greenloop").entry_points.select(group="greenloop.parts")[name].load()

@@ -1,0 +1,14 @@
+"""What to say when work waits for a part of the fleet that is not running."""
+
+from orchestrator.store.timers import ORCHESTRATOR
+
+UNSERVED_SECONDS = 5
+
+
+def unserved_warning(roles: list[str]) -> str:
+    lines = []
+    if agents := [role for role in roles if role != ORCHESTRATOR]:
+        lines.append(f"No worker serves {', '.join(agents)}. Start one: greenloop worker --agents {','.join(agents)}")
+    if ORCHESTRATOR in roles:
+        lines.append("No orchestrator is running. Start one: greenloop orchestrator")
+    return "\n".join(lines)
