@@ -51,6 +51,21 @@ class Branch:
         log = self.step.clone.git(*trailers.LOG_ARGUMENTS, f"{self.base}..{self.tip}")
         return list(trailers.read(log.decode(errors="replace")))
 
+    @property
+    def has_only_marks(self) -> bool:
+        """Whether greenloop has marked the list on it, and finished no task."""
+        return bool(self.marked) and not any(each.session for each in self.marked)
+
+    def marks_to_keep(self) -> dict[str, list[Mark]]:
+        """A step's output. With no list in the repository, nothing else recalls the tasks that the user has merged."""
+        step, before = self.step, self.step.session.context
+        if step.spec.list_path or before is None or before.base == self.base:
+            return {}
+        log = step.clone.git(*trailers.LOG_ARGUMENTS, "--ignore-missing", self.base, f"^{before.base}")
+        merged = trailers.read(log.decode(errors="replace"))
+        own = [each.mark for each in merged if (each.session or "").startswith(f"{step.session.id}-")]
+        return {"marks": [*step.session.data.get("marks", ()), *own]}
+
     @cached_property
     def text(self) -> str:
         """The user's text, with greenloop's marks and subtasks."""

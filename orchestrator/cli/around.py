@@ -104,7 +104,7 @@ def clean(
     repo: Repo = None,
     json: Json = False,
 ) -> None:
-    """Remove this machine's caches, and the runs that ended long ago."""
+    """Remove this machine's caches, and old runs."""
     from orchestrator.client import Client
     from orchestrator.core.text import plural
     from orchestrator.store import timers

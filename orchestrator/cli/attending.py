@@ -15,6 +15,7 @@ from orchestrator.cli.taking import Taking
 from orchestrator.client import Client
 from orchestrator.core.autonomy import AutonomyLevel
 from orchestrator.core.errors import InputError, Refused
+from orchestrator.core.session import Session
 from orchestrator.service import pull_request
 from orchestrator.service.orders import Errand
 from orchestrator.service.report import BAD_INPUT, INTERRUPTED
@@ -41,8 +42,10 @@ def attend(
         with Client(modules=modules) as client:
             run = client.detach(errand)
         emit({"session": run.id, "branch": run.spec.branch}) if json else say(run.id)
-        warn(f"The run goes on without this command, onto {run.spec.branch}. Follow it with: greenloop status {run.id}")
-        warn(IN_A_BROWSER)
+        goes_on = (
+            f"The run goes on without this command, onto {run.spec.branch}. Follow it with: greenloop status {run.id}"
+        )
+        warn(_built_already(run) if errand.once and run.end == "done" else f"{goes_on}\n{IN_A_BROWSER}")
         return 0
     interrupt_once()
     with Client(modules=modules) as client:
@@ -50,6 +53,8 @@ def attend(
         try:
             with client.running(errand) as watcher, Progress(client, watcher, errand) as progress:
                 id = watcher.root.id
+                if errand.once and watcher.root.end == "done":
+                    warn(_built_already(watcher.root))
                 _follow(client, watcher, progress, Edits(read_errand, errand))
         except KeyboardInterrupt:
             interrupted = True
@@ -59,7 +64,8 @@ def attend(
         if json:
             emit(report.document() if report else {"error": "Interrupted."})
         return INTERRUPTED
-    closing.tell(report, json, apply)
+    tip = report.run.data.get("tip")
+    closing.tell(report, json, taken=apply or bool(tip and errand.checkout and errand.checkout.holds("HEAD", tip)))
     address = pull_request.open_once(proposing, report) if proposing and not report.problem else None
     taken = taking.take(report, json) if taking else {}
     if json:
@@ -67,6 +73,10 @@ def attend(
     elif address:
         say(f"Pull request:   {address}")
     return BAD_INPUT if "error" in taken else report.exit_status
+
+
+def _built_already(run: Session) -> str:
+    return f"Run {run.id} has built {run.spec.title} as it stands, so nothing is spent. --again builds it anew."
 
 
 def _follow(client: Client, watcher: Watcher, progress: Progress, edits: Edits) -> None:

@@ -16,6 +16,7 @@ from orchestrator.core.session import Session
 from orchestrator.core.text import duration, one_line
 from orchestrator.core.work import Work
 from orchestrator.service import chat
+from orchestrator.service.account import why
 from orchestrator.service.applying import unproven
 from orchestrator.service.checkout import Checkout
 from orchestrator.service.metadata import metadata, summary
@@ -222,7 +223,7 @@ class Chat:
         elif session.status != "cancelled":
             tasks = self._client.report(session.id).tasks if session.board else []
             for each in [task.session for task in tasks if task.session and task.status != "done"] or [session]:
-                lines += [one_line(each.hold.reason if each.hold else each.note, 600)]
+                lines += [one_line(why(each), 600)]
                 lines += [closing.next_moves(each)] if session.board else []
         if not session.board:
             lines += [f"Left out: {each.path} ({each.reason})." for each in Work(**session.data).guard_blocks[:10]]

@@ -14,19 +14,19 @@ from orchestrator.service.report import ALL_DONE, RunReport, TaskReport
 from orchestrator.store.ledger import TOKEN_KINDS
 
 
-def tell(report: RunReport, json: bool, applying: bool = False) -> None:
+def tell(report: RunReport, json: bool, taken: bool = False) -> None:
     out = warn if json else say
     landed = [task for task in report.tasks if task.commit]
     if report.problem and not landed:
         warn(one_line(report.problem, 2000))
         return
-    for text, colour in lines(report, applying, "the same command again"):
+    for text, colour in lines(report, taken, "the same command again"):
         out(text, colour)
     if report.problem:
         warn(one_line(report.problem, 2000), "red")
 
 
-def lines(report: RunReport, applying: bool = False, again: str = "") -> list[tuple[str, str | None]]:
+def lines(report: RunReport, taken: bool = False, again: str = "") -> list[tuple[str, str | None]]:
     run, usage = report.run, report.usage
     told: list[tuple[str, str | None]] = [("", None)] if report.tasks else []
     for task in report.tasks:
@@ -59,7 +59,7 @@ def lines(report: RunReport, applying: bool = False, again: str = "") -> list[tu
         told.append((run.hold.reason, "yellow"))
     elif run.status == "cancelled":
         told.append((run.note if run.note == "It was cancelled." else "Some tasks are still open.", "yellow"))
-    if run.context and run.data.get("tip") != run.context.base and not applying:
+    if _has_work(run) and not taken:
         told.append((how_to_take(run), None))
     if not run.end:
         told.append((f"Go on:          {again or command_for(run)}", None))
@@ -68,9 +68,12 @@ def lines(report: RunReport, applying: bool = False, again: str = "") -> list[tu
 
 def how_to_take(run: Session) -> str:
     branch = run.spec.branch
-    named = "" if run.spec.list_path == DEFAULT_LIST else f" {branch}"
-    take = f"git fetch origin {branch}" if is_url(run.spec.repo or "") else f"greenloop apply{named}"
-    return f"Read the work:  git log -p HEAD..{branch}\nTake it:        {take}"
+    if is_url(run.spec.repo or ""):
+        read, take = f"git fetch origin {branch} && git log -p HEAD..FETCH_HEAD", "git merge FETCH_HEAD"
+    else:
+        named = "" if run.spec.list_path == DEFAULT_LIST else f" {branch}"
+        read, take = f"git log -p HEAD..{branch}", f"greenloop apply{named}"
+    return f"Read the work:  {read}\nTake it:        {take}"
 
 
 def command_for(run: Session) -> str:
@@ -102,6 +105,13 @@ def next_moves(session: Session) -> str:
     return ""
 
 
+def _has_work(run: Session) -> bool:
+    """Whether its branch has a finished task, of this run or an earlier one, that its base lacks."""
+    if run.context is None or run.data.get("tip") == run.context.base:
+        return False
+    return bool(run.data.get("landed")) or not run.data.get("only_marks")
+
+
 def _remarks(task: TaskReport) -> list[str]:
     session = task.session
     if session is None:
@@ -109,7 +119,7 @@ def _remarks(task: TaskReport) -> list[str]:
     if session.status == "done":
         named = {"unnoticed": "No test noticed when this was undone", "flaky": "Flaky"}
         return [f"{words}: {some(session.data[name])}." for name, words in named.items() if session.data.get(name)]
-    why = wording(session.proposal) if session.proposal else session.hold.reason if session.hold else session.note
+    why = wording(session.proposal) if session.proposal else session.reason or session.note
     if session.status == "waiting" and not session.visit:
         why = f"{one_line(session.data.get('plan', ''), 600)} {why}"
     return list(filter(None, [why.strip()[:3000], next_moves(session)]))

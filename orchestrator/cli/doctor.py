@@ -14,6 +14,7 @@ from orchestrator.core.jobs import DEFAULT_LIST
 from orchestrator.core.session import Spec
 from orchestrator.core.settings import Settings
 from orchestrator.core.text import one_line, plural
+from orchestrator.service.account import CHECK_WORKERS
 from orchestrator.service.checkout import Checkout, read_list
 from orchestrator.service.orders import gather, named_read
 from orchestrator.service.rehearsal import baseline_errand, replay_errand
@@ -71,7 +72,7 @@ class Doctor:
         if absent := [role for role in roles if not timers.is_present(client.store, role)]:
             raise InputError(unserved_warning(absent))
         input = settings.model_dump(mode="json", exclude_defaults=True)
-        spec = Spec(id=sessions.new_id(), workflow=checkup, title="Check the workers", input=input)
+        spec = Spec(id=sessions.new_id(), workflow=checkup, title=CHECK_WORKERS, input=input, aside=True)
         client.start_engine()
         client.begin(Started(spec=spec))
         try:
@@ -100,7 +101,7 @@ class Doctor:
         if not fixes:
             self._out("\nNo commit changes both code and tests, so there is nothing to replay.", "yellow")
             return
-        self._out(f"\nReplaying the last {plural(len(fixes), 'commit')} that changed both code and tests:")
+        self._out(f"\nReplaying {plural(len(fixes), 'commit')} that changed both code and tests, newest first:")
         told = set()
         for happening in briefly(client, errand):
             task = happening.session

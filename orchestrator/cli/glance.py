@@ -6,6 +6,7 @@ from typing import Any
 from orchestrator.cli.output import COLOURS, say
 from orchestrator.core.errors import InputError
 from orchestrator.core.text import duration, one_line
+from orchestrator.service.account import ASIDES, CHECKS
 from orchestrator.service.orders import find_checkout
 
 Summary = dict[str, Any]
@@ -21,6 +22,12 @@ def in_repository(summaries: list[Summary], repo: str | None) -> list[Summary]:
     return summaries
 
 
+def asked_for(summaries: list[Summary]) -> list[Summary]:
+    """Less chat's questions and doctor's checks."""
+    checks = {each["id"] for each in summaries if each["run"] is None and each["title"] in CHECKS}
+    return [each for each in summaries if each["workflow"] not in ASIDES and (each["run"] or each["id"]) not in checks]
+
+
 def print_table(listed: list[Summary], whole: bool, now: float) -> None:
     older = [each for each in listed[:-NEWEST] if each["status"] != "done"][-OLDER_UNFINISHED:]
     shown = listed if whole else older + listed[-NEWEST:]
@@ -31,11 +38,11 @@ def print_table(listed: list[Summary], whole: bool, now: float) -> None:
     # A task is indented, so it has to stand under its own run.
     places = {each["id"]: at for at, each in enumerate(listed)}
     for each in sorted(shown, key=lambda each: places.get(each["run"], places[each["id"]])):
-        what = ("  " if each["run"] else "") + one_line(each["title"], 70)
+        what = ("  " if each["run"] else "") + ("Unproven: " if each["unproven"] else "") + one_line(each["title"], 70)
         changed = f"{duration(now - each['updated'])} ago"
         row = f"{each['id']:<{width}}  {each['status']:<10}{each['step'] or '':<{step_width}}{changed:<13}{what}"
         say(row, COLOURS.get(each["status"]))
-        if each["reason"] and (each["run"] or each["step"]):
+        if each["reason"] and each["status"] != "cancelled" and (each["run"] or each["step"]):
             say(f"{'':<{width + 2}}{one_line(each['reason'], 160)}")
     if len(shown) < len(listed):
         say(f"{len(listed) - len(shown):,} older ones are left out; --all shows them.")

@@ -38,14 +38,15 @@ def tasks(list_file: ListFile = None, repo: Repo = None, json: Json = False) -> 
 def status(
     id: Annotated[str | None, typer.Argument(metavar="[ID]", help="One session, or one run with its tasks.")] = None,
     repo: Repo = None,
-    everywhere: Annotated[bool, typer.Option("--all", help="Those of every repository.")] = False,
+    everywhere: Annotated[
+        bool, typer.Option("--all", help="Those of every repository, and chat's and doctor's own.")
+    ] = False,
     json: Json = False,
 ) -> None:
     """Show sessions at a glance."""
     from orchestrator.cli import glance
     from orchestrator.cli.unserved import unserved_warning
     from orchestrator.client import Client
-    from orchestrator.service.account import ASIDES
     from orchestrator.store import timers
 
     with Client() as client:
@@ -55,8 +56,10 @@ def status(
             client.session(id)
             listed = [each for each in listed if id in (each["id"], each["run"])]
         elif not everywhere:
-            listed = [each for each in glance.in_repository(listed, repo) if each["workflow"] not in ASIDES]
+            listed = glance.asked_for(glance.in_repository(listed, repo))
         now, unserved = client.store.now(), [] if client.is_local else timers.unserved(client.store)
+    for each in listed:
+        each["unproven"] = each["workflow"] == "claude" and each["run"] is None
     if json:
         emit({"sessions": listed, "unserved": unserved})
         return
@@ -67,7 +70,7 @@ def status(
 
 @commands.command()
 def show(id: Id, repo: Repo = None, json: Json = False) -> None:
-    """Show one session: its history, verdicts, guard blocks and diff."""
+    """Show one session's history, verdicts and diff."""
     from orchestrator.cli import viewing
     from orchestrator.client import Client
     from orchestrator.service.account import account

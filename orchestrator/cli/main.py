@@ -2,15 +2,15 @@
 
 import os
 import sys
+from typing import Annotated
 
 import typer
 
 from orchestrator.cli import around, chat, context, inspecting, parts, serving, steering, workflows, working
-from orchestrator.cli.output import emit, warn
+from orchestrator.cli.output import emit, say, warn
 from orchestrator.core.errors import OrchestratorError
 
 app = typer.Typer(
-    help="Turns a task list into commits that are proven by tests.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
@@ -19,6 +19,23 @@ app = typer.Typer(
 )
 for module in (working, around, chat, inspecting, context, steering, workflows, parts, serving):
     app.add_typer(module.commands)
+
+
+def _say_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        say(f"greenloop {version('greenloop')}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_say_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Turns a task list into commits that are proven by tests."""
 
 
 def main() -> None:

@@ -86,7 +86,10 @@ def up(
     repo: Repo = None,
     json: Json = False,
 ) -> None:
-    """Run Redis (unless GREENLOOP_REDIS_URL is set), an orchestrator, a worker, Flower and `serve`, until Ctrl-C."""
+    """Run all the parts on this machine, until Ctrl-C.
+
+    They are Redis (unless GREENLOOP_REDIS_URL is set), an orchestrator, a worker, Flower and `serve`.
+    """
     from orchestrator.cli import serving
     from orchestrator.service.hosting import find_redis, host_fleet_engine, host_local_engine
     from orchestrator.store.connection import connect
@@ -121,7 +124,7 @@ def health(
     repo: Repo = None,
     json: Json = False,
 ) -> None:
-    """Exit with 0 if that part is running on this host and reaches Redis, for a container's health check."""
+    """Check a part on this host. Exits with 0 if Redis has heard from it in the last 15 s."""
     from orchestrator.service.hosting import find_redis
     from orchestrator.store import timers
     from orchestrator.store.connection import connect

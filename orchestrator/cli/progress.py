@@ -20,7 +20,7 @@ from orchestrator.core.events import Started, StepCompleted
 from orchestrator.core.session import Session
 from orchestrator.core.settings import FILE, INSTRUCTION_FILES
 from orchestrator.core.text import duration, one_line, plural, tame
-from orchestrator.service.account import work_of
+from orchestrator.service.account import is_outdated
 from orchestrator.service.orders import Errand
 from orchestrator.service.watch import Happening, Watcher, describe
 from orchestrator.store import ledger, timers
@@ -153,12 +153,9 @@ class Progress:
 def _outdated(tasks: Iterable[Session], text: str | None) -> Iterator[Session]:
     """One that has escalated is left out, as it takes the new text when it starts again."""
     details = {task.key: task.details for task in tasklist.read(text).tasks} if text else {}
-    for task in tasks:
-        if task.spec.task and task.visit and task.visit.step not in ESCALATION_STEPS:
-            taken = work_of(task).details
-            used = task.spec.task.details if taken is None else taken
-            if details.get(task.spec.task.key, used) != used:
-                yield task
+    return (
+        task for task in tasks if task.visit and task.visit.step not in ESCALATION_STEPS and is_outdated(task, details)
+    )
 
 
 def _standing(task: Session) -> str:

@@ -26,7 +26,7 @@ def serve(
     repo: Repo = None,
     json: Json = False,
 ) -> None:
-    """Serve the dashboard, the HTTP API, metrics and webhooks, until Ctrl-C."""
+    """Serve the dashboard and the HTTP API. It also gives metrics and sends webhooks, until Ctrl-C."""
     import structlog
 
     from orchestrator.cli.signals import stop_signal

@@ -33,7 +33,7 @@ class Taking:
 
     def take(self, report: RunReport, json: bool) -> dict[str, Any]:
         branch = report.run.spec.branch
-        if branch is None or self._checkout.git("rev-parse", "--verify", "--quiet", f"refs/heads/{branch}") is None:
+        if branch is None or self._checkout.tip(branch) is None:
             return {"applied": None}
         try:
             if self._checked_out() != self._branch:

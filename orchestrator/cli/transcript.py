@@ -18,7 +18,8 @@ def read(client: Client, id: str, follow: bool) -> Iterator[dict[str, Any]]:
     """For a run, the journals of all its tasks."""
     read_so_far: dict[str, int] = {}
     while True:
-        running = not client.at_rest() and client.session(id).status == "running"
+        running = not client.at_rest()
+        running &= client.session(id).status == "running"
         for each in (id, *sessions.tasks_of(client.store, id)):
             entries = sessions.journal(client.store, each, read_so_far.get(each, 0))
             read_so_far[each] = read_so_far.get(each, 0) + len(entries)

@@ -24,7 +24,9 @@ def print_account(session: Session, document: dict[str, Any], report: RunReport 
         return
     width = max((len(each["step"]) for each in document["history"]), default=0)
     sections = {
-        "Waiting": document["reason"] if not session.proposal or not document["diagnosis"] else None,
+        "Why it is not done" if session.over else "Waiting": document["reason"]
+        if not session.proposal or not document["diagnosis"]
+        else None,
         "Commit": document["commit"] and f"{document['commit']} on {document['branch']}",
         "History": "\n".join(
             f"{duration(each['at'] - session.created):>7}  {each['step']:<{width}} {one_line(each['note'], 140)}"

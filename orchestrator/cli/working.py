@@ -46,6 +46,9 @@ def component(
     autonomy: Autonomy = None,
     parallel: Parallel = 1,
     workflow: WorkflowName = "component",
+    again: Annotated[
+        bool, typer.Option("--again", help="Build it anew, though a run has ended on this design.")
+    ] = False,
     apply: Apply = False,
     pr: Pr = False,
     detach: Detach = False,
@@ -55,9 +58,10 @@ def component(
     """Build a component from its design document."""
     from orchestrator.cli.attending import attend
     from orchestrator.core.autonomy import AutonomyLevel
-    from orchestrator.service.orders import design_errand
+    from orchestrator.service.components import design_errand
 
-    errand = partial(design_errand, repo, design, AutonomyLevel(autonomy) if autonomy else None, parallel, workflow)
+    level = AutonomyLevel(autonomy) if autonomy else None
+    errand = partial(design_errand, repo, design, level, parallel, workflow, again)
     raise typer.Exit(attend(errand, modules or (), json, pr, detach, apply))
 
 
@@ -71,12 +75,14 @@ def submit(
     json: Json = False,
 ) -> None:
     """Queue one job and print its id."""
+    from orchestrator.cli.submitting import check_input
     from orchestrator.client import Client
 
     if malformed := [pair for pair in input or () if "=" not in pair]:
         raise InputError(f'--input takes KEY=VALUE, as in task="Add slugify", not: {malformed[0]}')
     values = dict(pair.split("=", 1) for pair in input or ())
     with Client(modules=modules or ()) as client, warnings.catch_warnings(record=True) as caught:
+        check_input(client.store, repo or ".", workflow, values, key)
         id = client.submit(workflow=workflow, repo=repo or ".", input=values, key=key)
     for warning in caught:
         warn(str(warning.message), "yellow")

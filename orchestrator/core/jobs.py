@@ -142,7 +142,6 @@ def start_job(id: str, job: Job, run: Workflow, orders: Orders, outside: bool = 
 
 def result_of(session: Session) -> JobResult:
     assert session.over
-    reason = session.hold.reason if session.hold else session.note
     return JobResult(
         session=session.id,
         key=session.spec.key,
@@ -150,7 +149,7 @@ def result_of(session: Session) -> JobResult:
         workflow=(session.board.orders if session.board else session.spec).workflow.name,
         branch=session.spec.branch,
         commit=session.data.get("landed"),
-        reason=None if session.end == "done" else reason or None,
+        reason=session.reason,
     )
 
 

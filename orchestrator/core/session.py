@@ -215,5 +215,12 @@ class Session(Frozen):
         )
 
     @property
+    def reason(self) -> str | None:
+        """Why it is held, or why it ended without being done."""
+        if self.hold:
+            return self.hold.reason
+        return (self.note or f"It is {self.end}.") if self.end in ("stuck", "cancelled") else None
+
+    @property
     def over(self) -> bool:
         return self.status in ("done", "stuck", "failed", "cancelled")

@@ -1,9 +1,11 @@
 """The account of one session, which the command line, the API and the pages all give."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from orchestrator.core.events import Answered, Cancelled, Event, Retried, StepCompleted, TakenOver
 from orchestrator.core.session import Session
+from orchestrator.core.tasklist import TaskKey
 from orchestrator.core.timeline import attempts, path
 from orchestrator.core.work import GuardBlock, Work
 from orchestrator.service.metadata import metadata
@@ -13,10 +15,25 @@ from orchestrator.store.connection import Store
 
 ASIDES = ("router", "summary")
 """The workflows with which chat thinks. They are not work that a person asked for."""
+CHECKS = CHECK_WORKERS, CHECK_TESTS, REPLAY = (
+    "Check the workers",
+    "Check the set-up and the tests",
+    "Replay the last commits",
+)
+"""The titles of `doctor`'s runs, which are not either."""
 
 
 def work_of(session: Session) -> Work:
     return Work.model_validate(session.data) if session.spec.task else Work()
+
+
+def is_outdated(session: Session, details: Mapping[TaskKey, str]) -> bool:
+    """Whether the task's details, given for each task of the list, have been edited since it took them."""
+    if (task := session.spec.task) is None:
+        return False
+    taken = work_of(session).details
+    used = task.details if taken is None else taken
+    return details.get(task.key, used) != used
 
 
 def needs_a_person(session: Session) -> bool:
@@ -26,7 +43,7 @@ def needs_a_person(session: Session) -> bool:
 
 def why(session: Session) -> str:
     """Why it is not done."""
-    return session.hold.reason if session.hold else session.note
+    return session.reason or session.note
 
 
 def account(store: Store, session: Session) -> dict[str, Any]:
@@ -46,7 +63,7 @@ def account(store: Store, session: Session) -> dict[str, Any]:
         "run": session.run,
         "branch": session.spec.branch,
         "commit": session.data.get("landed") if session.board else work.commit,
-        "reason": session.hold.reason if session.hold else None,
+        "reason": session.reason,
         "counters": session.counters,
         "usage": ledger.usage(store, session.id),
         "history": [

@@ -38,15 +38,14 @@ def unproven(checkout: Checkout, branch: str) -> list[str]:
 
 def apply(checkout: Checkout, branch: str) -> str | None:
     """The new HEAD, or None if it has all of the branch already. A refusal changes nothing."""
-    head, tip = checkout.head(), checkout.git("rev-parse", "--verify", "--quiet", f"refs/heads/{branch}")
-    if tip is None or checkout.git("merge-base", "--is-ancestor", tip, head) is not None:
+    head, tip = checkout.head(), checkout.tip(branch)
+    if tip is None or checkout.holds(head, tip):
         return None
     checkout.refuse_if_midway()
     changed = checkout.paths("diff", "--name-only", "--no-renames", "-z", f"{head}...{tip}")
     path = next((each for each in changed if branch_for(each) == branch), None)
     marks = checkout.marks(branch, path) if path else []
-    forward = checkout.git("merge-base", "--is-ancestor", head, tip) is not None
-    new = tip if forward else _merge(checkout, branch, head, tip, path, marks)
+    new = tip if checkout.holds(tip, head) else _merge(checkout, branch, head, tip, path, marks)
     if path is None or _is_committed(checkout, path):
         _check_out(checkout, branch, head, new)
     else:

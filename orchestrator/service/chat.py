@@ -7,6 +7,7 @@ from orchestrator.core.conversation import Request
 from orchestrator.core.errors import InputError
 from orchestrator.core.events import Started
 from orchestrator.core.jobs import read_job, start_job
+from orchestrator.core.run import NOTES_KEPT
 from orchestrator.core.session import Context, Session, Spec
 from orchestrator.core.tasklist.model import Task, TaskKey
 from orchestrator.core.text import one_line
@@ -84,10 +85,9 @@ def _base(checkout: Checkout, chain: list[Session]) -> str:
     head = checkout.head()
     for session in chain:
         if landed := session.data.get("landed"):
-            for name in (f"refs/heads/{session.spec.branch}", landed):
-                if checkout.git("merge-base", "--is-ancestor", name, head) is not None:
-                    return head
-            tip = checkout.git("rev-parse", "--verify", "--quiet", f"refs/heads/{session.spec.branch}^{{commit}}")
+            tip = checkout.tip(session.spec.branch)
+            if any(checkout.holds(head, commit) for commit in (tip, landed) if commit):
+                return head
             if not tip:
                 raise InputError(f'The branch {session.spec.branch} is gone. Ask again, and answer "new".')
             return tip
@@ -97,4 +97,4 @@ def _base(checkout: Checkout, chain: list[Session]) -> str:
 def _notes(store: Store, earlier: Session) -> tuple[str, ...]:
     kept = earlier.board.notes if earlier.board else earlier.spec.input.get("notes", ())
     did = f'An earlier request, "{earlier.spec.title}", is {earlier.status}: {summary(store, earlier)}'
-    return (*kept, did)[-12:]
+    return (*kept, did)[-NOTES_KEPT:]

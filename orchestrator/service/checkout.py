@@ -67,6 +67,13 @@ class Checkout:
             )
         return finished
 
+    def holds(self, name: str, commit: str) -> bool:
+        """Whether `commit` is in the history of `name`."""
+        return self.git("merge-base", "--is-ancestor", commit, name) is not None
+
+    def tip(self, branch: str | None) -> str | None:
+        return self.git("rev-parse", "--verify", "--quiet", f"refs/heads/{branch}^{{commit}}") if branch else None
+
     def refuse_if_midway(self) -> None:
         folder = Path(self.text("rev-parse", "--absolute-git-dir"))
         signs = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")

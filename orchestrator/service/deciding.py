@@ -1,7 +1,7 @@
 """A client decides and commits by itself, so that the answer, or the refusal, needs no orchestrator."""
 
 from orchestrator.core.decide import decide
-from orchestrator.core.events import Event, Started
+from orchestrator.core.events import Event, Paused, Started
 from orchestrator.core.session import Session
 from orchestrator.store import sessions
 from orchestrator.store.commit import Change, commit
@@ -10,7 +10,9 @@ from orchestrator.store.connection import Store
 
 def decide_here(store: Store, id: str, event: Event, text: str | None = None) -> Session:
     while True:
-        before, event = sessions.load(store, id), event.but(at=store.now())
+        before = sessions.load(store, id)
+        # An ended run's last change is its end time. A pause only says how it is to be found if it comes back.
+        event = event.but(at=before.updated if before.end and isinstance(event, Paused) else store.now())
         decision = decide(before, event)
         if commit(store, [Change(before, event, decision, blobs=_list_blob(text))])[0]:
             return decision.session

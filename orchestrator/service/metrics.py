@@ -41,7 +41,9 @@ class Metrics:
         timers = cache(lambda agent: (self._step.labels(agent), self._wait.labels(agent)))
         spenders = set()
         for entry in entries:
-            self._lag.observe(max(0, entry.committed - entry.at))
+            # The pause of a run that has ended bears the time of that end.
+            if entry.kind != "paused":
+                self._lag.observe(max(0, entry.committed - entry.at))
             if attempt := entry.attempt:
                 counts[self._attempts, attempt.agent, attempt.outcome] += 1
                 if attempt.seconds is not None:

@@ -6,7 +6,6 @@ from typing import Any
 
 from orchestrator.core import tasklist
 from orchestrator.core.autonomy import AutonomyLevel
-from orchestrator.core.designs import design_list
 from orchestrator.core.documents import did_you_mean
 from orchestrator.core.errors import InputError
 from orchestrator.core.jobs import DEFAULT_LIST, branch_for, check_repo, is_url
@@ -37,35 +36,8 @@ class Errand:
     input: dict[str, Any] = field(default_factory=dict)
     beside: str | None = None
     """Names a run that neither takes up nor replaces the one that has the branch."""
-
-
-def design_errand(
-    repo: str | None, design: str, autonomy: AutonomyLevel | None = None, parallel: int = 1, workflow: str = "component"
-) -> Errand:
-    """`design` is one document, or a folder of them."""
-    if not design.strip():
-        raise InputError("Name a design document, or a folder of them.")
-    checkout = find_checkout(repo)
-    if checkout is None:
-        raise InputError(f"For a repository's URL, use: greenloop submit --workflow component --input design={design}")
-    path = checkout.locate(design)
-    place = checkout.root / path
-    files = (
-        sorted(file for file in place.rglob("*.md") if file.stem.lower() not in ("readme", "index"))
-        if place.is_dir()
-        else [place]
-    )
-    if not files:
-        raise InputError(f"There is no design (*.md) in {path}.")
-    names = [checkout.locate(file) for file in files]
-    text = design_list(
-        {name: read_text(checkout.root / name, name, f"There is no design at {name}.") for name in names}
-    )
-    named_read(text, path)
-    orders = _landing(gather(checkout, workflow))
-    orders = orders.but(autonomy=autonomy, parallel=parallel, protected=(*orders.protected, *names))
-    warnings = orders.settings.curator.warnings if orders.settings else ()
-    return Errand(str(checkout.root), None, path, orders, checkout, None, text, warnings)
+    once: bool = False
+    """Whether a run that has ended still answers it. A list needs no such thing, as its ticks say what is done."""
 
 
 def list_errand(
@@ -77,7 +49,7 @@ def list_errand(
     only: tuple[str, ...] = (),
 ) -> Errand:
     checkout = find_checkout(repo)
-    orders = _landing(gather(checkout, workflow)).but(autonomy=autonomy, parallel=parallel, only=only)
+    orders = landing(gather(checkout, workflow)).but(autonomy=autonomy, parallel=parallel, only=only)
     if checkout is None:
         assert repo
         path = list_file or DEFAULT_LIST
@@ -170,7 +142,7 @@ def named_read(text: str, name: str) -> tasklist.TaskList:
         raise InputError(f"{name}: {error}") from None
 
 
-def _landing(orders: Orders) -> Orders:
+def landing(orders: Orders) -> Orders:
     if not orders.workflow.lands:
         raise InputError(
             f"The workflow {orders.workflow.name} lands nothing, so it can tick no task. Use `greenloop submit`."

@@ -35,7 +35,7 @@ def open_once(checkout: Checkout, report: RunReport) -> str | None:
         return None
     _run(checkout, "git", "push", "--quiet", "origin", f"refs/heads/{branch}:refs/heads/{branch}")
     earlier = _run(checkout, "gh", "pr", "list", "--head", branch, "--state", "all", "--json", "url,state,headRefOid")
-    tip = checkout.git("rev-parse", f"refs/heads/{branch}")
+    tip = checkout.tip(branch)
     for each in json.loads(earlier or "[]"):
         # One that was closed, or merged by squashing, has answered for these very commits.
         if each.get("state") not in ("CLOSED", "MERGED") or each.get("headRefOid") == tip:

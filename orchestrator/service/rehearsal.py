@@ -10,6 +10,7 @@ from orchestrator.core.fixes import Fix, as_input
 from orchestrator.core.tasklist import one_line_list, read
 from orchestrator.core.text import one_line
 from orchestrator.core.workflow import DONE, Workflow
+from orchestrator.service.account import CHECK_TESTS, REPLAY
 from orchestrator.service.checkout import Checkout
 from orchestrator.service.orders import Errand, gather
 from orchestrator.store.sessions import new_id
@@ -24,10 +25,8 @@ _NOT_CODE = GitIgnoreSpec.from_lines(
 def baseline_errand(checkout: Checkout) -> Errand:
     """Every run begins with the set-up and the baseline, so this one has nothing else to do."""
     orders = gather(checkout, "tdd").but(workflow=Workflow(name="baseline", start=DONE, steps={}))
-    title = "Check the set-up and the tests"
-    return Errand(
-        str(checkout.root), None, title, orders, checkout, None, one_line_list(title), (), {"afresh": True}, new_id()
-    )
+    text, input = one_line_list(CHECK_TESTS), {"afresh": True}
+    return Errand(str(checkout.root), None, CHECK_TESTS, orders, checkout, None, text, input=input, beside=new_id())
 
 
 def replay_errand(checkout: Checkout, test_paths: Sequence[str], count: int) -> tuple[Errand, dict[str, Fix]]:
@@ -39,7 +38,7 @@ def replay_errand(checkout: Checkout, test_paths: Sequence[str], count: int) -> 
     settings = settings.but(tests=settings.tests.but(bite_seconds=0))
     orders = errand.orders.but(workflow=built_in("replay"), settings=settings)
     text = "".join(map(one_line_list, fixes))
-    return replace(errand, title="Replay the last commits", orders=orders, text=text, input=as_input(fixes)), fixes
+    return replace(errand, title=REPLAY, orders=orders, text=text, input=as_input(fixes)), fixes
 
 
 def _commits(checkout: Checkout, test_paths: Sequence[str]) -> Iterator[tuple[str, Fix]]:

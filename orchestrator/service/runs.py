@@ -3,9 +3,10 @@
 from contextlib import suppress
 
 from orchestrator.core.errors import InputError, Refused
-from orchestrator.core.events import Resumed, Started
+from orchestrator.core.events import Paused, Resumed, Retried, Started
 from orchestrator.core.session import Spec
 from orchestrator.service.attachment import Attachment
+from orchestrator.service.components import answers
 from orchestrator.service.deciding import decide_here, first_change
 from orchestrator.service.orders import Errand
 from orchestrator.store import records, sessions
@@ -22,6 +23,15 @@ def take_up(store: Store, errand: Errand, name: str, attachment: Attachment) -> 
     while True:
         owner = sessions.owner(store, name)
         earlier = sessions.load_many(store, [owner]).get(owner) if owner else None
+        if earlier and earlier.end and errand.once and answers(store, earlier, errand):
+            if earlier.end == "done":
+                return earlier.id
+            # What is stuck stays so, at no cost, and what a fix by hand has unblocked is built.
+            with suppress(Refused):
+                # It is not to move before it has today's orders.
+                decide_here(store, earlier.id, Paused())
+                decide_here(store, earlier.id, Retried())
+            continue
         if earlier and not earlier.end:
             if earlier.spec.list_path != errand.list_path:
                 raise InputError(

@@ -54,7 +54,7 @@ class Takeover:
         if not self.folder.exists():
             raise Refused(f"{spec.id} has not been taken over. Begin with: greenloop takeover {spec.id}")
         self._tree = self._snapshot()
-        branch = filter(None, [checkout.git("rev-parse", "--verify", "--quiet", f"refs/heads/{spec.branch}")])
+        branch = filter(None, [checkout.tip(spec.branch)])
         # The owner may have committed in the worktree, or rebased it.
         self._base = base = checkout.text("merge-base", self._worktree.head(), *branch, checkout.head())
         fix = Fix(

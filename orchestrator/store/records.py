@@ -41,7 +41,7 @@ def dump_summary(session: Session) -> str:
         "title": spec.title[:200],
         "run": session.run,
         "repo": spec.repo,
-        "reason": session.hold.reason[:300] if session.hold else None,
+        "reason": reason[:300] if (reason := session.reason) else None,
         "created": session.created,
         "updated": session.updated,
     }

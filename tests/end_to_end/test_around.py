@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from orchestrator.cli.glance import asked_for
 from orchestrator.core.settings import read_settings
 from orchestrator.store import timers
 from tests.harness import LIST, SLUG_CODE, SLUG_TEST, WRONG_CODE, honest, until, writes
@@ -35,6 +36,7 @@ def test_doctor_replays_commits_and_says_why_one_would_not_have_landed(project, 
     assert (landing["commit"], landing["lands"], needless["lands"]) == (good, True, False)
     assert "pass already" in needless["reason"]
     assert (model.requests, project.git("branch", "--list", "greenloop/*")) == ([], "")
+    assert asked_for([each for each in client.sessions() if each["repo"] == str(project.root)]) == []
 
 
 def test_doctor_gives_every_failure_with_its_cure(local_project):

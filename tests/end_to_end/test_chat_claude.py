@@ -64,6 +64,7 @@ def test_it_has_no_key_no_network_and_no_hooks_and_ticks_no_box(project, model):
     assert "unreachable" in seen and "REACHED" not in seen and "PATH=" in seen and model.key not in seen
     assert "Use tabs." in model.requests_of("claude")[0].text
     assert project.git("diff", "--name-only", "main", f"greenloop/{id}").split() == ["new.txt", "tests/test_new.py"]
+    assert "Unproven: Add things" in project.greenloop("status").out
     assert "Left out: TODO.md" in told.out and project.landed() == []
 
 

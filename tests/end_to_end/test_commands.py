@@ -1,6 +1,7 @@
 import shutil
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pytest
 
@@ -48,6 +49,7 @@ def test_progress_status_show_and_logs_tell_the_story(project, model):
     assert [(each["workflow"], each["status"]) for each in sessions] == [("run", "done"), ("tdd", "done")]
     id = sessions[1]["id"]
     assert id in project.greenloop("status").out
+    assert not any(each["unproven"] for each in sessions)
     shown = project.greenloop("show", id).out
     for part in (
         "Add shop.slug.slugify.",
@@ -72,6 +74,7 @@ def test_tasks_needs_no_redis_and_no_git(local_project):
         (3, False, [2]),
     ]
     assert len(listed["warnings"]) == 1
+    assert local_project.greenloop("--version").out == f"greenloop {version('greenloop')}\n"
     assert local_project.greenloop("tasks", PYTHONIOENCODING="ascii").status == 0
 
 

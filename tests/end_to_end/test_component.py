@@ -1,5 +1,6 @@
 import pytest
 
+from orchestrator.service.components import answers, design_errand
 from tests.harness import SLUG_CODE, SLUG_TEST, WRONG_CODE, any_task, honest, writes
 from workers.testing import by_task, call, finish, in_turn, together, write
 
@@ -17,7 +18,7 @@ def build(project, *arguments, design=DESIGN):
     return project.greenloop("component", "docs/slug.md", "--json", *arguments)
 
 
-def test_a_design_becomes_one_commit_by_way_of_every_step(project, model):
+def test_a_design_becomes_one_commit_by_way_of_every_step(project, model, client):
     model.script(
         **building(
             test_maker=in_turn(writes({"tests/data/titles.txt": "A title\n"}, summary="Use titles.txt."), TESTS),
@@ -51,6 +52,23 @@ def test_a_design_becomes_one_commit_by_way_of_every_step(project, model):
     assert [block["path"] for block in shown["guard_blocks"]] == ["tests/test_slug.py"]
     assert "'Hello World' == 'hello-world'" in model.requests_of("coder")[-1].text
 
+    paid, again = len(model.requests), build(project)
+    assert (again.status, again.json, len(model.requests)) == (0, run.json, paid)
+    assert "nothing is spent" in again.err
+
+    def is_built_anew(**arguments):
+        errand = design_errand(str(project.root), "docs/slug.md", **arguments)
+        return not (errand.once and answers(client.store, client.session(run.json["session"]), errand))
+
+    assert is_built_anew(again=True) and is_built_anew(workflow="tdd")
+    project.write({"docs/slug.md": f"{DESIGN}Keep digits.\n"})
+    assert is_built_anew()
+    project.write({"docs/slug.md": DESIGN})
+    project.git("branch", "-D", branch)
+    assert is_built_anew()
+    project.git("merge", "-q", run.only_task["commit"])
+    assert not is_built_anew()
+
 
 def test_three_rounds_of_the_same_failures_escalate_early(project, model):
     model.script(**building(coder=writes({"shop/slug.py": WRONG_CODE})))
@@ -64,8 +82,6 @@ def test_the_fix_loop_has_a_limit_and_goes_on_after_approval(project, model):
     model.script(**building(coder=in_turn(*wrong, writes({"shop/slug.py": SLUG_CODE}))))
     first = build(project)
     assert (first.status, model.steps_of("coder")) == (3, 2)
-    # Paused, as a fleet would otherwise finish it before the command is typed again.
-    project.greenloop("pause", first.json["session"])
     project.greenloop("approve", first.only_task["session"])
     second = build(project)
     assert (second.status, second.json["session"], len(project.landed())) == (0, first.json["session"], 1)
@@ -109,6 +125,9 @@ def test_a_folder_is_built_in_the_order_of_its_dependencies_and_a_failure_blocks
         ("design/b.md", "blocked"),
     ]
     assert run.status == 1
+    project.git("merge", "-q", run.json["branch"])
+    paid, again = len(model.requests), project.greenloop("component", "design", "--json", "--autonomy", "autonomous")
+    assert (again.status, again.json, len(model.requests)) == (1, run.json, paid)
 
 
 @pytest.mark.parametrize(
@@ -139,6 +158,8 @@ def test_a_job_names_a_design_in_the_repository(project, model, client):
     assert (built.status, refused.status, model.steps_of("planner")) == ("done", "failed", 1)
     assert DESIGN.strip() in model.requests[0].text
     assert "no design at no.md" in refused.hold.reason
+    typed = project.greenloop("submit", "--workflow", "component", "--input", "design=no.md")
+    assert (typed.status, typed.out, "no design at no.md" in typed.err) == (2, "", True)
 
 
 GH = """#!/bin/sh
@@ -150,24 +171,26 @@ echo https://example.invalid/pull/1
 """
 
 
-@pytest.mark.parametrize("gh_dies", [False, True])
-def test_pr_pushes_and_opens_one_pull_request_however_often_it_is_run(project, model, tmp_path, gh_dies):
+def test_pr_pushes_and_opens_one_pull_request_however_often_it_is_run(project, model, tmp_path):
     (gh := tmp_path / "gh").write_text(GH)
     gh.chmod(0o755)
     project.git("init", "-q", "--bare", str(tmp_path / "origin.git"))
     project.git("remote", "add", "origin", str(tmp_path / "origin.git"))
     model.script(**honest())
     path = f"{tmp_path}:{project.env['PATH']}"
-    if gh_dies:
-        (tmp_path / "gh.dies").touch()
-        cut = project.run(None, "--pr", PATH=path)
-        assert (cut.status, "The work is on its branch" in cut.err) == (2, True)
-    runs = [project.run(None, "--pr", PATH=path) for _ in range(2)]
-    assert [run.json["pull_request"] for run in runs] == ["https://example.invalid/pull/1"] * 2
-    assert (
-        tmp_path / "gh.created"
-    ).read_text() == "pr create --head greenloop/tasks --title Add slugify --body-file -\n"
-    assert "1 added" in (tmp_path / "gh.body").read_text()
-    if not gh_dies:
-        assert (tmp_path / "gh.body").read_text() == project.greenloop("report", runs[0].json["session"]).out
+    created, address = (
+        "pr create --head greenloop/tasks --title Add slugify --body-file -\n",
+        "https://example.invalid/pull/1",
+    )
+    first, body = project.run(None, "--pr", PATH=path).json, (tmp_path / "gh.body").read_text()
+    assert (first["pull_request"], (tmp_path / "gh.created").read_text()) == (address, created)
+    assert "1 added" in body and body == project.greenloop("report", first["session"]).out
     assert project.git("ls-remote", "origin").split() == project.git("show-ref", "greenloop/tasks").split()[:2]
+
+    for name in ("gh.open", "gh.created"):
+        (tmp_path / name).unlink()
+    (tmp_path / "gh.dies").touch()
+    cut = project.run(None, "--pr", PATH=path)
+    assert (cut.status, "The work is on its branch" in cut.err) == (2, True)
+    again = project.run(None, "--pr", PATH=path).json
+    assert (again["pull_request"], (tmp_path / "gh.created").read_text()) == (address, created)

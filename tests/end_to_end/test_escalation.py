@@ -2,6 +2,7 @@ import os
 import pty
 import subprocess
 
+from orchestrator.service.account import account
 from tests.harness import GREENLOOP, SLUG_CODE, any_task, honest, processes_in, until, writes
 from workers.testing import by_task, call, fail, finish, in_turn, passed, together
 
@@ -74,12 +75,18 @@ def quickly_failing(**agents):
     return honest(coder=call("dispute", test="test_slugify", reason="No."), test_maker=finish(), **agents)
 
 
-def test_a_rejection_leaves_it_stuck(project, model):
+def test_a_rejection_leaves_it_stuck(project, model, client):
     model.script(**quickly_failing())
     id = project.run().only_task["session"]
     assert project.greenloop("reject", id).status == 0
-    assert project.run().status == 1
-    assert project.on_branch() == STUCK
+    run = project.run()
+    assert (run.status, project.on_branch(), "Take it" in run.err) == (1, STUCK, False)
+
+    ended = client.session(run.json["session"])
+    assert client.pause(ended.id).updated == ended.updated
+    reasons = {each["id"]: each["reason"] for each in client.sessions()}
+    assert "was rejected" in reasons[id] and "1 task got stuck" in reasons[ended.id]
+    assert account(client.store, ended)["reason"] == reasons[ended.id]
 
 
 def test_manual_shows_the_diagnosis_and_waits_for_retry(project, model):

@@ -34,4 +34,5 @@ def perform(step: Step) -> Verdict:
         "open": len(open),
         "stuck": sum(task.state == "stuck" for task in chosen),
     }
-    return verdict("success", picked=picked, tip=branch.tip, marked=step.put(branch.text.encode(), "marked"))
+    marked = step.put(branch.text.encode(), "marked")
+    return verdict("success", picked=picked, tip=branch.tip, marked=marked, only_marks=branch.has_only_marks)

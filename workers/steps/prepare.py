@@ -1,5 +1,7 @@
 """The first step of a run: finds the base, takes in the user's new commits, and settles the settings."""
 
+from typing import Any
+
 from orchestrator.core.documents import did_you_mean
 from orchestrator.core.endings import Verdict
 from orchestrator.core.errors import InputError
@@ -41,8 +43,9 @@ def perform(step: Step) -> Verdict:
         specs=specs.gather(step, branch.tip),
         protected=(*filter(None, [step.spec.list_path]), *orders.protected),
     )
+    found: dict[str, Any] = {"context": context, "tip": branch.tip, **branch.marks_to_keep()}
     if not branch.tasks.open:
-        return verdict("nothing-open", context=context, tip=branch.tip)
+        return verdict("nothing-open", **found)
     await_checkout(step)
     if orders.signing:
         try:
@@ -50,7 +53,7 @@ def perform(step: Step) -> Verdict:
         except Unsigned as unsigned:
             raise InputError(str(unsigned)) from None
     refuse_without_a_key(step, orders.workflow)
-    return verdict("success", f"Tests are run with: {settings.tests.command}", context=context, tip=branch.tip)
+    return verdict("success", f"Tests are run with: {settings.tests.command}", **found)
 
 
 def read_instructions(clone: Clone, tip: str) -> str:
