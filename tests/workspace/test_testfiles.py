@@ -24,7 +24,7 @@ def test_a_files_tests_are_found_though_the_runner_counts_from_below_the_root():
 
 def test_only_a_change_to_its_own_code_edits_a_python_test():
     def source(text):
-        return testfiles.source_of(ID, "tests/test_a.py", text, [ID])
+        return testfiles.sources("tests/test_a.py", text, [ID]).get(ID)
 
     assert source(SOURCE.replace("'x')", '"x")  # Why.').replace("pass", "return")) == source(SOURCE)
     assert source(SOURCE.replace("'x'", "'y'")) != source(SOURCE)
@@ -32,9 +32,15 @@ def test_only_a_change_to_its_own_code_edits_a_python_test():
     assert source("") is None
 
 
+def test_the_rows_of_a_table_share_their_tests_source():
+    ids = [f"tests.test_a.TestB::test_c[{n}]" for n in range(3)]
+    found = testfiles.sources("tests/test_a.py", SOURCE, [*ids, "tests.test_a::test_gone"])
+    assert (list(found), len(set(found.values()))) == (ids, 1)
+
+
 def test_a_test_is_told_from_one_whose_name_begins_alike():
     ids = ["a::adds", "a::adds up"]
     swapped = "\n".join([*SCRIPT.splitlines()[3:], *SCRIPT.splitlines()[:3], ""])
     for text in (SCRIPT, swapped):
-        source = testfiles.source_of(ids[0], "a.test.js", text, ids)
+        source = testfiles.sources("a.test.js", text, ids)[ids[0]]
         assert ("expect(1)" in source, "expect(2)" in source) == (True, False)

@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter
+from collections.abc import Collection
 from contextlib import suppress
 
 from orchestrator.core.errors import InputError
 from orchestrator.core.evidence import Outcomes, passing
-from orchestrator.core.settings import FILE
+from orchestrator.core.settings import FILE, Settings
 from orchestrator.core.text import one_line
 from orchestrator.store import baselines
 from orchestrator.store.attempt import patiently
@@ -27,25 +28,40 @@ _SMALL_TALK = re.compile(
 _TEST_FILE = re.compile(r"(^|/)(test_[^/]*|tests?\.\w+)$|[._](test|spec)\.|Test\.java$")
 
 
-def baseline(step: Step, site: Site, afresh: bool = False) -> Outcomes:
-    """Raises InputError for a base on which nothing could be proven."""
-    key = _key(step, site.base)
-    outcomes = None if afresh else patiently(lambda: baselines.load(step.attempt.store, key))
+def baseline(step: Step, site: Site, afresh: bool = False, passed: Collection[str] = ()) -> Outcomes:
+    """Raises InputError for a base on which nothing could be proven. `passed` are checks known to pass there."""
+    outcomes = None if afresh else _load(step, _key(step, site.base, step.context.settings))
     if outcomes is None:
-        outcomes = _measure(site)
+        outcomes = _measure(site, passed)
         remember(step, site.base, outcomes)
     return outcomes
 
 
 def remember(step: Step, tree: str, outcomes: Outcomes) -> None:
-    """A green run is the next task's baseline, which saves running the suite again."""
-    with suppress(*OUTAGES):
-        baselines.save(step.attempt.store, _key(step, tree), outcomes)
-
-
-def _key(step: Step, tree: str) -> str:
+    """A green run is the next task's baseline, which saves running the suite again. Its checks have passed too."""
     settings = step.context.settings
+    with suppress(*OUTAGES):
+        baselines.save(step.attempt.store, _key(step, tree, settings), outcomes)
+        if checks := settings.tests.checks:
+            baselines.save(step.attempt.store, _checks_key(step, tree), dict.fromkeys(checks, ("passed",)))
+
+
+def passed_checks(step: Step, tree: str) -> Collection[str]:
+    return _load(step, _checks_key(step, tree)) or ()
+
+
+def _load(step: Step, key: str) -> Outcomes | None:
+    return patiently(lambda: baselines.load(step.attempt.store, key))
+
+
+def _key(step: Step, tree: str, settings: Settings) -> str:
     return digest(f"{step.clone.url} {step.digest(tree)} {settings.tests!r} {settings.sandbox!r}".encode())
+
+
+def _checks_key(step: Step, tree: str) -> str:
+    """The same before and after the optional checks have been chosen."""
+    settings = step.context.settings
+    return "checks-" + _key(step, tree, settings.but(tests=settings.tests.but(checks=(), optional_checks=())))
 
 
 def set_up_base(workspace: Workspace) -> None:
@@ -60,7 +76,7 @@ def set_up_base(workspace: Workspace) -> None:
         ) from None
 
 
-def _measure(site: Site) -> Outcomes:
+def _measure(site: Site, passed: Collection[str]) -> Outcomes:
     with site.workspace() as workspace:
         set_up_base(workspace)
         host = _likely_host(site)
@@ -69,13 +85,14 @@ def _measure(site: Site) -> Outcomes:
             raise InputError(" ".join(filter(None, [run.problem, _cure(run), _last_words(run.output)])))
         _refuse_a_broken_suite(run.report)
         if canary != "failed" and (surer := find_host(site, site.base, passing(run.report.outcomes))):
-            canary = canary if surer == host else run_with_canary(workspace, surer)[1]
+            canary = canary if surer == host else run_with_canary(workspace, surer, [surer])[1]
             if canary in ("passed", "missing"):
                 raise InputError(
                     f"A failing test that was added to {surer} was not reported as failing, so no report could be "
                     f'trusted. Set [tests] canary in {FILE} to a test that your runner would run, or to "" for none.'
                 )
-        for check, output in failed_checks(workspace).items():
+        untried = [check for check in site.settings.tests.checks if check not in passed]
+        for check, output in failed_checks(workspace, untried).items():
             raise InputError(
                 f"The check `{check}` fails before any change, so no task could land. {_last_words(output)}"
             )

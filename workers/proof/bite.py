@@ -35,6 +35,7 @@ def bite(site: Site, without: str, tree: str, own: tuple[str, ...], evidence: Ev
     with site.workspace() as workspace, suppress(TimeoutError):
 
         def notices(hunk: Hunk, only: tuple[str, ...]) -> bool:
+            """The task's own tests go first, and the others run only if those pass."""
             if (left := deadline - time.monotonic()) <= 0:
                 raise TimeoutError
             workspace.check_out(site.clone.edit(tree, {hunk.path: hunk.undone}))
@@ -43,10 +44,13 @@ def bite(site: Site, without: str, tree: str, own: tuple[str, ...], evidence: Ev
             if run.unfinished and time.monotonic() >= deadline:
                 raise TimeoutError
             found = compare(evidence.green, run.report.outcomes)
-            return bool(run.problem or found.failing or found.newly_skipped or (not only and found.missing))
+            if run.problem or found.failing or found.newly_skipped:
+                return True
+            # With none missing, the runner has run the whole suite, whatever it was asked for.
+            return bool(found.missing) and (not only or notices(hunk, ()))
 
         for hunk in hunks:
-            noticed.append((bool(own) and notices(hunk, own)) or notices(hunk, ()))
+            noticed.append(notices(hunk, own))
     unnoticed = tuple(hunk.name for hunk, seen in zip(hunks, noticed, strict=False) if not seen)
     return evidence.but(unnoticed=unnoticed, untried_hunks=len(hunks) - len(noticed))
 

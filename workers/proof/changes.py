@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from orchestrator.core.evidence import Outcomes
 from workers.workspace.clone import Clone
-from workers.workspace.testfiles import holds_tests, names, source_of, tests_in
+from workers.workspace.testfiles import holds_tests, names, sources, tests_in
 
 
 @dataclass(frozen=True)
@@ -17,8 +17,10 @@ class TestChanges:
     """Those that lost or changed a line of the base."""
     edited: tuple[str, ...]
     deleted: tuple[str, ...]
+    residents: frozenset[str]
+    """The base's tests in `paths`."""
     neighbours: frozenset[str]
-    """The base's tests in files that were touched."""
+    """Those of them in files that were touched."""
     shared_data: bool
 
     def may_affect(self, id: str) -> bool:
@@ -30,25 +32,23 @@ def test_changes(clone: Clone, base: str, tree: str, baseline: Outcomes) -> Test
     old, new = (
         {path: each.decode(errors="replace") for path, each in clone.read(t, paths).items()} for t in (base, tree)
     )
-    edited, deleted = [], []
-    neighbours: set[str] = set()
+    edited: list[str] = []
+    deleted: list[str] = []
+    residents: dict[str, list[str]] = {}
     touched = [path for path in old if not _only_grew(old[path], new.get(path))]
     for path, before in old.items():
-        ids = tests_in(path, before, baseline) if holds_tests(path, before) else []
-        neighbours.update(ids if path in touched else ())
-        for id in ids:
-            was, now = source_of(id, path, before, ids), source_of(id, path, new.get(path, ""), ids)
-            if was is not None and now is None:
-                deleted.append(id)
-            elif was is not None and now is not None and not _same(path, was, now):
-                edited.append(id)
+        residents[path] = ids = tests_in(path, before, baseline) if holds_tests(path, before) else []
+        was, now = sources(path, before, ids), sources(path, new.get(path, ""), ids)
+        deleted += [id for id in was if id not in now]
+        edited += [id for id in was if id in now and not _same(path, was[id], now[id])]
     return TestChanges(
         paths=tuple(paths),
         modules=tuple(path for path, text in new.items() if holds_tests(path, text)),
         touched=tuple(touched),
         edited=tuple(edited),
         deleted=tuple(deleted),
-        neighbours=frozenset(neighbours),
+        residents=frozenset(id for ids in residents.values() for id in ids),
+        neighbours=frozenset(id for path in touched for id in residents[path]),
         shared_data=any(not holds_tests(path, old[path]) for path in touched),
     )
 

@@ -13,6 +13,7 @@ from workers.agent import tools
 from workers.agent.loop import Agent, run_agent
 from workers.agent.toolbox import Toolbox
 from workers.step import Step, verdict
+from workers.workspace.outline import outline
 
 DEEPEST = 3
 
@@ -39,7 +40,7 @@ def perform(step: Step) -> Verdict:
         return _against_joining(task, plan) if fits else "Give 2 to 5 subtasks, or none if the task is atomic."
 
     def brief() -> str:
-        files = clip("\n".join(step.clone.files(site.base)).encode(errors="replace").decode(), 6000)
+        files = outline(step.clone.files(site.base)).encode(errors="replace").decode()
         return briefing.brief(step, "planner", may_split=may_split, files=files, partners=task.partners)
 
     toolbox = Toolbox(step.definition.agent, site, site.base)
@@ -48,8 +49,8 @@ def perform(step: Step) -> Verdict:
     if plan is None:
         return verdict("error", outcome.excuse, **kept)
     # One unsplittable plan's subtasks are still a good outline of it.
-    outline = "".join(f"\n- {text}" for text in plan.subtasks)
-    kept |= {"plan": clip(plan.summary + outline, 8000), "notes": one_line(plan.notes or plan.summary, 600)}
+    parts = "".join(f"\n- {text}" for text in plan.subtasks)
+    kept |= {"plan": clip(plan.summary + parts, 8000), "notes": one_line(plan.notes or plan.summary, 600)}
     kept["joined"] = [other for other in task.partners if other.line in plan.join]
     if plan.subtasks and may_split:
         # A subtask becomes a task, and a task reaches the coder word for word.

@@ -43,7 +43,7 @@ class Clone:
         with locked(self.folder / "clone.lock"):
             if not (self.git.directory / "objects").exists():
                 self.forget()
-                self.git("init", "--bare", "--template=", "--quiet")
+                self._create()
             if ref.exists():
                 return
             for stale in (*self.git.directory.glob("*.lock"), *self.git.directory.glob("refs/**/*.lock")):
@@ -58,6 +58,23 @@ class Clone:
                 if "not our ref" in str(error) or "unadvertised" in str(error):
                     raise InputError(f"The commit {commit} cannot be fetched from {self.url}. Push it first.") from None
                 raise
+
+    def _create(self) -> None:
+        """The objects of a repository on this machine are copied as they are, as a fetch would pack them all anew."""
+        copy = self.folder / "copy.git"
+        try:
+            remove(copy)
+            if self.url.startswith("/"):
+                copying = ("clone", "--bare", "--template=", "--quiet", "--no-hardlinks", "--reject-shallow")
+                copied = Git(copy, as_user=True).attempt(*copying, "--", self.url, str(copy))
+                # One that borrows objects from elsewhere would lose them when they are moved.
+                if copied.returncode == 0 and not (copy / "objects/info/alternates").exists():
+                    remove(self.git.directory)
+                    copy.rename(self.git.directory)
+                    return
+        finally:
+            remove(copy)
+        self.git("init", "--bare", "--template=", "--quiet")
 
     def keep(self, commit: str) -> None:
         """Notes a commit that was made here, so that it is not fetched."""

@@ -51,7 +51,7 @@ class Git:
         self, *arguments: str, input: bytes = b"", env: Mapping[str, str] = {}, timeout: float = 1800
     ) -> subprocess.CompletedProcess[bytes]:
         command, variables = self.invocation(arguments, env)
-        if arguments[0] in ("fetch", "ls-remote") and (stop := STOP.get()):
+        if arguments[0] in ("clone", "fetch", "ls-remote") and (stop := STOP.get()):
             return _until_stopped(command, variables, stop, timeout)
         return subprocess.run(
             command, input=input, capture_output=True, cwd=self.work_tree or "/", env=variables, timeout=timeout

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field, replace
 from importlib.resources import files
 
 from workers.workspace.files import remove, signature
+from workers.workspace.narrowing import PYTEST, narrowed
 from workers.workspace.report import Report, Unreadable, is_whole_file, plain, read_report
 from workers.workspace.sandbox import Finished
 from workers.workspace.testfiles import is_source
 from workers.workspace.workspace import Workspace
 
 _PYTEST_OPTIONS = ("--continue-on-collection-errors", "--maxfail=0", "--tb=short", "--color=no")
-_PYTEST = re.compile(r"\bpytest\b[^;&|]*")
 _NO_TESTS = re.compile("No test files found|matched no packages|Could not find '")
 _STOPS_EARLY = re.compile(r" (?:-x|--exitfirst|--maxfail[= ]\d+|(-[qvsl]*)x([qvsl]*))(?= |$)")
 
@@ -40,8 +40,9 @@ def run_suite(workspace: Workspace, only: Sequence[str] = (), timeout: float | N
             return _without_report("The build command", built, "failed", timeout)
     remove(workspace.slot.out)
     report = workspace.slot.out / "report.xml"
-    command = re.sub(r"""(["']?)\{report}\1""", lambda _: shlex.quote(str(report)), to_the_end(tests.command))
-    options = shlex.join([*_PYTEST_OPTIONS, *(f"./{path}" for path in only if path.endswith(".py"))])
+    command, chosen = narrowed(to_the_end(tests.command), only, workspace.root.resolve())
+    command = re.sub(r"""(["']?)\{report}\1""", lambda _: shlex.quote(str(report)), command)
+    options = shlex.join([*_PYTEST_OPTIONS, *chosen])
     env = {"PYTEST_ADDOPTS": f"{tests.env.get('PYTEST_ADDOPTS', '')} {options}"}
     # The code under test runs before some tests are loaded, and could rewrite them and put them back.
     paths = list(filter(workspace.site.guard.is_test, workspace.files))
@@ -74,7 +75,7 @@ def to_the_end(command: str) -> str:
     def rest(flag: re.Match[str]) -> str:
         return f" {flag[1]}{flag[2]}" if flag[1] else ""
 
-    return _PYTEST.sub(lambda pytest: _STOPS_EARLY.sub(rest, pytest[0]), command)
+    return PYTEST.sub(lambda pytest: _STOPS_EARLY.sub(rest, pytest[0]), command)
 
 
 def with_services(services: Sequence[str], command: str) -> str:

@@ -2,8 +2,9 @@
 
 import ast
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
+from itertools import pairwise
 
 from orchestrator.core.evidence import stem
 
@@ -19,6 +20,7 @@ def holds_tests(path: str, text: str) -> bool:
     return is_source(path) and not path.endswith("conftest.py") and _DECLARES_TESTS.search(text) is not None
 
 
+@lru_cache(4096)
 def dotted(name: str) -> str:
     """`tests/test_a.py::TestB::test_c` and `tests.test_a.TestB::test_c` come to the same."""
     return re.sub(r"/|::", ".", re.sub(r"\.py(?=::|$)", "", name.strip().removeprefix("./")))
@@ -27,37 +29,46 @@ def dotted(name: str) -> str:
 def names(declared: str, id: str) -> bool:
     """Whether a test, class or file, as a person or model would write it, covers the test `id`."""
     wanted = f".{dotted(declared)}."
+    if wanted.split(".")[-2] not in id:
+        return False
     return wanted in f".{dotted(stem(id))}." or f".{dotted(id)}.".endswith(wanted)
 
 
 def tests_in(path: str, text: str, ids: Iterable[str]) -> list[str]:
     """By the file's name where the runner puts that in an id, and otherwise by the test's name."""
     ids = list(ids)
-    parts = dotted(path).split(".")
+    parts, name = dotted(path).split("."), path.rpartition("/")[2].partition(".")[0]
+    # A suite may have 100,000 ids, and most of a file's differ only in their parameters.
+    likely = {id: stem(id) for id in ids if name in id}
+    places = {each: f"{dotted(each)}." for each in set(likely.values())}
     # A runner may count from a folder below the repository's root.
     for start in range(len(parts) if path.endswith(".py") else 1):
         prefix = ".".join(parts[start:]) + "."
-        if found := [id for id in ids if parts[-1] in id and f"{dotted(stem(id))}.".startswith(prefix)]:
+        if found := [id for id, each in likely.items() if places[each].startswith(prefix)]:
             return found
     return [] if path.endswith(".py") else [id for id in ids if own_name(id) in text]
 
 
 def own_name(id: str) -> str:
-    return re.split(r"::| > ", stem(id))[-1].partition("/")[0] or id
+    return stem(id).replace(" > ", "::").rpartition("::")[2].partition("/")[0] or id
 
 
-def source_of(id: str, path: str, text: str, neighbours: Collection[str]) -> str | None:
-    """The source of one test, or None if the file does not define it."""
+def sources(path: str, text: str, ids: Collection[str]) -> dict[str, str]:
+    """The source of each of a file's tests, less those that `text` does not define."""
     if path.endswith(".py"):
         functions = _functions(text)
-        parts = dotted(stem(id)).split(".")
-        return next((functions[name] for n in range(len(parts)) if (name := ".".join(parts[n:])) in functions), None)
-    start = _find(own_name(id), text)
-    if start < 0:
-        return None
-    starts = (_find(own_name(other), text) for other in neighbours)
-    end = min((at for at in starts if at > start), default=len(text))
-    return "".join(text[start:end].rpartition("\n")[0].split())
+        by_stem = {each: _function_of(each, functions) for each in set(map(stem, ids))}
+        return {id: source for id in ids if (source := by_stem[stem(id)]) is not None}
+    named = {id: own_name(id) for id in ids}
+    starts = {name: at for name in set(named.values()) if name in text and (at := _find(name, text)) >= 0}
+    ends = dict(pairwise(sorted({*starts.values(), len(text)})))
+    by_name = {name: "".join(text[at : ends[at]].rpartition("\n")[0].split()) for name, at in starts.items()}
+    return {id: by_name[name] for id, name in named.items() if name in by_name}
+
+
+def _function_of(test: str, functions: Mapping[str, str]) -> str | None:
+    parts = dotted(test).split(".")
+    return next((functions[name] for n in range(len(parts)) if (name := ".".join(parts[n:])) in functions), None)
 
 
 def _find(name: str, text: str) -> int:
