@@ -58,10 +58,10 @@ class Worker:
         self._runner = Runner(store, machine)
         self._serves_all, self._agents = not agents, list(agents or BUILT_IN_AGENTS)
         self._deadline = float("inf")
-        transport.install()
         control.install(store, lambda: list(self._runner.active))
         capacity.wake = self._runner.claims.interrupt
         app = Celery("greenloop", set_as_current=True, config_source=celery_settings(store.url), fixups=[])
+        transport.install(app)
         app.task(name=STEP_TASK, typing=False)(self._task())
         self._celery: Any = app.WorkController(
             hostname=f"greenloop-{os.getpid()}@{socket.gethostname()}",
@@ -129,6 +129,7 @@ class Worker:
                 if time.monotonic() - announced > timers.PRESENCE_SECONDS / 3:
                     timers.announce(self._store, self._agents)
                     announced = time.monotonic()
+            self._celery.hub.call_soon(transport.send_events, self._celery.consumer)
             self._machine.draining.wait(pause)
         log.info("The worker is stopping, and hands its steps back", steps=len(self._runner.active))
         self._runner.claims.interrupt()
@@ -137,14 +138,18 @@ class Worker:
                 self._runner.heartbeat()
             time.sleep(0.02)
         # With Redis away this would wait for ever, and the leases will do the same in the end.
-        last = threading.Thread(target=self._runner.hand_back, daemon=True)
+        last = threading.Thread(target=self._leave, daemon=True)
         last.start()
         last.join(1)
         os._exit(0)
 
+    def _leave(self) -> None:
+        self._runner.hand_back()
+        transport.send_events(self._celery.consumer)
+
     def _take_on_new_agents(self) -> None:
-        consumer = getattr(self._celery, "consumer", None)
-        if consumer is None or consumer.task_consumer is None:
+        consumer = self._celery.consumer
+        if consumer.task_consumer is None:
             return
         for agent in timers.agents(self._store):
             if agent not in self._agents:

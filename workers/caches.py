@@ -22,10 +22,7 @@ def folder_of(environment: Environment, repo: str) -> Path:
 
 
 @contextmanager
-def using(environment: Environment, repo: str | None) -> Iterator[None]:
-    if repo is None:
-        yield
-        return
+def using(environment: Environment, repo: str) -> Iterator[None]:
     environment.cache.mkdir(parents=True, exist_ok=True)
     with _lock_of(folder_of(environment, repo)).open("ab") as lock:
         fcntl.flock(lock, fcntl.LOCK_SH)

@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+from celery import Celery
+from celery.events.dispatcher import EventDispatcher
 from celery.utils.functional import noop
 from kombu.transport import redis as kombu_redis
 
@@ -10,12 +12,20 @@ from orchestrator.store.attempt import Attempt
 from orchestrator.store.envelope import STEP_TASK, step_headers
 
 _Channel: Any = kombu_redis.Channel
+_Dispatcher: Any = EventDispatcher
 
 
 class Channel(_Channel):  # type: ignore[misc]
     """Carries events and remote control. Steps leave their queues with their claim, so it polls none."""
 
     active_queues = ()
+
+
+class Events(_Dispatcher):  # type: ignore[misc]
+    """Keeps task events until it is flushed, as a step that sent its own would hold up the steps beside it."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options | {"buffer_limit": 10_000, "on_send_buffered": None})
 
 
 class _Message(NamedTuple):
@@ -31,9 +41,10 @@ class _Message(NamedTuple):
         return self.body
 
 
-def install() -> None:
+def install(app: Celery) -> None:
     """Sets `Transport.Channel`, because a transport of our own would hide the queues' lengths from Flower."""
     kombu_redis.Transport.Channel = Channel
+    app.events.dispatcher_cls = f"{__name__}:Events"
 
 
 def deliver(consumer: Any, attempt: Attempt) -> None:
@@ -43,3 +54,8 @@ def deliver(consumer: Any, attempt: Attempt) -> None:
     message = _Message(headers, ([session, token, agent], {}, None), {"exchange": "", "routing_key": keys.queue(agent)})
     # The claim is the acknowledgement.
     consumer.strategies[STEP_TASK](message, None, noop, noop, consumer.on_task_message)
+
+
+def send_events(consumer: Any) -> None:
+    if events := consumer.event_dispatcher:
+        events.flush()

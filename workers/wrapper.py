@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import structlog
+from pydantic_core import PydanticSerializationError
 from redis import RedisError
 
 from orchestrator.core.endings import Ending, Fault, Snooze
@@ -63,9 +64,13 @@ class Runner:
         del self.claimed[session, token]
         crash_point("step-claimed")
         try:
-            ending = self._ending(Step(attempt, self._machine))
+            ending = self._ending(step := Step(attempt, self._machine))
             crash_point("step-finished")
-            self._finished[attempt] = attempt.completion(ending)
+            try:
+                self._finished[attempt] = attempt.completion(ending)
+            except PydanticSerializationError as error:
+                # One that cannot be stored is this step's fault, and is not to pass for a lost worker.
+                self._finished[attempt] = attempt.completion(ending := _crashed(step, error))
         except BaseException as error:
             self.active.discard(attempt)
             if isinstance(error, Superseded):
@@ -126,37 +131,40 @@ class Runner:
 
     def _perform(self, step: Step) -> Ending:
         STOP.set(step.attempt.stop)
-        folders = (self._machine.environment.cache, Path(tempfile.gettempdir())) if step.spec.repo else ()
+        action = (step.attempt.visit.call or step.definition).action
         try:
+            if not step.spec.repo:
+                return find_action(action)(step)
+            folders = (self._machine.environment.cache, Path(tempfile.gettempdir()))
             check_room(*folders)
             with caches.using(self._machine.environment, step.spec.repo):
-                ending = find_action((step.attempt.visit.call or step.definition).action)(step)
+                ending = find_action(action)(step)
             check_room(*folders)
-            # One that cannot be stored is this step's fault, and is not to pass for a lost worker.
-            ending.model_dump_json()
             return ending
         except Interrupted as interrupted:
             return interrupted.ending
         except InputError as error:
             return Fault(reason=_storable(str(error)), final=True)
-        except (Exception, SystemExit) as error:
-            reason = clip(_storable(f"{type(error).__name__}: {error}"), 3000)
-            log.error(
-                "A step crashed",
-                session=step.session.id,
-                step=step.name,
-                attempt=step.attempt.token,
-                exception=_storable(traceback.format_exc()),
-            )
-            if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or "No space left on device" in reason:
-                place = getattr(error, "filename", None) or self._machine.environment.cache
-                return Fault(
-                    reason=_storable(f"The disk that holds {place} is full. Make room, and go on."), final=True
-                )
-            if isinstance(error, GitError):
-                with suppress(OSError):
-                    step.clone.mend()
-            return Fault(reason=reason)
+        except Exception as error:
+            return _crashed(step, error)
+
+
+def _crashed(step: Step, error: Exception) -> Fault:
+    reason = clip(_storable(f"{type(error).__name__}: {error}"), 3000)
+    log.error(
+        "A step crashed",
+        session=step.session.id,
+        step=step.name,
+        attempt=step.attempt.token,
+        exception=_storable(traceback.format_exc()),
+    )
+    if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or "No space left on device" in reason:
+        place = getattr(error, "filename", None) or step.machine.environment.cache
+        return Fault(reason=_storable(f"The disk that holds {place} is full. Make room, and go on."), final=True)
+    if isinstance(error, GitError):
+        with suppress(OSError):
+            step.clone.mend()
+    return Fault(reason=reason)
 
 
 def _complete(store: Store, completions: Sequence[Completion]) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 from benchmarks.engine.processes import cpu_seconds, family
 from benchmarks.engine.workload import SESSIONS, STEPS, Run, Setting, hand_offs
 
-BUSY_SECONDS = 3
+BUSY_SECONDS, ALONE_SECONDS = 3, 2
 
 
 def measure(run: Run, record: Path, waits: bool) -> dict[str, float]:
@@ -26,9 +26,11 @@ def measure(run: Run, record: Path, waits: bool) -> dict[str, float]:
     hand_offs(record, names)
     if waits:
         return {"waiting_s": seconds, "waiting_mib": sum(each.memory_full_info().pss for each in family()) / 2**20}
-    alone = [f"alone-{n}" for n in range(40)]
-    for name in alone:
-        run([name])
+    alone: list[str] = []
+    began = time.monotonic()
+    while len(alone) < 20 or time.monotonic() - began < ALONE_SECONDS:
+        alone.append(f"alone-{len(alone)}")
+        run(alone[-1:])
     cuts = statistics.quantiles(hand_offs(record, alone), n=100)
     steps = len(names) * STEPS
     return {

@@ -1,5 +1,6 @@
 """The `greenloop` command. Each command imports what it needs when it runs, so that `--help` is instant."""
 
+import gc
 import os
 import sys
 from typing import Annotated
@@ -39,6 +40,8 @@ def options(
 
 
 def main() -> None:
+    # Little of what greenloop makes is in a cycle, and by default the collector looks every 700 objects.
+    gc.set_threshold(10_000)
     try:
         app(prog_name="greenloop")
     except OrchestratorError as error:
