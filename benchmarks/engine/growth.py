@@ -2,7 +2,6 @@
 
 import os
 import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -35,12 +34,10 @@ def figures() -> Iterator[Figure]:
         workflow, redis, used = write_workflow(folder / "no-op.toml", 1), client.store.redis, []
         for _ in range(FINISHED // WAVE):
             client.submit_many([{"workflow": workflow, "input": {"name": "s"}}] * WAVE)
-            until(lambda: not redis.exists(keys.SUMMARIES), timeout=120)
-            # The results stream is trimmed in the sweeper's next round.
-            time.sleep(3)
+            until(lambda: not redis.exists(keys.SUMMARIES) and not redis.xlen(keys.RESULTS), timeout=120)
             used.append(redis.info("memory")["used_memory_dataset"] / 1e6)
     yield Figure(f"Redis's data once {WAVE:,} finished sessions have expired", used[0], "MB")
-    yield Figure(f"Redis's data once {FINISHED:,} have", used[-1], "MB", under=round(1.1 * used[0] + 0.5, 1))
+    yield Figure(f"Redis's data once {FINISHED:,} have", used[-1], "MB", under=round(1.1 * used[0], 1))
 
 
 @contextmanager

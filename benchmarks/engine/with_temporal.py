@@ -15,6 +15,13 @@ from benchmarks.engine import workload
 from benchmarks.engine.processes import free_port, retry, running
 from benchmarks.engine.workload import SESSIONS, STEPS, Run, Setting
 
+# By default the server looks for new tasks 20 times a second, and limits the requests that it takes.
+TUNING = {
+    "history.transferProcessorMaxPollRPS": "10000",
+    "system.enableActivityEagerExecution": "true",
+    **dict.fromkeys(("frontend.rps", "frontend.namespaceRPS", "history.rps", "matching.rps"), "100000"),
+}
+
 
 @activity.defn
 def step(name: str, number: int) -> None:
@@ -34,6 +41,8 @@ def on_the_development_server(setting: Setting) -> Iterator[Run]:
     port, synchronous = free_port(), "FULL" if setting.fsync_each else "NORMAL"
     server = ["temporal", "server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", str(port)]
     server += ["--db-filename", f"{setting.folder}/temporal.db", "--sqlite-pragma", "journal_mode=WAL"]
+    for name, value in TUNING.items():
+        server += ["--dynamic-config-value", f"{name}={value}"]
     # The loop is never closed: the worker's shutdown sometimes hangs, and the process is about to end.
     loop = asyncio.Runner()
     with running(*server, "--sqlite-pragma", f"synchronous={synchronous}", stderr=subprocess.DEVNULL) as process:

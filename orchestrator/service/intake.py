@@ -21,7 +21,7 @@ from orchestrator.workflows import BUILT_IN, built_in, read_workflow
 
 POLL_SECONDS = 0.2
 """The longest that a message from Celery waits. One on the stream does not wait at all."""
-TRIM_SECONDS = 60
+TRIM_SECONDS = 2
 log = structlog.get_logger()
 
 

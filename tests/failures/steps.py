@@ -39,6 +39,10 @@ def leave(step):
     sys.exit("No input.")
 
 
+def garble(step):
+    return "success", {"file": "\udcff"}
+
+
 def leak(step):
     names = ("ANTHROPIC_API_KEY", "GREENLOOP_REDIS_URL", "GREENLOOP_API_TOKEN", "GREENLOOP_WEBHOOK_SECRET")
     raise RuntimeError(" ".join([*(os.environ[name] for name in names), "\udcff"]))

@@ -82,6 +82,13 @@ def test_a_function_that_exits_is_a_fault_with_its_reason_and_no_lost_worker(rig
     ]
 
 
+def test_a_result_that_cannot_be_stored_is_a_fault_and_no_lost_worker(rig, runner):
+    dispatches = dispatch(rig, "tests.failures.steps:garble")
+    runner.claim(ROOM)
+    assert runner.run(*dispatches[0]) == "fault"
+    assert "surrogates not allowed" in endings(rig, dispatches)[0][0].reason
+
+
 def test_the_pool_goes_on_after_the_machine_has_refused_it_a_thread(monkeypatch):
     def refuse(_):
         raise RuntimeError("can't start new thread")
