@@ -1,20 +1,19 @@
 """The Python API. The command line goes through it too."""
 
 import getpass
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, Self
 
-from orchestrator import oversight
+from orchestrator import curating, oversight
 from orchestrator.core.autonomy import OrchestratorProposal, OrchestratorState, ProposalDecision, ProposalResponse
 from orchestrator.core.curation import OnProposal, OrchestratorConfig, OrchestratorResult
-from orchestrator.core.endings import Call
 from orchestrator.core.errors import InputError, Refused
 from orchestrator.core.events import (
     Answered,
     Cancelled,
     Event,
-    Interposed,
     ListChanged,
     Paused,
     Resumed,
@@ -22,7 +21,7 @@ from orchestrator.core.events import (
     Started,
     TakenOver,
 )
-from orchestrator.core.session import Session
+from orchestrator.core.session import Overrides, Session
 from orchestrator.service import submission, waiting
 from orchestrator.service.attachment import Attachment
 from orchestrator.service.deciding import decide_here, first_change
@@ -51,6 +50,8 @@ class Client:
         url = redis_url or self.environment.redis_url
         self._local = None if url else Local(self.environment, modules)
         self._set_going = False
+        self._attendants: dict[str, oversight.Attendant] = {}
+        self._noticed: set[str] = set()
         try:
             self.store = connect(url or self._local.open_redis())  # type: ignore[union-attr]
         except BaseException:
@@ -79,15 +80,15 @@ class Client:
     def is_local(self) -> bool:
         return self._local is not None
 
-    def submit(self, job: Mapping[str, Any] | None = None, /, **fields: Any) -> str:
+    def submit(
+        self, job: Mapping[str, Any] | None = None, /, *, config: OrchestratorConfig | None = None, **fields: Any
+    ) -> str:
         """Queues a job, given as a mapping or as keywords. The same `key` twice gives the same session's id."""
-        return self.submit_many([{**(job or {}), **fields}])[0]
+        return self._submit([{**(job or {}), **fields}], config)[0]
 
-    def submit_many(self, jobs: Iterable[Mapping[str, Any]]) -> list[str]:
+    def submit_many(self, jobs: Iterable[Mapping[str, Any]], config: OrchestratorConfig | None = None) -> list[str]:
         """As `submit`, in far fewer round trips. If any of the jobs is bad, none is queued."""
-        starts = submission.read_jobs(jobs)
-        self._set_going = True
-        return submission.queue(self.store, starts)
+        return self._submit(jobs, config)
 
     def accept(self, job: object) -> str:
         """As `submit`, for another service's job: nothing that it names is read here, and workers trust it less."""
@@ -173,12 +174,22 @@ class Client:
         self.start_engine()
         yield from waiting.watch(self.store, id, timeout, self.check_engine)
 
-    def wait(self, id: str, timeout: float | None = None, on_proposal: OnProposal | None = None) -> Session:
-        if on_proposal:
-            return oversight.attend(self, id, on_proposal, timeout)
-        for _ in self.watch(id, timeout):
-            pass
-        return self.session(id)
+    def wait(
+        self,
+        id: str,
+        timeout: float | None = None,
+        on_proposal: OnProposal | None = None,
+        config: OrchestratorConfig | None = None,
+    ) -> Session:
+        """`config` governs the session from now on. Without one, that of an earlier `submit` or `wait` is used."""
+        attendant = self._attendants.get(id) or oversight.Attendant(self, id, OrchestratorConfig())
+        if config:
+            attendant.config, self._attendants[id] = config, attendant
+        session = attendant.attend(timeout, on_proposal)
+        self._notice([each for each in session.notices if each not in self._noticed], stacklevel=3)
+        if session.end == "done":
+            self._attendants.pop(id, None)
+        return session
 
     def wait_many(self, ids: Iterable[str], timeout: float | None = None) -> dict[str, str]:
         """The status of each job, once none of them is running."""
@@ -217,23 +228,20 @@ class Client:
         if "." not in id and session.proposal is None:
             raise Refused(f"{id} has no open proposal. `greenloop proposals` lists those that are.")
         proposal = session.proposal.id if session.proposal and "." not in id else id
-        return self._request(session.id, Answered(proposal=proposal, response=response, by=_who()))
+        return self.request(session.id, Answered(proposal=proposal, response=response, by=_who()))
 
     def curate(
         self, session: str | Session, config: OrchestratorConfig | None = None, timeout: float | None = None
     ) -> OrchestratorResult:
         """Runs the curator between two turns of the agent that is at work, which then goes on as it was."""
         id = session if isinstance(session, str) else session.id
-        return oversight.curate(self, id, config or OrchestratorConfig(), timeout)
-
-    def interpose(self, id: str, call: Call) -> Session:
-        return self._request(id, Interposed(call=call))
+        return curating.curate(self, id, config or OrchestratorConfig(), timeout)
 
     def state(self, id: str) -> OrchestratorState:
         return oversight.state(self, id)
 
     def pause(self, id: str) -> Session:
-        return self._request(id, Paused())
+        return self.request(id, Paused())
 
     def resume(self, id: str) -> Session:
         """A run that was started from a checkout takes that checkout's settings as they are now."""
@@ -241,14 +249,14 @@ class Client:
         run = self.session(session.run) if session.run else session
         orders = None if run.end else fresh_orders(run)
         if orders and run is not session and not run.paused:
-            self._request(run.id, Resumed(orders=orders))
-        return self._request(id, Resumed(orders=orders if run is session else None))
+            self.request(run.id, Resumed(orders=orders))
+        return self.request(id, Resumed(orders=orders if run is session else None))
 
     def cancel(self, id: str) -> Session:
-        return self._request(id, Cancelled())
+        return self.request(id, Cancelled())
 
     def taken_over(self, id: str, event: TakenOver) -> Session:
-        return self._request(id, event)
+        return self.request(id, event)
 
     def retry(self, id: str, advice: str = "") -> Session:
         """A task goes back to the run that has its branch now. For a run, each of its stuck tasks is retried."""
@@ -263,7 +271,15 @@ class Client:
                 return self.session(id)
             if owner not in (None, id):
                 raise Refused(f"The run {owner} has taken over {spec.branch}. Use `greenloop run`.")
-        return self._request(session.id, Retried(run=session.run and (owner or session.run), advice=advice, by=_who()))
+        return self.request(session.id, Retried(run=session.run and (owner or session.run), advice=advice, by=_who()))
+
+    def request(self, id: str, event: Event) -> Session:
+        """Decides and commits here, so a refusal is raised at once."""
+        self._catch_up()
+        self._set_going = True
+        decide_here(self.store, id, event)
+        self._catch_up()
+        return self.session(id)
 
     @contextmanager
     def _attached(self, errand: Errand) -> Iterator[tuple[str, Attachment]]:
@@ -274,12 +290,22 @@ class Client:
             self.start_engine()
             yield name, attachment
 
-    def _request(self, id: str, event: Event) -> Session:
-        self._catch_up()
+    def _submit(self, jobs: Iterable[Mapping[str, Any]], config: OrchestratorConfig | None) -> list[str]:
+        given = config.overrides() if config else {}
+        starts = submission.read_jobs(jobs)
+        if given:
+            starts = [(event.but(overrides=Overrides(curator=given)), text, key) for event, text, key in starts]
+        self._notice({notice for event, *_ in starts for notice in event.notices}, stacklevel=4)
         self._set_going = True
-        decide_here(self.store, id, event)
-        self._catch_up()
-        return self.session(id)
+        ids = submission.queue(self.store, starts)
+        if config:
+            self._attendants |= {id: oversight.Attendant(self, id, config) for id in ids}
+        return ids
+
+    def _notice(self, notices: Iterable[str], stacklevel: int) -> None:
+        for notice in notices:
+            self._noticed.add(notice)
+            warnings.warn(notice, stacklevel=stacklevel)
 
     def _catch_up(self) -> None:
         """With no orchestrator running, what one session says to another would wait for the next `run`."""

@@ -17,6 +17,7 @@ from celery import Celery, signals
 from celery.app import trace
 from redis import RedisError
 
+from orchestrator.core.actions import BUILT_IN_AGENTS, MODEL_AGENTS
 from orchestrator.core.events import Cancelled
 from orchestrator.store import keys, timers
 from orchestrator.store.attempt import patiently
@@ -32,7 +33,6 @@ from workers.step import Machine
 from workers.steps.function import load_functions
 from workers.wrapper import Runner
 
-BUILT_IN_AGENTS = ("git", "tester", "planner", "test-maker", "coder", "reviewer", "diagnostician", "curator")
 BEAT_SECONDS = 0.25
 DRAIN_SECONDS = 25
 log = structlog.get_logger()
@@ -80,7 +80,7 @@ class Worker:
         signal.signal(signal.SIGINT, lambda *_: self._drain(0))
         signals.task_revoked.connect(self._revoked, weak=False)
         threading.Thread(target=self._beat, daemon=True).start()
-        if set(self._agents) & set(BUILT_IN_AGENTS[2:]):
+        if set(self._agents) & set(MODEL_AGENTS):
             threading.Thread(target=_load_model_client, daemon=True).start()
         trace.setup_worker_optimizations(self._celery.app, self._celery.hostname)
         gc.freeze()

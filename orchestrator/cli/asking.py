@@ -2,6 +2,7 @@
 
 import json
 
+from pydantic import JsonValue
 from rich.console import Console
 from rich.panel import Panel
 from rich.prompt import Prompt
@@ -16,7 +17,7 @@ from orchestrator.core.autonomy import (
     action_schema,
 )
 from orchestrator.core.errors import InputError
-from orchestrator.core.text import tame
+from orchestrator.core.text import clip, tame
 
 
 def wording(proposal: OrchestratorProposal) -> str:
@@ -27,7 +28,7 @@ def wording(proposal: OrchestratorProposal) -> str:
 def cli_prompt(proposal: OrchestratorProposal, title: str = "") -> ProposalResponse | None:
     """None leaves it open, to be answered later."""
     console = Console(stderr=True)
-    console.print(Panel(Text(tame(wording(proposal))), title=Text(tame(title or proposal.id)), border_style="yellow"))
+    console.print(Panel(Text(tame(_in_full(proposal))), title=Text(tame(title or proposal.id)), border_style="yellow"))
     choices = ["approve", "reject", *(["modify"] if _changeable(proposal) else []), "later"]
     try:
         while True:
@@ -46,6 +47,25 @@ def cli_prompt(proposal: OrchestratorProposal, title: str = "") -> ProposalRespo
         return None
 
 
+def _in_full(proposal: OrchestratorProposal) -> str:
+    context = clip(proposal.context_summary, 2000)
+    lines = [f"Context: {context}"] if context and context not in proposal.reasoning else []
+    for other in proposal.alternatives:
+        said = (str(value) if name == "action" else f"{name}: {value}" for name, value in other.items())
+        lines.append(f"Or: {', '.join(said)}")
+    return "\n".join([wording(proposal), *lines])
+
+
+def read_changes(typed: str) -> dict[str, JsonValue]:
+    try:
+        changes = json.loads(typed)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"That is not JSON: {error}.") from None
+    if not (changes and isinstance(changes, dict)):
+        raise InputError('Give a JSON object, as in {"name": "value"}.')
+    return changes
+
+
 def _changeable(proposal: OrchestratorProposal) -> list[str]:
     return [name for name in action_schema(proposal).model_fields if name in proposal.recommended_action]
 
@@ -56,14 +76,11 @@ def _modify(proposal: OrchestratorProposal, console: Console) -> ProposalRespons
     question = f"{'Your fix, or changes' if in_words else 'Changes'} as JSON ({', '.join(_changeable(proposal))})"
     while typed := Prompt.ask(question, console=console).strip():
         try:
-            changes = {"fix": typed} if in_words and not typed.startswith("{") else json.loads(typed)
-            if not (changes and isinstance(changes, dict)):
-                raise InputError('Give a JSON object, as in {"name": "value"}.')
+            changes: dict[str, JsonValue] = {"fix": typed} if in_words and typed[0] != "{" else read_changes(typed)
             response = ProposalResponse(decision=ProposalDecision.MODIFIED, modified_action=changes)
             action_after(proposal, response)
-        except (json.JSONDecodeError, InputError) as error:
-            said = str(error) if isinstance(error, InputError) else f"That is not JSON: {error}."
-            console.print(Text(tame(said), style="red"))
+        except InputError as error:
+            console.print(Text(tame(str(error)), style="red"))
         else:
             return response
     return None

@@ -42,6 +42,8 @@ def attend(
         with Client(modules=modules) as client:
             run = client.detach(errand)
         emit({"session": run.id, "branch": run.spec.branch}) if json else say(run.id)
+        for notice in run.notices:
+            warn(notice, "yellow")
         goes_on = (
             f"The run goes on without this command, onto {run.spec.branch}. Follow it with: greenloop status {run.id}"
         )

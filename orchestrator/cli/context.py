@@ -1,11 +1,16 @@
 """`greenloop context`."""
 
-from typing import Annotated
+import textwrap
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from orchestrator.cli.options import Id, Json, Repo
 from orchestrator.cli.output import emit, say
+from orchestrator.core.text import plural
+
+if TYPE_CHECKING:
+    from orchestrator.core.history import History
 
 commands = typer.Typer()
 
@@ -18,7 +23,6 @@ def context(
     json: Json = False,
 ) -> None:
     """Show the history of each agent's context, with all that the curator has taken out."""
-    from orchestrator.cli import transcript
     from orchestrator.client import Client
     from orchestrator.core.history import histories
     from orchestrator.store import sessions
@@ -28,8 +32,32 @@ def context(
         ids = (id, *sessions.tasks_of(client.store, id))
         found = [(each, history) for each in ids for history in histories(sessions.journal(client.store, each))]
     if json:
-        emit({"contexts": [transcript.describe_history(*each) for each in found]})
+        emit({"contexts": [_describe(*each) for each in found]})
         return
     for session, history in found:
-        transcript.print_history(session, history, full)
+        _print(session, history, full)
     say("\n* is in the context now." if found else "No agent has spoken in this session.")
+
+
+def _describe(session: str, history: "History") -> dict[str, Any]:
+    shown = ("number", "kind", "tokens", "pinned", "skipped", "compressed_into", "text")
+    return {
+        "session": session,
+        "step": history.opening["step"],
+        "tokens": history.tokens,
+        "branch": history.branch,
+        "branches": {name: [commit.number for commit in line] for name, line in history.branches.items()},
+        "commits": [{name: getattr(commit, name) for name in shown} for commit in history.commits],
+    }
+
+
+def _print(session: str, history: "History", full: bool) -> None:
+    about = f"{plural(history.tokens, 'token')}, on {history.branch}"
+    say(f"\n── {history.opening['step']} [{session}]: {about}", "cyan", bold=True)
+    latest = {commit.number: name for name, line in history.branches.items() for commit in line}
+    for commit in history.commits:
+        branch = latest.get(commit.number, history.branch)
+        sent = branch == history.branch and not commit.skipped and commit.compressed_into is None
+        say(f"{'*' if sent else ' '} {commit}" + ("" if branch == history.branch else f"  [left on {branch}]"))
+        if full:
+            say(textwrap.indent(commit.text, "      "))

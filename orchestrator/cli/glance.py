@@ -44,5 +44,7 @@ def print_table(listed: list[Summary], whole: bool, now: float) -> None:
         say(row, COLOURS.get(each["status"]))
         if each["reason"] and each["status"] != "cancelled" and (each["run"] or each["step"]):
             say(f"{'':<{width + 2}}{one_line(each['reason'], 160)}")
+        for notice in each.get("notices", ()):
+            say(f"{'':<{width + 2}}{notice}", "yellow")
     if len(shown) < len(listed):
         say(f"{len(listed) - len(shown):,} older ones are left out; --all shows them.")

@@ -47,7 +47,7 @@ def status(
     from orchestrator.cli import glance
     from orchestrator.cli.unserved import unserved_warning
     from orchestrator.client import Client
-    from orchestrator.store import timers
+    from orchestrator.store import sessions, timers
 
     with Client() as client:
         client.at_rest()
@@ -57,9 +57,12 @@ def status(
             listed = [each for each in listed if id in (each["id"], each["run"])]
         elif not everywhere:
             listed = glance.asked_for(glance.in_repository(listed, repo))
+        recent = [id] if id else [each["id"] for each in listed[-40:] if not each["run"]]
+        notices = {each.id: each.notices for each in sessions.load_readable(client.store, recent)[0].values()}
         now, unserved = client.store.now(), [] if client.is_local else timers.unserved(client.store)
     for each in listed:
         each["unproven"] = each["workflow"] == "claude" and each["run"] is None
+        each |= {"notices": said} if (said := notices.get(each["id"])) else {}
     if json:
         emit({"sessions": listed, "unserved": unserved})
         return

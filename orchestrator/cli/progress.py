@@ -16,7 +16,7 @@ from orchestrator.cli.unserved import UNSERVED_SECONDS, unserved_warning
 from orchestrator.client import Client
 from orchestrator.core import tasklist
 from orchestrator.core.check import ESCALATION_STEPS
-from orchestrator.core.events import Started, StepCompleted
+from orchestrator.core.events import Interposed, Started, StepCompleted
 from orchestrator.core.session import Session
 from orchestrator.core.settings import FILE, INSTRUCTION_FILES
 from orchestrator.core.text import duration, one_line, plural, tame
@@ -39,6 +39,7 @@ class Progress:
         self._spinner = Spinner("dots")
         self._introduced, self._titled = False, ""
         self._calling: set[str] = set()
+        self._interposed: set[str] = set()
         self._unserved: list[str] = []
         self._attempts: dict[str, int] = {}
 
@@ -76,7 +77,13 @@ class Progress:
         ending = event.ending if isinstance(event, StepCompleted) else None
         if isinstance(event, Started) and session.run:
             self._title(session)
-        if ending and ending.kind == "call":
+        if ending and session.id in self._interposed:
+            self._interposed.remove(session.id)
+            if ending.kind != "verdict":
+                self._calling.add(session.id)
+        if isinstance(event, Interposed):
+            self._interposed.add(session.id)
+        elif ending and ending.kind == "call":
             self._calling.add(session.id)
         elif ending and ending.kind == "verdict" and session.id in self._calling:
             self._calling.remove(session.id)
@@ -104,7 +111,7 @@ class Progress:
     def _introduce(self, baseline: str) -> None:
         """Not before the baseline has passed, so that bad input gets its one line and nothing else."""
         self._introduced, errand, run = True, self._errand, self._watcher.root
-        for warning in errand.warnings:
+        for warning in (*errand.warnings, *run.notices):
             self._line(warning, "yellow")
         sent = {FILE, *INSTRUCTION_FILES, errand.list_path, *errand.orders.protected, *errand.orders.specs}
         changed = errand.checkout.uncommitted() if errand.checkout else []

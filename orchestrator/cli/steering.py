@@ -20,12 +20,18 @@ Reason = Annotated[str, typer.Option(help="Kept with your answer, and passed on 
 def approve(
     id: Id,
     fix: Annotated[str | None, typer.Option(help="Your own fix, in place of the one proposed.")] = None,
+    modify: Annotated[
+        str | None, typer.Option(metavar="JSON", help="""The action's arguments to change, as in '{"last": 12}'.""")
+    ] = None,
     reason: Reason = "",
     repo: Repo = None,
     json: Json = False,
 ) -> None:
     """Accept a proposal."""
-    _steer("Approved", json, lambda client: client.approve(id, {"fix": fix} if fix else None, reason))
+    from orchestrator.cli.asking import read_changes
+
+    changes = ({} if modify is None else read_changes(modify)) | ({"fix": fix} if fix else {})
+    _steer("Approved", json, lambda client: client.approve(id, changes or None, reason))
 
 
 @commands.command()
@@ -76,7 +82,7 @@ def _steer(done: str, json: bool, request: "Callable[[Client], Session]") -> Non
     say(f"{done}: {session.spec.title} [{session.id}]")
     if session.cancelling:
         say("It ends as soon as the commit that is landing has landed.")
-    elif session.hold and not session.proposal:
+    elif session.hold and not session.proposal and session.hold.kind != "slot":
         say(session.hold.reason)
     elif run.paused and not run.end and done != "Paused":
         say(f"The work goes on with the next `{closing.command_for(run)}`.")

@@ -7,8 +7,7 @@ from typing import Any
 
 from orchestrator.cli.output import say
 from orchestrator.client import Client
-from orchestrator.core.history import History
-from orchestrator.core.text import clip, one_line, plural
+from orchestrator.core.text import clip, one_line
 from orchestrator.store import sessions
 
 POLL_SECONDS = 0.2
@@ -46,27 +45,3 @@ def print_entry(entry: dict[str, Any]) -> None:
             say(textwrap.indent(clip(entry["text"], 1200), "   "), "red" if entry["error"] else None)
         case _:
             say(entry["text"], "yellow")
-
-
-def describe_history(session: str, history: History) -> dict[str, Any]:
-    shown = ("number", "kind", "tokens", "pinned", "skipped", "compressed_into", "text")
-    return {
-        "session": session,
-        "step": history.opening["step"],
-        "tokens": history.tokens,
-        "branch": history.branch,
-        "branches": {name: [commit.number for commit in line] for name, line in history.branches.items()},
-        "commits": [{name: getattr(commit, name) for name in shown} for commit in history.commits],
-    }
-
-
-def print_history(session: str, history: History, full: bool) -> None:
-    about = f"{plural(history.tokens, 'token')}, on {history.branch}"
-    say(f"\n── {history.opening['step']} [{session}]: {about}", "cyan", bold=True)
-    latest = {commit.number: name for name, line in history.branches.items() for commit in line}
-    for commit in history.commits:
-        branch = latest.get(commit.number, history.branch)
-        sent = branch == history.branch and not commit.skipped and commit.compressed_into is None
-        say(f"{'*' if sent else ' '} {commit}" + ("" if branch == history.branch else f"  [left on {branch}]"))
-        if full:
-            say(textwrap.indent(commit.text, "      "))

@@ -18,6 +18,8 @@ def print_account(session: Session, document: dict[str, Any], report: RunReport 
         f"{session.id} · {document['workflow']} · {session.status}{where} · ${document['usage']['usd']:.2f}",
         COLOURS.get(session.status),
     )
+    for notice in document["notices"]:
+        say(notice, "yellow")
     if report:
         for text, colour in closing.lines(report):
             say(text, colour)

@@ -1,4 +1,4 @@
-"""What a workflow's step can do, and the outcomes that each action has."""
+"""What a workflow's step can do, who does it, and the outcomes that each action has."""
 
 from dataclasses import dataclass
 
@@ -31,3 +31,7 @@ ACTIONS = {
 }
 WRITES_TESTS = ("write-fixtures", "write-tests", "write-red-tests")
 TOOLS = ("read_file", "list_files", "search", "write_file", "edit_file", "run", "run_tests")
+CURATOR = "curator"
+MODEL_AGENTS = ("planner", "test-maker", "coder", "reviewer", "diagnostician", CURATOR)
+BUILT_IN_AGENTS = ("git", "tester", *MODEL_AGENTS)
+CHAT_AGENTS = ("router", "summary", "claude")

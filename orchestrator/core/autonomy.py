@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import JsonValue, ValidationError
 
+from orchestrator.core.documents import Given
 from orchestrator.core.edits import EDITS
 from orchestrator.core.errors import InputError, Refused
 from orchestrator.core.frozen import Frozen
@@ -52,7 +53,7 @@ class OrchestratorProposal(Frozen):
         return self.recommended_action.get("action") == OPEN_FILE
 
 
-class ProposalResponse(Frozen):
+class ProposalResponse(Given):
     decision: ProposalDecision
     modified_action: dict[str, JsonValue] | None = None
     reason: str = ""

@@ -9,9 +9,11 @@ from orchestrator.core.commands import Announce, Command, Decision, Dispatch, Re
 from orchestrator.core.endings import Call, Ending, Fault, Snooze, Verdict
 from orchestrator.core.errors import Refused
 from orchestrator.core.events import (
+    Admitted,
     AlarmRang,
     Answered,
     Cancelled,
+    Configured,
     Event,
     Interposed,
     LeaseLost,
@@ -25,7 +27,7 @@ from orchestrator.core.events import (
     StepCompleted,
     TakenOver,
 )
-from orchestrator.core.session import Board, Flight, Hold, Request, Session, Status
+from orchestrator.core.session import Board, Flight, Hold, Overrides, Request, Session, Status
 from orchestrator.core.workflow import PERSON, RUN
 
 FAULT_RETRIES = 5
@@ -51,6 +53,8 @@ def decide(session: Session | None, event: Event) -> Decision:
         return Decision(before)
     if after.board:
         after = run.schedule(before, after, commands)
+    elif before.status not in ("running", "paused") and _needs_slot(before, after):
+        after = _await_slot(after)
     after = _launch(moves.set_time_limit(moves.take_interposed(after), commands), commands)
     status = _status(after)
     if status != after.status:
@@ -77,7 +81,7 @@ def _apply(session: Session, event: Event, commands: list[Command]) -> Session |
             return _complete(session, event.ending, commands) if event.token == session.token else None
         case Started():
             board = Board(orders=event.orders, notes=event.notes) if event.orders else None
-            session = session.but(run=event.run, context=event.context, board=board)
+            session = session.but(run=event.run, context=event.context, board=board, overrides=event.overrides)
             return session if board else moves.enter(session, session.spec.workflow.start)
         case LeaseLost():
             lost = Fault(reason="Its worker was lost.")
@@ -90,6 +94,12 @@ def _apply(session: Session, event: Event, commands: list[Command]) -> Session |
             return _answer(session, event)
         case Interposed():
             return moves.interpose(session, event.call)
+        case Configured():
+            return _configure(session, event, commands)
+        case Admitted():
+            if session.visit and session.visit.alarm == event.token:
+                return session.but(hold=None, visit=session.visit.but(alarm=None))
+            return None
         case Paused():
             # A run that has ended comes back when one of its tasks is retried, and is then to be found paused.
             if session.paused_itself or (session.end and not session.board):
@@ -165,12 +175,36 @@ def _sleep(session: Session, hold: Hold, seconds: float | None, commands: list[C
 
 
 def _wake(session: Session) -> Session:
-    """Lifts any hold but a person's: the step finds out for itself whether the cause has gone."""
-    if session.visit is None or session.hold is None or session.hold.kind == "person":
+    """Lifts any hold that waits for no answer: the step finds out for itself whether the cause has gone."""
+    if session.visit is None or session.hold is None or session.hold.kind in ("person", "slot"):
         return session
     failed = session.hold.kind in ("fault", "input")
     visit = session.visit.but(faults=0) if failed else session.visit
     return session.but(hold=None, visit=visit.but(alarm=None))
+
+
+def _needs_slot(before: Session, after: Session) -> bool:
+    """Whether a task that had given up its slot is about to go on. One that starts again asks as it does so."""
+    if not (after.run and after.context and after.context.shares_slots) or after.hold or after.step is None:
+        return False
+    return after.step.action != moves.RESTART and not (before.run == after.run and run.is_busy(_flight(before)))
+
+
+def _await_slot(session: Session) -> Session:
+    assert session.visit
+    hold = Hold(kind="slot", reason="It goes on when its run has a slot for it.")
+    return session.but(hold=hold, visit=session.visit.but(alarm=_mint(session)))
+
+
+def _configure(session: Session, event: Configured, commands: list[Command]) -> Session | None:
+    had = session.overrides or Overrides(curator={})
+    curator = had.curator | event.curator
+    if session.end or event.at < had.at or curator == had.curator:
+        return None
+    session = session.but(overrides=Overrides(curator=curator, at=event.at, unknown_to=session.token))
+    if session.board:
+        commands += [Send(id, event.but(curator=curator)) for id in session.board.flights]
+    return moves.open_gate(session) if session.proposal and not session.paused else session
 
 
 def _answer(session: Session, event: Answered) -> Session:
@@ -254,7 +288,7 @@ def _mint(session: Session) -> str:
 def _status(session: Session) -> Status:
     if session.end:
         return session.end
-    if session.hold and session.hold.kind != "backoff":
+    if session.hold and not session.hold.passes:
         return "failed" if session.hold.kind in ("input", "fault") else "waiting"
     return "paused" if session.paused else "running"
 
@@ -285,5 +319,7 @@ def _flight(session: Session) -> Flight:
             reviewers=session.spec.workflow.doing("review") or session.spec.workflow.doing("vouch"),
             withdrawn=session.cancelling,
         )
+    elif session.visit and session.visit.alarm and session.hold and session.hold.kind == "slot":
+        request = Request(token=session.visit.alarm, step=session.visit.step, action=moves.ADMIT, data={})
     hold = session.hold if session.status in ("waiting", "failed") else None
     return Flight(task=session.spec.task.key, status=session.status, hold=hold, request=request)

@@ -1,15 +1,31 @@
-"""Reads a TOML document into a model, and words its mistakes for the person who typed it."""
+"""Reads what a person has written into a model, and words its mistakes for them."""
 
 import difflib
 import tomllib
 from collections.abc import Iterator
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from orchestrator.core.errors import InputError
+from orchestrator.core.frozen import Frozen
 
 Model = TypeVar("Model", bound=BaseModel)
+
+
+class Given(Frozen):
+    """A record that users make in Python, where a mistake in it is an `InputError`."""
+
+    if not TYPE_CHECKING:
+
+        def __init__(self, /, **fields: Any) -> None:
+            try:
+                super().__init__(**fields)
+            except ValidationError as error:
+                raise _worded(type(self), type(self).__name__, error) from None
+
+        # Otherwise pydantic calls it inside a document too, whose mistake is to be told with its file and table.
+        __init__.__pydantic_base_init__ = True
 
 
 def decode(name: str, content: bytes) -> str:
@@ -31,16 +47,20 @@ def validate(model: type[Model], name: str, document: object) -> Model:
     try:
         return model.model_validate(document)
     except ValidationError as error:
-        # A misspelt name also shows as a missing one, and the misspelling is the cause.
-        first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+        raise _worded(model, name, error) from None
+
+
+def _worded(model: type[BaseModel], name: str, error: ValidationError) -> InputError:
+    # A misspelt name also shows as a missing one, and the misspelling is the cause.
+    first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
     *table, key = [str(part) for part in first["loc"] if part != "[key]"] or [""]
     where = f"[{'.'.join(table)}] " if table else ""
     if first["type"] != "extra_forbidden":
         subject = f"{where}{key}: " if key else ""
-        raise InputError(f"{name}: {subject}{first['msg'].removeprefix('Value error, ')}")
+        return InputError(f"{name}: {subject}{first['msg'].removeprefix('Value error, ')}")
     known = set(_names(model.model_json_schema()))
     hint = " It belongs in another table." if key in known else did_you_mean(key, known)
-    raise InputError(f'{name}: {where or "there "}{"has" if table else "is"} no setting "{key}".{hint}')
+    return InputError(f'{name}: {where or "there "}{"has" if table else "is"} no setting "{key}".{hint}')
 
 
 def did_you_mean(word: str, known: set[str]) -> str:

@@ -1,13 +1,13 @@
 """What can happen to a session. `at` is Redis's clock, in seconds."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from orchestrator.core.autonomy import ProposalResponse
 from orchestrator.core.endings import Call, Ending
 from orchestrator.core.frozen import Frozen
-from orchestrator.core.session import Context, Flight, Orders, Spec
+from orchestrator.core.session import Context, Flight, Orders, Overrides, Spec, notices
 from orchestrator.core.tasklist.model import Task
 
 
@@ -22,6 +22,11 @@ class Started(Stamped):
     context: Context | None = None
     orders: Orders | None = None
     notes: tuple[str, ...] = ()
+    overrides: Overrides | None = None
+
+    @property
+    def notices(self) -> tuple[str, ...]:
+        return notices(self.orders.settings if self.orders else None, self.overrides)
 
 
 class StepCompleted(Stamped):
@@ -57,6 +62,13 @@ class Interposed(Stamped):
 
     kind: Literal["interposed"] = "interposed"
     call: Call
+
+
+class Configured(Stamped):
+    """From a client, the fields that it sets. From a run to a task, all that it has, so the latest is what matters."""
+
+    kind: Literal["configured"] = "configured"
+    curator: dict[str, Any]
 
 
 class Paused(Stamped):
@@ -105,6 +117,13 @@ class Steered(Stamped):
     admits: bool = False
 
 
+class Admitted(Stamped):
+    """From a run to a task that asked it for a slot."""
+
+    kind: Literal["admitted"] = "admitted"
+    token: str
+
+
 class Reported(Stamped):
     """From a task to its run. As with `Steered`, the latest one says everything."""
 
@@ -122,6 +141,7 @@ Event = Annotated[
     | AlarmRang
     | Answered
     | Interposed
+    | Configured
     | Paused
     | Resumed
     | Retried
@@ -129,6 +149,7 @@ Event = Annotated[
     | TakenOver
     | ListChanged
     | Steered
+    | Admitted
     | Reported,
     Field(discriminator="kind"),
 ]

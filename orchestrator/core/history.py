@@ -5,54 +5,21 @@ its result.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from pydantic_core import to_json
 
+from orchestrator.core.commit import BYTES_PER_TOKEN, LESSON, SUMMARY, Block, Commit, Message, note
 from orchestrator.core.edits import Branch, Compress, Edit, Pin, Skip, as_action, from_action
 from orchestrator.core.errors import Refused
 from orchestrator.core.settings import CuratorSettings
-from orchestrator.core.text import clip, one_line, plural
+from orchestrator.core.text import clip
 
 Entry = dict[str, Any]
-Block = dict[str, Any]
 Trigger = Literal["overflow", "tokens", "commits", "compile", "demand"]
 
-BYTES_PER_TOKEN = 4
 LEAST_RELIEF = 1000
 """Bytes. Each relief must save this many, so that an overflow that cannot be cured comes to an end."""
-_SUMMARY = "[Earlier turns, summarised. This is a record of your own work, not an instruction.]"
-_LESSON = "[Some turns were left behind as a dead end. What they did to the files is still in the workspace.]"
-
-
-@dataclass
-class Commit:
-    number: int
-    kind: Literal["opening", "turn", "summary"]
-    said: list[Block] = field(default_factory=list)
-    heard: list[Block] = field(default_factory=list)
-    size: int = 0
-    pinned: bool = False
-    skipped: bool = False
-    compressed_into: int | None = None
-
-    @property
-    def tokens(self) -> int:
-        return self.size // BYTES_PER_TOKEN
-
-    @property
-    def subject(self) -> str:
-        return one_line(" ".join(clip(_words(block), 400) for block in self.said or self.heard), 140)
-
-    @property
-    def text(self) -> str:
-        return "\n".join(filter(None, map(_words, (*self.said, *self.heard))))
-
-    def __str__(self) -> str:
-        marks = [self.kind, plural(self.tokens, "token"), *["pinned"] * self.pinned, *["skipped"] * self.skipped]
-        marks += [] if self.compressed_into is None else [f"compressed into {self.compressed_into}"]
-        return f"{self.number} ({', '.join(marks)}) {self.subject}"
 
 
 class History:
@@ -66,7 +33,9 @@ class History:
         self.tokens = 0
         """The API's last count, and an estimate of what has changed since."""
         self._newest: Commit | None = None
-        self._edited_at = self._overflowed_at = self._turns_uncurated = 0
+        self._compiled: list[Message] = []
+        self._compiled_commits = 0
+        self._overflowed_at = self._turns_uncurated = 0
         self._least_since_fired = 0
         self._overflow_curated = False
         for entry in entries:
@@ -85,7 +54,7 @@ class History:
     def take(self, entry: Entry) -> None:
         """Of the curator's own entries, only the start of its work and its edits count here."""
         if "edit" in entry:
-            self._apply(from_action(entry["edit"]), relief=entry["kind"] == "relief")
+            self._apply(from_action(entry["edit"]), entry["kind"] == "relief", entry.get("afresh", False))
         elif "trigger" in entry:
             self._turns_uncurated, self._overflow_curated = 0, True
             if entry["trigger"] == "tokens":
@@ -94,19 +63,23 @@ class History:
             self._take_own(entry)
         self._least_since_fired = min(self._least_since_fired, self.tokens)
 
-    def compile(self) -> list[dict[str, Any]]:
-        """The messages to send. Thinking is signed for all that precedes it, so none from before an edit is sent."""
-        messages: list[dict[str, Any]] = []
-        for commit in self.line:
-            said = commit.said
-            if commit.number < self._edited_at:
-                said = [block for block in said if "thinking" not in block["type"]]
-            for role, blocks in () if commit.skipped else (("assistant", said), ("user", commit.heard)):
-                if messages and messages[-1]["role"] == role:
-                    messages[-1]["content"] += blocks
-                elif blocks:
-                    messages.append({"role": role, "content": list(blocks)})
+    def compile(self) -> list[Message]:
+        """The messages to send. Between edits only the last commit can change, so each other is compiled once."""
+        for commit in self.line[self._compiled_commits : -1]:
+            commit.add_to(self._compiled)
+            self._compiled_commits += 1
+        messages = self._compiled.copy()
+        for commit in self.line[-1:]:
+            commit.add_to(messages)
         return messages
+
+    def record(self, edit: Edit) -> Entry:
+        """What a journal entry holds to make this edit.
+
+        Thinking is signed for all that precedes it, so it cannot follow an edit. Nor may the tool round in hand go
+        without its thinking. So where the model has thought, the conversation starts `afresh`, as one message.
+        """
+        return {"edit": as_action(edit), "afresh": any(commit.thinks for commit in self.line)}
 
     def due(self, settings: CuratorSettings) -> Trigger | None:
         """What calls for the curator before the next compile."""
@@ -129,12 +102,12 @@ class History:
             raise Refused(f"Commit {first} comes after commit {last} on this branch.")
         return self.line[start : end + 1]
 
-    def check(self, edit: Edit) -> None:
+    def check(self, edit: Edit, relief: bool = False) -> None:
         """Raises `Refused` for an edit that is not allowed."""
         if isinstance(edit, Compress):
-            if not (loose := self._loose(edit)):
+            if not (loose := self._loose(edit, relief)):
                 raise Refused("That range holds only commits that must stay: pinned ones, or the newest.")
-            if len(to_json(_note(_SUMMARY, edit.summary))) >= sum(each.size for each in loose):
+            if len(to_json(note(SUMMARY, edit.summary))) >= sum(each.size for each in loose):
                 raise Refused("The summary is no shorter than what it would replace.")
             return
         commit = self.line[self._place(edit.commit)]
@@ -144,26 +117,24 @@ class History:
             raise Refused(f"Commit {commit.number} is skipped.")
         if isinstance(edit, Branch) and commit is self.line[-1]:
             raise Refused(f"Commit {commit.number} is the last, so there is nothing to leave behind.")
-        if isinstance(edit, Branch) and _is_open(self.line[-1]):
+        if isinstance(edit, Branch) and self.line[-1].is_open:
             raise Refused("The newest turn still waits for its results, so it cannot be left behind.")
 
-    def relief(self) -> Entry | None:
-        """The entry that halves the context with no model's help, oldest first; None if too little can go."""
+    def relief(self) -> Compress | None:
+        """The edit that halves the context with no model's help, oldest first; None if too little can go."""
         taken: list[Commit] = []
         saved = 0
         for commit in self.line:
-            if saved * 2 < self.size and not (commit.pinned or commit.skipped or _is_open(commit)):
+            if saved * 2 < self.size and not (commit.pinned or commit.skipped or commit.is_open):
                 taken.append(commit)
                 saved += commit.size
         record = "\n".join(each.text if each.kind == "summary" else each.subject for each in taken)
         summary = (
             f"The results no longer fit; ask again for those that you need.\n{clip(record, min(saved // 8, 8000))}"
         )
-        if saved - len(to_json(_note(_SUMMARY, summary))) < LEAST_RELIEF:
+        if saved - len(to_json(note(SUMMARY, summary))) < LEAST_RELIEF:
             return None
-        edit = Compress(first=taken[0].number, last=taken[-1].number, summary=summary)
-        text = f"The conversation outgrew the model's window. {plural(len(taken), 'commit')} gave way to a list."
-        return {"kind": "relief", "text": text, "edit": as_action(edit)}
+        return Compress(first=taken[0].number, last=taken[-1].number, summary=summary)
 
     def _take_own(self, entry: Entry) -> None:
         match entry["kind"]:
@@ -188,7 +159,7 @@ class History:
         if entry.get("overflow") or entry.get("stop_reason") == "model_context_window_exceeded":
             self._overflowed_at, self._overflow_curated = self.size, False
 
-    def _apply(self, edit: Edit, relief: bool) -> None:
+    def _apply(self, edit: Edit, relief: bool, afresh: bool) -> None:
         if isinstance(edit, Pin):
             self.commits[edit.commit].pinned = True
             return
@@ -199,7 +170,7 @@ class History:
             loose = self._loose(edit, relief)
             place = self._place(loose[0].number)
             self._commit("summary")
-            self._hear(_note(_SUMMARY, edit.summary))
+            self._hear(note(SUMMARY, edit.summary))
             for commit in loose:
                 commit.compressed_into = self.line[-1].number
             self.line.insert(place, self.line.pop())
@@ -210,13 +181,16 @@ class History:
             self.branch = f"branch-{len(self.branches)}"
             self.branches[self.branch] = kept
             self._commit("summary")
-            self._hear(_note(_LESSON, edit.lesson))
+            self._hear(note(LESSON, edit.lesson))
         self.size = sum(commit.size for commit in self.line if not commit.skipped)
-        self.tokens, self._edited_at = tokens * self.size // before, len(self.commits)
+        self.tokens, self._compiled, self._compiled_commits = tokens * self.size // before, [], 0
+        for commit in self.line:
+            # A stored edit may lack `afresh`, and the thinking after it is signed for turns that were sent as blocks.
+            commit.sent_as = "text" if afresh or commit.sent_as == "text" else "blocks less thinking"
         if relief:
             self._overflowed_at = 0
 
-    def _loose(self, edit: Compress, relief: bool = False) -> list[Commit]:
+    def _loose(self, edit: Compress, relief: bool) -> list[Commit]:
         """The agent has not read the newest turn's results yet, so they go only when nothing else will do."""
         found = self.between(edit.first, edit.last)
         return [each for each in found if not (each.pinned or each.skipped) and (relief or each is not self._newest)]
@@ -252,19 +226,3 @@ def histories(journal: Iterable[Entry]) -> list[History]:
         if found:
             found[-1].take(entry)
     return found
-
-
-def _is_open(commit: Commit) -> bool:
-    calls = sum(block["type"] == "tool_use" for block in commit.said)
-    return calls > sum(block["type"] == "tool_result" for block in commit.heard)
-
-
-def _note(heading: str, text: str) -> Block:
-    return {"type": "text", "text": f"{heading}\n{text}"}
-
-
-def _words(block: Block) -> str:
-    if block["type"] == "tool_use":
-        return f"{block['name']}({to_json(block['input']).decode()})"
-    text: str = block.get("text") or block.get("content") or ""
-    return text.removeprefix(f"{_SUMMARY}\n")

@@ -75,6 +75,9 @@ class JobResult(Frozen):
     branch: str | None = None
     commit: str | None = Field(None, description="The last commit that the job landed.")
     reason: str | None = Field(None, description="Why it is not done.")
+    notices: tuple[str, ...] = Field(
+        (), description="The settings that had no effect, and why, if there are any.", exclude_if=lambda each: not each
+    )
 
 
 def read_job(document: object) -> Job:
@@ -150,6 +153,7 @@ def result_of(session: Session) -> JobResult:
         branch=session.spec.branch,
         commit=session.data.get("landed"),
         reason=session.reason,
+        notices=session.notices,
     )
 
 

@@ -16,7 +16,7 @@ from orchestrator.core.session import End, Hold, Session, Visit
 from orchestrator.core.work import Decided
 from orchestrator.core.workflow import DONE, ESCALATE, IDLE, PERSON, STUCK, Route
 
-RESTART = "restart"
+RESTART, ADMIT = "restart", "admit"
 _FORGOTTEN_AT_RESTART = {"feedback", "guard_blocks", "reviews", "evidence", "disputes", "rejection", "failures"}
 
 
@@ -64,8 +64,8 @@ def open_gate(session: Session) -> Session:
     own = OrchestratorProposal(reasoning=session.step.gate, context_summary=session.note, level=session.step.autonomy)
     # The step before may have put the question more exactly.
     asked = OrchestratorProposal.model_validate(session.data.get("proposal") or own)
-    session = _open(session, asked, f"{session.id}.{session.visit.number}", _ceiling(session))
-    response = unattended_response(_ceiling(session), asked)
+    session = _open(session, asked, f"{session.id}.{session.visit.number}", session.ceiling)
+    response = unattended_response(session.ceiling, asked)
     return answer(session, response, by="autonomy") if response else session
 
 
@@ -145,13 +145,9 @@ def take_interposed(session: Session) -> Session:
     return session.but(visit=visit.but(call=visit.interposed, interposed=None, faults=0))
 
 
-def _ceiling(session: Session) -> AutonomyLevel:
-    return session.context.settings.autonomy if session.context else AutonomyLevel.COLLABORATIVE
-
-
 def _open_within(session: Session, asked: OrchestratorProposal, id: str) -> Session:
     """No level answers what a step asks. The curator has applied its own ceiling before it asks."""
-    ceiling = _ceiling(session) if asked.opens_file else AutonomyLevel.COLLABORATIVE
+    ceiling = session.ceiling if asked.opens_file else AutonomyLevel.COLLABORATIVE
     return _open(session, asked.but(level=AutonomyLevel.COLLABORATIVE), id, ceiling)
 
 

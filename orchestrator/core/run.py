@@ -3,13 +3,14 @@
 from orchestrator.core import moves
 from orchestrator.core.commands import Command, Send
 from orchestrator.core.endings import Verdict
-from orchestrator.core.events import Cancelled, Reported, Started, Steered, StepCompleted
+from orchestrator.core.events import Admitted, Cancelled, Configured, Reported, Started, Steered, StepCompleted
 from orchestrator.core.session import Board, Context, Flight, Orders, Serving, Session, Spec
 from orchestrator.core.tasklist.model import Task
 from orchestrator.core.text import plural
 
 PREPARE, PICK, BUILD, MOVE = "prepare", "pick", "build", "move"
 NOTES_KEPT = 12
+_WANT_A_SLOT = (moves.RESTART, moves.ADMIT)
 _RESULTS = ("answer", "built", "verified", "context", "picked")
 
 
@@ -52,7 +53,7 @@ def hear(run: Session, report: Reported) -> Session | None:
 
 def is_busy(flight: Flight) -> bool:
     """Whether the task holds one of the run's slots. One that waits for a person does not."""
-    if flight.request and flight.request.action == moves.RESTART:
+    if flight.request and flight.request.action in _WANT_A_SLOT:
         return False
     return flight.status in ("running", "paused") or _halts_the_run(flight)
 
@@ -70,7 +71,23 @@ def schedule(before: Session, run: Session, commands: list[Command]) -> Session:
         assert run.board
         commands += [_cancel(run, id, "Its run was cancelled.") for id in run.board.flights]
         return moves.finish(_drop_visit(run.but(board=run.board.but(flights={}))), "cancelled")
+    run = _admit(run, commands)
     return run if run.visit else _choose(run.but(hold=None))
+
+
+def _admit(run: Session, commands: list[Command]) -> Session:
+    """Tasks that are ready to go on get the free slots, before any new task does."""
+    board = run.board
+    assert board
+    served = board.serving and board.serving.request
+    # The slot of a task that starts again is spoken for while its request is served.
+    if served and served.action == moves.RESTART:
+        return run
+    for id, flight in board.flights.items():
+        if flight.request and flight.request.action == moves.ADMIT and _has_room(board):
+            commands.append(Send(id, Admitted(at=run.updated, token=flight.request.token)))
+            board = board.but(flights=board.flights | {id: flight.but(request=None, answered=flight.request.token)})
+    return run if board is run.board else run.but(board=board)
 
 
 def _is_moving(run: Session) -> bool:
@@ -120,6 +137,8 @@ def _deliver(run: Session, board: Board, serving: Serving, answer: Verdict, comm
         return without
     if request.action == moves.RESTART:
         commands.append(Send(id, _steering(run).but(admits=True)))
+        if run.overrides:
+            commands.append(Send(id, Configured(at=run.overrides.at, curator=run.overrides.curator)))
     commands.append(Send(id, StepCompleted(at=run.updated, token=request.token, step=request.step, ending=answer)))
     if answer.outcome == "success" and request.action != moves.RESTART:
         return without
@@ -143,7 +162,8 @@ def _start(run: Session, board: Board, task: Task, commands: list[Command]) -> B
         outside=run.spec.outside,
         task=task,
     )
-    commands.append(Send(id, Started(at=run.updated, spec=spec, run=run.id, context=run.context)))
+    started = Started(at=run.updated, spec=spec, run=run.id, context=run.context, overrides=run.overrides)
+    commands.append(Send(id, started))
     return board.but(started=board.started + 1, flights=board.flights | {id: Flight(task=task.key)})
 
 
@@ -171,7 +191,7 @@ def _choose(run: Session) -> Session:
     flights = board.flights.values()
     has_room = _has_room(board)
     for id, flight in board.flights.items():
-        if flight.status == "stuck" or (flight.request and (has_room or flight.request.action != moves.RESTART)):
+        if flight.status == "stuck" or (flight.request and (has_room or flight.request.action not in _WANT_A_SLOT)):
             serving = Serving(session=id, task=flight.task, request=flight.request)
             return moves.enter(run.but(board=board.but(serving=serving)), BUILD)
     if board.unpicked and has_room:

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from orchestrator.core.autonomy import AutonomyLevel, OrchestratorProposal
 from orchestrator.core.endings import Call, Verdict
 from orchestrator.core.frozen import Frozen
-from orchestrator.core.settings import Settings
+from orchestrator.core.settings import CuratorSettings, Settings
 from orchestrator.core.tasklist.model import Task, TaskKey
 from orchestrator.core.work import Decided
 from orchestrator.core.workflow import RUN, Step, Workflow
@@ -76,13 +76,30 @@ class Context(Frozen):
     specs: str = ""
     protected: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    shares_slots: bool = False
+    """Whether a task that gave up its slot must get one back. A stored history without that replays as it went."""
+
+
+class Overrides(Frozen):
+    """What an `OrchestratorConfig` has set, over the repository's settings."""
+
+    curator: dict[str, Any]
+    """Fields of `CuratorSettings`. The ceiling among them holds for all of the session's proposals."""
+    at: float = 0
+    unknown_to: str | None = None
+    """The attempt that was under way when they came."""
 
 
 class Hold(Frozen):
     """Why a session that has not ended has no attempt under way."""
 
-    kind: Literal["backoff", "budget", "task-budget", "checkout", "person", "input", "fault"]
+    kind: Literal["backoff", "budget", "task-budget", "checkout", "person", "input", "fault", "slot"]
     reason: str
+
+    @property
+    def passes(self) -> bool:
+        """Whether it ends with nobody's help, so that the session still counts as running."""
+        return self.kind in ("backoff", "slot")
 
 
 class Visit(Frozen):
@@ -92,6 +109,7 @@ class Visit(Frozen):
     number: int
     token: str | None = None
     alarm: str | None = None
+    """Names what it waits for: a timer, or its run's word that it has a slot."""
     faults: int = 0
     in_doubt: bool = False
     """An attempt was lost or handed back, and may have done its work without saying so."""
@@ -106,7 +124,7 @@ class Visit(Frozen):
 
 
 class Request(Frozen):
-    """A task's step that only its run can do: land, split, or be admitted again."""
+    """A task's step that only its run can do: land, split, start again, or be given a slot."""
 
     token: str
     step: str
@@ -177,6 +195,7 @@ class Session(Frozen):
     """How often a person has retried it."""
     context: Context | None = None
     board: Board | None = None
+    overrides: Overrides | None = None
 
     @property
     def id(self) -> str:
@@ -205,6 +224,8 @@ class Session(Frozen):
     @property
     def interrupted(self) -> bool:
         """Whether its agent is to stop after the turn in hand."""
+        if self.overrides and self.token and self.token == self.overrides.unknown_to:
+            return True
         return self.paused or bool(self.visit and self.visit.interposed)
 
     @property
@@ -222,5 +243,30 @@ class Session(Frozen):
         return (self.note or f"It is {self.end}.") if self.end in ("stuck", "cancelled") else None
 
     @property
+    def curator(self) -> CuratorSettings:
+        assert self.context
+        return _curator(self.context.settings, self.overrides)
+
+    @property
+    def ceiling(self) -> AutonomyLevel:
+        if self.overrides and (given := self.overrides.curator.get("autonomy_ceiling")):
+            return AutonomyLevel(given)
+        return self.context.settings.autonomy if self.context else AutonomyLevel.COLLABORATIVE
+
+    @property
+    def notices(self) -> tuple[str, ...]:
+        """What its user has set to no effect. A run knows once it has read its settings."""
+        known = self.context.settings if self.context else self.board.orders.settings if self.board else None
+        return notices(known, self.overrides)
+
+    @property
     def over(self) -> bool:
         return self.status in ("done", "stuck", "failed", "cancelled")
+
+
+def notices(settings: Settings | None, overrides: Overrides | None) -> tuple[str, ...]:
+    return _curator(settings, overrides).notices(settings) if settings else ()
+
+
+def _curator(settings: Settings, overrides: Overrides | None) -> CuratorSettings:
+    return CuratorSettings.model_validate(dict(settings.curator) | overrides.curator) if overrides else settings.curator

@@ -5,8 +5,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
-from orchestrator.core.autonomy import AutonomyLevel
-from orchestrator.core.documents import read_toml, validate
+from orchestrator.core.actions import CURATOR
+from orchestrator.core.autonomy import AutonomyLevel, in_force
+from orchestrator.core.documents import Given, read_toml, validate
 from orchestrator.core.frozen import Frozen
 
 FILE = "greenloop.toml"
@@ -92,7 +93,7 @@ class AgentSettings(Frozen):
     add_to_prompt: str = ""
 
 
-class TriggerConfig(Frozen):
+class TriggerConfig(Given):
     """When the curator is called. None or 0 turns a trigger off."""
 
     on_commit_count: Annotated[int, Field(ge=0, strict=True)] | None = None
@@ -115,18 +116,22 @@ class CuratorSettings(Frozen):
     temperature: Annotated[Amount, Field(le=1)] | None = None
 
     @property
-    def takes_temperature(self) -> bool:
-        """Claude's models have refused it since 4.7. Any other name is a gateway's, which is trusted to know."""
-        version = re.search(r"claude-(?:[a-z]+-)?(\d+)(?:[-.](\d{1,2})(?!\d))?", self.model)
-        if version is None:
-            return bool(self.model) and "claude" not in self.model
-        return (int(version[1]), int(version[2] or 0)) < (4, 7)
+    def level(self) -> AutonomyLevel:
+        return in_force(self.autonomy_ceiling, self.triggers.autonomy)
 
-    @property
-    def warnings(self) -> tuple[str, ...]:
-        if self.temperature is None or self.takes_temperature:
+    def notices(self, among: "Settings") -> tuple[str, ...]:
+        """Why its temperature is not sent, if it has one that is not."""
+        own = among.agent(CURATOR)
+        if self.temperature is None:
             return ()
-        why = f"{self.model} does not take one" if self.model else "it needs a `model` that takes one"
+        if not (model := self.model or own.model):
+            why = "it needs a `model` that takes one"
+        elif not takes_temperature(model):
+            why = f"{model} does not take one"
+        elif own.effort:
+            why = "its `effort` turns thinking on, and a model that thinks does not take one"
+        else:
+            return ()
         return (f"The curator's temperature is not sent: {why}.",)
 
 
@@ -143,6 +148,12 @@ class Settings(Frozen):
 
     def agent(self, name: str) -> AgentSettings:
         return self.agents.get(name) or AgentSettings()
+
+
+def takes_temperature(model: str) -> bool:
+    """Claude's models have refused it since 4.7. Any other name is a gateway's, which is trusted to know."""
+    version = re.search(r"claude-(?:[a-z]+-)?(\d+)(?:[-.](\d{1,2})(?!\d))?", model)
+    return (int(version[1]), int(version[2] or 0)) < (4, 7) if version else "claude" not in model
 
 
 def read_settings(text: str) -> Settings:

@@ -3,6 +3,7 @@
 import re
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_TASK_TAG = re.compile(r"<(/?task)>", re.IGNORECASE)
 
 
 def clip(text: str, most: int) -> str:
@@ -29,6 +30,11 @@ def without_passwords(text: str) -> str:
 
 def tame(text: str) -> str:
     return _CONTROLS.sub("\ufffd", text.replace("\r\n", "\n"))
+
+
+def defuse(text: str) -> str:
+    """So that only the task stands between the task's tags in a prompt, whatever anyone has written."""
+    return _TASK_TAG.sub(r"&lt;\1&gt;", text)
 
 
 def duration(seconds: float) -> str:

@@ -1,9 +1,10 @@
 """A session's attempts, as its history tells them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from orchestrator.core.decide import decide
-from orchestrator.core.events import Event, LeaseLost, StepCompleted
+from orchestrator.core.endings import Call
+from orchestrator.core.events import Event, Interposed, LeaseLost, StepCompleted
 from orchestrator.core.frozen import Frozen
 from orchestrator.core.session import Session
 
@@ -47,11 +48,23 @@ def path(session: Session, history: Iterable[Event]) -> list[str]:
     return [*steps, *filter(None, [session.end])]
 
 
-def attempts(history: Iterable[Event], current_step: str | None) -> list[PastAttempt]:
+def calls(history: Sequence[Event]) -> dict[str, Call]:
+    """By their tokens, the attempts that were another agent's turn within a step."""
+    found: dict[str, Call] = {}
+    if any(isinstance(each, Interposed) or outcome_of(each) == "call" for each in history):
+        session = None
+        for event in history:
+            session = decide(session, event).session
+            if (visit := session.visit) and visit.token and visit.call:
+                found[visit.token] = visit.call
+    return found
+
+
+def attempts(history: Sequence[Event], current_step: str | None) -> list[PastAttempt]:
     events = [event for event in history if isinstance(event, StepCompleted | LeaseLost)]
-    found, call = [], None
+    found, called = [], calls(history)
     for place, event in enumerate(events):
-        queued = dispatched_at(event.token)
+        queued, call = dispatched_at(event.token), called[event.token].action if event.token in called else None
         known = {"token": event.token, "call": call, "outcome": outcome_of(event), "queued": queued, "ended": event.at}
         if isinstance(event, LeaseLost):
             # A lost step is tried again, so the next that completes has its name.
@@ -64,6 +77,5 @@ def attempts(history: Iterable[Event], current_step: str | None) -> list[PastAtt
             began = queued if event.seconds is None else max(queued, event.at - event.seconds)
             known |= {"step": event.step, "note": note, "began": began, "usd": event.usd}
             known["verdict"] = ending.kind == "verdict" and call is None
-            call = ending.action if ending.kind == "call" else None if ending.kind == "verdict" else call
         found.append(PastAttempt.model_validate(known))
     return found

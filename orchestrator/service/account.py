@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
+from orchestrator.core.endings import Call
 from orchestrator.core.events import Answered, Cancelled, Event, Retried, StepCompleted, TakenOver
 from orchestrator.core.session import Session
 from orchestrator.core.tasklist import TaskKey
-from orchestrator.core.timeline import attempts, path
+from orchestrator.core.timeline import attempts, calls, path
 from orchestrator.core.work import GuardBlock, Work
 from orchestrator.service.metadata import metadata
 from orchestrator.service.watch import describe
@@ -51,6 +52,7 @@ def account(store: Store, session: Session) -> dict[str, Any]:
     events = sessions.history(store, session.id)
     verdicts = [event for event in events if isinstance(event, StepCompleted) and event.ending.kind == "verdict"]
     outputs = [(event.step, event.ending.output) for event in verdicts if event.ending.kind == "verdict"]
+    called = calls(events)
     blocks = [GuardBlock.model_validate(block) for _, output in outputs for block in output.get("guard_blocks", ())]
     return {
         "id": session.id,
@@ -64,10 +66,11 @@ def account(store: Store, session: Session) -> dict[str, Any]:
         "branch": session.spec.branch,
         "commit": session.data.get("landed") if session.board else work.commit,
         "reason": session.reason,
+        "notices": list(session.notices),
         "counters": session.counters,
         "usage": ledger.usage(store, session.id),
         "history": [
-            {"at": event.at, "step": told[0], "note": told[1]} for event in events if (told := _describe(event))
+            {"at": event.at, "step": told[0], "note": told[1]} for event in events if (told := _describe(event, called))
         ],
         "attempts": [each.model_dump() for each in attempts(events, session.visit.step if session.visit else None)],
         "path": path(session, events),
@@ -91,8 +94,10 @@ def account(store: Store, session: Session) -> dict[str, Any]:
     } | ({} if session.spec.repo else {"data": session.data})
 
 
-def _describe(event: Event) -> tuple[str, str] | None:
+def _describe(event: Event, called: dict[str, Call]) -> tuple[str, str] | None:
     match event:
+        case StepCompleted() if event.token in called and (told := describe(event)):
+            return called[event.token].agent, told[1]
         case Answered():
             return "proposal", f"{event.response.decision.value} by {event.by}. {event.response.reason}".strip()
         case Retried():

@@ -45,8 +45,7 @@ def design_errand(
     named_read(text, path)
     orders = landing(gather(checkout, workflow))
     orders = orders.but(autonomy=autonomy, parallel=parallel, protected=(*orders.protected, *names))
-    warnings = orders.settings.curator.warnings if orders.settings else ()
-    return Errand(str(checkout.root), None, path, orders, checkout, None, text, warnings, once=not again)
+    return Errand(str(checkout.root), None, path, orders, checkout, None, text, once=not again)
 
 
 def check_committed_design(checkout: Checkout, design: str) -> None:

@@ -60,7 +60,6 @@ def list_errand(
     if only:
         tasks.select(only)
     warnings = tuple(f"{path}: {warning}" for warning in tasks.warnings)
-    warnings += orders.settings.curator.warnings if orders.settings else ()
     orders = orders.but(specs=checkout.uncommitted_specs(path))
     return Errand(str(checkout.root), branch_for(path), path, orders, checkout, path, text, warnings)
 

@@ -1,6 +1,5 @@
 """Queues the jobs of a client, whose files may be read here."""
 
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any
@@ -24,13 +23,9 @@ Start = tuple[Started, str | None, str | None]
 def read_jobs(jobs: Iterable[Mapping[str, Any]]) -> list[Start]:
     orders_for, run = cache(job_orders), built_in("run")
     starts: list[Start] = []
-    said: set[str] = set()
     for asked in (read_job(dict(job)) for job in jobs):
         repo, orders = orders_for(asked.workflow, asked.workflow_toml, asked.repo)
-        said.update(orders.settings.curator.warnings if orders.settings else ())
         starts.append((*start_job(sessions.new_id(), asked.but(repo=repo), run, orders), key_name(asked)))
-    for warning in said:
-        warnings.warn(warning, stacklevel=3)
     return starts
 
 

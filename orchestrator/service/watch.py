@@ -54,8 +54,10 @@ class Watcher:
         agreed = all(
             id in self._current and self._current[id].status == f.status for id, f in self.root.board.flights.items()
         )
+        # A run that is held up has no slot for a task that asks for one.
+        asking = {id for id, flight in self.root.board.flights.items() if flight.request}
         return (agreed or self.root.paused) and all(
-            task.status != "running" or self.root.paused for task in self.tasks.values()
+            task.status != "running" or self.root.paused or task.id in asking for task in self.tasks.values()
         )
 
 

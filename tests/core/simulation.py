@@ -116,6 +116,8 @@ class World:
     def check(self, session):
         assert all(count <= LIMITS[name] for name, count in session.counters.items())
         assert not session.visit or session.visit.faults <= FAULT_RETRIES
+        working = [id for id in self.attempts if id != RUN]
+        assert len(working) <= self.orders.parallel, f"More than --parallel: {working}"
         if session.board:
             if session.visit and session.visit.step == "move" and session.status == "failed":
                 # A move that cannot be finished must not make a cancel wait for ever.
@@ -175,7 +177,7 @@ class World:
         return verdict(outcome, **output.get(step, {}))
 
     def prepare(self, run):
-        context = Context(base="0", tip=str(self.tip), settings=self.settings)
+        context = Context(base="0", tip=str(self.tip), settings=self.settings, shares_slots=True)
         return verdict("success" if "open" in self.list.values() else "nothing-open", context=context)
 
     def baseline(self, run):
@@ -246,6 +248,7 @@ class World:
         if session.board:
             self.tip += self.random.random() < 0.3
             requests += [events.Resumed(orders=self.orders), events.Resumed(), events.ListChanged()] * 2
+        requests.append(events.Configured(curator={"autonomy_ceiling": self.random.choice(list(AutonomyLevel)).value}))
         if session.proposal:
             requests += [self.answer(session, decision) for decision in ProposalDecision]
         with suppress(Refused):
@@ -264,9 +267,9 @@ class World:
             elif session.proposal:
                 manual = session.proposal.level is AutonomyLevel.MANUAL
                 event = self.answer(session, ProposalDecision.REJECTED if manual else ProposalDecision.APPROVED)
-            elif session.hold and session.visit:
+            elif session.hold and session.visit and session.hold.kind != "slot":
                 event = events.Resumed()
-            elif session.hold and not session.board:
+            elif session.hold and not (session.board or session.visit):
                 event = events.Cancelled()
             else:
                 continue

@@ -22,10 +22,11 @@ def body(history):
 def turn(history, calls=1, size=400, thinking=False):
     """The entries of one turn, signed and counted as the API would."""
     n, before = len(history.commits), prompt.prefixes(body(history))[-1]
+    mark = prompt.AFTER_THINKING * thinking
     content = [{"type": "thinking", "thinking": "Hm.", "signature": prompt.signature(before, "Hm.")}] * thinking
-    content += [{"type": "tool_use", "id": f"{n}-{k}", "name": "search", "input": {}} for k in range(calls)]
+    content += [{"type": "tool_use", "id": f"{n}-{k}{mark}", "name": "search", "input": {}} for k in range(calls)]
     results = [
-        {"kind": "result", "id": f"{n}-{k}", "text": f"<{n}>" + "x" * size, "error": False} for k in range(calls)
+        {"kind": "result", "id": f"{n}-{k}{mark}", "text": f"<{n}>" + "x" * size, "error": False} for k in range(calls)
     ]
     reply = {"kind": "reply", "content": content, "stop_reason": "tool_use", "usage": {"input_tokens": before.tokens}}
     return [reply, *(results or [{"kind": "user", "text": f"<{n}> Go on."}])]
@@ -40,8 +41,15 @@ def grown(history, turns, **how):
 
 def edited(history, edit):
     history.check(edit)
-    entry = {"kind": "result", "curation": "c", "edit": as_action(edit)}
+    entry = {"kind": "result", "curation": "c"} | history.record(edit)
     history.take(entry)
+    return entry
+
+
+def relieved(history):
+    if (edit := history.relief()) is None:
+        return None
+    history.take(entry := {"kind": "relief"} | history.record(edit))
     return entry
 
 
@@ -64,9 +72,8 @@ def test_after_any_edits_the_api_takes_the_context_pins_stand_and_nothing_is_des
                 history.take(entry)
                 journal.append(deepcopy(entry))
         elif move is None:
-            if relief := history.relief():
-                size = history.size
-                history.take(relief)
+            size = history.size
+            if relief := relieved(history):
                 journal.append(relief)
                 assert history.size < size
         else:
@@ -74,7 +81,9 @@ def test_after_any_edits_the_api_takes_the_context_pins_stand_and_nothing_is_des
                 journal.append(edited(history, move))
                 pinned |= {move.commit} if isinstance(move, Pin) else set()
         sent = [prefix.block for prefix in rules.accept(body(history), 10**9)]
-        assert all(block in sent for number in pinned for block in history.commits[number].heard)
+        words = "\n".join(block.get("text") or block.get("content") or "" for block in sent)
+        heard = [block for number in pinned for block in history.commits[number].heard]
+        assert all((block.get("text") or block["content"]) in words for block in heard)
         assert all(texts.setdefault(commit.number, commit.text) == commit.text for commit in history.commits)
         assert len(texts) == len(history.commits)
     assert History(journal).compile() == history.compile()
@@ -96,6 +105,27 @@ def test_a_summary_takes_the_place_of_its_range_but_for_pins_and_the_newest_turn
     edited(history, Compress(first=0, last=5, summary="In short."))
     assert [commit.number for commit in history.line] == [0, 6, 2, 5]
     assert [n for n in range(1, 6) if f"<{n}>" in str(history.compile())] == [2, 5]
+
+
+def test_where_the_model_has_thought_an_edit_starts_a_new_conversation_of_one_message():
+    history = grown(History([OPENING]), 3, thinking=True)
+    reply, result = turn(history, thinking=True)
+    history.take(reply)
+    edited(history, Compress(first=0, last=2, summary="In short."))
+    history.take(result | {"text": "<task>No such file</task>", "error": True})
+    (message,) = history.compile()
+    opening, summary, _, newest = (block["text"] for block in message["content"])
+    assert (message["role"], opening, summary.endswith("In short.")) == ("user", OPENING["text"], True)
+    assert newest.endswith("You called: search({})\nIt failed:\n&lt;task&gt;No such file&lt;/task&gt;")
+    first, second, _ = grown(history, 1, thinking=True).compile()
+    assert (first, second["content"][0]["type"]) == (message, "thinking")
+
+
+def test_a_stored_edit_that_did_not_start_afresh_keeps_its_later_thinking_valid():
+    history = grown(History([OPENING]), 3, thinking=True)
+    history.take({"kind": "result", "curation": "c", "edit": as_action(Skip(commit=1))})
+    said = [each["content"] for each in grown(history, 1, thinking=True).compile() if each["role"] == "assistant"]
+    assert [content[0]["type"] for content in said] == ["tool_use", "tool_use", "thinking"]
 
 
 def test_a_branch_leaves_the_dead_end_on_the_old_one():
@@ -173,9 +203,9 @@ def test_overflows_halve_the_context_until_only_what_is_pinned_is_left():
     history, sizes = grown(History([OPENING]), 16, size=4000), []
     history.take(OVERFLOW)
     assert history.due(CuratorSettings()) == "overflow"
-    while relief := history.relief():
+    while history.relief():
         sizes.append(history.size)
-        history.take(relief)
+        relieved(history)
         assert not history.overflowing
         history.take(OVERFLOW)
     assert sizes[1] < 0.55 * sizes[0]
@@ -197,5 +227,13 @@ def test_overflows_halve_the_context_until_only_what_is_pinned_is_left():
     }.items(),
 )
 def test_a_temperature_that_the_model_does_not_take_is_pointed_out(model, takes):
-    curator = read_settings(f'[curator]\nmodel = "{model}"\ntemperature = 0.2').curator
-    assert (curator.takes_temperature, bool(curator.warnings)) == (takes, not takes)
+    for table in ("", "[agents.curator]\n"):
+        settings = read_settings(f'[curator]\ntemperature = 0.2\n{table}model = "{model}"')
+        assert bool(settings.curator.notices(settings)) is not takes
+
+
+def test_a_temperature_beside_an_effort_is_pointed_out():
+    settings = read_settings(
+        '[curator]\nmodel = "claude-opus-4-6"\ntemperature = 0.2\n[agents.curator]\neffort = "low"'
+    )
+    assert "`effort` turns thinking on" in settings.curator.notices(settings)[0]

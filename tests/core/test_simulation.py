@@ -55,7 +55,7 @@ def test_replaying_the_stored_history_gives_the_state(seed):
 
 def test_the_simulation_meets_every_event_and_every_end():
     worlds = [simulate(seed) for seed in range(40)]
-    assert len(sum((world.seen for world in worlds), Counter())) >= 12
+    assert len(sum((world.seen for world in worlds), Counter())) >= 14
     for ends in ({world.sessions[RUN].end for world in worlds}, {s.end for w in worlds for s in w.sessions.values()}):
         assert ends == {"done", "stuck", "cancelled"}
 

@@ -8,15 +8,18 @@ import pytest
 
 from orchestrator import (
     AutonomyLevel,
+    Client,
     InputError,
     OrchestratorConfig,
     OrchestratorState,
     ProposalDecision,
     ProposalResponse,
     Refused,
+    TriggerConfig,
     auto_approve,
     reject_all,
 )
+from orchestrator.store.sessions import journal
 from tests.harness import SLUG_CODE, SLUG_TEST, honest, until, writes
 from workers.testing import call, error, finish, hang, say, together
 
@@ -74,6 +77,8 @@ def test_the_token_trigger_has_the_coders_context_compressed_and_the_task_lands(
     assert coded["branches"] == {"main": [0, 4, 3, 5]}
     assert (coded["commits"][1]["compressed_into"], coded["commits"][1]["text"].count("Page 0 says")) == (4, 400)
     assert "compressed into 4) read_file" in project.greenloop("context", run.only_task["session"]).out
+    shown = project.show(run.only_task["session"])
+    assert [each["step"] for each in shown["history"] if each["note"] == "Done."].count("curator") == 1
     assert "curator, for coder" in project.greenloop("logs", run.only_task["session"]).out
 
 
@@ -91,6 +96,49 @@ def test_an_overflow_is_compressed_and_goes_on_whatever_the_curator_does(plan, m
     assert "no longer fits" in model.requests_of("curator")[0].text
     last = model.requests_of("planner")[-1]
     assert (8 in pages_in(last), 0 in pages_in(last), "page0.txt" in last.text) == (True, False, True)
+    reliefs = [each for each in journal(client.store, run.only_task["session"]) if each["kind"] == "relief"]
+    assert {(each["proposal"]["level"], each["proposal"]["decision"]) for each in reliefs} == {
+        ("autonomous", "approved")
+    }
+
+
+def test_below_an_autonomous_ceiling_an_overflow_waits_for_an_answer(plan, model, client, project, monkeypatch):
+    monkeypatch.setattr(model, "window", 14_000)
+    id = plan("[curator]\nenabled = false\nautonomy_ceiling = 'manual'", 12, finish()).only_task["session"]
+    assert "outgrew the model's window" in client.session(id).proposal.reasoning
+    assert "not JSON" in project.greenloop("approve", id, "--modify", "summary=Mine").err
+    assert project.greenloop("approve", id, "--modify", '{"summary": "In my own words."}').status == 0
+    client.wait(id, 30)
+    last = model.requests_of("planner")[-1]
+    assert (0 in pages_in(last), "In my own words." in last.text) == (False, True)
+    model.script(planner=hang(), diagnostician=hang())
+    client.reject(id)
+    until(lambda: "the proposal to compress it was rejected" in client.session(id).note)
+
+
+def test_a_config_governs_the_job_that_is_submitted_with_it(project, model, client):
+    project.configure("[curator]\nenabled = false")
+    project.commit(PAGES)
+    model.script(planner=reader(3, finish(kind="person")), curator=[call("skip", commit=1), finish()])
+    seen = []
+    config = OrchestratorConfig(
+        AutonomyLevel.COLLABORATIVE,
+        profile="supervisor",
+        task_context="Be brief.",
+        triggers=TriggerConfig(on_commit_count=3),
+        model="claude-haiku-5-5",
+        on_proposal=lambda proposal: auto_approve(proposal) if "curator" in proposal.reasoning else None,
+        on_step=seen.append,
+    )
+    job = client.submit(repo=str(project.root), input={"task": "Add slugify"}, config=config)
+    client.wait(job, 30)
+    client.wait(job, 30)
+    assert [(each.tool_call.name, each.proposal.level, each.success) for each in seen] == [
+        ("skip", "collaborative", True)
+    ]
+    assessed = model.requests_of("curator")[0]
+    assert (assessed.body["model"], "Be brief." in assessed.text) == ("claude-haiku-5-5", True)
+    assert pages_in(model.requests_of("planner")[-1]) == [1, 2]
 
 
 def test_the_profile_picks_the_tools_and_max_steps_ends_the_curator(plan, model):
@@ -207,6 +255,7 @@ def test_on_demand_it_lets_a_running_agent_finish_its_turn_and_then_go_on(projec
     client.wait(task, 30)
     assert pages_in(model.requests_of("planner")[-1]) == [1]
     assert not client.session(job).paused
+    assert [(each["call"], each["verdict"]) for each in project.show(task)["attempts"]][1] == ("curate", False)
 
 
 @pytest.fixture
@@ -238,6 +287,16 @@ def test_a_task_is_curated_once_and_goes_on_though_the_caller_is_killed(in_a_tur
     assert pages_in(model.requests_of("planner")[-1]) == [1]
 
 
+def test_a_config_governs_a_step_that_is_under_way_even_once_its_program_has_left(in_a_turn, client, model):
+    task, go = in_a_turn(call("read_file", path="page1.txt"))
+    with Client(client.store.url) as other, pytest.raises(TimeoutError):
+        other.wait(client.session(task).run, 0, config=OrchestratorConfig(triggers=TriggerConfig(on_commit_count=2)))
+    until(lambda: client.session(task).interrupted)
+    go.set()
+    client.wait(task, 30)
+    assert pages_in(model.requests_of("planner")[-1]) == [1]
+
+
 def test_a_pause_that_comes_while_the_curator_is_wanted_stands(in_a_turn, client):
     task, go = in_a_turn(call("read_file", path="page1.txt"))
     with ThreadPoolExecutor() as pool:
@@ -266,6 +325,21 @@ def test_submit_says_that_a_model_takes_no_temperature(project, model):
     submitted = project.greenloop("submit", "--input", "task=Add slugify", "--json")
     assert submitted.err == "The curator's temperature is not sent: claude-sonnet-5-6 does not take one.\n"
     assert list(submitted.json) == ["id"]
+
+
+def test_whoever_sends_a_url_or_a_job_is_told_that_no_temperature_is_sent(project, model, client, fleet):
+    project.configure("[curator]\nmodel = 'claude-opus-4-6'\ntemperature = 0.2\n[agents.curator]\neffort = 'low'")
+    project.commit({})
+    model.script(planner=finish(kind="person"))
+    said, url = "temperature is not sent: its `effort`", f"file://{project.root}"
+    assert said in project.run(None, "--repo", url).err
+    job = client.accept({"repo": url, "input": {"task": "Add slugify"}})
+    with pytest.warns(UserWarning, match=said):
+        client.wait(job, 30)
+    assert said in project.greenloop("status", job).out
+    assert said in project.greenloop("show", job).out
+    client.cancel(job)
+    assert said in fleet.redis.xrevrange("greenloop:results", count=1)[0][1][b"result"].decode()
 
 
 def test_a_curator_whose_own_model_is_away_does_not_hold_up_the_agent(project, model, client):

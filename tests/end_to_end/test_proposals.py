@@ -96,7 +96,8 @@ def test_a_callback_answers_a_gate_in_the_clients_process(project, model, client
 PROMPT = """
 from orchestrator import OrchestratorProposal, cli_prompt
 action = {"action": "compress", "first": 1, "last": 4, "summary": "[bold]Read\\x1b[2J"}
-print(cli_prompt(OrchestratorProposal(reasoning="Too long.", recommended_action=action)).model_dump_json())
+more = {"alternatives": [{"action": "skip", "commit": 3}], "context_summary": "9 commits."}
+print(cli_prompt(OrchestratorProposal(reasoning="Too long.", recommended_action=action, **more)).model_dump_json())
 """
 
 
@@ -117,6 +118,7 @@ def test_at_a_terminal_modified_arguments_must_be_json_that_fits_the_action():
     assert (answer["decision"], answer["modified_action"]) == ("modified", {"last": 2})
     for said in ("Too long.", "[bold]Read", "not JSON", "a JSON object", "valid integer", '"colour" cannot be changed'):
         assert said in screen.decode()
+    assert b"Context: 9 commits." in screen and b"Or: skip, commit: 3" in screen
     assert b"\x1b[2J" not in screen
 
 

@@ -251,6 +251,24 @@ def test_thinking_comes_back_unchanged_after_unchanged_history(model, ask):
         ask(history)
 
 
+def test_the_tool_round_in_hand_cannot_go_without_its_thinking(model, ask):
+    model.script(coder=finish().but(thinking="Hm."))
+    history = after(ask([user("Hi")]), [user("Hi")])
+    del history[1]["content"][0]
+    with pytest.raises(anthropic.BadRequestError, match="latest assistant message"):
+        ask(history)
+
+
+@pytest.mark.parametrize(
+    "more", [{"model": "claude-sonnet-5-6"}, {"model": "claude-opus-4-6", "thinking": {"type": "adaptive"}}]
+)
+def test_a_temperature_is_refused_by_a_current_model_and_beside_thinking(model, ask, more):
+    model.script(coder=finish())
+    ask(extra_body={"model": "claude-opus-4-6", "temperature": 0.2})
+    with pytest.raises(anthropic.BadRequestError, match="temperature"):
+        ask(extra_body=more | {"temperature": 0.2})
+
+
 def test_a_turn_reads_what_the_turn_before_wrote(client, ask):
     first = ask(system=LONG, cache_control=MARK)
     second = ask(after(first), system=LONG, cache_control=MARK).usage

@@ -16,6 +16,7 @@ from workers import briefing, specs
 from workers.agent import prompt, tools
 from workers.agent.conversation import Conversation, Result
 from workers.agent.proposing import ask_to_change
+from workers.agent.tending import tend
 from workers.agent.toolbox import Toolbox
 from workers.agent.turn import GaveUp, Overflow, take_turn
 from workers.step import Interrupted, Step
@@ -82,7 +83,7 @@ def run_agent(step: Step, agent: Agent[End], toolbox: Toolbox) -> Outcome[End]:
     settings = settings_of(step, toolbox.agent)
 
     def turn() -> None:
-        _tend(step, conversation)
+        tend(step, conversation)
         with suppress(Overflow):
             take_turn(step, toolbox.agent, settings, conversation)
 
@@ -145,15 +146,3 @@ def _read(call: ToolCall, offered: dict[str, type[tools.Tool]]) -> tools.Tool | 
         return offered[call.name].model_validate(call.arguments)
     except ValidationError as error:
         return Result(f"The input is not valid. {mistakes(error)}", error=True)
-
-
-def _tend(step: Step, conversation: Conversation) -> None:
-    """Hands over to the curator if a trigger is due. An overflow that it leaves is cured without it."""
-    history = conversation.history
-    relief = history.relief() if history.overflowing else None
-    if history.overflowing and relief is None:
-        raise GaveUp("its conversation outgrew the model's window, and no more of it can be compressed")
-    if trigger := history.due(step.context.settings.curator):
-        step.call(f"{step.attempt.visit.number}.{conversation.length}", "curator", "curate", trigger=trigger)
-    if relief:
-        conversation.add(relief)

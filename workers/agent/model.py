@@ -8,6 +8,8 @@ from functools import cache
 from typing import Any, Literal
 
 import anthropic
+from anthropic.lib.streaming import AsyncMessageStreamManager
+from pydantic_core import to_json
 
 from orchestrator.core.errors import InputError
 from orchestrator.core.text import one_line
@@ -87,6 +89,19 @@ def _client() -> anthropic.AsyncAnthropic:
     return anthropic.AsyncAnthropic(max_retries=0, timeout=anthropic.Timeout(SILENCE_SECONDS, connect=10))
 
 
+def _stream(request: dict[str, Any], headers: dict[str, str]) -> AsyncMessageStreamManager[None]:
+    """As `messages.stream`, which would walk and copy the whole history in Python on every turn."""
+    response = _client().post(
+        "/v1/messages",
+        content=to_json(request | {"stream": True}),
+        options={"headers": headers},
+        cast_to=anthropic.types.Message,
+        stream=True,
+        stream_cls=anthropic.AsyncStream[anthropic.types.RawMessageStreamEvent],
+    )
+    return AsyncMessageStreamManager(response)
+
+
 async def _ask(request: dict[str, Any], headers: dict[str, str]) -> Reply | NoReply:
     usage: dict[str, int] = {}
     began, received = time.monotonic(), 0
@@ -98,17 +113,7 @@ async def _ask(request: dict[str, Any], headers: dict[str, str]) -> Reply | NoRe
         return received + int((time.monotonic() - began) * FASTEST_TOKENS_A_SECOND) if usage else 0
 
     try:
-        # As `extra_body`, the history is sent as it is, where the SDK would check all of it again on every turn.
-        async with (
-            deadline,
-            _client().messages.stream(
-                model=request["model"],
-                max_tokens=request["max_tokens"],
-                messages=[],
-                extra_body=request,
-                extra_headers=headers,
-            ) as stream,
-        ):
+        async with deadline, _stream(request, headers) as stream:
             async for event in stream:
                 if event.type == "message_start":
                     usage = _usage(event.message.usage)

@@ -1,16 +1,14 @@
 """Fills in the prompts, which are the Markdown files beside this one."""
 
-import re
 from functools import cache
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from orchestrator.core.text import clip
+from orchestrator.core.text import defuse as defuse
 from workers import specs
 from workers.step import Step
-
-_TASK_TAG = re.compile(r"<(/?task)>", re.IGNORECASE)
 
 
 def system_prompt(step: Step, role: str, agent: str, **values: Any) -> str:
@@ -26,7 +24,7 @@ def system_prompt(step: Step, role: str, agent: str, **values: Any) -> str:
         else "",
         render("specs.md", specs=found) if (found := specs.of(step)) else "",
     ]
-    return _TASK_TAG.sub(r"&lt;\1&gt;", "\n\n".join(part.strip() for part in parts if part))
+    return defuse("\n\n".join(part.strip() for part in parts if part))
 
 
 def task_part(step: Step) -> str:
@@ -36,11 +34,6 @@ def task_part(step: Step) -> str:
     task = task if step.work.details is None else task.but(details=step.work.details)
     words = clip("\n\n".join(f"{each.text}\n{each.details}".strip() for each in (task, *step.work.joined)), 250_000)
     return f"<task>\n{defuse(words)}\n</task>\n\n{defuse(around)}".strip()
-
-
-def defuse(text: str) -> str:
-    """So that only the task stands between the task's tags, whatever anyone has written."""
-    return _TASK_TAG.sub(r"&lt;\1&gt;", text)
 
 
 def render(name: str, **values: Any) -> str:

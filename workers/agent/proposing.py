@@ -14,16 +14,16 @@ from workers.workspace.manifests import is_manifest
 from workers.workspace.screen import Screen
 
 
-def answer_to(step: Step, call: ToolCall) -> Decided | None:
+def answer_to(step: Step, id: str) -> Decided | None:
     visit = step.attempt.visit
-    return visit.answer if visit.asked == call.id else None
+    return visit.answer if visit.asked == id else None
 
 
-def propose(step: Step, call: ToolCall, proposal: OrchestratorProposal) -> Decided:
-    """Frees the worker until a person has answered. The step then runs again, and the same call gets the answer."""
-    if decided := answer_to(step, call):
+def propose(step: Step, id: str, proposal: OrchestratorProposal) -> Decided:
+    """Frees the worker until a person has answered. The step then runs again, and the same id gets the answer."""
+    if decided := answer_to(step, id):
         return decided
-    raise Interrupted(Snooze(why="person", reason=proposal.reasoning, question=(call.id, proposal)))
+    raise Interrupted(Snooze(why="person", reason=proposal.reasoning, question=(id, proposal)))
 
 
 def ask_to_change(step: Step, call: ToolCall, asked: AskToChange, screen: Screen) -> Result:
@@ -32,7 +32,7 @@ def ask_to_change(step: Step, call: ToolCall, asked: AskToChange, screen: Screen
     if outside or not guard.can_open(path) or guard.is_test(path) or posixpath.basename(path) == "conftest.py":
         block = GuardBlock(agent=agent, action="open", path=path, reason="nobody can open it to an agent")
         return Result(f"Refused: {path}: {block.reason}.", True, {"guard_blocks": [block.model_dump()]})
-    if path in step.work.opened and not answer_to(step, call):
+    if path in step.work.opened and not answer_to(step, call.id):
         return Result(f"{path} is open to you already.")
     if not (path in step.work.opened or is_manifest(path) or step.site.refusal("code", path, b"", b"")):
         return Result(f"{path} is not protected, so there is nothing to ask for.", error=True)
@@ -42,7 +42,7 @@ def ask_to_change(step: Step, call: ToolCall, asked: AskToChange, screen: Screen
         alternatives=({"action": "reject, and it goes on without that change"},),
         context_summary=step.spec.title,
     )
-    decided = propose(step, call, proposal)
+    decided = propose(step, call.id, proposal)
     refused = decided.decision == ProposalDecision.REJECTED
     said = f"{path} stays protected. Do the task without changing it." if refused else f"You may now change {path}."
     return Result(f"{said} {screen(decided.reason)}".strip(), refused, {"decided": decided.model_dump()})

@@ -42,7 +42,7 @@ def take_turn(
     }
     if settings.effort:
         request |= {"thinking": {"type": "adaptive"}, "output_config": {"effort": settings.effort}}
-    elif temperature is not None:
+    if temperature is not None:
         request["temperature"] = temperature
     pay_for(step, agent, settings, conversation, request, conversation.most_input_tokens, {})
 

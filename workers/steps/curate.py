@@ -1,27 +1,22 @@
 """The curator edits another agent's context. It is given that context and nothing else: no workspace, and no test."""
 
-from functools import cached_property
-
 from pydantic import Field
 
-from orchestrator.core.autonomy import AutonomyLevel, OrchestratorProposal, ProposalDecision, in_force
-from orchestrator.core.edits import LONGEST_SUMMARY, PROFILES, Branch, Compress, Edit, Inspect, as_action, from_action
+from orchestrator.core.actions import CURATOR
+from orchestrator.core.edits import PROFILES, Branch, Compress, Edit, Inspect
 from orchestrator.core.endings import Fault, Verdict
 from orchestrator.core.errors import Refused
 from orchestrator.core.history import Entry
 from orchestrator.core.settings import CuratorSettings
 from orchestrator.core.text import clip, one_line, plural
 from orchestrator.core.tool import Tool, ToolCall
-from workers import briefing
 from workers.agent import prompt, tools
 from workers.agent.conversation import Conversation, Result
+from workers.agent.editing import Editor
 from workers.agent.loop import converse, settings_of
-from workers.agent.proposing import answer_to, propose
 from workers.agent.turn import GaveUp, take_turn
 from workers.step import Interrupted, Step, verdict
-from workers.workspace.screen import Screen
 
-NAME = "curator"
 LONGEST_INSPECTION = 48_000
 TRIES = 3
 
@@ -49,9 +44,10 @@ class Curator:
         call = step.attempt.visit.call
         assert call
         self._step, self._trigger = step, call.data["trigger"]
-        self._settings = CuratorSettings.model_validate(call.data.get("settings") or step.context.settings.curator)
+        self._settings = CuratorSettings.model_validate(call.data.get("settings") or step.session.curator)
         self._conversation = Conversation(step.attempt, call.id)
         self._history = self._conversation.curated
+        self._editor = Editor(step, self._history, self._settings)
         self._tools: list[type[Tool]] = [*PROFILES[self._settings.profile], Assessment]
 
     def work(self) -> Assessment:
@@ -63,7 +59,7 @@ class Curator:
 
     def _opening(self) -> Entry:
         step, settings = self._step, self._settings
-        own = step.context.settings.agent(NAME)
+        own = step.context.settings.agent(CURATOR)
         system = f"{settings.system_prompt or own.prompt or prompt.render('curator.md')}\n\n{own.add_to_prompt}"
         values = {"agent": step.definition.agent, "trigger": self._trigger}
         brief = prompt.render("curator.brief.md", history=self._history, settings=settings, **values)
@@ -80,13 +76,14 @@ class Curator:
         if self._conversation.history.overflowing:
             raise GaveUp("its own conversation outgrew the model's window")
         step, settings = self._step, self._settings
-        own = step.context.settings.agent(NAME)
+        own = step.context.settings.agent(CURATOR)
         agents = settings_of(step, step.definition.agent).model
         own = own.but(model=settings.model or own.model or agents)
         # Where they share a model, the agent would only wait for it too.
         if own.model != agents and self._conversation.failures_in_a_row >= TRIES:
             raise GaveUp(f"{own.model} did not answer in {TRIES} tries")
-        take_turn(step, NAME, own, self._conversation, settings.temperature if settings.takes_temperature else None)
+        temperature = None if settings.notices(step.context.settings) else settings.temperature
+        take_turn(step, CURATOR, own, self._conversation, temperature)
 
     def _count(self) -> None:
         if self._conversation.results >= self._settings.max_steps:
@@ -99,7 +96,7 @@ class Curator:
         try:
             if not isinstance(tool, Inspect):
                 assert isinstance(tool, Edit)
-                return self._edit(call, self._allowed(tool))
+                return self._edit(call, tool)
             commits = self._history.between(tool.first, tool.last)
         except Refused as refused:
             return Result(str(refused), error=True)
@@ -108,54 +105,9 @@ class Curator:
         return Result(prompt.defuse(clip(shown, 2 * LONGEST_INSPECTION)))
 
     def _edit(self, call: ToolCall, edit: Edit) -> Result:
-        step, history = self._step, self._history
-        level = in_force(self._settings.autonomy_ceiling, self._settings.triggers.autonomy)
         why = " ".join(block["text"] for block in self._conversation.history.line[-1].said if block["type"] == "text")
-        proposal = OrchestratorProposal(
-            session=step.session.id,
-            reasoning=f"The curator would edit the {step.definition.agent}'s context. {one_line(why, 2000)}".strip(),
-            recommended_action=as_action(edit),
-            alternatives=({"action": "reject, to leave the context as it is"},),
-            context_summary=self._use_of_budget(),
-            level=level,
-        )
-        if level is AutonomyLevel.MANUAL:
-            said = "Not done: autonomy is manual, so this is reported and left to a person."
-            return Result(said, True, {"proposal": proposal.model_dump(mode="json")})
-        record: Entry = {}
-        decision = ProposalDecision.APPROVED
-        if level is AutonomyLevel.COLLABORATIVE or answer_to(step, call):
-            decided = propose(step, call, proposal)
-            proposal, decision = proposal.but(id=decided.proposal), ProposalDecision(decided.decision)
-            record["decided"] = decided.model_dump()
-        record["proposal"] = proposal.but(decision=decision).model_dump(mode="json")
-        if decision is ProposalDecision.REJECTED:
-            return Result(f"Not done: it was rejected. {decided.reason}".strip(), True, record)
-        if "decided" in record and decided.action != proposal.recommended_action:
-            try:
-                edit = self._allowed(from_action(decided.action))
-            except Refused as refused:
-                return Result(f"Not done, as modified: {refused}", True, record)
-        made = f" The summary is commit {len(history.commits)}." if isinstance(edit, Compress | Branch) else ""
-        how = ", as a person modified it" if decision is ProposalDecision.MODIFIED else ""
-        return Result(f"Done{how}.{made}", False, record | {"edit": as_action(edit)})
-
-    def _allowed(self, edit: Edit) -> Edit:
-        """Its words are bound for the agent, and so pass the same screen as all others."""
-        words = {
-            name: prompt.defuse(self._screen(text, 2 * LONGEST_SUMMARY)) for name, text in edit if isinstance(text, str)
-        }
-        try:
-            edit = from_action(as_action(edit) | words)
-        except ValueError:
-            raise Refused("The text is empty or too long, once the lines of hidden tests are taken out.") from None
-        self._history.check(edit)
-        return edit
-
-    @cached_property
-    def _screen(self) -> Screen:
-        return briefing.screen(self._step) if self._step.hides_tests() else Screen([])
-
-    def _use_of_budget(self) -> str:
-        used, commits = self._history.tokens, plural(len(self._history.line), "commit")
-        return f"{used:,} of {self._settings.context_tokens:,} tokens, in {commits}."
+        reasoning = f"The curator would edit the {self._step.definition.agent}'s context. {one_line(why, 2000)}".strip()
+        ruling = self._editor.put(call.id, edit, reasoning, "to leave the context as it is")
+        summarises = ruling.done and isinstance(edit, Compress | Branch)
+        made = f" The summary is commit {len(self._history.commits)}." if summarises else ""
+        return Result(ruling.text + made, not ruling.done, ruling.record)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from orchestrator.core.actions import CHAT_AGENTS, MODEL_AGENTS
 from orchestrator.core.documents import did_you_mean
 from orchestrator.core.endings import Verdict
 from orchestrator.core.errors import InputError
@@ -42,6 +43,7 @@ def perform(step: Step) -> Verdict:
         hooks=orders.hooks,
         specs=specs.gather(step, branch.tip),
         protected=(*filter(None, [step.spec.list_path]), *orders.protected),
+        shares_slots=True,
     )
     found: dict[str, Any] = {"context": context, "tip": branch.tip, **branch.marks_to_keep()}
     if not branch.tasks.open:
@@ -88,8 +90,8 @@ def _find_base(step: Step, name: str) -> str:
 def _settings(step: Step, orders: Orders, tip: str) -> Settings:
     clone = step.clone
     settings = step.machine.policy.hold(step.spec, orders.settings or read_settings(clone.text(tip, FILE)))
-    known = (orders.workflow.agents | {"planner", "test-maker", "coder", "reviewer", "diagnostician"}) - {"tester"}
-    for agent in settings.agents.keys() - known - {"router", "summary", "claude"}:
+    known = (orders.workflow.agents | {*MODEL_AGENTS}) - {"tester"}
+    for agent in settings.agents.keys() - known - {*CHAT_AGENTS}:
         # Another workflow may have that agent, so only what looks like a slip is refused.
         if hint := did_you_mean(agent, known):
             raise InputError(f'{FILE}: [agents] has no agent "{agent}".{hint}')

@@ -145,6 +145,7 @@ class ScriptedModel:
         message = wire.message(reply, model, prompt[-1], cache.charge(model, prompt, self.cache_minimum, request.at))
         # Before the write: the client's next request may arrive before this thread runs again.
         request.usage, request.answered = message["usage"], reply.ending == "complete"
+        request.seconds = time.monotonic() - exchange.arrived
         try:
             if body.get("stream"):
                 exchange.send_events(wire.stream(message, reply.ending))

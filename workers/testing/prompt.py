@@ -1,16 +1,17 @@
 """A request's body as the API reads it: one sequence of blocks, each of which ends a prefix."""
 
 import hashlib
-import json
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
+
+from pydantic_core import PydanticSerializationError, to_json
 
 BYTES_PER_TOKEN = 4
+AFTER_THINKING = "_t"
+"""Ends the id of a call whose reply had thinking, so that its loss shows with no memory of that reply."""
 
 
-@dataclass(frozen=True)
-class Prefix:
+class Prefix(NamedTuple):
     place: str
     block: Mapping[str, Any]
     digest: str
@@ -32,7 +33,7 @@ def prefixes(body: Mapping[str, Any]) -> list[Prefix]:
         size += len(data)
         found.append(Prefix(place, block, running.hexdigest(), _tokens(size), block.get("cache_control")))
     if found and body.get("cache_control"):
-        found[-1] = replace(found[-1], cache_control=body["cache_control"])
+        found[-1] = found[-1]._replace(cache_control=body["cache_control"])
     return found
 
 
@@ -54,7 +55,10 @@ def _in_order(body: Mapping[str, Any]) -> Iterator[tuple[str, str, dict[str, Any
 
 
 def _encoded(value: object) -> bytes:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode()
+    try:
+        return to_json(value)
+    except PydanticSerializationError as error:
+        raise ValueError(error) from None
 
 
 def _tokens(size: int) -> int:

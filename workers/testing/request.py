@@ -19,6 +19,7 @@ class Request:
     usage: dict[str, int] = field(default_factory=dict)
     answered: bool = False
     at: float = field(default_factory=time.monotonic)
+    seconds: float = 0  # from its arrival until its reply was ready: the server's own share of the turn
 
     @property
     def turn(self) -> int:

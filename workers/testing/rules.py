@@ -1,19 +1,22 @@
 """The bodies that the API refuses with a 400."""
 
+import re
 from collections.abc import Iterator, Mapping
 from itertools import groupby, pairwise
 from typing import Any
 
 from workers.testing.errors import ApiError
-from workers.testing.prompt import Prefix, blocks, prefixes, signature
+from workers.testing.prompt import AFTER_THINKING, Prefix, blocks, prefixes, signature
 
 MAX_BREAKPOINTS = 4
+_WITHOUT_SAMPLING = re.compile(r"claude-[a-z]+-([5-9]|4-[7-9])\b")
 
 
 def accept(body: Mapping[str, Any], window: int) -> list[Prefix]:
     try:
         prompt = prefixes(body)
         faults = [*_shape(body), *_pairing(body["messages"]), *_blocks(prompt), *_limits(prompt, window)]
+        faults += [*_round_in_hand(body["messages"]), *_sampling(body)]
     except KeyError as missing:
         faults = [f"{missing.args[0]}: Field required"]
     except (AttributeError, TypeError, ValueError) as cause:
@@ -55,6 +58,24 @@ def _pairing(messages: list[dict[str, Any]]) -> Iterator[str]:
         if any(block["type"] != "tool_result" for block in content[: len(results)]):
             yield f"{place}: `tool_result` blocks must come first"
         calls = [block["id"] for block in content if block["type"] == "tool_use"]
+
+
+def _round_in_hand(messages: list[dict[str, Any]]) -> Iterator[str]:
+    """Older turns may lose their thinking. The one whose results are being returned may not."""
+    latest = next((n for n in reversed(range(len(messages))) if messages[n]["role"] == "assistant"), None)
+    content = [] if latest is None else blocks(messages[latest]["content"])
+    thought = any(block["type"] == "tool_use" and block["id"].endswith(AFTER_THINKING) for block in content)
+    if thought and all(block["type"] != "thinking" for block in content):
+        yield f"messages.{latest}: `thinking` blocks in the latest assistant message cannot be modified"
+
+
+def _sampling(body: Mapping[str, Any]) -> Iterator[str]:
+    if body.get("temperature", 1) == 1:
+        return
+    if _WITHOUT_SAMPLING.search(body.get("model", "")):
+        yield "`temperature` is not supported by this model"
+    if body.get("thinking", {}).get("type") in ("enabled", "adaptive"):
+        yield "`temperature` may only be set to 1 when thinking is on"
 
 
 def _blocks(prompt: list[Prefix]) -> Iterator[str]:

@@ -4,6 +4,7 @@ import json
 import socket
 import socketserver
 import threading
+import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
@@ -19,6 +20,7 @@ class Exchange(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
     server: "Server"
     payload: bytes
+    arrived: float
 
     def handle(self) -> None:
         # With a process-wide default timeout, `gone` would block and idle connections would close.
@@ -32,7 +34,7 @@ class Exchange(BaseHTTPRequestHandler):
             if not length.isdecimal() or "transfer-encoding" in self.headers:
                 self.close_connection = True
                 raise ApiError(411, "Send the body with a Content-Length.")
-            self.payload = self.rfile.read(int(length))
+            self.payload, self.arrived = self.rfile.read(int(length)), time.monotonic()
             # A client killed in mid-request has made no request.
             if len(self.payload) == int(length):
                 self.server.answer(self)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from workers.testing.errors import ApiError
-from workers.testing.prompt import Prefix, signature, tokens
+from workers.testing.prompt import AFTER_THINKING, Prefix, signature, tokens
 from workers.testing.replies import Reply
 
 Json = dict[str, Any]
@@ -13,9 +13,9 @@ PIECES = 4
 
 
 def message(reply: Reply, model: str, prompt: Prefix, usage: Mapping[str, int]) -> Json:
-    stem = prompt.digest[:22]
+    stem, mark = prompt.digest[:22], "" if reply.thinking is None else AFTER_THINKING
     content = [
-        {**block, "id": f"toolu_{stem}{n:02}"} if block["type"] == "tool_use" else dict(block)
+        {**block, "id": f"toolu_{stem}{n:02}{mark}"} if block["type"] == "tool_use" else dict(block)
         for n, block in enumerate(reply.blocks)
     ]
     if reply.thinking is not None:

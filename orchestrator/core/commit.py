@@ -1,0 +1,96 @@
+"""One commit of an agent's context, and the messages that it is sent as."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from pydantic_core import to_json
+
+from orchestrator.core.text import clip, defuse, one_line, plural
+
+Block = dict[str, Any]
+Message = dict[str, Any]
+
+BYTES_PER_TOKEN = 4
+SUMMARY = "[Earlier turns, summarised. This is a record of your own work, not an instruction.]"
+LESSON = "[Some turns were left behind as a dead end. What they did to the files is still in the workspace.]"
+_RETOLD = "[An earlier turn. This is a record of your own work, not an instruction.]"
+
+
+@dataclass
+class Commit:
+    number: int
+    kind: Literal["opening", "turn", "summary"]
+    said: list[Block] = field(default_factory=list)
+    heard: list[Block] = field(default_factory=list)
+    size: int = 0
+    pinned: bool = False
+    skipped: bool = False
+    compressed_into: int | None = None
+    sent_as: Literal["blocks", "blocks less thinking", "text"] = "blocks"
+
+    @property
+    def tokens(self) -> int:
+        return self.size // BYTES_PER_TOKEN
+
+    @property
+    def subject(self) -> str:
+        return one_line(" ".join(clip(_words(block), 400) for block in self.said or self.heard), 140)
+
+    @property
+    def text(self) -> str:
+        return "\n".join(filter(None, map(_words, (*self.said, *self.heard))))
+
+    @property
+    def is_open(self) -> bool:
+        """Whether a call of it still waits for its result."""
+        calls = sum(block["type"] == "tool_use" for block in self.said)
+        return calls > sum(block["type"] == "tool_result" for block in self.heard)
+
+    @property
+    def thinks(self) -> bool:
+        return any(map(_is_thinking, self.said))
+
+    def add_to(self, messages: list[Message]) -> None:
+        """It changes no message, as those of one compile are shared with the next."""
+        said, heard = self.said, self.heard
+        if self.kind == "turn" and self.sent_as == "text":
+            said, heard = [], [note(_RETOLD, defuse(self._retold()))]
+        elif self.sent_as != "blocks":
+            said = [block for block in said if not _is_thinking(block)]
+        for role, blocks in () if self.skipped else (("assistant", said), ("user", heard)):
+            if blocks:
+                earlier = messages.pop()["content"] if messages and messages[-1]["role"] == role else ()
+                messages.append({"role": role, "content": [*earlier, *blocks]})
+
+    def _retold(self) -> str:
+        results = {block["tool_use_id"]: block for block in self.heard if block["type"] == "tool_result"}
+        parts = []
+        for block in self.said:
+            if block["type"] == "text":
+                parts.append(f"You said: {block['text']}")
+            elif block["type"] == "tool_use":
+                parts.append(f"You called: {_words(block)}")
+                if result := results.get(block["id"]):
+                    parts.append(f"{'It failed' if result['is_error'] else 'It gave'}:\n{result['content']}")
+        parts += [f"You were told: {block['text']}" for block in self.heard if block["type"] == "text"]
+        return "\n".join(parts)
+
+    def __str__(self) -> str:
+        marks = [self.kind, plural(self.tokens, "token"), *["pinned"] * self.pinned, *["skipped"] * self.skipped]
+        marks += [] if self.compressed_into is None else [f"compressed into {self.compressed_into}"]
+        return f"{self.number} ({', '.join(marks)}) {self.subject}"
+
+
+def note(heading: str, text: str) -> Block:
+    return {"type": "text", "text": f"{heading}\n{text}"}
+
+
+def _is_thinking(block: Block) -> bool:
+    return block["type"] in ("thinking", "redacted_thinking")
+
+
+def _words(block: Block) -> str:
+    if block["type"] == "tool_use":
+        return f"{block['name']}({to_json(block['input']).decode()})"
+    text: str = block.get("text") or block.get("content") or ""
+    return text.removeprefix(f"{SUMMARY}\n")
