@@ -12,9 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import urlsplit
 
-import psutil
-
-from benchmarks.rig import Figure, fleet_in, median_seconds, task_list, with_quick_runner
+from benchmarks.rig import Figure, cpu_seconds, fleet_in, median_seconds, task_list, with_quick_runner
 from orchestrator import Client
 from tests.harness import Project, any_task
 from tests.web.serving import GATE, PARKED, QUICK, Server, chromium, logged_in
@@ -67,23 +65,19 @@ def _shown(server: Server, client: Client) -> float:
 def streams(folder: Path, model: ScriptedModel) -> Iterator[Figure]:
     with fleet_in(folder, model) as fleet, Client(fleet.url) as client:
         worker = fleet.start("worker", "--agents", "function", "--import", "tests.functions")
-        engine = [psutil.Process(part.pid) for part in (fleet.server, fleet.start("orchestrator"), worker)]
+        engine = (fleet.server, fleet.start("orchestrator"), worker)
 
         def seconds() -> float:
             return median_seconds(lambda: client.wait_many(client.submit_many([{"workflow_toml": QUICK}] * 2500)), 1)
-
-        def cpu(*parts: psutil.Process) -> float:
-            return sum(sum(part.cpu_times()[:2]) for part in parts)
 
         seconds()
         ratios, shares = [], []
         for _ in range(3):
             alone = seconds()
             with Server(fleet.env, folder) as server, _open_streams(server, 100):
-                serve = psutil.Process(server.process.pid)
-                before = cpu(serve), cpu(*engine)
+                before = cpu_seconds(server.process), cpu_seconds(*engine)
                 ratios.append(alone / seconds())
-                shares.append((cpu(serve) - before[0]) / (cpu(*engine) - before[1]))
+                shares.append((cpu_seconds(server.process) - before[0]) / (cpu_seconds(*engine) - before[1]))
     yield Figure(
         "Throughput lost to `serve` with 100 event streams", 100 - 100 * statistics.median(ratios), "%", under=10
     )

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.rig import Figure, median_seconds
-from tests.harness import LIST, Project, clean_environment
+from benchmarks.rig import Figure, median_seconds, project_in
+from tests.harness import LIST
 from workers.testing import ScriptedModel
 
 
@@ -17,7 +17,7 @@ def _spec_kit(count: int) -> str:
 
 
 def long_list(folder: Path, model: ScriptedModel) -> Iterator[Figure]:
-    project = Project(folder / "project", clean_environment(model, folder / "home"))
+    project = project_in(folder, model)
 
     def seconds(count: int) -> float:
         def read() -> None:

@@ -9,17 +9,13 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.rig import Figure, median_seconds, task_list, with_quick_runner
-from tests.harness import LIST, Project, any_task, clean_environment, processes_in, until
+from benchmarks.rig import Figure, median_seconds, project_in, task_list, with_quick_runner
+from tests.harness import LIST, any_task, processes_in, until
 from workers.testing import ScriptedModel, call, finish, hang
 
 
-def _project(folder: Path, model: ScriptedModel) -> Project:
-    return Project(folder / "project", clean_environment(model, folder / "home"))
-
-
 def start(folder: Path, model: ScriptedModel) -> Iterator[Figure]:
-    project = _project(folder, model)
+    project = project_in(folder, model)
     yield Figure("greenloop --help", median_seconds(lambda: project.greenloop("--help")), "s", under=0.3)
     model.script(**any_task())
     assert project.run(task_list(1)).status == 0
@@ -45,7 +41,7 @@ def start(folder: Path, model: ScriptedModel) -> Iterator[Figure]:
 
 
 def cancel(folder: Path, model: ScriptedModel) -> Iterator[Figure]:
-    project = _project(folder, model)
+    project = project_in(folder, model)
     model.script(**any_task() | {"test_maker": call("run", command="sleep 600")})
     process = project.start("run")
     (sleeper,) = until(lambda: [each for each in psutil.Process().children(True) if each.name() == "sleep"])
@@ -57,7 +53,7 @@ def cancel(folder: Path, model: ScriptedModel) -> Iterator[Figure]:
 
 
 def own_share(folder: Path, model: ScriptedModel) -> Iterator[Figure]:
-    project, scripts = with_quick_runner(_project(folder, model)), any_task()
+    project, scripts = with_quick_runner(project_in(folder, model)), any_task()
     look = call("read_file", path="shop/prices.py")
     model.script(
         **scripts

@@ -6,6 +6,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from subprocess import Popen
+
+import psutil
 
 from tests.harness import ROOT, Fleet, Project, clean_environment
 from workers.testing import ScriptedModel
@@ -49,6 +52,15 @@ def median_seconds(action: Callable[[], object], times: int = 5) -> float:
         action()
         taken.append(time.perf_counter() - began)
     return statistics.median(taken)
+
+
+def cpu_seconds(*processes: Popen[bytes]) -> float:
+    return sum(sum(psutil.Process(each.pid).cpu_times()[:2]) for each in processes)
+
+
+def project_in(folder: Path, model: ScriptedModel) -> Project:
+    """In local mode."""
+    return Project(folder / "project", clean_environment(model, folder / "home"))
 
 
 def with_quick_runner(project: Project) -> Project:

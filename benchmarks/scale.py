@@ -6,7 +6,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.rig import Figure, fleet_in, median_seconds, task_list, with_quick_runner
+from benchmarks.rig import Figure, cpu_seconds, fleet_in, median_seconds, task_list, with_quick_runner
 from orchestrator import Client
 from tests.harness import Project, any_task, until
 from workers.testing import ScriptedModel, call, hang
@@ -51,17 +51,14 @@ def backlog(folder: Path, model: ScriptedModel) -> Iterator[Figure]:
     costs = {}
     with fleet_in(folder, model) as fleet, Client(fleet.url) as client:
         worker = fleet.start("worker", "--agents", "function", "--import", "tests.functions")
-        parts = [psutil.Process(part.pid) for part in (fleet.server, fleet.start("orchestrator"), worker)]
-
-        def cpu() -> float:
-            return sum(sum(part.cpu_times()[:2]) for part in parts)
+        parts = (fleet.server, fleet.start("orchestrator"), worker)
 
         def cpu_for_a_step() -> float:
-            before, ended = cpu(), fleet.redis.xlen("greenloop:results")
+            before, ended = cpu_seconds(*parts), fleet.redis.xlen("greenloop:results")
             for _ in range(200):
                 client.submit(workflow=str(busy))
             until(lambda: fleet.redis.xlen("greenloop:results") == ended + 200, 120)
-            return 1000 * (cpu() - before) / (200 * 20)
+            return 1000 * (cpu_seconds(*parts) - before) / (200 * 20)
 
         cpu_for_a_step()
         for queued in (100, 10_000):

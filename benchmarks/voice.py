@@ -7,15 +7,14 @@ from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
 
-from benchmarks.rig import Figure
+from benchmarks.rig import Figure, project_in
 from tests.chatting import SpokenChat, router
-from tests.harness import Project, clean_environment
 from workers.testing import ScriptedModel
 
 
 def voice(folder: Path, model: ScriptedModel) -> Iterator[Figure]:
     """The scripted router answers at once, so its step on the engine is counted and a real model's time is not."""
-    project = Project(folder / "project", clean_environment(model, folder / "home"))
+    project = project_in(folder, model)
     model.script(router=router("tdd"))
     try:
         chat, waits = SpokenChat(project, folder / "room", "--speaker", "none"), []

@@ -1,30 +1,28 @@
-"""Inputs at the far ends: a cold start, a long list, a huge report, a long step, a flood of jobs."""
+"""Inputs at the far ends: a cold start, a long list, a huge report, a long step."""
 
-import json
+import re
 import statistics
 import time
 from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
 
-from benchmarks.engine.with_greenloop import write_workflow
-from benchmarks.rig import RUNNER, Figure, fleet_in, median_seconds, task_list, with_quick_runner
-from orchestrator import Client
-from orchestrator.store import keys
+from benchmarks.rig import (
+    RUNNER,
+    Figure,
+    cpu_seconds,
+    fleet_in,
+    project_in,
+    task_list,
+    with_quick_runner,
+)
 from orchestrator.store.ledger import TOKEN_KINDS
-from tests.harness import LIST, Project, any_task, clean_environment, until
+from tests.harness import LIST, Project, any_task
 from workers.testing import ScriptedModel, call, finish, write
-from workers.workspace.report import read_report
-
-JOBS = 2000
-
-
-def _project(folder: Path, model: ScriptedModel) -> Project:
-    return Project(folder / "project", clean_environment(model, folder / "home"))
 
 
 def cold(folder: Path, model: ScriptedModel) -> Iterator[Figure]:
-    project = _project(folder, model)
+    project = project_in(folder, model)
     project.commit({"greenloop.toml": None})
     model.script(**any_task())
     began = time.monotonic()
@@ -33,7 +31,7 @@ def cold(folder: Path, model: ScriptedModel) -> Iterator[Figure]:
 
 
 def task_cost(folder: Path, model: ScriptedModel) -> Iterator[Figure]:
-    project, count, runs = _project(folder, model), 5, folder / "runs"
+    project, count, runs = project_in(folder, model), 5, folder / "runs"
     project.configure('[sandbox]\nbackend = "none"', command=f"echo >> {runs}; python -S runner.py {{report}}")
     project.commit({"runner.py": RUNNER})
     model.script(**any_task())
@@ -47,7 +45,7 @@ def task_cost(folder: Path, model: ScriptedModel) -> Iterator[Figure]:
 
 
 def long_run(folder: Path, model: ScriptedModel) -> Iterator[Figure]:
-    project = with_quick_runner(_project(folder, model))
+    project = with_quick_runner(project_in(folder, model))
     model.script(**any_task())
     project.write({LIST: task_list(1000)})
     process = project.start("run")
@@ -60,18 +58,29 @@ def long_run(folder: Path, model: ScriptedModel) -> Iterator[Figure]:
 
 def huge_report(folder: Path, model: ScriptedModel) -> Iterator[Figure]:
     case = '<testcase classname="tests.test_{0}" name="test_case[{1}]"><system-out>{2}</system-out></testcase>'
+    (reports := folder / "reports").mkdir()
     cases = (case.format(n // 100, n, "output " * 58) for n in range(100_000))
-    (report := folder / "report.xml").write_text(f"<testsuite>{''.join(cases)}</testsuite>")
-    size = report.stat().st_size / 1e6
-    yield Figure(
-        f"Reading a report of {size:.0f} MB and 100,000 tests",
-        median_seconds(lambda: read_report(report, folder), 3),
-        "s",
-    )
+    (reports / "old.xml").write_text(f"<testsuite>{''.join(cases)}</testsuite>")
+    model.script(**any_task())
+    with fleet_in(folder, model) as fleet:
+        fleet.start("orchestrator")
+        worker, project = fleet.start("worker"), with_quick_runner(Project(folder / "project", fleet.env))
+        command = f"cp -r {reports} {{report}} && python -S runner.py {{report}}/new.xml"
+        project.configure(f'[sandbox]\nread = ["{reports}"]', command=command)
+        assert project.run(task_list(1)).status == 0
+        began, used, stored = time.monotonic(), cpu_seconds(worker), fleet.redis.info()["used_memory"]
+        assert project.run(task_list(3)).status == 0
+        seconds, used = time.monotonic() - began, cpu_seconds(worker) - used
+        stored = fleet.redis.info()["used_memory"] - stored
+        peak = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{worker.pid}/status").read_text())[0]
+    yield Figure("A task whose every test run reports 100,000 tests in 50 MB", seconds / 2, "s")
+    yield Figure("The worker's CPU for it", used / 2, "s")
+    yield Figure("The worker's peak memory", int(peak) * 1024 / 1e6, "MB", under=500)
+    yield Figure("What the task leaves in Redis", stored / 2e6, "MB")
 
 
 def long_step(folder: Path, model: ScriptedModel) -> Iterator[Figure]:
-    project = with_quick_runner(_project(folder, model))
+    project = with_quick_runner(project_in(folder, model))
     project.configure("[agents.coder]\nmax_turns = 600", command="python -S runner.py {report}")
     scripts = any_task()
 
@@ -89,22 +98,4 @@ def long_step(folder: Path, model: ScriptedModel) -> Iterator[Figure]:
     yield Figure("A turn late in it", statistics.mean(gaps[-50:]), "ms")
 
 
-def intake(folder: Path, model: ScriptedModel) -> Iterator[Figure]:
-    with fleet_in(folder, model) as fleet, Client(fleet.url) as client:
-        fleet.start("orchestrator")
-        job = {"workflow_toml": Path(write_workflow(folder / "flow.toml")).read_text()}
-        ways = {
-            "XADD": lambda: [fleet.redis.xadd(keys.INTAKE, {"job": json.dumps(job)}) for _ in range(JOBS)],
-            "Client.submit": lambda: [client.submit(job) for _ in range(JOBS)],
-            "Client.submit_many": lambda: client.submit_many([job] * JOBS),
-        }
-        fleet.redis.xadd(keys.INTAKE, {"job": json.dumps(job)})
-        until(lambda: fleet.redis.hlen(keys.SUMMARIES))
-        for name, submit in ways.items():
-            began, wanted = time.monotonic(), fleet.redis.hlen(keys.SUMMARIES) + JOBS
-            submit()
-            until(lambda wanted=wanted: fleet.redis.hlen(keys.SUMMARIES) == wanted, 120)
-            yield Figure(f"Jobs that become sessions, by {name}", JOBS / (time.monotonic() - began), "/s")
-
-
-BENCHMARKS = (cold, task_cost, long_run, huge_report, long_step, intake)
+BENCHMARKS = (cold, task_cost, long_run, huge_report, long_step)

@@ -5,9 +5,8 @@ import threading
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.rig import Figure, median_seconds
+from benchmarks.rig import Figure, median_seconds, project_in
 from orchestrator.core.settings import Settings, TestSettings
-from tests.harness import Project, clean_environment
 from workers.testing import ScriptedModel
 from workers.workspace.clone import Clone
 from workers.workspace.guard import guard_for
@@ -17,7 +16,7 @@ FILES = 20_000
 
 
 def warm_workspace(folder: Path, model: ScriptedModel) -> Iterator[Figure]:
-    project = Project(folder / "project", clean_environment(model, folder / "home"))
+    project = project_in(folder, model)
     project.commit({f"{'shop' if n % 5 else 'tests'}/p{n // 100}/m{n}.py": f"N = {n}\n" for n in range(FILES)})
     base, clone = project.git("rev-parse", "HEAD").strip(), Clone(folder / "cache", str(project.root))
     clone.fetch(base)

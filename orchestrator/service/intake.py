@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -32,8 +33,8 @@ def serve_intake(store: Store, keep_seconds: float, stop: threading.Event) -> No
             if time.monotonic() - trimmed > TRIM_SECONDS:
                 trimmed = time.monotonic()
                 results.trim(store, keep_seconds)
-            for arrival in intake.read(store, POLL_SECONDS):
-                admit(store, arrival)
+            if arrivals := intake.read(store, POLL_SECONDS):
+                admit(store, arrivals)
         except Exception as error:
             # The entry is still there for the next round, and the events' loop reports an outage.
             if not isinstance(error, OUTAGES):
@@ -41,17 +42,22 @@ def serve_intake(store: Store, keep_seconds: float, stop: threading.Event) -> No
             stop.wait(1)
 
 
-def admit(store: Store, arrival: Arrival) -> None:
-    document, now = None, store.now()
-    try:
-        job = read_job(document := arrival.document())
-        change = replace(opening(job, now), job=arrival.id)
-    except Exception as error:
-        reason = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-        intake.reject(store, arrival, one_line(reason, 1000), _sender(document))
-        return
-    if not commit(store, [change])[0] and change.owns and (owner := sessions.owner(store, change.owns[0])):
-        intake.dismiss(store, arrival, job, _earlier_result(store, owner))
+def admit(store: Store, arrivals: Sequence[Arrival]) -> None:
+    """Jobs that wait together share one commit, and so one fsync."""
+    now, admitted = store.now(), []
+    for place, arrival in enumerate(arrivals):
+        document = None
+        try:
+            job = read_job(document := arrival.document())
+            # Sessions are listed by their time, which has to keep them in the order of their arrival.
+            admitted.append((arrival, job, replace(opening(job, now + place * 1e-6), job=arrival.id)))
+        except Exception as error:
+            reason = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+            intake.reject(store, arrival, one_line(reason, 1000), _sender(document))
+    committed = commit(store, [change for _, _, change in admitted]) if admitted else []
+    for (arrival, job, change), is_new in zip(admitted, committed, strict=True):
+        if not is_new and change.owns and (owner := sessions.owner(store, change.owns[0])):
+            intake.dismiss(store, arrival, job, _earlier_result(store, owner))
 
 
 def accept(store: Store, document: object) -> str:

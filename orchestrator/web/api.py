@@ -4,6 +4,7 @@ from collections.abc import Callable, Coroutine
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Header, HTTPException, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import PlainTextResponse, StreamingResponse
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
@@ -131,12 +132,13 @@ router = APIRouter(
 
 
 @router.post("/sessions")
-def submit(client: Greenloop, job: NewJob, idempotency_key: Annotated[str | None, Header()] = None) -> State:
+async def submit(client: Greenloop, job: NewJob, idempotency_key: Annotated[str | None, Header()] = None) -> State:
     """Queues a job. The same key twice, in the job or in the header, gives the same session."""
     if idempotency_key and job.key not in (None, idempotency_key):
         raise InputError("The job's key and Idempotency-Key differ. Give one of them.")
     document = job.model_dump(exclude_unset=True) | ({"key": idempotency_key} if idempotency_key else {})
-    return _state(client.session(client.accept(document)))
+    # For a function that is not async, FastAPI would go to a thread a second time, to check the answer.
+    return _state(await run_in_threadpool(lambda: client.session(client.accept(document))))
 
 
 @router.get("/sessions", response_model=Page)

@@ -199,7 +199,7 @@ def test_a_job_with_no_key_starts_once_though_readers_die_or_race(own_fleet):
     own_fleet.start_redis()
     store = connect(own_fleet.url)
     arrivals = intake.read(store, 1)
-    racers = [threading.Thread(target=lambda: [admit(store, each) for each in arrivals]) for _ in range(3)]
+    racers = [threading.Thread(target=admit, args=(store, arrivals)) for _ in range(3)]
     [racer.start() for racer in racers]
     [racer.join() for racer in racers]
     started = sessions.load_many(store, [each["id"] for each in sessions.summaries(store)])
