@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import chain
 from typing import Literal
 
 from orchestrator.core.frozen import Frozen
@@ -164,7 +165,7 @@ def compare(baseline: Outcomes, run: Outcomes, edited: Iterable[str] = (), remov
             missing.append(id)
         elif _bad(now):
             excused.append(id)
-    counts = Counter(outcome for outcomes in run.values() for outcome in outcomes)
+    counts = Counter(chain.from_iterable(run.values()))
     return Comparison(added, failing, missing, newly_skipped, excused, counts["passed"], counts["skipped"])
 
 
@@ -187,7 +188,9 @@ def _against_red(evidence: Evidence, found: Comparison) -> list[str]:
     if red.tests != evidence.tests:
         return ["These tests have not been run without the change."]
     objections = []
-    if lost := Counter(red.seen) - Counter(stem(id) for id, each in green.items() for _ in each):
+    stems = {*red.seen, *map(stem, red.failing)}
+    own = {id: each for id, each in green.items() if stem(id) in stems}
+    if lost := Counter(red.seen) - Counter(stem(id) for id, each in own.items() for _ in each):
         objections.append(f"New tests are missing: {some(lost)}.")
     # The base may have skipped it too, but a test that was red has to pass.
     if dodged := [id for id in red.failing if "skipped" in green.get(id, ()) and id not in found.newly_skipped]:
@@ -199,7 +202,7 @@ def _against_red(evidence: Evidence, found: Comparison) -> list[str]:
     if was_red(red):
         # A test that was seen without the change did not lie in a file that failed to load.
         now_loaded = red.unloadable and own_passed.difference(red.seen)
-        turned = set(map(stem, red.failing)) & set(map(stem, passing(green))) or now_loaded
+        turned = set(map(stem, red.failing)) & set(map(stem, passing(own))) or now_loaded
         if not turned and not found.failing:
             objections.append("No test that failed without the change passed with it.")
         if not evidence.implementation:

@@ -1,10 +1,10 @@
 """Reads JUnit XML."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import get_args
 from xml.etree.ElementTree import Element, ParseError, iterparse
 
 from orchestrator.core.evidence import Outcome, Outcomes
@@ -15,6 +15,8 @@ LARGEST_REPORT = 500_000_000
 _COLOURS = re.compile(r"(\x1b|#x1B)\[[0-9;]*m")
 _SCRIPT = re.compile(r".*\.[cm]?[jt]sx?")
 _WORST_FIRST: tuple[tuple[str, Outcome], ...] = (("error", "error"), ("failure", "failed"), ("skipped", "skipped"))
+_ONCE: dict[Outcome, tuple[Outcome, ...]] = {outcome: (outcome,) for outcome in get_args(Outcome)}
+"""Shared by all tests, of which there may be 100,000."""
 
 
 class Unreadable(Exception):
@@ -43,22 +45,27 @@ def read_report(path: Path, root: Path) -> Report:
         raise Unreadable("ended without a report")
     if sum(file.stat().st_size for file in files) > LARGEST_REPORT:
         raise Unreadable(f"wrote a report of more than {LARGEST_REPORT:,} bytes")
-    outcomes: defaultdict[str, list[Outcome]] = defaultdict(list)
-    failures = {}
+    outcomes: Outcomes = {}
+    repeats: dict[str, list[Outcome]] = {}
+    failures, prefix = {}, f"{root}/"
 
     def relative(text: str | None) -> str:
-        return (text or "").replace(f"{root}/", "")
+        return (text or "").replace(prefix, "")
 
     try:
         for case in (case for file in files for case in _cases(file)):
             id = relative(case.id)
-            outcomes[id].append(case.outcome)
+            if id in outcomes:
+                repeats.setdefault(id, [*outcomes[id]]).append(case.outcome)
+            else:
+                outcomes[id] = _ONCE[case.outcome]
             if case.outcome in ("failed", "error"):
                 message = relative(case.message or case.body.strip().partition("\n")[0])
                 failures[id] = Failure(case.outcome, plain(message, 2000), plain(relative(case.body), 20_000))
     except (ParseError, ValueError, LookupError, TypeError) as error:
         raise Unreadable(f"wrote a report that is not XML ({error})") from None
-    return Report({id: tuple(each) for id, each in outcomes.items()}, failures)
+    outcomes.update((id, tuple(each)) for id, each in repeats.items())
+    return Report(outcomes, failures)
 
 
 def _cases(file: Path) -> Iterator[Case]:
