@@ -311,7 +311,8 @@ class Client:
         """With no orchestrator running, what one session says to another would wait for the next `run`."""
         if self._local and not self._local.engine.running():
             with suppress(*OUTAGES):
-                self._orchestrator().drain()
+                if self.store.redis.xlen(keys.EVENTS):
+                    self._orchestrator().drain()
 
     def _orchestrator(self) -> "Orchestrator":
         # Imported late, as a program that only submits to a fleet has no use for it.

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from orchestrator.cli.entry_points import part
+from orchestrator.cli.lean import import_leanly
 from orchestrator.cli.options import Json, Modules, Repo
 from orchestrator.cli.output import emit, say, warn
 from orchestrator.cli.signals import stop_signal
@@ -21,6 +22,7 @@ Port = Annotated[int, typer.Option(min=0, max=65535, help="Flower's port. With 0
 @commands.command()
 def orchestrator(repo: Repo = None, json: Json = False) -> None:
     """Run an orchestrator against GREENLOOP_REDIS_URL."""
+    import_leanly()
     from orchestrator.service.engine import Orchestrator
     from orchestrator.service.intake import serve_intake
     from orchestrator.service.logs import start_logging
@@ -47,6 +49,9 @@ def worker(
     json: Json = False,
 ) -> None:
     """Run a Celery worker against GREENLOOP_REDIS_URL."""
+    # A user's own modules may want all that those libraries can do.
+    if not modules:
+        import_leanly()
     import re
 
     from orchestrator.service.logs import start_logging

@@ -1,17 +1,15 @@
 """The GREENLOOP_* variables."""
 
+import os
 from pathlib import Path
 
 import platformdirs
-from pydantic import Field, ValidationError
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import BaseModel, Field, ValidationError
 
 from orchestrator.core.errors import InputError
 
 
-class Environment(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="GREENLOOP_", env_ignore_empty=True)
-
+class Environment(BaseModel):
     redis_url: str | None = Field(default=None, repr=False)
     home: Path | None = None
     lease_seconds: float = Field(default=30, gt=0, allow_inf_nan=False)
@@ -46,8 +44,10 @@ class Environment(BaseSettings):
 
 
 def read_environment() -> Environment:
+    given = {name.lower(): value for name, value in os.environ.items() if value}
+    ours = {name: given[key] for name in Environment.model_fields if (key := f"greenloop_{name}") in given}
     try:
-        return Environment()
+        return Environment.model_validate(ours)
     except ValidationError as error:
         first = error.errors()[0]
         raise InputError(f"GREENLOOP_{str(first['loc'][0]).upper()}: {first['msg']}") from None
