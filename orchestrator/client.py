@@ -1,14 +1,13 @@
 """The Python API. The command line goes through it too."""
 
 import getpass
-import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, Self
 
 from orchestrator import curating, oversight
 from orchestrator.core.autonomy import OrchestratorProposal, OrchestratorState, ProposalDecision, ProposalResponse
-from orchestrator.core.curation import OnProposal, OrchestratorConfig, OrchestratorResult
+from orchestrator.core.curation import OnProposal, OrchestratorConfig, OrchestratorResult, checked
 from orchestrator.core.errors import InputError, Refused
 from orchestrator.core.events import (
     Answered,
@@ -51,7 +50,7 @@ class Client:
         self._local = None if url else Local(self.environment, modules)
         self._set_going = False
         self._attendants: dict[str, oversight.Attendant] = {}
-        self._noticed: set[str] = set()
+        self._notices = oversight.Notices()
         try:
             self.store = connect(url or self._local.open_redis())  # type: ignore[union-attr]
         except BaseException:
@@ -184,9 +183,8 @@ class Client:
         """`config` governs the session from now on. Without one, that of an earlier `submit` or `wait` is used."""
         attendant = self._attendants.get(id) or oversight.Attendant(self, id, OrchestratorConfig())
         if config:
-            attendant.config, self._attendants[id] = config, attendant
-        session = attendant.attend(timeout, on_proposal)
-        self._notice([each for each in session.notices if each not in self._noticed], stacklevel=3)
+            attendant.config, self._attendants[id] = checked(config), attendant
+        session = attendant.attend(timeout, on_proposal, self._notices)
         if session.end == "done":
             self._attendants.pop(id, None)
         return session
@@ -235,7 +233,7 @@ class Client:
     ) -> OrchestratorResult:
         """Runs the curator between two turns of the agent that is at work, which then goes on as it was."""
         id = session if isinstance(session, str) else session.id
-        return curating.curate(self, id, config or OrchestratorConfig(), timeout)
+        return curating.curate(self, id, checked(config or OrchestratorConfig()), timeout)
 
     def state(self, id: str) -> OrchestratorState:
         return oversight.state(self, id)
@@ -291,21 +289,16 @@ class Client:
             yield name, attachment
 
     def _submit(self, jobs: Iterable[Mapping[str, Any]], config: OrchestratorConfig | None) -> list[str]:
-        given = config.overrides() if config else {}
+        given = checked(config).overrides() if config else {}
         starts = submission.read_jobs(jobs)
         if given:
             starts = [(event.but(overrides=Overrides(curator=given)), text, key) for event, text, key in starts]
-        self._notice({notice for event, *_ in starts for notice in event.notices}, stacklevel=4)
+        self._notices.tell(notice for event, *_ in starts for notice in event.notices)
         self._set_going = True
         ids = submission.queue(self.store, starts)
         if config:
             self._attendants |= {id: oversight.Attendant(self, id, config) for id in ids}
         return ids
-
-    def _notice(self, notices: Iterable[str], stacklevel: int) -> None:
-        for notice in notices:
-            self._noticed.add(notice)
-            warnings.warn(notice, stacklevel=stacklevel)
 
     def _catch_up(self) -> None:
         """With no orchestrator running, what one session says to another would wait for the next `run`."""

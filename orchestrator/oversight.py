@@ -1,7 +1,9 @@
 """Stays with a session on a client's behalf. Callbacks run here, in the caller's process."""
 
 import time
+import warnings
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from orchestrator.callbacks import consult, log
@@ -24,6 +26,19 @@ def state(client: "Client", id: str) -> OrchestratorState:
         return OrchestratorState.RUNNING if session.status == "running" else OrchestratorState.IDLE
     working = any(each.at_work for each in (session, *tasks_in_flight(client, session)))
     return OrchestratorState.PAUSING if working else OrchestratorState.IDLE
+
+
+class Notices:
+    """Warns of each once, at the line that called the client."""
+
+    def __init__(self) -> None:
+        self._told: set[str] = set()
+
+    def tell(self, notices: Iterable[str]) -> None:
+        for notice in notices:
+            if notice not in self._told:
+                self._told.add(notice)
+                warnings.warn(notice, stacklevel=4)
 
 
 class Answerer:
@@ -57,7 +72,7 @@ class Attendant:
         self._sent: dict[str, Any] = {}
         self._readers: defaultdict[str, StepReader] = defaultdict(StepReader)
 
-    def attend(self, timeout: float | None, on_proposal: OnProposal | None) -> Session:
+    def attend(self, timeout: float | None, on_proposal: OnProposal | None, notices: Notices) -> Session:
         client, deadline = self._client, None if timeout is None else time.monotonic() + timeout
         answerer = Answerer(client)
         while True:
@@ -67,6 +82,7 @@ class Attendant:
                 # Events that were read together come with the same state.
                 if happening.session is not seen:
                     seen = happening.session
+                    notices.tell(seen.notices)
                     self._report_steps(seen)
                     moved |= answerer.offer(seen, on_proposal or self.config.on_proposal)
                     moved |= self._send()

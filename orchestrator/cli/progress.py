@@ -16,14 +16,16 @@ from orchestrator.cli.unserved import UNSERVED_SECONDS, unserved_warning
 from orchestrator.client import Client
 from orchestrator.core import tasklist
 from orchestrator.core.check import ESCALATION_STEPS
-from orchestrator.core.events import Interposed, Started, StepCompleted
+from orchestrator.core.endings import Call
+from orchestrator.core.events import Started, StepCompleted
 from orchestrator.core.session import Session
 from orchestrator.core.settings import FILE, INSTRUCTION_FILES
 from orchestrator.core.text import duration, one_line, plural, tame
+from orchestrator.core.timeline import calls
 from orchestrator.service.account import is_outdated
 from orchestrator.service.orders import Errand
 from orchestrator.service.watch import Happening, Watcher, describe
-from orchestrator.store import ledger, timers
+from orchestrator.store import ledger, sessions, timers
 
 _BAD = ("error", "fail", "tests-fail", "conflict", "tests-conflict", "dispute")
 _DOING = {"prepare": "reading the repository", "baseline": "setting up, and running the tests on the base"}
@@ -38,8 +40,6 @@ class Progress:
         self._is_local = client.is_local
         self._spinner = Spinner("dots")
         self._introduced, self._titled = False, ""
-        self._calling: set[str] = set()
-        self._interposed: set[str] = set()
         self._unserved: list[str] = []
         self._attempts: dict[str, int] = {}
 
@@ -62,8 +62,11 @@ class Progress:
 
     def show(self, happenings: list[Happening]) -> None:
         usd = ledger.usage(self._store, self._watcher.root.id)["usd"] if happenings or self._live else 0
+        # From the whole history, as an earlier command may have seen the step hand over.
+        tasks = {each.session.id for each in happenings if each.session.run}
+        called = {id: calls(sessions.history(self._store, id)) for id in tasks}
         for happening in happenings:
-            self._tell(happening, usd)
+            self._tell(happening, usd, called.get(happening.session.id, {}))
         if not self._is_local and time.monotonic() - self._looked > UNSERVED_SECONDS:
             self._looked, unserved = time.monotonic(), timers.unserved(self._store)
             if unserved and unserved != self._unserved:
@@ -72,27 +75,19 @@ class Progress:
         if self._live:
             self._live.update(self._view(usd))
 
-    def _tell(self, happening: Happening, usd: float) -> None:
+    def _tell(self, happening: Happening, usd: float, called: dict[str, Call]) -> None:
         session, event = happening.session, happening.event
         ending = event.ending if isinstance(event, StepCompleted) else None
         if isinstance(event, Started) and session.run:
             self._title(session)
-        if ending and session.id in self._interposed:
-            self._interposed.remove(session.id)
-            if ending.kind != "verdict":
-                self._calling.add(session.id)
-        if isinstance(event, Interposed):
-            self._interposed.add(session.id)
-        elif ending and ending.kind == "call":
-            self._calling.add(session.id)
-        elif ending and ending.kind == "verdict" and session.id in self._calling:
-            self._calling.remove(session.id)
+        call = called.get(event.token) if isinstance(event, StepCompleted) else None
+        if call and ending and ending.kind == "verdict":
             return
         told = describe(event)
         # What stops the run is said once, at the end.
         if told is None or (ending and ending.kind == "fault" and ending.final):
             return
-        step, note = told
+        step, note = call.agent if call else told[0], told[1]
         if session.board and ending and ending.kind == "verdict":
             if step == "baseline" and not self._introduced:
                 self._introduce(note)

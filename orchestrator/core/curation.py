@@ -70,6 +70,13 @@ class OrchestratorConfig:
         return validate(CuratorSettings, "OrchestratorConfig", given).model_dump(mode="json", include={*given})
 
 
+def checked(config: object) -> OrchestratorConfig:
+    if not isinstance(config, OrchestratorConfig):
+        raise InputError(f"config must be an OrchestratorConfig, not a {type(config).__name__}.")
+    config.overrides()
+    return config
+
+
 class StepReader:
     """Reads the curator's steps from a session's journal, which it is given piece by piece."""
 

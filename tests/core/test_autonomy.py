@@ -5,6 +5,7 @@ import pytest
 from orchestrator import AutonomyLevel, InputError, OrchestratorConfig, ProposalResponse, TriggerConfig
 from orchestrator.core import events
 from orchestrator.core.autonomy import OrchestratorProposal
+from orchestrator.core.curation import checked
 from orchestrator.core.decide import decide
 from orchestrator.core.endings import Snooze
 from orchestrator.core.settings import read_settings
@@ -82,6 +83,7 @@ def test_a_config_sets_only_what_it_was_given():
         (lambda: TriggerConfig(on_commit_count=-1), "^TriggerConfig: on_commit_count: Input should be greater"),
         (lambda: TriggerConfig(on_comit_count=1), 'Did you mean "on_commit_count"'),
         (lambda: ProposalResponse(decision="yes"), "^ProposalResponse: decision"),
+        (lambda: checked({"max_steps": 3}), "not a dict"),
         (lambda: OrchestratorConfig(on_step="print").overrides(), "on_step must be a function"),
         (lambda: read_settings("curator.triggers.on_compile = 3"), r"^greenloop.toml: \[curator.triggers\] on_compile"),
     ],

@@ -169,6 +169,7 @@ def test_a_collaborative_trigger_waits_for_one_valid_answer_with_no_worker_held(
     run = plan("[curator.triggers]\nautonomy = 'collaborative'\non_commit_count = 3", 3, [COMPRESS, finish()])
     id = run.only_task["session"]
     assert (run.status, client.session(id).token, fleet.redis.zscore("greenloop:leases", id)) == (3, None, None)
+    assert " curator " in run.err
     (proposal,) = project.greenloop("proposals", "--json").json["proposals"]
     with pytest.raises(InputError, match="first: Input should be a valid integer"):
         client.approve(proposal["id"], {"first": "one"})
