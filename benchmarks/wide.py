@@ -91,11 +91,12 @@ def long_step(folder: Path, model: ScriptedModel) -> Iterator[Figure]:
 
     model.script(**scripts | {"coder": coder, "curator": finish()})
     assert project.run(task_list(1)).status == 0
-    gaps = [1000 * (b.at - a.at) for a, b in pairwise(model.requests_of("coder"))]
-    yield Figure(
-        "A turn early in a step of 500, the scripted server's time included", statistics.mean(gaps[5:55]), "ms"
-    )
-    yield Figure("A turn late in it", statistics.mean(gaps[-50:]), "ms")
+    pairs = list(pairwise(model.requests_of("coder")))
+    for when, turns in (("early", pairs[5:55]), ("late", pairs[-50:])):
+        served = statistics.mean(1000 * a.seconds for a, _ in turns)
+        whole = statistics.mean(1000 * (b.at - a.at) for a, b in turns)
+        yield Figure(f"A turn {when} in a step of 500: greenloop's share", whole - served, "ms")
+        yield Figure("The scripted server's share", served, "ms")
 
 
 BENCHMARKS = (cold, task_cost, long_run, huge_report, long_step)

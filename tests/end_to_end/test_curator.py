@@ -6,6 +6,7 @@ from itertools import count
 
 import pytest
 
+from benchmarks.rig import RUNNER
 from orchestrator import (
     AutonomyLevel,
     Client,
@@ -33,6 +34,12 @@ def reader(turns, last):
     return lambda _: call("read_file", path=f"page{k}.txt").but(thinking="Next.") if (k := next(n)) < turns else last
 
 
+def with_pages(project, settings=""):
+    """Where no test is written, the baseline need not wait for pytest to start."""
+    project.configure(settings, command="python -S runner.py {report}")
+    project.commit(PAGES | {"runner.py": RUNNER})
+
+
 def pages_in(request):
     return [n for n in range(12) if f"Page {n} says" in request.text]
 
@@ -42,8 +49,7 @@ def plan(project, model):
     """Runs a planner that reads some pages, and then leaves the task to a person."""
 
     def run(settings, turns, curator):
-        project.configure(settings)
-        project.commit(PAGES)
+        with_pages(project, settings)
         model.script(planner=reader(turns, finish(kind="person")), curator=curator)
         return project.run()
 
@@ -117,8 +123,7 @@ def test_below_an_autonomous_ceiling_an_overflow_waits_for_an_answer(plan, model
 
 
 def test_a_config_governs_the_job_that_is_submitted_with_it(project, model, client):
-    project.configure("[curator]\nenabled = false")
-    project.commit(PAGES)
+    with_pages(project, "[curator]\nenabled = false")
     model.script(planner=reader(3, finish(kind="person")), curator=[call("skip", commit=1), finish()])
     seen = []
     config = OrchestratorConfig(
@@ -184,7 +189,7 @@ def test_a_collaborative_trigger_waits_for_one_valid_answer_with_no_worker_held(
 @pytest.fixture
 def paused(project, model, client):
     """A job whose planner has read three pages. It was paused during the third turn, which it finished."""
-    project.commit(PAGES)
+    with_pages(project)
     go = threading.Event()
     reads = [call("read_file", path=f"page{n}.txt") for n in range(3)]
     replies = iter([*reads[:2], hang(go, reads[2]), finish(kind="person")])
@@ -242,7 +247,7 @@ def test_a_callback_that_rejects_raises_or_answers_nonsense_changes_nothing(paus
 
 
 def test_on_demand_it_lets_a_running_agent_finish_its_turn_and_then_go_on(project, client, model):
-    project.commit(PAGES)
+    with_pages(project)
     go = threading.Event()
     replies = iter([call("read_file", path="page0.txt"), hang(go, call("read_file", path="page1.txt"))])
     model.script(planner=lambda _: next(replies, finish(kind="person")), curator=[COMPRESS, finish()])
@@ -262,7 +267,7 @@ def test_on_demand_it_lets_a_running_agent_finish_its_turn_and_then_go_on(projec
 @pytest.fixture
 def in_a_turn(project, model, client):
     """Starts a planner, and holds back its second reply."""
-    project.commit(PAGES)
+    with_pages(project)
 
     def start(second):
         go = threading.Event()
@@ -329,8 +334,7 @@ def test_submit_says_that_a_model_takes_no_temperature(project, model):
 
 
 def test_whoever_sends_a_url_or_a_job_is_told_that_no_temperature_is_sent(project, model, client, fleet):
-    project.configure("[curator]\nmodel = 'claude-opus-4-6'\ntemperature = 0.2\n[agents.curator]\neffort = 'low'")
-    project.commit({})
+    with_pages(project, "[curator]\nmodel = 'claude-opus-4-6'\ntemperature = 0.2\n[agents.curator]\neffort = 'low'")
     model.script(planner=finish(kind="person"))
     said, url = "temperature is not sent: its `effort`", f"file://{project.root}"
     assert said in project.run(None, "--repo", url).err
@@ -344,8 +348,7 @@ def test_whoever_sends_a_url_or_a_job_is_told_that_no_temperature_is_sent(projec
 
 
 def test_a_curator_whose_own_model_is_away_does_not_hold_up_the_agent(project, model, client):
-    project.configure("[curator]\nmodel = 'claude-haiku-4-5'\ntriggers.on_commit_count = 2")
-    project.commit(PAGES)
+    with_pages(project, "[curator]\nmodel = 'claude-haiku-4-5'\ntriggers.on_commit_count = 2")
     model.script(planner=reader(2, finish(kind="person")), curator=error(500))
     job = client.submit(workflow="tdd", repo=str(project.root), input={"task": "Add slugify"})
     client.wait(job, 40)
