@@ -9,3 +9,4 @@ configMapGenerator:
     literals:
       - GREENLOOP_ALLOWED_REPOS=https://example.invalid/your-team/*
       - GREENLOOP_MAX_USD=20
+      # - GREENLOOP_DAILY_USD=100

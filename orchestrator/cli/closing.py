@@ -11,7 +11,6 @@ from orchestrator.core.jobs import DEFAULT_LIST, is_url
 from orchestrator.core.session import Session
 from orchestrator.core.text import duration, one_line
 from orchestrator.service.report import ALL_DONE, RunReport, TaskReport
-from orchestrator.store.ledger import TOKEN_KINDS
 
 
 def tell(report: RunReport, json: bool, taken: bool = False) -> None:
@@ -27,7 +26,7 @@ def tell(report: RunReport, json: bool, taken: bool = False) -> None:
 
 
 def lines(report: RunReport, taken: bool = False, again: str = "") -> list[tuple[str, str | None]]:
-    run, usage = report.run, report.usage
+    run = report.run
     told: list[tuple[str, str | None]] = [("", None)] if report.tasks else []
     for task in report.tasks:
         word = "split" if task.was_split else task.status
@@ -39,22 +38,12 @@ def lines(report: RunReport, taken: bool = False, again: str = "") -> list[tuple
     if excused := run.data.get("excused"):
         told.append((f"\nFailing before the run, and so excused: {some(excused)}.", "yellow"))
     if report.tasks:
-        tokens = sum(usage[kind] for kind in TOKEN_KINDS)
-        unsure = (
-            f", and up to ${usage['unconfirmed_usd']:.2f} for replies that were lost"
-            if usage["unconfirmed_usd"] >= 0.005
-            else ""
-        )
-        told.append(
-            (f"\n${usage['usd']:.2f} and {tokens:,} tokens{unsure}, in {duration(run.updated - run.created)}.", None)
-        )
+        unsure = f", and up to ${report.lost_usd:.2f} for replies that were lost" if report.lost_usd else ""
+        spent = f"${report.usage['usd']:.2f} and {report.tokens:,} tokens{unsure}"
+        told.append((f"\n{spent}, in {duration(run.updated - run.created)}.", None))
     if report.exit_status == ALL_DONE:
-        told.append(
-            (
-                "The chosen tasks are complete." if run.board and run.board.orders.only else "All tasks complete!",
-                "green",
-            )
-        )
+        chosen = run.board and run.board.orders.only
+        told.append(("The chosen tasks are complete." if chosen else "All tasks complete!", "green"))
     elif run.visit and run.hold and not report.problem:
         told.append((run.hold.reason, "yellow"))
     elif run.status == "cancelled":
@@ -94,14 +83,14 @@ def command_for(run: Session) -> str:
     return shlex.join(["greenloop", *words])
 
 
-def next_moves(session: Session) -> str:
+def next_moves(session: Session, shown: bool = False) -> str:
     id = session.id
     if session.proposal and session.proposal.level is not AutonomyLevel.MANUAL:
         # The proposal's own id, as the session's would also answer a later one that nobody has read.
         return f"greenloop approve {session.proposal.id}   or   greenloop reject {session.proposal.id}"
     if session.proposal or session.status in ("stuck", "failed", "cancelled"):
         by_hand = f"   or   greenloop takeover {id}" if session.spec.task and session.status != "cancelled" else ""
-        return f"greenloop show {id}   then   greenloop retry {id}{by_hand}"
+        return ("" if shown else f"greenloop show {id}   then   ") + f"greenloop retry {id}{by_hand}"
     return ""
 
 

@@ -13,10 +13,11 @@ from orchestrator.core.events import Started, StepCompleted
 from orchestrator.core.jobs import DEFAULT_LIST
 from orchestrator.core.session import Spec
 from orchestrator.core.settings import Settings
-from orchestrator.core.text import one_line, plural
+from orchestrator.core.text import clip, one_line, plural
 from orchestrator.service.account import CHECK_WORKERS
-from orchestrator.service.checkout import Checkout, read_list
-from orchestrator.service.orders import gather, named_read
+from orchestrator.service.checkout import Checkout
+from orchestrator.service.orders import gather
+from orchestrator.service.preview import preview
 from orchestrator.service.rehearsal import baseline_errand, replay_errand
 from orchestrator.service.watch import describe
 from orchestrator.store import sessions, timers
@@ -62,9 +63,9 @@ class Doctor:
         return checkout
 
     def _list(self, checkout: Checkout) -> None:
-        if (file := checkout.root / DEFAULT_LIST).exists():
-            tasks = named_read(read_list(file, DEFAULT_LIST), DEFAULT_LIST)
-            self._note("list", True, f"{DEFAULT_LIST} has {plural(len(tasks.open), 'open task')}")
+        if (checkout.root / DEFAULT_LIST).exists():
+            tasks, _ = preview(str(checkout.root), None)
+            self._note("list", True, f"{DEFAULT_LIST} has {plural(len(tasks), 'open task')}")
 
     def _workers(self, client: Client, settings: Settings) -> None:
         checkup = built_in("checkup")
@@ -125,4 +126,5 @@ class Doctor:
 
     def _note(self, name: str, ok: bool, detail: str) -> None:
         self.checks.append({"name": name, "ok": ok, "detail": detail})
-        self._out(f"{'ok' if ok else 'FAILED':<8}{name:<12}{one_line(detail, 2000)}", None if ok else "red")
+        lines = f"\n{'':<20}".join(clip(detail, 2000).splitlines())
+        self._out(f"{'ok' if ok else 'FAILED':<8}{name:<12}{lines}", None if ok else "red")

@@ -1,5 +1,6 @@
 """The commands that run the long-lived parts."""
 
+import logging
 import os
 import sys
 import threading
@@ -78,6 +79,7 @@ def flower(address: Address = "127.0.0.1", port: Port = 5555, repo: Repo = None,
     with find_redis(environment) as (url, _):
         _say_where(part("flower")(connect(url), address, port, environment.flower_login), json)
         stop.wait()
+        _hush_flower()
 
 
 @commands.command()
@@ -121,6 +123,7 @@ def up(
                 sys.stderr.write(log.read())
                 if not engine.running():
                     raise OrchestratorError(f"The worker or the orchestrator keeps stopping: {engine.last_words()}")
+            _hush_flower()
 
 
 @commands.command()
@@ -158,6 +161,11 @@ def attend(modules: Modules = None) -> None:
             client.check_engine()
             time.sleep(0.25)
             quiet = 0 if client.unattended() else quiet + 1
+
+
+def _hush_flower() -> None:
+    """It lasts as long as the process, and would report the embedded Redis's end as an error."""
+    logging.getLogger("flower").setLevel(logging.CRITICAL)
 
 
 def _say_where(page: str, json: bool) -> None:

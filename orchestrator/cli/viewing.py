@@ -49,7 +49,7 @@ def print_account(session: Session, document: dict[str, Any], report: RunReport 
         "Evidence": document["evidence"],
         "Diagnosis": document["diagnosis"],
         "Data": "\n".join(f"{name}: {value}" for name, value in document.get("data", {}).items()),
-        "Next": closing.next_moves(session),
+        "Next": closing.next_moves(session, shown=True),
     }
     for title, text in sections.items():
         if text:

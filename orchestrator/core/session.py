@@ -35,7 +35,7 @@ class Spec(Frozen):
     outside: bool = False
     """Whether another service sent it, which workers trust less than a client."""
     aside: bool = False
-    """Whether it only answers chat, so that its end is no job's result."""
+    """Whether it only answers chat or `doctor`, so that its end is no job's result."""
 
 
 class Signing(Frozen):

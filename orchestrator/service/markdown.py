@@ -8,7 +8,6 @@ from orchestrator.core.evidence import some
 from orchestrator.core.text import clip, one_line, plural, tame
 from orchestrator.service.account import why, work_of
 from orchestrator.service.report import RunReport, TaskReport
-from orchestrator.store.ledger import TOKEN_KINDS
 
 
 def markdown(report: RunReport, earlier: Sequence[str] = (), most: float = float("inf")) -> str:
@@ -32,8 +31,7 @@ def _opening(report: RunReport) -> Iterator[str]:
     run, usage = report.run, report.usage
     counts = Counter("split" if task.was_split else task.status for task in report.tasks)
     tally = ", ".join(f"{count} {status}" for status, count in counts.items()) or "None was taken up"
-    tokens = plural(sum(usage[kind] for kind in TOKEN_KINDS), "token")
-    unsure = f", and up to ${usage['unconfirmed_usd']:.2f} more" if usage["unconfirmed_usd"] >= 0.005 else ""
+    unsure = f", and up to ${report.lost_usd:.2f} more" if report.lost_usd else ""
     yield f"# {_code(run.spec.title)}"
     yield "\n".join(
         [
@@ -41,7 +39,7 @@ def _opening(report: RunReport) -> Iterator[str]:
             *([f"- Branch: {_code(run.spec.branch)}"] if run.spec.branch else []),
             f"- Tasks: {tally}",
             *([f"- Not taken up: {plural(report.untaken, 'open task')} of the list"] if report.untaken else []),
-            f"- Cost: ${usage['usd']:.2f}{unsure}, for {tokens}",
+            f"- Cost: ${usage['usd']:.2f}{unsure}, for {plural(report.tokens, 'token')}",
         ]
     )
     if report.problem:

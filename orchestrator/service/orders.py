@@ -38,6 +38,8 @@ class Errand:
     """Names a run that neither takes up nor replaces the one that has the branch."""
     once: bool = False
     """Whether a run that has ended still answers it. A list needs no such thing, as its ticks say what is done."""
+    aside: bool = False
+    """Whether it is only a check, of whose end no other service is told."""
 
 
 def list_errand(

@@ -26,7 +26,9 @@ def baseline_errand(checkout: Checkout) -> Errand:
     """Every run begins with the set-up and the baseline, so this one has nothing else to do."""
     orders = gather(checkout, "tdd").but(workflow=Workflow(name="baseline", start=DONE, steps={}))
     text, input = one_line_list(CHECK_TESTS), {"afresh": True}
-    return Errand(str(checkout.root), None, CHECK_TESTS, orders, checkout, None, text, input=input, beside=new_id())
+    return Errand(
+        str(checkout.root), None, CHECK_TESTS, orders, checkout, None, text, input=input, beside=new_id(), aside=True
+    )
 
 
 def replay_errand(checkout: Checkout, test_paths: Sequence[str], count: int) -> tuple[Errand, dict[str, Fix]]:

@@ -46,6 +46,15 @@ class RunReport:
         return hold.reason if hold and (hold.kind == "input" or (hold.kind == "fault" and self.run.visit)) else None
 
     @property
+    def tokens(self) -> int:
+        return sum(self.usage[kind] for kind in ledger.TOKEN_KINDS)
+
+    @property
+    def lost_usd(self) -> float:
+        """The most that lost replies may have cost, unless that rounds to no cent."""
+        return round(float(self.usage["unconfirmed_usd"]), 2)
+
+    @property
     def exit_status(self) -> int:
         if self.run.hold and self.run.hold.kind == "input":
             return BAD_INPUT

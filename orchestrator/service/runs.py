@@ -50,6 +50,7 @@ def take_up(store: Store, errand: Errand, name: str, attachment: Attachment) -> 
             repo=errand.repo,
             branch=errand.branch or f"greenloop/{id}",
             list_path=errand.list_path,
+            aside=errand.aside,
         )
         notes = earlier.board.notes if earlier and earlier.board else ()
         attachment.follow(spec.id)

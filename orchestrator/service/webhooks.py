@@ -13,7 +13,7 @@ from pydantic_core import from_json, to_json
 from orchestrator.core.errors import InputError
 from orchestrator.core.session import Session
 from orchestrator.core.text import one_line
-from orchestrator.service.account import ASIDES, needs_a_person, why
+from orchestrator.service.account import needs_a_person, why
 from orchestrator.store import feed, ledger, sessions
 from orchestrator.store.connection import OUTAGES, Store
 from orchestrator.store.outbox import Outbox
@@ -61,14 +61,13 @@ class Webhook:
         if not entries:
             return False
         notable = [e for e in entries if (e.ended and not e.run) or (e.changed and e.status in ("waiting", "failed"))]
-        found = sessions.load_readable(
-            self._store, {entry.session for entry in notable if entry.workflow not in ASIDES}
-        )[0]
+        found = sessions.load_readable(self._store, {entry.session for entry in notable})[0]
         messages = [
             to_json(self._message(entry, session))
             for entry in notable
             # Nobody is called to a question that has been answered since.
             if (session := found.get(entry.session))
+            and not session.spec.aside
             and (entry.ended or (needs_a_person(session) and session.status == entry.status))
         ]
         self._outbox.owe(messages, cursor, entries[-1].id)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from orchestrator.cli.glance import asked_for
 from orchestrator.core.settings import read_settings
-from orchestrator.store import timers
+from orchestrator.store import results, timers
 from tests.harness import LIST, SLUG_CODE, SLUG_TEST, WRONG_CODE, honest, until, writes
 from workers.testing import by_task, finish
 
@@ -29,6 +29,7 @@ def test_doctor_replays_commits_and_says_why_one_would_not_have_landed(project, 
     good = project.git("rev-parse", "HEAD").strip()
     project.commit({"README.md": "Only words.", "tests/test_words.py": "def test_words():\n    assert 1\n"})
     project.commit({"shop/more.py": "", "tests/test_more.py": "def test_more():\n    assert 1\n"})
+    position = results.last_position(client.store)
     result = project.greenloop("doctor", "--replay", "5", "--json")
     assert (result.status, failures(result)) == (0, {}), result.err
     assert {"git", "redis", "sandbox", "key", "set-up", "tests"} < {each["name"] for each in result.json["checks"]}
@@ -36,7 +37,9 @@ def test_doctor_replays_commits_and_says_why_one_would_not_have_landed(project, 
     assert (landing["commit"], landing["lands"], needless["lands"]) == (good, True, False)
     assert "pass already" in needless["reason"]
     assert (model.requests, project.git("branch", "--list", "greenloop/*")) == ([], "")
-    assert asked_for([each for each in client.sessions() if each["repo"] == str(project.root)]) == []
+    own = [each for each in client.sessions() if each["repo"] == str(project.root)]
+    announced = results.read_after(client.store, position, 0.01)[1]
+    assert own and (asked_for(own), announced.keys() & {each["id"] for each in own}) == ([], set())
 
 
 def test_doctor_gives_every_failure_with_its_cure(local_project):
