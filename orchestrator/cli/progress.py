@@ -15,6 +15,7 @@ from orchestrator.cli.output import warn
 from orchestrator.cli.unserved import UNSERVED_SECONDS, unserved_warning
 from orchestrator.client import Client
 from orchestrator.core import tasklist
+from orchestrator.core.actions import CURATOR
 from orchestrator.core.check import ESCALATION_STEPS
 from orchestrator.core.endings import Call
 from orchestrator.core.events import Started, StepCompleted
@@ -87,7 +88,7 @@ class Progress:
         # What stops the run is said once, at the end.
         if told is None or (ending and ending.kind == "fault" and ending.final):
             return
-        step, note = call.agent if call else told[0], told[1]
+        step, note = (CURATOR, told[1]) if call and call.agent == CURATOR else told
         if session.board and ending and ending.kind == "verdict":
             if step == "baseline" and not self._introduced:
                 self._introduce(note)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from orchestrator.core.actions import CURATOR
 from orchestrator.core.endings import Call
 from orchestrator.core.events import Answered, Cancelled, Event, Retried, StepCompleted, TakenOver
 from orchestrator.core.session import Session
@@ -97,7 +98,8 @@ def account(store: Store, session: Session) -> dict[str, Any]:
 def _describe(event: Event, called: dict[str, Call]) -> tuple[str, str] | None:
     match event:
         case StepCompleted() if event.token in called and (told := describe(event)):
-            return called[event.token].agent, told[1]
+            # The tests that an agent has run are its step's own work, and what the curator says is not.
+            return (CURATOR, told[1]) if called[event.token].agent == CURATOR else told
         case Answered():
             return "proposal", f"{event.response.decision.value} by {event.by}. {event.response.reason}".strip()
         case Retried():
