@@ -36,7 +36,7 @@ def test_a_design_becomes_one_commit_by_way_of_every_step(project, model, client
     branch, shown = run.json["branch"], project.show(run.only_task["session"])
     assert branch == f"greenloop/{run.json['session']}"
     assert list(dict.fromkeys(each["step"] for each in shown["history"])) == [
-        *("initialize", "read-component-design", "analyze-and-generate-fixtures", "tester", "generate-tests"),
+        *("initialize", "read-component-design", "analyze-and-generate-fixtures", "generate-tests"),
         *("generate-implementation", "run-tests", "fix-test-failures", "finalize"),
     ]
     (message,) = project.landed()
