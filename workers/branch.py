@@ -1,6 +1,7 @@
 """A run's branch, and the list as it stands there."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -14,11 +15,17 @@ from orchestrator.store.crash import crash_point
 from orchestrator.store.sessions import LIST
 from workers.signing import Unsigned, signed_commit
 from workers.step import Interrupted, Step
+from workers.workspace.clone import Clone
 from workers.workspace.repository import Repository
 
 CHECK_AGAIN_SECONDS = 30
-# Picking a task and landing it ask for the same list.
+# Picking a task and landing it ask for the same list, and for the same marks.
 _with_marks = lru_cache(4)(tasklist.apply_marks)
+
+
+@lru_cache(4)
+def _marked(clone: Clone, base: str, tip: str) -> Sequence[trailers.Marked]:
+    return tuple(trailers.read(clone.git(*trailers.LOG_ARGUMENTS, f"{base}..{tip}").decode(errors="replace")))
 
 
 @dataclass
@@ -44,12 +51,9 @@ class Branch:
     def of(cls, step: Step) -> "Branch":
         return cls.find(step, step.context.base, step.session.data["tip"])
 
-    @cached_property
-    def marked(self) -> list[trailers.Marked]:
-        if self.tip == self.base:
-            return []
-        log = self.step.clone.git(*trailers.LOG_ARGUMENTS, f"{self.base}..{self.tip}")
-        return list(trailers.read(log.decode(errors="replace")))
+    @property
+    def marked(self) -> Sequence[trailers.Marked]:
+        return () if self.tip == self.base else _marked(self.step.clone, self.base, self.tip)
 
     @property
     def has_only_marks(self) -> bool:

@@ -81,6 +81,10 @@ def summaries(store: Store) -> list[dict[str, Any]]:
     return sorted(listed, key=lambda summary: summary["created"])
 
 
+def summaries_of(store: Store, ids: list[str]) -> list[dict[str, Any]]:
+    return [from_json(each) for each in store.redis.hmget(keys.SUMMARIES, ids) if each] if ids else []
+
+
 def statuses(store: Store, ids: list[str]) -> dict[str, str]:
     found = dict(zip(ids, store.redis.hmget(keys.SUMMARIES, ids), strict=True))
     if unknown := [id for id, summary in found.items() if summary is None]:

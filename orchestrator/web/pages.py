@@ -12,6 +12,7 @@ from fastapi.responses import RedirectResponse
 from orchestrator.client import Client
 from orchestrator.core.evidence import Evidence, compare, shortfalls, truly_red
 from orchestrator.core.session import Session, Status
+from orchestrator.core.tasklist import TaskKey
 from orchestrator.core.timeline import dispatched_at
 from orchestrator.service import progress
 from orchestrator.service.account import ASIDES, account, needs_a_person, why, work_of
@@ -23,6 +24,8 @@ from orchestrator.web.rendering import render, templates
 
 RUNS, CALLS, ROWS, TASKS, ENTRIES, DIFF_LINES = 12, 20, 50, 100, 80, 2000
 STUCK_SHOWN_SECONDS = 86_400
+TITLE_COMPARED = 150
+"""A summary holds only the start of a title."""
 router = APIRouter(include_in_schema=False)
 templates.globals |= {"why": why, "truly_red": truly_red}
 
@@ -110,14 +113,14 @@ def _standing(client: Client, run: Session) -> dict[str, Any]:
 
 
 def _run(client: Client, run: Session, start: int | None) -> Response:
-    taken = [task.session for task in client.report(run.id).tasks if task.session]
-    calls = [each for each in (run, *taken) if needs_a_person(each) or (each.run and each.status == "stuck")]
     standing = _standing(client, run)
     rows = standing["rows"]
     if start is None:
         at_work = (place for place, row in enumerate(rows) if row.status in ("running", "paused"))
         unfinished = (place for place, row in enumerate(rows) if row.status != "done")
         start = next(at_work, next(unfinished, 0)) // TASKS * TASKS
+    taken = _taken(client, run, rows[start : start + TASKS])
+    calls = [each for each in (run, *taken.values()) if needs_a_person(each) or (each.run and each.status == "stuck")]
     return render(
         "run",
         start=start,
@@ -125,10 +128,21 @@ def _run(client: Client, run: Session, start: int | None) -> Response:
         places={row.task.line: place for place, row in enumerate(rows)},
         now=client.store.now(),
         calls=calls[:CALLS],
-        taken={each.spec.task.key: each for each in taken if each.spec.task},
-        costs=ledger.usages(client.store, (each.id for each in taken)),
+        taken=taken,
+        costs=ledger.usages(client.store, (each.id for each in taken.values())),
         **standing,
     )
+
+
+def _taken(client: Client, run: Session, shown: list[progress.Row]) -> dict[TaskKey, Session]:
+    """The latest session of each task that is shown or may need a person. A run can have too many to read all."""
+    listed = sessions.summaries_of(client.store, sessions.tasks_of(client.store, run.id))
+    titles = {row.task.text[:TITLE_COMPARED] for row in shown}
+    titles |= {each["title"][:TITLE_COMPARED] for each in listed if each["status"] in ("waiting", "failed", "stuck")}
+    found = sessions.load_many(
+        client.store, (each["id"] for each in listed if each["title"][:TITLE_COMPARED] in titles)
+    )
+    return {each.spec.task.key: each for each in found.values() if each.spec.task}
 
 
 def _session(client: Client, session: Session, start: int | None) -> Response:

@@ -52,7 +52,7 @@ class Toolbox:
 
     @cached_property
     def workspace(self) -> Workspace:
-        workspace = self.stack.enter_context(self.site.workspace(self.blind))
+        workspace = self.stack.enter_context(self.site.workspace(self.blind, for_agent=True))
         workspace.check_out(self.tree, self.patch)
         return workspace
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from orchestrator.core.evidence import Evidence, compare
 from workers.workspace.clone import Clone
 from workers.workspace.manifests import is_manifest
-from workers.workspace.suite import run_suite
-from workers.workspace.workspace import Site
+from workers.workspace.suite import SuiteRun, run_suite
+from workers.workspace.workspace import Site, Workspace
 
 _PROSE = re.compile(r"(?i)\.(md|rst|txt|adoc)$|(^|/)(licen[cs]e|changelog|authors|\.gitignore)$|^\.github/")
 _HEADER = re.compile(rb"(?m)^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
@@ -31,28 +31,31 @@ def bite(site: Site, without: str, tree: str, own: tuple[str, ...], evidence: Ev
     if not hunks or len(hunks) == len(changed) == 1:
         return evidence
     deadline = time.monotonic() + site.settings.tests.bite_seconds
-    noticed: list[bool] = []
+    noticed: dict[Hunk, bool] = {}
     with site.workspace() as workspace, suppress(TimeoutError):
-
-        def notices(hunk: Hunk, only: tuple[str, ...]) -> bool:
-            """The task's own tests go first, and the others run only if those pass."""
-            if (left := deadline - time.monotonic()) <= 0:
-                raise TimeoutError
-            workspace.check_out(site.clone.edit(tree, {hunk.path: hunk.undone}))
-            workspace.set_up()
-            run = run_suite(workspace, only, timeout=left)
-            if run.unfinished and time.monotonic() >= deadline:
-                raise TimeoutError
-            found = compare(evidence.green, run.report.outcomes)
-            if run.problem or found.failing or found.newly_skipped:
-                return True
-            # With none missing, the runner has run the whole suite, whatever it was asked for.
-            return bool(found.missing) and (not only or notices(hunk, ()))
-
-        for hunk in hunks:
-            noticed.append(notices(hunk, own))
-    unnoticed = tuple(hunk.name for hunk, seen in zip(hunks, noticed, strict=False) if not seen)
+        # The task's own tests settle most hunks, and quickly, so the whole suite gets only the time that is left.
+        for only in dict.fromkeys((own, ())):
+            for hunk in [hunk for hunk in hunks if hunk not in noticed]:
+                run = _run_until(deadline, workspace, site.clone.edit(tree, {hunk.path: hunk.undone}), only)
+                found = compare(evidence.green, run.report.outcomes)
+                if run.problem or found.failing or found.newly_skipped or (found.missing and not only):
+                    noticed[hunk] = True
+                # With none missing, the runner has run the whole suite, whatever it was asked for.
+                elif not found.missing:
+                    noticed[hunk] = False
+    unnoticed = tuple(hunk.name for hunk in hunks if noticed.get(hunk) is False)
     return evidence.but(unnoticed=unnoticed, untried_hunks=len(hunks) - len(noticed))
+
+
+def _run_until(deadline: float, workspace: Workspace, tree: str, only: tuple[str, ...]) -> SuiteRun:
+    if (left := deadline - time.monotonic()) <= 0:
+        raise TimeoutError
+    workspace.check_out(tree)
+    workspace.set_up()
+    run = run_suite(workspace, only, timeout=left)
+    if run.unfinished and time.monotonic() >= deadline:
+        raise TimeoutError
+    return run
 
 
 def _hunks(clone: Clone, without: str, tree: str, path: str) -> list[Hunk]:

@@ -157,13 +157,16 @@ class Slot:
 
 
 @contextmanager
-def free_slot(clone: Clone, pool: str) -> Iterator[Slot]:
+def free_slot(clone: Clone, pool: str, for_agent: bool = False) -> Iterator[Slot]:
+    """An agent holds its slot for minutes, and seldom needs a set-up. So it shares only the first with test runs,
+    which would otherwise be driven from slot to slot and set up each."""
     with ExitStack() as stack:
         for number in itertools.count():
+            name = f"agent-{number}" if for_agent and number else str(number)
             with suppress(BlockingIOError):
-                stack.enter_context(locked(clone.folder / pool / f"{number}.lock", wait=False))
+                stack.enter_context(locked(clone.folder / pool / f"{name}.lock", wait=False))
                 break
-        yield Slot(clone, clone.folder / pool / str(number))
+        yield Slot(clone, clone.folder / pool / name)
 
 
 def _is_environment(path: str) -> bool:

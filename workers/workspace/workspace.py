@@ -55,10 +55,10 @@ class Site:
         return self.guard.refusal(writes, path, old, new)
 
     @contextmanager
-    def workspace(self, blind: bool = False) -> Iterator["Workspace"]:
+    def workspace(self, blind: bool = False, for_agent: bool = False) -> Iterator["Workspace"]:
         """A blind one comes from a pool that has never held a test, nor shared a cache with one that has."""
         pool = f"blind-{digest(repr(self.settings.tests.paths).encode())[:8]}" if blind else "whole"
-        with free_slot(self.clone, pool) as slot:
+        with free_slot(self.clone, pool, for_agent and not blind) as slot:
             yield Workspace(self, slot, self.guard.is_test if blind else None)
 
 
