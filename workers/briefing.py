@@ -7,9 +7,11 @@ from typing import Any
 from orchestrator.core.text import clip
 from workers.agent.prompt import render
 from workers.step import Step
+from workers.workspace.manifests import is_lock_file
 from workers.workspace.screen import Screen
 
 LONGEST_DIFF = 120_000
+_HASH = re.compile(rb"\b[0-9a-f]{56,128}\b|(?<=sha512-)[\w+/]{86}==|(?<=h1:)[\w+/]{43}=")
 
 
 def brief(step: Step, role: str, **values: Any) -> str:
@@ -23,7 +25,6 @@ def brief(step: Step, role: str, **values: Any) -> str:
 
 
 def diffs(step: Step) -> dict[str, str]:
-    """Without binary content, which tells a model nothing."""
     with_tests, whole = step.tree(step.work.tests, step.work.recorded), step.tree(*step.work.patches)
     pairs = {"tests_diff": (step.site.base, with_tests), "code_diff": (with_tests, whole)}
     return {name: _diff(step, *trees) for name, trees in pairs.items()}
@@ -56,15 +57,22 @@ def screen(step: Step, *more_trees: str) -> Screen:
 def _diff(step: Step, old: str, new: str) -> str:
     if old == new:
         return ""
-    # --text keeps a stray NUL byte from hiding a source file's change; real binaries are then named and left out.
+    # --text keeps a stray NUL byte from hiding a source file's change.
     parts = step.clone.git("diff-tree", "-p", "-M", "--text", old, new).split(b"\ndiff --git ")
-    shown = [part.partition(b"\n")[0] + b"\n[binary]" if part.count(b"\0") > 8 else part for part in parts]
-    text = b"\ndiff --git ".join(shown).decode(errors="replace").replace("\0", "\\0")
+    text = b"\ndiff --git ".join(map(readable, parts)).decode(errors="replace").replace("\0", "\\0")
     if len(text) <= LONGEST_DIFF:
         return text
     listing = clip("\n".join(step.clone.changed(old, new)).encode(errors="replace").decode(), 8000)
     warning = "The diff is too long to show whole. Read what is cut from the workspace. It changes:"
     return f"{warning}\n{listing}\n\n{clip(text, LONGEST_DIFF)}"
+
+
+def readable(diff: bytes) -> bytes:
+    """One file's diff, less what costs many tokens and tells a model nothing: binary content, a lock file's hashes."""
+    header = diff.partition(b"\n")[0]
+    if diff.count(b"\0") > 8:
+        return header + b"\n[binary]"
+    return _HASH.sub(b"[hash]", diff) if is_lock_file(header.decode(errors="replace")) else diff
 
 
 def _advice(step: Step, role: str) -> str:

@@ -78,6 +78,10 @@ BASES = {
     "6 of 7 tests fail before any change, so a green run would prove little. The commonest cause (5): "
     "ConnectionError: no database.": ({}, {"tests/test_db.py": failing(6)}),
     "The check `false` fails before any change": ({"checks": ["false"]}, {}),
+    "The check `test ! -e stray.py` fails": (
+        {"optional_checks": ["test ! -e stray.py"]},
+        {"tests/test_stray.py": "open('stray.py', 'w').close()\n"},
+    ),
     "The build command failed. It said: No compiler": ({"build": "echo No compiler; false"}, {}),
     "The service did not start: false": ({"services": ["false"]}, {}),
     "Set [tests] canary": ({"command": "python -m pytest -k test_double --junitxml={report}"}, {}),

@@ -91,7 +91,9 @@ def _measure(site: Site, passed: Collection[str]) -> Outcomes:
                     f"A failing test that was added to {surer} was not reported as failing, so no report could be "
                     f'trusted. Set [tests] canary in {FILE} to a test that your runner would run, or to "" for none.'
                 )
-        untried = [check for check in site.settings.tests.checks if check not in passed]
+        # Checks run after the tests, and may stumble over what those leave behind.
+        spared = passed if passed and workspace.is_pristine() else ()
+        untried = [check for check in site.settings.tests.checks if check not in spared]
         for check, output in failed_checks(workspace, untried).items():
             raise InputError(
                 f"The check `{check}` fails before any change, so no task could land. {_last_words(output)}"

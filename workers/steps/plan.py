@@ -40,7 +40,7 @@ def perform(step: Step) -> Verdict:
         return _against_joining(task, plan) if fits else "Give 2 to 5 subtasks, or none if the task is atomic."
 
     def brief() -> str:
-        files = outline(step.clone.files(site.base)).encode(errors="replace").decode()
+        files = outline(step.clone.files(site.base))
         return briefing.brief(step, "planner", may_split=may_split, files=files, partners=task.partners)
 
     toolbox = Toolbox(step.definition.agent, site, site.base)

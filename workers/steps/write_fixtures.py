@@ -8,6 +8,7 @@ from workers.agent.loop import Agent, run_agent
 from workers.agent.toolbox import Toolbox
 from workers.proof.changes import test_changes
 from workers.step import Step, verdict
+from workers.workspace.outline import outline
 
 
 class Fixtures(tools.Finish):
@@ -18,8 +19,7 @@ def perform(step: Step) -> Verdict:
     site, clone = step.site, step.clone
 
     def brief() -> str:
-        files = "\n".join(path for path in clone.files(site.base) if site.guard.is_test(path))
-        return briefing.brief(step, "fixture-maker", files=clip(files, 6000))
+        return briefing.brief(step, "fixture-maker", files=outline(filter(site.guard.is_test, clone.files(site.base))))
 
     def objection(_: Fixtures) -> str | None:
         touched = test_changes(clone, site.base, clone.tree(site.base, toolbox.patch), {}).touched

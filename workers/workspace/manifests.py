@@ -38,10 +38,14 @@ def is_manifest(path: str) -> bool:
     return _MANIFEST.search(path) is not None
 
 
+def is_lock_file(path: str) -> bool:
+    return _LOCK.search(path) is not None
+
+
 def lock_files(manifests: Collection[str]) -> list[str]:
     """Those that the project keeps. Go cannot build without its own, so that one may be new."""
     sums = (path.removesuffix("mod") + "sum" for path in manifests if path.rpartition("/")[2] == "go.mod")
-    return [*filter(_LOCK.search, manifests), *sums]
+    return [*filter(is_lock_file, manifests), *sums]
 
 
 def protected_change(path: str, old: bytes | None, new: bytes | None) -> str | None:

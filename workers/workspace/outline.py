@@ -32,4 +32,5 @@ def outline(paths: Iterable[str], most: int = LONGEST) -> str:
             room -= size
             inner = {name: count for name, count in entries[folder].items() if count and not name.startswith(".")}
             waiting += (folder + name for name in sorted(inner, key=lambda name: -inner[name]))
-    return clip("\n".join(filter(None, (line(folder, opened) for folder in sorted(opened)))), most)
+    text = "\n".join(filter(None, (line(folder, opened) for folder in sorted(opened))))
+    return clip(text.encode(errors="replace").decode(), most)

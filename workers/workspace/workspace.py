@@ -11,6 +11,7 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
+from orchestrator.core.litter import ANYWHERE
 from orchestrator.core.settings import Settings
 from orchestrator.store.attempt import Superseded
 from orchestrator.store.records import digest
@@ -113,6 +114,12 @@ class Workspace:
 
     def modified(self) -> set[str]:
         return set(split(self.slot.git("ls-files", "-z", "--modified")))
+
+    def is_pristine(self) -> bool:
+        """Whether commands have changed no file here, and added none but caches."""
+        others = split(self.slot.git("ls-files", "-z", "--others", "--directory", "--no-empty-directory"))
+        added = (path for path in others if not self.slot.is_leftover(path.rstrip("/")))
+        return not self.modified() and all(map(ANYWHERE.match_file, added))
 
     def contents(self, paths: Iterable[str]) -> dict[str, bytes]:
         """Of those that are plain files, reached through no link."""
