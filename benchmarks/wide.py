@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
 
+from benchmarks.looking import look
 from benchmarks.rig import (
     RUNNER,
     Figure,
@@ -90,13 +91,16 @@ def long_step(folder: Path, model: ScriptedModel) -> Iterator[Figure]:
         return edit if turn < 500 else scripts["coder"](request)
 
     model.script(**scripts | {"coder": coder, "curator": finish()})
-    assert project.run(task_list(1)).status == 0
+    id = project.run(task_list(1)).only_task["session"]
     pairs = list(pairwise(model.requests_of("coder")))
     for when, turns in (("early", pairs[5:55]), ("late", pairs[-50:])):
         served = statistics.mean(1000 * a.seconds for a, _ in turns)
         whole = statistics.mean(1000 * (b.at - a.at) for a, b in turns)
         yield Figure(f"A turn {when} in a step of 500: greenloop's share", whole - served, "ms")
         yield Figure("The scripted server's share", served, "ms")
+    commands = [("show", id), ("logs", id), ("context", id)]
+    for what, seconds in look(project, folder, commands, [f"/sessions/{id}", f"/v1/sessions/{id}/transcript"]):
+        yield Figure(f"After it: {what.replace(id, 'ID')}", seconds, "s", under=1)
 
 
 BENCHMARKS = (cold, task_cost, long_run, huge_report, long_step)

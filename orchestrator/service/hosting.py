@@ -9,7 +9,8 @@ from pathlib import Path
 
 from orchestrator.core.errors import InputError
 from orchestrator.service.engine import Orchestrator
-from orchestrator.service.local import GREENLOOP, Local, Service
+from orchestrator.service.local import GREENLOOP, Local
+from orchestrator.service.processes import Service
 from orchestrator.store.connection import Store
 from orchestrator.store.environment import Environment
 

@@ -1,6 +1,5 @@
 """Local mode: a private Redis and, when there is work, an orchestrator and a worker, shared by all commands."""
 
-import fcntl
 import hashlib
 import json
 import os
@@ -11,113 +10,21 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Sequence
 from importlib.util import find_spec
 from pathlib import Path
-from typing import IO
 from urllib.parse import quote
 
 import redis
 
 from orchestrator.core.errors import InputError, OrchestratorError
 from orchestrator.service.datafolder import check_folder, prepare_folder
+from orchestrator.service.processes import Service
 from orchestrator.store.environment import Environment
 
 GREENLOOP = (sys.executable, "-P", "-m", "orchestrator")
 """-P keeps the working directory, and so a user's own `workers` package, off sys.path."""
 LONGEST_SOCKET_PATH = 100
-LONGEST_LOG = 5_000_000
-
-
-class Service:
-    """Processes that run while some command uses them. Three files are locked:
-
-    `users`, shared by those commands; `alive`, by the processes; and `door`, by whoever is joining or leaving.
-    """
-
-    def __init__(self, folder: Path, name: str) -> None:
-        self._stem = folder / name
-        self.log = self._stem.with_suffix(".log")
-        self.users: IO[bytes] | None = None
-
-    @contextmanager
-    def joining(self) -> Iterator[bool]:
-        """Yields whether the processes are running. If not, the caller is to `start` them inside this block."""
-        with self._lock("door", fcntl.LOCK_EX):
-            # A keeper that has lost its last user holds this lock until its processes have ended.
-            self.users = self._lock("users", fcntl.LOCK_SH)
-            yield self.running()
-
-    def start(
-        self,
-        commands: Sequence[Sequence[str]],
-        env: Mapping[str, str],
-        stop: int,
-        grace: float,
-        held: Sequence[int] = (),
-    ) -> None:
-        oversized = self.log.exists() and self.log.stat().st_size > LONGEST_LOG
-        with self._lock("alive", fcntl.LOCK_EX) as alive, self.log.open("wb" if oversized else "ab") as log:
-            locks = [alive.fileno(), *held]
-            users = str(self._stem.with_suffix(".users"))
-            orders = {"users": users, "commands": commands, "stop_signal": stop, "grace": grace, "held": locks}
-            self._keeper = subprocess.Popen(
-                [sys.executable, "-I", "-S", str(Path(__file__).with_name("keeper.py")), json.dumps(orders)],
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                cwd=self._stem.parent,
-                env=env,
-                pass_fds=locks,
-                start_new_session=True,
-            )
-
-    @contextmanager
-    def looking(self) -> Iterator[bool]:
-        """Yields whether the processes are running. Nobody starts them until the block ends."""
-        with self._lock("door", fcntl.LOCK_EX):
-            yield self.running()
-
-    def leave(self) -> None:
-        """The last user waits for the processes to end."""
-        if self.users is None:
-            return
-        with self._lock("door", fcntl.LOCK_EX):
-            self.users.close()
-            self.users = None
-            if not self._in_use():
-                self._lock("alive", fcntl.LOCK_EX).close()
-                if hasattr(self, "_keeper"):
-                    self._keeper.wait()
-
-    def stand_in(self) -> IO[bytes]:
-        """The caller itself counts as the processes, until it closes this."""
-        return self._lock("alive", fcntl.LOCK_EX)
-
-    def running(self) -> bool:
-        return not self._free("alive", fcntl.LOCK_SH)
-
-    def last_words(self) -> str:
-        return " ".join(self.log.read_text(errors="replace").splitlines()[-2:])
-
-    def _in_use(self) -> bool:
-        # Nobody holds it, or the keeper does, which shuts out a shared lock as well.
-        return not self._free("users", fcntl.LOCK_EX) and self._free("users", fcntl.LOCK_SH)
-
-    def _free(self, name: str, mode: int) -> bool:
-        try:
-            self._lock(name, mode | fcntl.LOCK_NB).close()
-        except BlockingIOError:
-            return False
-        return True
-
-    def _lock(self, name: str, mode: int) -> IO[bytes]:
-        with ExitStack() as on_failure:
-            file = on_failure.enter_context(self._stem.with_suffix(f".{name}").open("ab"))
-            fcntl.flock(file, mode)
-            on_failure.pop_all()
-            return file
 
 
 class Local:
