@@ -27,7 +27,7 @@ def large_run(folder: Path, model: ScriptedModel) -> Iterator[Figure]:
     commands = [("status",), ("status", id), ("show", id), ("logs", id), ("report", id)]
     paths = [f"/sessions/{id}", f"/v1/sessions/{id}", f"/v1/sessions?run={id}&limit=500", f"/v1/sessions/{id}/report"]
     for what, seconds in look(project, folder, commands, paths):
-        yield Figure(f"A run of 1,000 tasks: {what.replace(id, 'ID')}", seconds, "s", under=1)
+        yield Figure(f"A run of 1,000 tasks: {what.replace(id, 'ID')}", 1000 * seconds, "ms", under=1000)
 
 
 def look(project: Project, folder: Path, commands: list[tuple[str, ...]], paths: list[str]) -> list[tuple[str, float]]:

@@ -100,7 +100,7 @@ def long_step(folder: Path, model: ScriptedModel) -> Iterator[Figure]:
         yield Figure("The scripted server's share", served, "ms")
     commands = [("show", id), ("logs", id), ("context", id)]
     for what, seconds in look(project, folder, commands, [f"/sessions/{id}", f"/v1/sessions/{id}/transcript"]):
-        yield Figure(f"After it: {what.replace(id, 'ID')}", seconds, "s", under=1)
+        yield Figure(f"After it: {what.replace(id, 'ID')}", 1000 * seconds, "ms", under=1000)
 
 
 BENCHMARKS = (cold, task_cost, long_run, huge_report, long_step)
