@@ -1,6 +1,8 @@
 """One commit of an agent's context, and the messages that it is sent as."""
 
+import re
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any, Literal
 
 from pydantic_core import to_json
@@ -71,7 +73,7 @@ class Commit:
             elif block["type"] == "tool_use":
                 parts.append(f"You called: {_words(block)}")
                 if result := results.get(block["id"]):
-                    parts.append(f"{'It failed' if result['is_error'] else 'It gave'}:\n{result['content']}")
+                    parts.append(f"{'It failed' if result['is_error'] else 'It gave'}:\n{_quoted(result['content'])}")
         parts += [f"You were told: {block['text']}" for block in self.heard if block["type"] == "text"]
         return "\n".join(parts)
 
@@ -83,6 +85,13 @@ class Commit:
 
 def note(heading: str, text: str) -> Block:
     return {"type": "text", "text": f"{heading}\n{text}"}
+
+
+def _quoted(output: str) -> str:
+    """Between tags that it does not hold, so that no part of it can pass for the pipeline's words or a person's."""
+    taken = set(re.findall(r"</?\s*(output\d*)", output.lower()))
+    tag = next(name for name in (f"output{n or ''}" for n in count()) if name not in taken)
+    return f"<{tag}>\n{output}\n</{tag}>"
 
 
 def _is_thinking(block: Block) -> bool:
