@@ -139,6 +139,15 @@ def test_a_stored_edit_that_did_not_start_afresh_keeps_its_later_thinking_valid(
     assert [content[0]["type"] for content in said] == ["tool_use", "tool_use", "thinking"]
 
 
+def test_a_stored_edit_that_took_the_thinking_of_the_round_in_hand_is_followed_by_a_fresh_start():
+    history = grown(History([OPENING]), 3, thinking=True)
+    history.take({"kind": "result", "curation": "c", "edit": as_action(Skip(commit=1))})
+    assert history.lacks_thinking
+    history.take({"kind": "afresh"})
+    assert (len(history.compile()), history.lacks_thinking) == (1, False)
+    assert "<3>" in str(rules.accept(body(grown(history, 1, thinking=True)), 10**9))
+
+
 def test_a_branch_leaves_the_dead_end_on_the_old_one():
     history = grown(History([OPENING]), 4)
     edited(history, Pin(commit=3))
