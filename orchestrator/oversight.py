@@ -94,7 +94,11 @@ class Attendant:
         overrides = self.config.overrides()
         if overrides == self._sent:
             return False
-        self._client.request(self._id, Configured(curator=overrides))
+        session = self._client.request(self._id, Configured(curator=overrides))
+        # The run tells its tasks only by way of the orchestrator, and until then they stand under the old ceiling.
+        for task in tasks_in_flight(self._client, session):
+            if session.overrides and (task.overrides is None or task.overrides.at < session.overrides.at):
+                self._client.request(task.id, Configured(curator=session.overrides.curator))
         self._sent = overrides
         return True
 

@@ -48,7 +48,9 @@ def decide(session: Session | None, event: Event) -> Decision:
     else:
         before = session
     commands: list[Command] = []
-    after = _apply(before.but(version=before.version + 1, updated=event.at), event, commands)
+    # An ended session's last change is its end time.
+    now = before.updated if before.end and isinstance(event, Configured) else event.at
+    after = _apply(before.but(version=before.version + 1, updated=now), event, commands)
     if after is None:
         return Decision(before)
     if after.board:
@@ -109,6 +111,8 @@ def _apply(session: Session, event: Event, commands: list[Command]) -> Session |
             if session.end:
                 raise Refused(f"{session.id} has ended ({session.end}), so there is nothing to resume.")
             session = _wake(session.but(paused=False, paused_itself=False))
+            if session.proposal and session.overrides:
+                return moves.open_gate(session)
             return run.take_orders(session, event.orders) if session.board else session
         case Steered():
             return _steer(session, event)
@@ -199,12 +203,13 @@ def _await_slot(session: Session) -> Session:
 def _configure(session: Session, event: Configured, commands: list[Command]) -> Session | None:
     had = session.overrides or Overrides(curator={})
     curator = had.curator | event.curator
-    if session.end or event.at < had.at or curator == had.curator:
+    # What is stuck or cancelled comes back with a retry, and is then to be found configured.
+    if session.end == "done" or event.at < had.at or curator == had.curator:
         return None
     session = session.but(overrides=Overrides(curator=curator, at=event.at, unknown_to=session.token))
     if session.board:
         commands += [Send(id, event.but(curator=curator)) for id in session.board.flights]
-    return moves.open_gate(session) if session.proposal and not session.paused else session
+    return moves.open_gate(session, may_act=not session.paused) if session.proposal else session
 
 
 def _answer(session: Session, event: Answered) -> Session:

@@ -56,7 +56,7 @@ def finish(session: Session, end: End) -> Session:
     return session.but(end=end, visit=None, hold=None, proposal=None, cancelling=False)
 
 
-def open_gate(session: Session) -> Session:
+def open_gate(session: Session, may_act: bool = True) -> Session:
     """Also puts an open proposal again, under settings that may have changed."""
     assert session.visit and session.step
     if session.visit.asked and session.proposal:
@@ -66,7 +66,7 @@ def open_gate(session: Session) -> Session:
     asked = OrchestratorProposal.model_validate(session.data.get("proposal") or own)
     session = _open(session, asked, f"{session.id}.{session.visit.number}", session.ceiling)
     response = unattended_response(session.ceiling, asked)
-    return answer(session, response, by="autonomy") if response else session
+    return answer(session, response, by="autonomy") if response and may_act else session
 
 
 def ask(session: Session, call: str, asked: OrchestratorProposal) -> Session:

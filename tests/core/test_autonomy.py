@@ -71,6 +71,30 @@ def test_a_configs_ceiling_holds_for_every_proposal_even_one_that_is_open(world)
     assert world.sessions[SECOND].proposal.level is world.sessions[SECOND].curator.level is AutonomyLevel.MANUAL
 
 
+def test_a_paused_tasks_proposal_takes_a_configs_ceiling_and_is_acted_on_only_once_it_is_resumed(world):
+    run_until(world, lambda: world.sessions[SECOND].proposal)
+    asked = {"proposal": {"reasoning": "Fix it?", "level": "autonomous"}}
+    world.sessions[SECOND] = world.sessions[SECOND].but(data=asked)
+    world.apply(SECOND, events.Paused())
+    for ceiling in ("manual", "autonomous"):
+        world.apply(SECOND, events.Configured(curator={"autonomy_ceiling": ceiling}))
+        assert world.sessions[SECOND].proposal.level == ceiling
+    world.apply(SECOND, events.Resumed())
+    assert world.sessions[SECOND].data["decided"]["by"] == "autonomy"
+
+
+def test_a_config_for_what_has_ended_holds_after_a_retry_and_leaves_the_end_time(world):
+    world.apply(RUN, events.Cancelled())
+    deliver_all(world)
+    ended = world.sessions[RUN].updated
+    world.apply(RUN, events.Configured(curator={"profile": "full"}))
+    assert (world.sessions[RUN].end, world.sessions[RUN].updated) == ("cancelled", ended)
+    world.apply(FIRST, events.Retried(run=RUN))
+    run_until(world, lambda: FIRST in world.attempts)
+    deliver_all(world)
+    assert world.sessions[FIRST].curator.profile == "full"
+
+
 def test_a_config_sets_only_what_it_was_given():
     assert (OrchestratorConfig().max_steps, OrchestratorConfig(on_step=print).overrides()) == (10, {})
     assert OrchestratorConfig(max_steps=10, temperature=0.0).overrides() == {"max_steps": 10, "temperature": 0.0}

@@ -2,13 +2,15 @@ import getpass
 import json
 import os
 import pty
+import signal
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import pytest
 
-from orchestrator import InputError, Refused, auto_approve, log_and_approve
+from benchmarks.rig import RUNNER
+from orchestrator import InputError, OrchestratorConfig, Refused, auto_approve, log_and_approve
 from orchestrator.core.autonomy import ProposalResponse
 from orchestrator.core.decide import decide
 from orchestrator.core.events import Answered
@@ -151,3 +153,31 @@ def test_the_curator_cannot_displace_an_answer_that_the_agent_has_yet_to_read(as
     client.reject(f"{job}-1")
     with pytest.raises(Refused, match="yet to read"):
         client.curate(job, timeout=30)
+
+
+@pytest.fixture
+def set_aside(project, model, client):
+    """A job whose task waits at a gate."""
+    project.configure(command="python -S runner.py {report}")
+    project.commit({"runner.py": RUNNER})
+    model.script(planner=finish(kind="person"))
+    job = client.submit(repo=str(project.root), input={"task": "Ring the bank"})
+    assert client.wait(job, 30).status == "waiting"
+    return job
+
+
+@contextmanager
+def held_up(fleet):
+    """The orchestrator passes nothing on meanwhile."""
+    (orchestrator,) = (each for each in fleet.processes if "orchestrator" in each.args)
+    orchestrator.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        orchestrator.send_signal(signal.SIGCONT)
+
+
+def test_a_jobs_new_ceiling_holds_for_its_task_before_any_callback_is_asked(set_aside, client, fleet):
+    with held_up(fleet):
+        client.wait(set_aside, 5, config=OrchestratorConfig("manual", on_proposal=auto_approve))
+    assert client.session(f"{set_aside}-1").proposal.level == "manual"
