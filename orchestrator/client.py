@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 from orchestrator import curating, oversight
 from orchestrator.core.autonomy import OrchestratorProposal, OrchestratorState, ProposalDecision, ProposalResponse
 from orchestrator.core.curation import OnProposal, OrchestratorConfig, OrchestratorResult, checked
+from orchestrator.core.decide import report_of
 from orchestrator.core.errors import InputError, Refused
 from orchestrator.core.events import (
     Answered,
@@ -251,6 +252,11 @@ class Client:
         return self.request(id, Resumed(orders=orders if run is session else None))
 
     def cancel(self, id: str) -> Session:
+        if board := self.session(id).board:
+            # A retry that the run heard of only afterwards would bring it back, with all of its list.
+            for task in sessions.load_many(self.store, sessions.tasks_of(self.store, id)).values():
+                if task.run == id and not task.end and task.returns > board.returns.get(task.id, 0):
+                    self.request(id, report_of(task))
         return self.request(id, Cancelled())
 
     def taken_over(self, id: str, event: TakenOver) -> Session:

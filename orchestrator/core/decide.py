@@ -77,6 +77,12 @@ def replay(history: Iterable[Event]) -> Session | None:
     return session
 
 
+def report_of(task: Session) -> Reported:
+    flight = _flight(task).but(version=task.version)
+    notes = task.data.get("notes", "")
+    return Reported(at=task.updated, session=task.id, flight=flight, notes=notes, returns=task.returns)
+
+
 def _apply(session: Session, event: Event, commands: list[Command]) -> Session | None:
     match event:
         case StepCompleted():
@@ -299,17 +305,9 @@ def _status(session: Session) -> Status:
 
 
 def _report(before: Session, after: Session, to: str, event: Event) -> list[Command]:
-    flight = _flight(after)
-    if flight == _flight(before) and not isinstance(event, Retried | Steered):
+    if _flight(after) == _flight(before) and not isinstance(event, Retried | Steered):
         return []
-    report = Reported(
-        at=after.updated,
-        session=after.id,
-        flight=flight.but(version=after.version),
-        notes=after.data.get("notes", ""),
-        returns=after.returns,
-    )
-    return [Send(to, report)]
+    return [Send(to, report_of(after))]
 
 
 def _flight(session: Session) -> Flight:

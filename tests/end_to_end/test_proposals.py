@@ -14,7 +14,7 @@ from orchestrator import InputError, OrchestratorConfig, Refused, auto_approve, 
 from orchestrator.core.autonomy import ProposalResponse
 from orchestrator.core.decide import decide
 from orchestrator.core.events import Answered
-from tests.harness import LIST, SLUG_CODE, any_task, honest, writes
+from tests.harness import LIST, SLUG_CODE, any_task, honest, until, writes
 from workers.testing import call, finish, together, write
 
 FILES = {"ci/build.sh": "make\n", "ci/deploy.sh": "ship\n"}
@@ -181,3 +181,11 @@ def test_a_jobs_new_ceiling_holds_for_its_task_before_any_callback_is_asked(set_
     with held_up(fleet):
         client.wait(set_aside, 5, config=OrchestratorConfig("manual", on_proposal=auto_approve))
     assert client.session(f"{set_aside}-1").proposal.level == "manual"
+
+
+def test_a_cancel_stands_though_the_run_has_yet_to_hear_of_a_retry(set_aside, client, fleet):
+    with held_up(fleet):
+        client.retry(f"{set_aside}-1")
+        cancelled = client.cancel(set_aside)
+    until(lambda: client.session(f"{set_aside}-1").end)
+    assert client.session(set_aside) == cancelled
