@@ -9,6 +9,7 @@ from orchestrator import curating, oversight
 from orchestrator.core.autonomy import OrchestratorProposal, OrchestratorState, ProposalDecision, ProposalResponse
 from orchestrator.core.curation import OnProposal, OrchestratorConfig, OrchestratorResult, checked
 from orchestrator.core.decide import report_of
+from orchestrator.core.documents import check_unicode
 from orchestrator.core.errors import InputError, Refused
 from orchestrator.core.events import (
     Answered,
@@ -279,6 +280,7 @@ class Client:
 
     def request(self, id: str, event: Event) -> Session:
         """Decides and commits here, so a refusal is raised at once."""
+        check_unicode("The request", event)
         self._catch_up()
         self._set_going = True
         decide_here(self.store, id, event)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from orchestrator.core.autonomy import AutonomyLevel, OrchestratorProposal, OrchestratorState, ProposalResponse
-from orchestrator.core.documents import validate
+from orchestrator.core.documents import check_unicode, validate
 from orchestrator.core.errors import InputError
 from orchestrator.core.frozen import Frozen
 from orchestrator.core.history import Entry
@@ -67,7 +67,9 @@ class OrchestratorConfig:
         given = {name: value for name, value in given.items() if not (value is None or isinstance(value, _Unset))}
         if self.triggers is not None:
             given["enabled"] = True
-        return validate(CuratorSettings, "OrchestratorConfig", given).model_dump(mode="json", include={*given})
+        settings = validate(CuratorSettings, "OrchestratorConfig", given)
+        check_unicode("OrchestratorConfig", settings)
+        return settings.model_dump(mode="json", include={*given})
 
 
 def checked(config: object) -> OrchestratorConfig:

@@ -23,9 +23,18 @@ class Given(Frozen):
                 super().__init__(**fields)
             except ValidationError as error:
                 raise _worded(type(self), type(self).__name__, error) from None
+            check_unicode(type(self).__name__, self)
 
         # Otherwise pydantic calls it inside a document too, whose mistake is to be told with its file and table.
         __init__.__pydantic_base_init__ = True
+
+
+def check_unicode(name: str, record: BaseModel) -> None:
+    """A shell's stray byte, or half a pair in JSON, makes a string that cannot be stored."""
+    try:
+        record.model_dump_json()
+    except ValueError:
+        raise InputError(f"{name} holds text that is not Unicode.") from None
 
 
 def decode(name: str, content: bytes) -> str:

@@ -107,6 +107,8 @@ def test_a_config_sets_only_what_it_was_given():
         (lambda: TriggerConfig(on_commit_count=-1), "^TriggerConfig: on_commit_count: Input should be greater"),
         (lambda: TriggerConfig(on_comit_count=1), 'Did you mean "on_commit_count"'),
         (lambda: ProposalResponse(decision="yes"), "^ProposalResponse: decision"),
+        (lambda: ProposalResponse(decision="modified", modified_action={"fix": "\ud800"}), "not Unicode"),
+        (lambda: OrchestratorConfig(task_context="\udcff").overrides(), "not Unicode"),
         (lambda: checked({"max_steps": 3}), "not a dict"),
         (lambda: OrchestratorConfig(on_step="print").overrides(), "on_step must be a function"),
         (lambda: read_settings("curator.triggers.on_compile = 3"), r"^greenloop.toml: \[curator.triggers\] on_compile"),
