@@ -79,9 +79,15 @@ def _steer(done: str, json: bool, request: "Callable[[Client], Session]") -> Non
     if json:
         emit({"id": session.id, "status": session.status})
         return
+    if done == "Paused" and session.end:
+        later = " A retry will find it paused." if session.board and session.end != "done" else ""
+        say(f"{session.id} has ended ({session.end}), so there is nothing to pause.{later}")
+        return
     say(f"{done}: {session.spec.title} [{session.id}]")
     if session.cancelling:
         say("It ends as soon as the commit that is landing has landed.")
+    elif session.proposal and done == "Resumed":
+        say("It still waits for an answer: greenloop proposals")
     elif session.hold and not session.proposal and session.hold.kind != "slot":
         say(session.hold.reason)
     elif run.paused and not run.end and done != "Paused":

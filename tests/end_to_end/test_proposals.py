@@ -183,9 +183,11 @@ def test_a_jobs_new_ceiling_holds_for_its_task_before_any_callback_is_asked(set_
     assert client.session(f"{set_aside}-1").proposal.level == "manual"
 
 
-def test_a_cancel_stands_though_the_run_has_yet_to_hear_of_a_retry(set_aside, client, fleet):
+def test_a_cancel_stands_though_the_run_has_yet_to_hear_of_a_retry(set_aside, client, fleet, project):
     with held_up(fleet):
         client.retry(f"{set_aside}-1")
         cancelled = client.cancel(set_aside)
     until(lambda: client.session(f"{set_aside}-1").end)
     assert client.session(set_aside) == cancelled
+    said = project.greenloop("pause", f"{set_aside}-1").out
+    assert said == f"{set_aside}-1 has ended (cancelled), so there is nothing to pause.\n"

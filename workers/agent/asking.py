@@ -4,6 +4,7 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
+from orchestrator.core.tool import mistakes
 from workers.agent import prompt, tools
 from workers.agent.conversation import Conversation
 from workers.agent.turn import GaveUp, take_turn
@@ -39,7 +40,7 @@ def ask(step: Step, ending: type[End], brief: str) -> End | str:
                 try:
                     return ending.model_validate(call.arguments)
                 except ValidationError as error:
-                    mistake = "; ".join(f"{each['loc']}: {each['msg']}" for each in error.errors()[:5])
+                    mistake = mistakes(error)
             conversation.add({"kind": "result", "id": call.id, "text": mistake, "error": True})
         if conversation.last["kind"] == "reply" or conversation.turns >= TRIES:
             return " ".join(block.get("text", "") for block in conversation.last.get("content", ())).strip()
