@@ -23,6 +23,7 @@ from tests.harness import ROOT
 
 PLACE = ROOT / ".bench"
 PACKAGES = ("langgraph", "langgraph-checkpoint-sqlite", "dbos", "celery[redis]", "hiredis", "temporalio", "psutil")
+VERSIONED = ("langgraph", "dbos", "celery", "temporalio")
 OURS, CHAIN = "greenloop", "Celery chain"
 ENGINES = {
     OURS: ("with_greenloop", "alone", None),
@@ -64,10 +65,9 @@ def race(names: list[str], rounds: int) -> Results:
     taken: defaultdict[tuple[str, str], defaultdict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for round in range(rounds):
         for fsync, sleep in (("each", 0), ("second", 0), ("each", 1)):
-            for name in names:
-                if not (round and (sleep or "Temporal" in name)) and not (
-                    sleep and ("Flower" in name or "each core" in name)
-                ):
+            first = round * len(names) // rounds
+            for name in names[first:] + names[:first]:
+                if not (round and "Temporal" in name) and not (sleep and ("Flower" in name or "each core" in name)):
                     for figure, value in contend(name, fsync, sleep).items():
                         taken[name, fsync][figure].append(value)
                     print(".", end="", file=sys.stderr, flush=True)
@@ -107,7 +107,12 @@ if __name__ == "__main__":
     install()
     present = [name for name, (*_, server) in ENGINES.items() if server is None or shutil.which(server)]
     for absent in ENGINES.keys() - present:
-        print(f"{absent} is left out: `{ENGINES[absent][2]}` is not installed, and micromamba did not bring it.")
+        missing = f"`{ENGINES[absent][2]}` is not installed, and micromamba did not bring it."
+        if "Temporal" not in absent:
+            sys.exit(f"{absent} must take part, but {missing}")
+        print(f"{absent} is left out: {missing}")
+    frozen = subprocess.check_output([find_uv_bin(), "pip", "freeze", "-q", "--python", PLACE / "peers/bin/python"])
+    print(*(pin for pin in frozen.decode().split() if pin.partition("==")[0] in VERSIONED))
     others = [name for name in present if not name.startswith(OURS)]
     measured = race(present, options.rounds)
     print(*table(measured), "", *targets(measured, others), sep="\n", flush=True)

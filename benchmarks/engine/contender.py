@@ -15,7 +15,8 @@ BUSY_SECONDS, ALONE_SECONDS = 3, 2
 
 
 def measure(run: Run, record: Path, waits: bool) -> dict[str, float]:
-    run([f"warm-{n}" for n in range(20)])
+    # Long enough for a worker that starts late to join in.
+    _one_by_one(run, "warm")
     names: list[str] = []
     began, cpu = time.monotonic(), cpu_seconds()
     while not names or (not waits and time.monotonic() - began < BUSY_SECONDS):
@@ -26,11 +27,7 @@ def measure(run: Run, record: Path, waits: bool) -> dict[str, float]:
     hand_offs(record, names)
     if waits:
         return {"waiting_s": seconds, "waiting_mib": sum(each.memory_full_info().pss for each in family()) / 2**20}
-    alone: list[str] = []
-    began = time.monotonic()
-    while len(alone) < 20 or time.monotonic() - began < ALONE_SECONDS:
-        alone.append(f"alone-{len(alone)}")
-        run(alone[-1:])
+    alone = _one_by_one(run, "alone")
     cuts = statistics.quantiles(hand_offs(record, alone), n=100)
     steps = len(names) * STEPS
     return {
@@ -39,6 +36,15 @@ def measure(run: Run, record: Path, waits: bool) -> dict[str, float]:
         "p50_ms": 1000 * cuts[49],
         "p99_ms": 1000 * cuts[98],
     }
+
+
+def _one_by_one(run: Run, prefix: str) -> list[str]:
+    names: list[str] = []
+    began = time.monotonic()
+    while len(names) < 20 or time.monotonic() - began < ALONE_SECONDS:
+        names.append(f"{prefix}-{len(names)}")
+        run(names[-1:])
+    return names
 
 
 if __name__ == "__main__":

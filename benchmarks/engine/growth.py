@@ -9,7 +9,7 @@ from typing import Any
 
 from benchmarks.engine.processes import cpu_seconds
 from benchmarks.engine.with_greenloop import fleet, run_all, write_workflow
-from benchmarks.engine.workload import SESSIONS, STEPS, Setting
+from benchmarks.engine.workload import SESSIONS, STEPS, Setting, hand_offs
 from benchmarks.rig import Figure
 from orchestrator.store import keys
 from tests.harness import until
@@ -22,9 +22,12 @@ def figures() -> Iterator[Figure]:
 
         def cost(sessions: int, steps: int, waves: int) -> float:
             workflow, before = write_workflow(folder / "no-op.toml", steps), cpu_seconds()
-            for _ in range(waves):
-                run_all(client, workflow, ["s"] * sessions)
-            return (cpu_seconds() - before) / (sessions * steps * waves)
+            names = [f"{sessions}-{steps}-{waves}-{n}" for n in range(sessions * waves)]
+            for at in range(0, len(names), sessions):
+                run_all(client, workflow, names[at : at + sessions])
+            spent = cpu_seconds() - before
+            hand_offs(folder / "record", names, steps)
+            return spent / (len(names) * steps)
 
         cost(SESSIONS, STEPS, 1)
         usual = cost(SESSIONS, STEPS, 10)
@@ -32,10 +35,12 @@ def figures() -> Iterator[Figure]:
         yield Figure("CPU a step at 10 times the history", cost(SESSIONS, 10 * STEPS, 1) / usual, "times", under=1.2)
     with _fleet(GREENLOOP_KEEP_DAYS="0.000001", GREENLOOP_LEASE_SECONDS="6") as (client, folder):
         workflow, redis, used = write_workflow(folder / "no-op.toml", 1), client.store.redis, []
-        for _ in range(FINISHED // WAVE):
-            client.submit_many([{"workflow": workflow, "input": {"name": "s"}}] * WAVE)
+        names = [f"s-{n}" for n in range(FINISHED)]
+        for at in range(0, FINISHED, WAVE):
+            client.submit_many({"workflow": workflow, "input": {"name": name}} for name in names[at : at + WAVE])
             until(lambda: not redis.exists(keys.SUMMARIES) and not redis.xlen(keys.RESULTS), timeout=120)
             used.append(redis.info("memory")["used_memory_dataset"] / 1e6)
+        hand_offs(folder / "record", names, 1)
     yield Figure(f"Redis's data once {WAVE:,} finished sessions have expired", used[0], "MB")
     yield Figure(f"Redis's data once {FINISHED:,} have", used[-1], "MB", under=round(1.1 * used[0], 1))
 
@@ -43,6 +48,6 @@ def figures() -> Iterator[Figure]:
 @contextmanager
 def _fleet(**env: str) -> Iterator[tuple[Any, Path]]:
     with tempfile.TemporaryDirectory() as folder:
-        os.environ.update(BENCH_RECORD=os.devnull, BENCH_SLEEP="0")
+        os.environ.update(BENCH_RECORD=f"{folder}/record", BENCH_SLEEP="0")
         with fleet(Setting(Path(folder), True, 0), **env) as client:
             yield client, Path(folder)

@@ -16,7 +16,7 @@ GREENLOOP = (sys.executable, "-m", "orchestrator")
 
 
 def step(given: Any) -> None:
-    workload.step(given.input["name"], given.visit - 1)
+    workload.step(given.input["name"], int(given.step[1:]))
 
 
 def write_workflow(file: Path, steps: int = STEPS) -> str:
