@@ -13,7 +13,7 @@ from redis.exceptions import MasterDownError, NoScriptError, OutOfMemoryError, R
 from orchestrator.core.errors import InputError
 from orchestrator.store import keys
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 Argument = str | bytes | float
 _pack: Any = hiredis.pack_command
 
@@ -89,10 +89,11 @@ def connect(url: str) -> Store:
     try:
         info = store.redis.info()
         _check_server(info)
-        found = store.redis.get(keys.FORMAT) or store.redis.set(keys.FORMAT, FORMAT_VERSION, nx=True, get=True)
+        check_format(found := store.redis.get(keys.FORMAT))
+        if int(found or 0) < FORMAT_VERSION:
+            _raise_format(store)
     except redis.RedisError as error:
         raise InputError(f"Redis cannot be used; check GREENLOOP_REDIS_URL. {error}") from None
-    check_format(found)
     return store
 
 
@@ -100,6 +101,15 @@ def check_format(stored: bytes | None) -> None:
     found = (stored or b"0").decode(errors="replace").strip()
     if not found.isdecimal() or int(found) > FORMAT_VERSION:
         raise InputError(f"This data has format {found[:20]}, from a newer greenloop. Upgrade greenloop to open it.")
+
+
+def _raise_format(store: Store) -> None:
+    """Every record of an older format is one of this format too, but the older processes could not read ours."""
+    if not store.script("format", [keys.FORMAT, keys.PRESENCE], FORMAT_VERSION):
+        raise InputError(
+            "An older greenloop is at work in this Redis, and could not read what this one writes."
+            " Stop its orchestrators, workers and runs, and try again in 15 s."
+        )
 
 
 def _check_server(info: dict[str, Any]) -> None:

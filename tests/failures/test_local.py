@@ -58,17 +58,28 @@ def test_a_data_folder_of_a_newer_format_is_refused_untouched(local_project, hom
         return {file: (file.stat().st_mtime_ns, file.is_file() and file.read_bytes()) for file in home.rglob("*")}
 
     Client().close()
-    (home / "data/format").write_text("2\n")
+    (home / "data/format").write_text("99\n")
     before = contents()
     refused = local_project.greenloop("run")
     assert refused.status == 2
-    assert refused.err == "This data has format 2, from a newer greenloop. Upgrade greenloop to open it.\n"
+    assert refused.err == "This data has format 99, from a newer greenloop. Upgrade greenloop to open it.\n"
     assert contents() == before
 
 
 def test_a_redis_of_a_newer_format_is_refused_untouched(own_fleet):
-    own_fleet.redis.set(keys.FORMAT, 2)
-    with pytest.raises(InputError, match="format 2, from a newer greenloop"):
+    own_fleet.redis.set(keys.FORMAT, 99)
+    with pytest.raises(InputError, match="format 99, from a newer greenloop"):
         Client(own_fleet.url)
     assert [part.wait(60) for part in [own_fleet.start("orchestrator"), own_fleet.start("worker")]] == [2, 2]
-    assert (own_fleet.redis.keys(), own_fleet.redis.get(keys.FORMAT)) == ([keys.FORMAT.encode()], b"2")
+    assert (own_fleet.redis.keys(), own_fleet.redis.get(keys.FORMAT)) == ([keys.FORMAT.encode()], b"99")
+
+
+def test_the_format_is_raised_only_once_the_older_fleet_has_gone(own_fleet):
+    own_fleet.redis.set(keys.FORMAT, 1)
+    own_fleet.redis.zadd(keys.PRESENCE, {"coder": "+inf"})
+    with pytest.raises(InputError, match="An older greenloop is at work"):
+        Client(own_fleet.url)
+    assert own_fleet.redis.get(keys.FORMAT) == b"1"
+    own_fleet.redis.zadd(keys.PRESENCE, {"coder": 0})
+    Client(own_fleet.url).close()
+    assert own_fleet.redis.get(keys.FORMAT) == b"2"
