@@ -7,9 +7,8 @@ import signal
 import socket
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 import structlog
@@ -28,7 +27,6 @@ from orchestrator.store.stream import send
 from workers import control, transport
 from workers.capacity import Capacity
 from workers.pool import Threads
-from workers.redaction import redact
 from workers.step import Machine
 from workers.steps.function import load_functions
 from workers.wrapper import Runner
@@ -73,7 +71,6 @@ class Worker:
             without_gossip=True,
             task_events=patiently(lambda: timers.is_present(store, timers.FLOWER)),
         )
-        self._celery.stats = partial(_without_password, self._celery.stats)  # type: ignore[method-assign]
 
     def start(self) -> None:
         signal.signal(signal.SIGTERM, lambda *_: self._drain(DRAIN_SECONDS))
@@ -123,25 +120,28 @@ class Worker:
         pause = min(BEAT_SECONDS, self._machine.environment.lease_seconds / 6)
         while not self._machine.draining.is_set():
             with suppress(RedisError):
-                self._runner.heartbeat()
+                self._heartbeat()
                 if self._serves_all:
                     self._take_on_new_agents()
                 if time.monotonic() - announced > timers.PRESENCE_SECONDS / 3:
                     timers.announce(self._store, self._agents)
                     announced = time.monotonic()
-            self._celery.hub.call_soon(transport.send_events, self._celery.consumer)
             self._machine.draining.wait(pause)
         log.info("The worker is stopping, and hands its steps back", steps=len(self._runner.active))
         self._runner.claims.interrupt()
         while self._runner.active and time.monotonic() < self._deadline:
             with suppress(RedisError):
-                self._runner.heartbeat()
+                self._heartbeat()
             time.sleep(0.02)
         # With Redis away this would wait for ever, and the leases will do the same in the end.
         last = threading.Thread(target=self._leave, daemon=True)
         last.start()
         last.join(1)
         os._exit(0)
+
+    def _heartbeat(self) -> None:
+        self._celery.hub.call_soon(transport.send_events, self._celery.consumer)
+        self._runner.heartbeat()
 
     def _leave(self) -> None:
         self._runner.hand_back()
@@ -158,14 +158,6 @@ class Worker:
                 # So that Flower lists it among this worker's queues.
                 self._celery.hub.call_soon(consumer.add_task_queue, keys.queue(agent))
                 timers.announce(self._store, [agent])
-
-
-def _without_password(stats: Callable[[], dict[str, Any]]) -> dict[str, Any]:
-    """Celery gives a socket's whole URL as the broker's host, and Flower shows that."""
-    found = stats()
-    if isinstance(broker := found.get("broker"), dict):
-        broker["hostname"] = redact(broker["hostname"])
-    return found
 
 
 def _load_model_client() -> None:

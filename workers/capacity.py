@@ -1,6 +1,7 @@
 """How many steps of each sort a worker runs at once. Model steps wait, while test runs burn cores."""
 
 import threading
+import time
 from collections.abc import Callable, Sequence
 
 from orchestrator.store.claims import Room
@@ -17,17 +18,15 @@ class Capacity:
         self._lock = threading.Lock()
         self._changed = threading.Condition(self._lock)
         self._passed_over: set[str] = set()
-        self._offers = 0
+        self._served: dict[str, float] = {}
         self.closed = False
         self.wake: Callable[[], None] = lambda: None
         """Called when a sort that the last offer left out has room again."""
 
     def offer(self, agents: Sequence[str]) -> Room:
-        """Waits until there is room for one of these. Those that share their slots take turns to be first."""
-        self._offers += 1
-        first = self._offers % len(agents)
+        """Waits until there is room for one of these. Of those that share slots, the longest unserved comes first."""
         sorts: dict[str, tuple[str, ...]] = {}
-        for agent in (*agents[first:], *agents[:first]):
+        for agent in sorted(agents, key=lambda agent: self._served.get(agent, 0)):
             sort = self._sort(agent)
             sorts[sort] = (*sorts.get(sort, ()), agent)
         with self._lock:
@@ -38,6 +37,7 @@ class Capacity:
             return {sorts[sort]: min(self._free[sort], LARGEST_BATCH) for sort in sorts.keys() - self._passed_over}
 
     def take(self, agent: str) -> None:
+        self._served[agent] = time.monotonic()
         with self._lock:
             self._free[self._sort(agent)] -= 1
 

@@ -35,9 +35,11 @@ class Claims:
             log.warning("Messages that are not steps were dropped", count=dropped)
         attempts = []
         for spec, state in zip(stored[::2], stored[1::2], strict=True):
-            # A session that cannot be read must not take the others with it. Its lease runs out.
-            with suppress(ValueError, TypeError, AttributeError):
+            try:
                 attempts.append(Attempt(self._store, records.load_session(spec, state), mine))
+            except (ValueError, TypeError, AttributeError) as error:
+                # It must not take the others with it. The message could quote what the session holds.
+                log.error("A session cannot be read, so its step is left to its lease", error=type(error).__name__)
         return attempts
 
     def interrupt(self) -> None:

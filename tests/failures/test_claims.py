@@ -81,11 +81,24 @@ def test_a_worker_that_was_frozen_past_its_lease_does_not_start_what_it_had_clai
     assert claims.take({CLERK: 1}) == []
 
 
-def test_agents_take_turns_to_be_first_and_a_full_sort_is_asked_for_again_once_it_has_room():
-    capacity, woken = Capacity(3, 1), []
-    capacity.wake = lambda: woken.append(True)
-    capacity.take("tester")
-    offers = [capacity.offer(["coder", "tester", "planner"]) for _ in range(3)]
-    assert sorted(offers, key=list) == [{("coder", "planner"): 3}, *[{("planner", "coder"): 3}] * 2]
-    capacity.release("tester")
-    assert (woken, capacity.offer(["tester"])) == ([True], {("tester",): 1})
+def test_a_full_redis_gives_out_no_step(rig):
+    claims, id = warm_claims(rig, 30), rig.submit(NOTE)
+    rig.redis.config_set("maxmemory", 1)
+    with ThreadPoolExecutor() as threads:
+        taken = threads.submit(claims.take, {("nobody",): 1, CLERK: 1})
+        until(lambda: taken.done() or rig.redis.info("errorstats").get("errorstat_OOM"))
+        waiting = rig.redis.llen(keys.queue("clerk"))
+        rig.redis.config_set("maxmemory", 0)
+        assert (waiting, ids(taken.result())) == (1, [id])
+
+
+def test_agents_that_share_a_slot_take_turns_and_are_asked_for_again_once_it_is_free():
+    capacity, woken, served = Capacity(1, 0), [], []
+    capacity.wake = lambda: woken.append(served[-1])
+    agents = ["tester", "a", "b", "git"]
+    for _ in range(4):
+        served += [sharing[0] for sharing in capacity.offer(agents) if "a" in sharing]
+        capacity.take(served[-1])
+        assert capacity.offer(agents) == {("git",): 4}
+        capacity.release(served[-1])
+    assert served == woken == ["a", "b", "a", "b"]

@@ -24,14 +24,10 @@ local function add_event(stream, id, event)
   redis.call('XADD', stream, '*', 'session', id, 'event', string.format('{"at":%.6f,', now()) .. string.sub(event, 2))
 end
 
--- Wakes one idle worker, which rings again if it leaves messages behind.
-local function ring(bell)
-  if redis.call('EXISTS', bell) == 0 then redis.call('LPUSH', bell, '1') end
-end
-
--- Messages are numbered, so that the length of a queue tells which of them have left it.
+-- Messages are numbered, so that the length of a queue tells which of them have left it. The bell wakes one
+-- idle worker.
 local function publish(published, queue, bell, unclaimed, agent, id, message)
-  if redis.call('LPUSH', queue, message) == 1 then ring(bell) end
+  if redis.call('LPUSH', queue, message) == 1 then redis.call('LPUSH', bell, '1') end
   redis.call('ZADD', unclaimed, redis.call('HINCRBY', published, agent, 1), id)
 end
 
