@@ -16,6 +16,7 @@ from orchestrator.core.session import Session
 from orchestrator.core.settings import CuratorSettings
 from orchestrator.oversight import Answerer, tasks_in_flight
 from orchestrator.service.waiting import POLL_SECONDS
+from orchestrator.service.watch import waits_on_a_held_run
 from orchestrator.store import sessions
 
 if TYPE_CHECKING:
@@ -54,6 +55,7 @@ def _follow(
             if config.on_step:
                 config.on_step(step)
         stalled = session.hold and not session.proposal and not session.hold.passes
+        stalled = stalled or waits_on_a_held_run(client.store, session)
         if stalled or session.visit is None or call not in (session.visit.call, session.visit.interposed):
             break
         answerer.offer(session, config.on_proposal)

@@ -45,7 +45,7 @@ class Watcher:
     def settled(self) -> bool:
         """Nothing more will happen by itself, and the run has heard all that its tasks have to say."""
         if self.root.status == "running":
-            return False
+            return waits_on_a_held_run(self._store, self.root)
         # To leave now would stop the embedded worker, and throw away a reply that is being paid for.
         if self.root.paused and any(each.at_work for each in (self.root, *self.tasks.values())):
             return False
@@ -59,6 +59,16 @@ class Watcher:
         return (agreed or self.root.paused) and all(
             task.status != "running" or self.root.paused or task.id in asking for task in self.tasks.values()
         )
+
+
+def waits_on_a_held_run(store: Store, task: Session) -> bool:
+    """A task that asks for a slot gets none while its run waits for budget, or for a person to mend something."""
+    if not (task.run and task.visit and task.hold and task.hold.kind == "slot"):
+        return False
+    run = sessions.load(store, task.run)
+    flight = run.board.flights.get(task.id) if run.board else None
+    unanswered = bool(flight and flight.request and flight.request.token == task.visit.alarm)
+    return unanswered and run.status in ("waiting", "failed")
 
 
 def describe(event: Event) -> tuple[str, str] | None:

@@ -15,7 +15,7 @@ from orchestrator.core.autonomy import ProposalResponse
 from orchestrator.core.decide import decide
 from orchestrator.core.events import Answered
 from tests.harness import LIST, SLUG_CODE, any_task, honest, until, writes
-from workers.testing import call, finish, together, write
+from workers.testing import by_task, call, finish, together, write
 
 FILES = {"ci/build.sh": "make\n", "ci/deploy.sh": "ship\n"}
 ASK = call("ask_to_change", path="./ci/build.sh", reason="It must build slugs.")
@@ -47,6 +47,15 @@ def test_only_a_person_opens_a_protected_file_and_only_the_one_asked_for(asking,
     assert [asking.on_branch(path) for path in FILES] == ["make slugs\n", "ship\n"]
     (answer,) = [each.event for each in client.watch(id) if each.event.kind == "answered"]
     assert (answer.by, answer.at > client.session(id).created) == (getpass.getuser(), True)
+
+
+def test_waiting_for_a_task_ends_when_its_run_has_no_budget_to_give_it_a_slot(project, model, client):
+    project.configure("[budget]\ntokens = 60000")
+    dear = call("list_files", pattern="*").but(usage={"input_tokens": 55_000})
+    model.script(planner=by_task({"one": finish(kind="person"), "": dear}))
+    run = project.run("- [ ] Add one [parallel]\n- [ ] Add two [parallel]\n", "--parallel", "1")
+    client.reject(task := run.tasks[0]["session"])
+    assert client.wait(task, 20).hold.kind == "slot"
 
 
 def test_what_governs_the_agents_and_the_tests_cannot_even_be_asked_for(asking, model):
