@@ -13,7 +13,7 @@ class Verdict(Frozen):
 
     kind: Literal["verdict"] = "verdict"
     outcome: str
-    output: dict[str, Any] = {}
+    output: dict[str, Any] = Field(default_factory=dict)
     note: str = ""
 
 

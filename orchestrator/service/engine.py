@@ -133,7 +133,7 @@ class Orchestrator:
                 self._failed(entry, before, error)
                 continue
             current[entry.session] = decision.session
-            changes.append((entry, Change(before, event, decision, entry.id)))
+            changes.append((entry, Change(before, event, decision, entry)))
         return changes
 
     def _failed(self, entry: Entry, session: Session | None, error: Exception) -> None:

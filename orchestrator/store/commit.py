@@ -12,8 +12,9 @@ from orchestrator.core.session import Session
 from orchestrator.store import feed, keys, listing, records, results
 from orchestrator.store.connection import Store
 from orchestrator.store.envelope import step_message
+from orchestrator.store.stream import Entry
 
-Write = tuple[str | int, ...]
+Write = tuple[str | bytes | int, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,8 +22,8 @@ class Change:
     before: Session | None
     event: Event
     decision: Decision
-    entry: str | None = None
-    """The event's place in the stream; None for one that a client decided by itself."""
+    entry: Entry | None = None
+    """The event as it stands in the stream; None for one that a client decided by itself."""
     blobs: Mapping[str, bytes] = field(default_factory=dict)
     owns: tuple[str, str] | None = None
     """A name (a branch, a job's key) that the session takes, and who must still be its owner for that."""
@@ -55,7 +56,7 @@ def _describe(change: Change, blobs: list[bytes]) -> dict[str, Any]:
         writes.append(("HSET", keys.OWNERS, change.owns[0], session.id))
         writes.append(("HSET", keys.session(session.id), "owns", change.owns[0]))
     if change.entry:
-        described["entry"] = change.entry
+        described["entry"] = change.entry.id
     if change.job:
         described["job"] = (keys.INTAKE, change.job)
     return described
@@ -67,7 +68,7 @@ def _writes(change: Change) -> Iterator[Write]:
     spec = () if before else ("spec", records.dump_spec(session.spec))
     state = ("version", str(session.version), "state", records.dump_state(session))
     yield ("HSET", keys.session(id), *spec, *state, "paused", str(int(session.interrupted)))
-    yield ("RPUSH", keys.history(id), change.event.model_dump_json())
+    yield ("RPUSH", keys.history(id), change.entry.event if change.entry else change.event.model_dump_json())
     yield ("HSET", keys.SUMMARIES, id, records.dump_summary(session))
     yield feed.write(before, change.event, session)
     yield from listing.writes(before, session)

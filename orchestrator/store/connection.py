@@ -15,6 +15,7 @@ from orchestrator.store import keys
 
 FORMAT_VERSION = 2
 Argument = str | bytes | float
+Command = tuple[Argument, ...]
 _pack: Any = hiredis.pack_command
 
 
@@ -46,6 +47,13 @@ class Store:
         except NoScriptError:
             return self._execute("EVAL", source, len(keys), *keys, *arguments)
 
+    def ask(self, *commands: Command) -> list[Any]:
+        """Sends them at once, and returns their replies."""
+        pipeline = self.redis.pipeline(transaction=False)
+        for command in commands:
+            pipeline.execute_command(*command)
+        return list(pipeline.execute())
+
     def now(self) -> float:
         seconds, microseconds = self.redis.time()
         return float(seconds + microseconds / 1e6)
@@ -64,24 +72,23 @@ class Line(Store):
         self.redis, self.url = store.redis, store.url
         self._connection = store.redis.connection_pool.make_connection()
 
-    def ask(self, *commands: tuple[Argument, ...]) -> Any:
-        """Sends them at once. Returns the reply to the last, as Redis gave it."""
-        self._connection.send_packed_command([b"".join(map(_pack, commands))], check_health=False)
+    def ask(self, *commands: Command) -> list[Any]:
+        """The replies are as Redis gave them."""
+        if commands:
+            self._connection.send_packed_command([b"".join(map(_pack, commands))], check_health=False)
         try:
-            for _ in commands:
-                reply = self._connection.read_response()
+            return [self._connection.read_response() for _ in commands]
         except redis.ResponseError:
             # Later replies may be on their way.
             self._connection.disconnect()
             raise
-        return reply
 
-    def script_after(self, blocking: tuple[Argument, ...], name: str, keys: list[str], *arguments: Argument) -> Any:
+    def script_after(self, blocking: Command, name: str, keys: list[str], *arguments: Argument) -> Any:
         """Redis runs it the moment that the wait ends, so it shares the fsync of the write that ended it."""
-        return self.ask(blocking, ("EVALSHA", _script(name)[1], len(keys), *keys, *arguments))
+        return self.ask(blocking, ("EVALSHA", _script(name)[1], len(keys), *keys, *arguments))[1]
 
     def _execute(self, *command: Argument) -> Any:
-        return self.ask(command)
+        return self.ask(command)[0]
 
 
 def connect(url: str) -> Store:

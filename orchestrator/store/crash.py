@@ -3,6 +3,7 @@
 import os
 import signal
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -23,8 +24,13 @@ Point = Literal[
 
 def crash_point(point: Point) -> None:
     """GREENLOOP_CRASH_AT is a file that bears a point's name. The process that removes it there is killed."""
-    trigger = os.environ.get("GREENLOOP_CRASH_AT")
+    trigger = _trigger()
     if trigger and Path(trigger).name == point:
         with suppress(FileNotFoundError):
             Path(trigger).unlink()
             os.kill(os.getpid(), signal.SIGKILL)
+
+
+@cache
+def _trigger() -> str | None:
+    return os.environ.get("GREENLOOP_CRASH_AT")

@@ -23,10 +23,7 @@ def new_id() -> str:
 
 def load_many(store: Store, ids: Iterable[str]) -> dict[str, Session]:
     ids = list(ids)
-    pipeline = store.redis.pipeline(transaction=False)
-    for id in ids:
-        pipeline.hmget(keys.session(id), "spec", "state")
-    stored = zip(ids, pipeline.execute(), strict=True)
+    stored = zip(ids, store.ask(*(("HMGET", keys.session(id), "spec", "state") for id in ids)), strict=True)
     return {id: records.load_session(spec, state) for id, (spec, state) in stored if spec}
 
 

@@ -29,7 +29,7 @@ class Stream:
         block = () if block_seconds is None else ("BLOCK", max(1, int(block_seconds * 1000)))
         group = ("GROUP", keys.GROUP, self._consumer)
         try:
-            found = self._line.ask(("XREADGROUP", *group, "COUNT", BATCH, *block, "STREAMS", keys.EVENTS, ">"))
+            found = self._line.ask(("XREADGROUP", *group, "COUNT", BATCH, *block, "STREAMS", keys.EVENTS, ">"))[0]
         except redis.ResponseError as error:
             if not str(error).startswith(("NOGROUP", "UNBLOCKED")):
                 raise
@@ -44,7 +44,7 @@ class Stream:
     def take_over(self, idle_seconds: float) -> list[Entry]:
         """Entries that were read that long ago and never applied."""
         whose = (keys.EVENTS, keys.GROUP, self._consumer)
-        return _entries(self._line.ask(("XAUTOCLAIM", *whose, int(idle_seconds * 1000), "0-0", "COUNT", BATCH))[1])
+        return _entries(self._line.ask(("XAUTOCLAIM", *whose, int(idle_seconds * 1000), "0-0", "COUNT", BATCH))[0][1])
 
     def deliveries(self, entry: Entry) -> int:
         pending = self._redis.xpending_range(keys.EVENTS, keys.GROUP, entry.id, entry.id, 1)
