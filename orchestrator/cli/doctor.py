@@ -14,7 +14,6 @@ from orchestrator.core.jobs import DEFAULT_LIST
 from orchestrator.core.session import Spec
 from orchestrator.core.settings import Settings
 from orchestrator.core.text import clip, one_line, plural
-from orchestrator.service.account import CHECK_WORKERS
 from orchestrator.service.checkout import Checkout
 from orchestrator.service.orders import gather
 from orchestrator.service.preview import preview
@@ -73,7 +72,7 @@ class Doctor:
         if absent := [role for role in roles if not timers.is_present(client.store, role)]:
             raise InputError(unserved_warning(absent))
         input = settings.model_dump(mode="json", exclude_defaults=True)
-        spec = Spec(id=sessions.new_id(), workflow=checkup, title=CHECK_WORKERS, input=input, aside=True)
+        spec = Spec(id=sessions.new_id(), workflow=checkup, title="Check the workers", input=input, aside=True)
         client.start_engine()
         client.begin(Started(spec=spec))
         try:

@@ -6,7 +6,6 @@ from typing import Any
 from orchestrator.cli.output import COLOURS, say
 from orchestrator.core.errors import InputError
 from orchestrator.core.text import duration, one_line
-from orchestrator.service.account import ASIDES, CHECKS
 from orchestrator.service.orders import find_checkout
 
 Summary = dict[str, Any]
@@ -20,12 +19,6 @@ def in_repository(summaries: list[Summary], repo: str | None) -> list[Summary]:
         names = {None, str(checkout.root), checkout.git("remote", "get-url", "origin")} if checkout else {None, repo}
         return [each for each in summaries if each["repo"] in names]
     return summaries
-
-
-def asked_for(summaries: list[Summary]) -> list[Summary]:
-    """Less chat's questions and doctor's checks."""
-    checks = {each["id"] for each in summaries if each["run"] is None and each["title"] in CHECKS}
-    return [each for each in summaries if each["workflow"] not in ASIDES and (each["run"] or each["id"]) not in checks]
 
 
 def print_table(listed: list[Summary], whole: bool, now: float) -> None:

@@ -47,6 +47,7 @@ def status(
     from orchestrator.cli import glance
     from orchestrator.cli.unserved import unserved_warning
     from orchestrator.client import Client
+    from orchestrator.service.account import is_aside
     from orchestrator.store import sessions, timers
 
     with Client() as client:
@@ -56,7 +57,7 @@ def status(
             client.session(id)
             listed = [each for each in listed if id in (each["id"], each["run"])]
         elif not everywhere:
-            listed = glance.asked_for(glance.in_repository(listed, repo))
+            listed = [each for each in glance.in_repository(listed, repo) if not is_aside(each)]
         recent = [id] if id else [each["id"] for each in listed[-40:] if not each["run"]]
         notices = {each.id: each.notices for each in sessions.load_readable(client.store, recent)[0].values()}
         now, unserved = client.store.now(), [] if client.is_local else timers.unserved(client.store)

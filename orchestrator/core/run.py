@@ -160,6 +160,7 @@ def _start(run: Session, board: Board, task: Task, commands: list[Command]) -> B
         branch=run.spec.branch,
         list_path=run.spec.list_path,
         outside=run.spec.outside,
+        aside=run.spec.aside,
         task=task,
     )
     started = Started(at=run.updated, spec=spec, run=run.id, context=run.context, overrides=run.overrides)

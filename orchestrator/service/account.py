@@ -15,14 +15,10 @@ from orchestrator.service.watch import describe
 from orchestrator.store import ledger, sessions
 from orchestrator.store.connection import Store
 
-ASIDES = ("router", "summary")
-"""The workflows with which chat thinks. They are not work that a person asked for."""
-CHECKS = CHECK_WORKERS, CHECK_TESTS, REPLAY = (
-    "Check the workers",
-    "Check the set-up and the tests",
-    "Replay the last commits",
-)
-"""The titles of `doctor`'s runs, which are not either."""
+
+def is_aside(summary: Mapping[str, Any]) -> bool:
+    """Whether it only serves chat or `doctor`. A summary of format 1 does not say, but chat's workflows tell."""
+    return bool(summary.get("aside", summary["workflow"] in ("router", "summary")))
 
 
 def work_of(session: Session) -> Work:

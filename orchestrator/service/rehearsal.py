@@ -10,13 +10,13 @@ from orchestrator.core.fixes import Fix, as_input
 from orchestrator.core.tasklist import one_line_list, read
 from orchestrator.core.text import one_line
 from orchestrator.core.workflow import DONE, Workflow
-from orchestrator.service.account import CHECK_TESTS, REPLAY
 from orchestrator.service.checkout import Checkout
 from orchestrator.service.orders import Errand, gather
 from orchestrator.store.sessions import new_id
 from orchestrator.workflows import built_in
 
 LOOK_BACK = 5000
+CHECK_TESTS, REPLAY = "Check the set-up and the tests", "Replay the last commits"
 _NOT_CODE = GitIgnoreSpec.from_lines(
     [".*", "/doc/", "/docs/", "*.md", "*.rst", "*.txt", "*.toml", "*.cfg", "*.ini", "*.lock", "package*.json"]
 )

@@ -41,6 +41,7 @@ def dump_summary(session: Session) -> str:
         "title": spec.title[:200],
         "run": session.run,
         "repo": spec.repo,
+        "aside": spec.aside,
         "reason": reason[:300] if (reason := session.reason) else None,
         "created": session.created,
         "updated": session.updated,

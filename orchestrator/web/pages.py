@@ -15,7 +15,7 @@ from orchestrator.core.session import Session, Status
 from orchestrator.core.tasklist import TaskKey
 from orchestrator.core.timeline import dispatched_at
 from orchestrator.service import progress
-from orchestrator.service.account import ASIDES, account, needs_a_person, why, work_of
+from orchestrator.service.account import account, is_aside, needs_a_person, why, work_of
 from orchestrator.store import gauges, ledger, listing, sessions
 from orchestrator.web.access import COOKIE_SECONDS, Access
 from orchestrator.web.api import Cursor, Found, Greenloop
@@ -36,7 +36,7 @@ def overview(client: Greenloop) -> Response:
 
     def newest(most: int, statuses: list[Status], kind: listing.Kind | None) -> list[dict[str, Any]]:
         found = listing.page(store, most + 50, statuses, kind)[0]
-        return [each for each in found if each["workflow"] not in ASIDES][:most]
+        return [each for each in found if not is_aside(each)][:most]
 
     held = [each for each in newest(10 * CALLS, ["waiting", "failed"], None) if each["run"] or each["step"]]
     stuck = [each for each in newest(CALLS, ["stuck"], "task") if now - each["updated"] < STUCK_SHOWN_SECONDS]

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from orchestrator.cli.glance import asked_for
 from orchestrator.core.settings import read_settings
 from orchestrator.store import results, timers
 from tests.harness import LIST, SLUG_CODE, SLUG_TEST, WRONG_CODE, honest, until, writes
+from tests.web.serving import Server
 from workers.testing import by_task, finish
 
 
@@ -23,7 +23,7 @@ def test_init_writes_what_is_detected_and_overwrites_nothing(project):
     assert (again.status, (project.root / "greenloop.toml").read_text()) == (2, written)
 
 
-def test_doctor_replays_commits_and_says_why_one_would_not_have_landed(project, model, client):
+def test_doctor_replays_commits_and_says_why_one_would_not_have_landed(project, model, client, tmp_path):
     until(lambda: all(timers.is_present(client.store, role) for role in ("git", timers.ORCHESTRATOR)))
     project.commit({"tests/test_slug.py": SLUG_TEST, "shop/slug.py": SLUG_CODE})
     good = project.git("rev-parse", "HEAD").strip()
@@ -39,7 +39,16 @@ def test_doctor_replays_commits_and_says_why_one_would_not_have_landed(project, 
     assert (model.requests, project.git("branch", "--list", "greenloop/*")) == ([], "")
     own = [each for each in client.sessions() if each["repo"] == str(project.root)]
     announced = results.read_after(client.store, position, 0.01)[1]
-    assert own and (asked_for(own), announced.keys() & {each["id"] for each in own}) == ([], set())
+    assert own and not announced.keys() & {each["id"] for each in own}
+    model.script(**honest(planner=finish("Only you can.", kind="person")))
+    namesake = client.submit(repo=str(project.root), input={"task": own[0]["title"]})
+    client.wait(namesake, 60)
+    shown = project.greenloop("status", "--json").json["sessions"]
+    assert [each["id"] for each in shown if each["repo"]] == [namesake, f"{namesake}-1"]
+    with Server(project.env, tmp_path) as server:
+        overview = server.get("/").text
+    client.cancel(namesake)
+    assert namesake in overview and not any(each["id"] in overview for each in own)
 
 
 def test_doctor_gives_every_failure_with_its_cure(local_project):
