@@ -2,6 +2,7 @@
 
 import re
 import statistics
+import subprocess
 import time
 from collections.abc import Iterator
 from itertools import pairwise
@@ -17,6 +18,8 @@ from benchmarks.rig import (
     task_list,
     with_quick_runner,
 )
+from orchestrator.core import trailers
+from orchestrator.core.tasklist import Mark, TaskKey
 from orchestrator.store.ledger import TOKEN_KINDS
 from tests.harness import LIST, Project, any_task
 from workers.testing import ScriptedModel, call, finish, write
@@ -46,15 +49,34 @@ def task_cost(folder: Path, model: ScriptedModel) -> Iterator[Figure]:
 
 
 def long_run(folder: Path, model: ScriptedModel) -> Iterator[Figure]:
-    project = with_quick_runner(project_in(folder, model))
-    model.script(**any_task())
-    project.write({LIST: task_list(1000)})
-    process = project.start("run")
-    model.wait_for("planner", count=16, timeout=120)
-    process.terminate()
-    project.finish(process)
-    starts = [request.at for request in model.requests_of("planner")]
-    yield Figure("One task of a list of 1,000", statistics.median(b - a for a, b in pairwise(starts)), "s", under=0.5)
+    count, timed = 1000, 16
+    for when, landed in (("early", 0), ("late", count - timed)):
+        project = with_quick_runner(project_in(folder / when, model))
+        project.commit({LIST: task_list(count)})
+        _land(project, landed)
+        model.reset()
+        model.script(**any_task())
+        process = project.start("run")
+        first = model.wait_for("planner", timeout=120)
+        assert first.task == f"Add n{landed}", first.task
+        model.wait_for("planner", count=timed, timeout=120)
+        process.terminate()
+        project.finish(process)
+        seconds = statistics.median(b.at - a.at for a, b in pairwise(model.requests_of("planner")))
+        yield Figure(f"One task {when} in a list of 1,000", seconds, "s", under=0.5)
+
+
+def _land(project: Project, count: int) -> None:
+    """Ticks the first tasks on the run's branch, a commit each. They add no tests, whose time is not greenloop's."""
+    text, stream = project.on_branch(branch="main"), "reset refs/heads/greenloop/tasks\nfrom refs/heads/main\n"
+    for n in range(count):
+        mark, text = Mark(kind="done", key=TaskKey(text=f"Add n{n}")), text.replace("[ ]", "[x]", 1)
+        message = f"{mark.key.text}\n\n{trailers.write(mark, f'earlier-{n + 1}')}"
+        stream += "commit refs/heads/greenloop/tasks\ncommitter Test <test@example.invalid> now\n"
+        stream += f"data {len(message)}\n{message}M 644 inline {LIST}\ndata {len(text)}\n{text}"
+    # Landing leaves its objects loose, and those are slower to read.
+    command = ["git", "-c", "fastimport.unpackLimit=1000000", "fast-import", "--quiet", "--date-format=now"]
+    subprocess.run(command, input=stream.encode(), cwd=project.root, env=project.env, check=True)
 
 
 def huge_report(folder: Path, model: ScriptedModel) -> Iterator[Figure]:

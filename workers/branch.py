@@ -13,19 +13,14 @@ from orchestrator.core.session import Orders
 from orchestrator.core.tasklist import Mark, TaskList
 from orchestrator.store.crash import crash_point
 from orchestrator.store.sessions import LIST
+from workers.marked import marked_since
 from workers.signing import Unsigned, signed_commit
 from workers.step import Interrupted, Step
-from workers.workspace.clone import Clone
 from workers.workspace.repository import Repository
 
 CHECK_AGAIN_SECONDS = 30
 # Picking a task and landing it ask for the same list, and for the same marks.
 _with_marks = lru_cache(4)(tasklist.apply_marks)
-
-
-@lru_cache(4)
-def _marked(clone: Clone, base: str, tip: str) -> Sequence[trailers.Marked]:
-    return tuple(trailers.read(clone.git(*trailers.LOG_ARGUMENTS, f"{base}..{tip}").decode(errors="replace")))
 
 
 @dataclass
@@ -43,9 +38,9 @@ class Branch:
         head = Repository(step.clone).resolve(f"refs/heads/{step.spec.branch}")
         for commit in (base, head or otherwise):
             step.clone.fetch(commit)
-        return cls(
-            step, base, head, otherwise if head is None else base if step.clone.is_ancestor(head, base) else head
-        )
+        if head is None:
+            return cls(step, base, head, otherwise)
+        return cls(step, base, head, base if marked_since(step.clone, base, head) is None else head)
 
     @classmethod
     def of(cls, step: Step) -> "Branch":
@@ -53,7 +48,7 @@ class Branch:
 
     @property
     def marked(self) -> Sequence[trailers.Marked]:
-        return () if self.tip == self.base else _marked(self.step.clone, self.base, self.tip)
+        return marked_since(self.step.clone, self.base, self.tip) or ()
 
     @property
     def has_only_marks(self) -> bool:

@@ -106,3 +106,10 @@ def test_a_request_becomes_one_task_whatever_its_details_hold():
 def test_an_empty_request_is_an_error():
     with pytest.raises(InputError, match="empty"):
         one_line_list(" \n")
+
+
+def test_marking_a_text_leaves_no_trace_in_the_next_reading_of_it():
+    source = "- [ ] a\n  <div>\n- [ ] b\n- [?] c\n"
+    marks = [mark("split", "a", "d"), mark("stuck", "b"), mark("done", "b")]
+    assert apply_marks(source, marks) == apply_marks(source, marks) != source
+    assert ([task.text for task in read(source).open], len(read(source).warnings)) == (["a", "b"], 1)

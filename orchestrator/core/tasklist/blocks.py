@@ -1,8 +1,8 @@
 """Finds the headings and boxes of a Markdown text. Rows are 0-based line numbers."""
 
 import re
-from dataclasses import dataclass, field
-from functools import cache
+from dataclasses import dataclass, field, replace
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 from orchestrator.core.errors import InputError
@@ -79,6 +79,14 @@ def split_lines(text: str) -> tuple[list[str], list[str]]:
 
 
 def scan(text: str) -> Page:
+    """Its warnings are the caller's to add to. All else is shared with other callers, and must not be changed."""
+    page = _scan(text)
+    return replace(page, warnings=[*page.warnings])
+
+
+# Parsing is most of the cost of a list, and for each task a run reads and marks the same texts several times.
+@lru_cache(4)
+def _scan(text: str) -> Page:
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"The list has more than {MAX_CHARACTERS:,} characters. Divide it into several files.")
     bom = "\ufeff" if text.startswith("\ufeff") else ""

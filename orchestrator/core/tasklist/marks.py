@@ -3,7 +3,7 @@
 import re
 from bisect import insort
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import assert_never
 
 from orchestrator.core.tasklist import syntax
@@ -76,7 +76,7 @@ class _Draft:
             return
         for box in item.boxes:
             if box_state(box) in ("open", "stuck"):
-                self._write(box, "x")
+                self._write(item, box, "x")
         item.state = "done"
         if item.parent:
             self.unfinished.get(item.parent, set()).discard(item)
@@ -84,14 +84,14 @@ class _Draft:
 
     def _stick(self, item: Item) -> None:
         if not item.children and own_state(map(box_state, item.boxes)) == "open":
-            self._write(next(box for box in item.boxes if box_state(box) == "open"), "!")
+            self._write(item, next(box for box in item.boxes if box_state(box) == "open"), "!")
 
     def _reopen(self, item: Item) -> None:
         for box in item.boxes:
             if box_state(box) == "stuck":
-                self._write(box, " ")
+                self._write(item, box, " ")
 
-    def _write(self, box: Box, mark: str) -> None:
+    def _write(self, item: Item, box: Box, mark: str) -> None:
         line = self.lines[box.row]
         text = line.text[: box.column + 1] + mark + line.text[box.column + 2 :]
         if box.mark == "!":
@@ -99,7 +99,8 @@ class _Draft:
         elif mark == "!" and not _STUCK_SUFFIX.search(text):
             words = text.rstrip()
             text = words + syntax.STUCK + text[len(words) :]
-        line.text, box.mark = text, mark
+        line.text = text
+        item.boxes[item.boxes.index(box)] = replace(box, mark=mark)
 
     def _split(self, item: Item, subtasks: Sequence[str]) -> None:
         present = {"", *(child.text for child in item.children)}
@@ -132,13 +133,15 @@ class _Draft:
         indent = _indent(self.lines[item.row].text[: item.boxes[0].column])
         if item.gap.needs_blank:
             self._insert(item, indent.rstrip())
-            item.gap.needs_blank = False
+            item.gap = Gap(item.gap.after)
         return indent
 
     def _is_numbered_group(self, item: Item) -> bool:
         """Lines under `1.` would part it from its `1.1`."""
         first = item.children[0].boxes[0] if item.children and not item.is_heading else None
-        return first is not None and len(self.lines[first.row].order) == 1 and first.parent is not item.boxes[0]
+        if first is None or len(self.lines[first.row].order) > 1:
+            return False
+        return first.parent is None or first.parent.row != item.row
 
     def _insert(self, item: Item, text: str) -> int:
         anchor, row = self.lines[item.gap.after], len(self.lines)
