@@ -1,15 +1,15 @@
 """A session's attempts, as its history tells them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypedDict
 
 from orchestrator.core.decide import decide
 from orchestrator.core.endings import Call
-from orchestrator.core.events import Event, Interposed, LeaseLost, StepCompleted
-from orchestrator.core.frozen import Frozen
+from orchestrator.core.events import Event
 from orchestrator.core.session import Session
 
 
-class PastAttempt(Frozen):
+class PastAttempt(TypedDict):
     token: str
     step: str
     call: str | None
@@ -31,9 +31,9 @@ def dispatched_at(token: str) -> float:
 
 def outcome_of(event: Event) -> str:
     """For an event that ends an attempt."""
-    if isinstance(event, StepCompleted):
+    if event.kind == "step-completed":
         return event.ending.outcome if event.ending.kind == "verdict" else event.ending.kind
-    return "lost" if isinstance(event, LeaseLost) else "revoked"
+    return "lost" if event.kind == "lease-lost" else "revoked"
 
 
 def path(session: Session, history: Iterable[Event]) -> list[str]:
@@ -51,7 +51,7 @@ def path(session: Session, history: Iterable[Event]) -> list[str]:
 def calls(history: Sequence[Event]) -> dict[str, Call]:
     """By their tokens, the attempts that were another agent's turn within a step."""
     found: dict[str, Call] = {}
-    if any(isinstance(each, Interposed) or outcome_of(each) == "call" for each in history):
+    if any(each.kind == "interposed" or outcome_of(each) == "call" for each in history):
         session = None
         for event in history:
             session = decide(session, event).session
@@ -60,22 +60,32 @@ def calls(history: Sequence[Event]) -> dict[str, Call]:
     return found
 
 
-def attempts(history: Sequence[Event], current_step: str | None) -> list[PastAttempt]:
-    events = [event for event in history if isinstance(event, StepCompleted | LeaseLost)]
-    found, called = [], calls(history)
-    for place, event in enumerate(events):
-        queued, call = dispatched_at(event.token), called[event.token].action if event.token in called else None
-        known = {"token": event.token, "call": call, "outcome": outcome_of(event), "queued": queued, "ended": event.at}
-        if isinstance(event, LeaseLost):
-            # A lost step is tried again, so the next that completes has its name.
-            step = next((each.step for each in events[place:] if isinstance(each, StepCompleted)), current_step)
-            known |= {"step": step or "unknown", "note": "Its worker was lost.", "began": queued, "usd": None}
-            known["verdict"] = False
-        else:
-            ending = event.ending
+def attempts(history: Sequence[Event], called: Mapping[str, Call], current_step: str | None) -> list[PastAttempt]:
+    found: list[PastAttempt] = []
+    step = current_step or "unknown"
+    # Backwards, as a lost step is tried again, and so the next that completes has its name.
+    for event in reversed(history):
+        if event.kind == "step-completed":
+            step, ending, seconds, usd = event.step, event.ending, event.seconds, event.usd
             note = ending.note if ending.kind == "verdict" else "" if ending.kind == "call" else ending.reason
-            began = queued if event.seconds is None else max(queued, event.at - event.seconds)
-            known |= {"step": event.step, "note": note, "began": began, "usd": event.usd}
-            known["verdict"] = ending.kind == "verdict" and call is None
-        found.append(PastAttempt.model_validate(known))
-    return found
+            verdict = ending.kind == "verdict" and event.token not in called
+        elif event.kind == "lease-lost":
+            note, verdict, seconds, usd = "Its worker was lost.", False, None, None
+        else:
+            continue
+        queued = dispatched_at(event.token)
+        found.append(
+            PastAttempt(
+                token=event.token,
+                step=step,
+                call=called[event.token].action if event.token in called else None,
+                outcome=outcome_of(event),
+                verdict=verdict,
+                note=note,
+                queued=queued,
+                began=queued if seconds is None else max(queued, event.at - seconds),
+                ended=event.at,
+                usd=usd,
+            )
+        )
+    return found[::-1]

@@ -47,8 +47,8 @@ def why(session: Session) -> str:
 def account(store: Store, session: Session) -> dict[str, Any]:
     work = work_of(session)
     events = sessions.history(store, session.id)
-    verdicts = [event for event in events if isinstance(event, StepCompleted) and event.ending.kind == "verdict"]
-    outputs = [(event.step, event.ending.output) for event in verdicts if event.ending.kind == "verdict"]
+    endings = [(event.step, event.ending) for event in events if event.kind == "step-completed"]
+    outputs = [(step, ending.output) for step, ending in endings if ending.kind == "verdict"]
     called = calls(events)
     blocks = [GuardBlock.model_validate(block) for _, output in outputs for block in output.get("guard_blocks", ())]
     return {
@@ -69,7 +69,7 @@ def account(store: Store, session: Session) -> dict[str, Any]:
         "history": [
             {"at": event.at, "step": told[0], "note": told[1]} for event in events if (told := _describe(event, called))
         ],
-        "attempts": [each.model_dump() for each in attempts(events, session.visit.step if session.visit else None)],
+        "attempts": attempts(events, called, session.visit.step if session.visit else None),
         "path": path(session, events),
         "plan": work.plan or work.design,
         "notes": work.notes,
@@ -93,9 +93,10 @@ def account(store: Store, session: Session) -> dict[str, Any]:
 
 def _describe(event: Event, called: dict[str, Call]) -> tuple[str, str] | None:
     match event:
-        case StepCompleted() if event.token in called and (told := describe(event)):
+        case StepCompleted():
+            told, call = describe(event), called.get(event.token)
             # The tests that an agent has run are its step's own work, and what the curator says is not.
-            return (CURATOR, told[1]) if called[event.token].agent == CURATOR else told
+            return (CURATOR, told[1]) if told and call and call.agent == CURATOR else told
         case Answered():
             return "proposal", f"{event.response.decision.value} by {event.by}. {event.response.reason}".strip()
         case Retried():

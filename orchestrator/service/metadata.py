@@ -1,5 +1,6 @@
 """What is known of a session at a glance, worked out from what is stored of it."""
 
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 
@@ -10,6 +11,7 @@ from orchestrator.store.connection import Store
 
 RESUMED_FROM = "resumed_from"
 """The input that every session started from chat has, and that names the session which it continues, if any."""
+LONGEST_SUMMARY, READ_AT_ONCE = 500, 50
 
 
 def metadata(store: Store, session: Session) -> dict[str, Any]:
@@ -28,6 +30,18 @@ def metadata(store: Store, session: Session) -> dict[str, Any]:
 
 def summary(store: Store, session: Session) -> str:
     """What its agents said of their work. Until that is done, what was asked for."""
-    parts = sessions.load_many(store, sessions.tasks_of(store, session.id)).values() if session.board else [session]
-    said = " ".join(str(part.data.get("summary") or "") for part in parts) if session.status == "done" else ""
-    return one_line(said, 500) or session.spec.title
+    said = ""
+    for part in _parts(store, session) if session.status == "done" else ():
+        said = " ".join(f"{said} {part.data.get('summary') or ''}".split())
+        if len(said) > LONGEST_SUMMARY:
+            break
+    return one_line(said, LONGEST_SUMMARY) or session.spec.title
+
+
+def _parts(store: Store, session: Session) -> Iterator[Session]:
+    if session.board is None:
+        yield session
+        return
+    ids = sessions.tasks_of(store, session.id)
+    for at in range(0, len(ids), READ_AT_ONCE):
+        yield from sessions.load_many(store, ids[at : at + READ_AT_ONCE]).values()
