@@ -197,10 +197,11 @@ class Project:
     def write(self, files):
         for path, content in files.items():
             file = self.root / path
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.unlink() if content is None else file.write_bytes(
-                content if isinstance(content, bytes) else content.encode()
-            )
+            if content is None:
+                file.unlink()
+            else:
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.write_bytes(content if isinstance(content, bytes) else content.encode())
 
     def commit(self, files):
         self.write(files)
