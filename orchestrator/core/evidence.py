@@ -33,8 +33,6 @@ class Red(Frozen):
     edited: tuple[str, ...] = ()
     renumbered: tuple[str, ...] = ()
     """Ids that an edit to a table of parameters took away, though the table is no shorter."""
-    alone: tuple[str, ...] = ()
-    """The test files, if they were run without the rest of the suite."""
 
 
 class Evidence(Frozen):
@@ -63,8 +61,6 @@ class Evidence(Frozen):
     unnoticed: tuple[str, ...] = ()
     """Hunks of the implementation that could be undone without any test failing."""
     untried_hunks: int = 0
-    same_alone: bool = False
-    """With the change, the files of `red.alone` did by themselves just what they did in `green`."""
 
 
 class Review(Frozen):
@@ -195,9 +191,6 @@ def _against_red(evidence: Evidence, found: Comparison) -> list[str]:
     # The base may have skipped it too, but a test that was red has to pass.
     if dodged := [id for id in red.failing if "skipped" in green.get(id, ()) and id not in found.newly_skipped]:
         objections.append(f"Skipped: {some(dodged)}.")
-    # A test that needs another file to have run first fails alone whatever the code does, and that is no red.
-    if red.alone and not evidence.same_alone and not found.failing:
-        objections.append("The task's tests were red by themselves, and fare otherwise in the whole suite.")
     own_passed = {stem(id) for id in (*found.added, *evidence.edited) if "passed" in green.get(id, ())}
     if was_red(red):
         # A test that was seen without the change did not lie in a file that failed to load.

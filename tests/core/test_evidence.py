@@ -121,9 +121,3 @@ def test_a_pass_covers_only_what_the_reviewer_was_asked(needs_consent):
     assert lands(evidence)
     assert not lands(evidence, consents=())
     assert not may_land(evidence, "tree", {}, [])
-
-
-def test_a_red_of_the_tasks_files_alone_needs_them_to_pass_alone_too():
-    red = proven().red.but(alone=("test_new.py",))
-    assert not lands(proven(red=red))
-    assert lands(proven(red=red, same_alone=True))

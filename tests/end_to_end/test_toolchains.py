@@ -116,7 +116,7 @@ def test_javascript_with_no_tests_yet(project, model, runner):
 
 
 @needs("npm")
-def test_jest_runs_the_tasks_own_files_without_the_rest(project, model, client):
+def test_jest_runs_the_tasks_own_files_without_the_rest(project, model):
     many = 'it.each([...Array(100).keys()])("is old %i", () => {});\n'
     package = json.dumps({"devDependencies": {"jest": "*"}})
     start(project, {"package.json": package, "test/old.test.js": many, "src/slug.js": "exports.slugify = String;\n"})
@@ -125,7 +125,7 @@ def test_jest_runs_the_tasks_own_files_without_the_rest(project, model, client):
     model.script(**honest(test_maker=tests, coder=[together(code, call("run_tests")), finish()]))
     task = project.run().only_task
     assert model.requests_of("coder")[1].results[-1] == "1 passed, 0 failed."
-    assert (task["status"], client.session(task["session"]).data["red"]["alone"]) == ("done", ["test/[slug].test.js"])
+    assert task["status"] == "done"
 
 
 @needs("npm")

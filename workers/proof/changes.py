@@ -17,10 +17,8 @@ class TestChanges:
     """Those that lost or changed a line of the base."""
     edited: tuple[str, ...]
     deleted: tuple[str, ...]
-    residents: frozenset[str]
-    """The base's tests in `paths`."""
     neighbours: frozenset[str]
-    """Those of them in files that were touched."""
+    """The base's tests in files that were touched."""
     shared_data: bool
 
     def may_affect(self, id: str) -> bool:
@@ -47,7 +45,6 @@ def test_changes(clone: Clone, base: str, tree: str, baseline: Outcomes) -> Test
         touched=tuple(touched),
         edited=tuple(edited),
         deleted=tuple(deleted),
-        residents=frozenset(id for ids in residents.values() for id in ids),
         neighbours=frozenset(id for path in touched for id in residents[path]),
         shared_data=any(not holds_tests(path, old[path]) for path in touched),
     )

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from orchestrator.core.evidence import NO_RED_KINDS, Evidence, compare, passing, shortfalls, some, stem
+from orchestrator.core.evidence import NO_RED_KINDS, Evidence, compare, passing, shortfalls, some
 from orchestrator.core.work import Work
 from workers.proof.baseline import baseline, remember
 from workers.proof.changes import declared_tests, test_changes
@@ -53,12 +53,11 @@ def prove(step: Step, site: Site, work: Work) -> Green:
         suspects = compare(before, evidence.green, evidence.edited, declared).failing
         if 0 < len(suspects) <= FLAKY_AT_MOST and all(id in before and id not in evidence.edited for id in suspects):
             run, evidence = _run_again(workspace, tree, host, evidence, suspects)
-        checks = failed_checks(workspace, site.settings.tests.checks)
+        checks = failed_checks(workspace)
         if rewritten := _newly_rewritten(workspace, run):
             evidence = evidence.but(breaches=(f"Running the code rewrote test files: {some(rewritten)}.",))
-        removed = tuple(id for id in declared if len(evidence.green.get(id, ())) < len(before[id]))
-        evidence = evidence.but(failed_checks=tuple(checks), removed=() if run.problem else removed)
-        evidence = evidence.but(same_alone=_is_same_alone(workspace, tree, evidence))
+    removed = tuple(id for id in declared if len(evidence.green.get(id, ())) < len(before[id]))
+    evidence = evidence.but(failed_checks=tuple(checks), removed=() if run.problem else removed)
     if not shortfalls(evidence):
         remember(step, tree, evidence.green)
     return Green(evidence, run, checks)
@@ -101,18 +100,6 @@ def _run_again(
     flaky = () if run.problem else (*(id for id in suspects if id not in again), *passed_before)
     canary = second.canary if first.canary == "failed" else first.canary
     return run, second.but(green=second.green | passed_before, flaky=flaky, canary=canary)
-
-
-def _is_same_alone(workspace: Workspace, tree: str, evidence: Evidence) -> bool:
-    """A red of the task's files alone stands only if it is the change, and not the other tests, that makes it green."""
-    red, green = evidence.red, evidence.green
-    if not (red and red.alone) or evidence.breaches:
-        return False
-    found = compare(evidence.baseline, green, evidence.edited, evidence.removed)
-    if found.failing or found.missing or found.newly_skipped:
-        return False
-    alone = (set_up(workspace, tree) or run_suite(workspace, red.alone)).report.outcomes
-    return alone.items() <= green.items() and {*red.seen, *map(stem, red.failing)} <= set(map(stem, alone))
 
 
 def _newly_rewritten(workspace: Workspace, run: SuiteRun) -> list[str]:

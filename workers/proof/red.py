@@ -38,7 +38,7 @@ class RedJudge:
     has_stubs: bool
 
     def judge(self, run: SuiteRun) -> Red:
-        """A run of the tests in `baseline`, with the tests patch alone. The result may hold no failure."""
+        """A run of the whole suite with the tests patch alone. The result may hold no failure."""
         if undeclared := [id for id in self.changes.deleted if id not in self.declared]:
             raise Rejected(_undeclared(undeclared))
         if run.problem:

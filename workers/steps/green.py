@@ -3,17 +3,16 @@
 import hashlib
 
 from orchestrator.core.endings import Verdict
-from orchestrator.core.evidence import Evidence, compare, shortfalls, was_red
+from orchestrator.core.evidence import compare, shortfalls, was_red
 from orchestrator.core.text import one_line
-from orchestrator.core.work import Work
 from workers.proof.account import explain, proof
 from workers.proof.bite import bite
 from workers.proof.changes import test_changes
 from workers.proof.green import Green, prove, set_up
 from workers.proof.red import Rejected
 from workers.proof.settle import settle
-from workers.proof.without import see_red
 from workers.step import Step, verdict
+from workers.steps.red import see_red
 from workers.workspace.suite import with_services
 from workers.workspace.testfiles import is_source
 
@@ -23,18 +22,14 @@ def perform(step: Step) -> Verdict:
     work = work.but(recorded=_record(step) if work.record and site.settings.tests.record else "")
     settled = settle(step, work)
     reformatted, work = settled.work.tests != work.tests, settled.work
-    try:
+    if reformatted and work.red:
         # The red was of other bytes. The stubs were written for the base, so they still fit.
-        work = work.but(red=see_red(step, work)) if reformatted and work.red else work
-    except Rejected as rejected:
-        return _sent_back(work, f"The pre-commit hook changed the tests. {rejected}")
-    green = prove(step, site, work)
-    if _needs_a_whole_red(green.evidence):
         try:
-            work = work.but(red=see_red(step, work, whole=True))
+            work = work.but(red=see_red(step, work))
         except Rejected as rejected:
-            return _sent_back(work, f"The tests were run without the change again, in the whole suite. {rejected}")
-        green = prove(step, site, work)
+            told = f"The pre-commit hook changed the tests. {rejected}"
+            return verdict("tests-fail", one_line(told), rejection=told, feedback=[*work.feedback, told], evidence="")
+    green = prove(step, site, work)
     checks = green.checks | settled.refusals
     green = Green(green.evidence.but(failed_checks=tuple(checks)), green.run, checks)
     evidence, objections = green.evidence, shortfalls(green.evidence)
@@ -63,17 +58,6 @@ def perform(step: Step) -> Verdict:
     messages = sorted((id, failure.message) for id, failure in green.run.report.failures.items())
     failures = [*work.failures, hashlib.sha256(repr((objections, messages, green.checks)).encode()).hexdigest()[:16]]
     return verdict("error", note, feedback=[*work.feedback, told], failures=failures, **kept)
-
-
-def _needs_a_whole_red(evidence: Evidence) -> bool:
-    """While a test fails, the code has to change in any case."""
-    if not (evidence.red and evidence.red.alone) or evidence.same_alone or evidence.breaches:
-        return False
-    return not compare(evidence.baseline, evidence.green, evidence.edited, evidence.removed).failing
-
-
-def _sent_back(work: Work, told: str) -> Verdict:
-    return verdict("tests-fail", one_line(told), rejection=told, feedback=[*work.feedback, told], evidence="")
 
 
 def _feedback(step: Step, green: Green) -> str:
