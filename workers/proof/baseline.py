@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from orchestrator.core.errors import InputError
 from orchestrator.core.evidence import Outcomes, passing
-from orchestrator.core.settings import FILE, Settings
+from orchestrator.core.settings import FILE
 from orchestrator.core.text import one_line
 from orchestrator.store import baselines
 from orchestrator.store.attempt import patiently
@@ -29,8 +29,9 @@ _TEST_FILE = re.compile(r"(^|/)(test_[^/]*|tests?\.\w+)$|[._](test|spec)\.|Test\
 
 
 def baseline(step: Step, site: Site, afresh: bool = False, passed: Collection[str] = ()) -> Outcomes:
-    """Raises InputError for a base on which nothing could be proven. `passed` are checks known to pass there."""
-    outcomes = None if afresh else _load(step, _key(step, site.base, step.context.settings))
+    """Raises InputError for a base on which nothing could be proven. The checks in `passed` have just passed there."""
+    key = _key(step, site.base)
+    outcomes = None if afresh else patiently(lambda: baselines.load(step.attempt.store, key))
     if outcomes is None:
         outcomes = _measure(site, passed)
         remember(step, site.base, outcomes)
@@ -38,30 +39,14 @@ def baseline(step: Step, site: Site, afresh: bool = False, passed: Collection[st
 
 
 def remember(step: Step, tree: str, outcomes: Outcomes) -> None:
-    """A green run is the next task's baseline, which saves running the suite again. Its checks have passed too."""
-    settings = step.context.settings
+    """A green run is the next task's baseline, which saves running the suite again."""
     with suppress(*OUTAGES):
-        baselines.save(step.attempt.store, _key(step, tree, settings), outcomes)
-        if checks := settings.tests.checks:
-            baselines.save(step.attempt.store, _checks_key(step, tree), dict.fromkeys(checks, ("passed",)))
+        baselines.save(step.attempt.store, _key(step, tree), outcomes)
 
 
-def passed_checks(step: Step, tree: str) -> Collection[str]:
-    return _load(step, _checks_key(step, tree)) or ()
-
-
-def _load(step: Step, key: str) -> Outcomes | None:
-    return patiently(lambda: baselines.load(step.attempt.store, key))
-
-
-def _key(step: Step, tree: str, settings: Settings) -> str:
-    return digest(f"{step.clone.url} {step.digest(tree)} {settings.tests!r} {settings.sandbox!r}".encode())
-
-
-def _checks_key(step: Step, tree: str) -> str:
-    """The same before and after the optional checks have been chosen."""
+def _key(step: Step, tree: str) -> str:
     settings = step.context.settings
-    return "checks-" + _key(step, tree, settings.but(tests=settings.tests.but(checks=(), optional_checks=())))
+    return digest(f"{step.clone.url} {step.digest(tree)} {settings.tests!r} {settings.sandbox!r}".encode())
 
 
 def set_up_base(workspace: Workspace) -> None:
@@ -85,19 +70,20 @@ def _measure(site: Site, passed: Collection[str]) -> Outcomes:
             raise InputError(" ".join(filter(None, [run.problem, _cure(run), _last_words(run.output)])))
         _refuse_a_broken_suite(run.report)
         if canary != "failed" and (surer := find_host(site, site.base, passing(run.report.outcomes))):
-            canary = canary if surer == host else run_with_canary(workspace, surer, [surer])[1]
+            canary = canary if surer == host else run_with_canary(workspace, surer)[1]
             if canary in ("passed", "missing"):
                 raise InputError(
                     f"A failing test that was added to {surer} was not reported as failing, so no report could be "
                     f'trusted. Set [tests] canary in {FILE} to a test that your runner would run, or to "" for none.'
                 )
-        # Checks run after the tests, and may stumble over what those leave behind.
-        spared = passed if passed and workspace.is_pristine() else ()
-        untried = [check for check in site.settings.tests.checks if check not in spared]
-        for check, output in failed_checks(workspace, untried).items():
-            raise InputError(
-                f"The check `{check}` fails before any change, so no task could land. {_last_words(output)}"
-            )
+        for check in site.settings.tests.checks:
+            # A check may stumble over what the tests and the checks before it leave behind.
+            if check in passed and workspace.is_pristine():
+                continue
+            if failed := failed_checks(workspace, [check]):
+                raise InputError(
+                    f"The check `{check}` fails before any change, so no task could land. {_last_words(failed[check])}"
+                )
     return run.report.outcomes
 
 

@@ -6,12 +6,12 @@ from workers.workspace.report import plain
 from workers.workspace.workspace import Workspace
 
 
-def failed_checks(workspace: Workspace, checks: Sequence[str]) -> dict[str, str]:
+def failed_checks(workspace: Workspace, checks: Sequence[str] | None = None) -> dict[str, str]:
     """The output of each check that fails. One that rewrites a file fails too: what lands would not pass it."""
-    failed = {}
-    for check in checks:
+    failed, tests = {}, workspace.site.settings.tests
+    for check in tests.checks if checks is None else checks:
         before = workspace.modified()
-        finished = workspace.run(check, workspace.site.settings.tests.timeout)
+        finished = workspace.run(check, tests.timeout)
         if finished.status or finished.ended:
             failed[check] = plain(finished.output, 4000)
         elif rewritten := sorted(workspace.modified() - before):

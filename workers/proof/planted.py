@@ -1,4 +1,4 @@
-"""A run of the suite with a canary in it."""
+"""A run of the whole suite with a canary in it."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,12 +10,12 @@ from workers.workspace.testfiles import holds_tests, is_source, tests_in
 from workers.workspace.workspace import Site, Workspace
 
 
-def run_with_canary(workspace: Workspace, host: str | None, only: Sequence[str] = ()) -> tuple[SuiteRun, CanaryFate]:
+def run_with_canary(workspace: Workspace, host: str | None) -> tuple[SuiteRun, CanaryFate]:
     text = (workspace.root / host).read_text(errors="replace") if host else ""
     if not host or not (canary := hatch(host, text, workspace.site.settings.tests.canary)):
-        return run_suite(workspace, only), "off"
+        return run_suite(workspace), "off"
     with workspace.replaced(host, canary.planted_in(host, (workspace.root / host).read_bytes())):
-        run = run_suite(workspace, only)
+        run = run_suite(workspace)
     return replace(run, report=canary.removed_from(run.report)), canary.judge(run.report.outcomes)
 
 
