@@ -5,6 +5,7 @@ import re
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 
 from orchestrator.core.evidence import Evidence, compare
 from workers.workspace.clone import Clone
@@ -33,18 +34,27 @@ def bite(site: Site, without: str, tree: str, own: tuple[str, ...], evidence: Ev
     deadline = time.monotonic() + site.settings.tests.bite_seconds
     noticed: dict[Hunk, bool] = {}
     with site.workspace() as workspace, suppress(TimeoutError):
+        stand_alone = cache(lambda: not _notices(evidence, _run_until(deadline, workspace, tree, own), own))
         # The task's own tests settle most hunks, and quickly, so the whole suite gets only the time that is left.
         for only in dict.fromkeys((own, ())):
             for hunk in [hunk for hunk in hunks if hunk not in noticed]:
                 run = _run_until(deadline, workspace, site.clone.edit(tree, {hunk.path: hunk.undone}), only)
-                found = compare(evidence.green, run.report.outcomes)
-                if run.problem or found.failing or found.newly_skipped or (found.missing and not only):
+                seen = _notices(evidence, run, only)
+                # A runner may run the whole suite, whatever it was asked for.
+                if not only or run.report.outcomes.keys() == evidence.green.keys():
+                    noticed[hunk] = seen
+                # A test that needs another to have run first would seem to notice every hunk.
+                elif seen and not stand_alone():
+                    break
+                elif seen:
                     noticed[hunk] = True
-                # With none missing, the runner has run the whole suite, whatever it was asked for.
-                elif not found.missing:
-                    noticed[hunk] = False
     unnoticed = tuple(hunk.name for hunk in hunks if noticed.get(hunk) is False)
     return evidence.but(unnoticed=unnoticed, untried_hunks=len(hunks) - len(noticed))
+
+
+def _notices(evidence: Evidence, run: SuiteRun, only: tuple[str, ...]) -> bool:
+    found = compare(evidence.green, run.report.outcomes)
+    return bool(run.problem or found.failing or found.newly_skipped or (found.missing and not only))
 
 
 def _run_until(deadline: float, workspace: Workspace, tree: str, only: tuple[str, ...]) -> SuiteRun:
