@@ -60,21 +60,23 @@ class Clone:
                 raise
 
     def _create(self) -> None:
-        """The objects of a repository on this machine are copied as they are, as a fetch would pack them all anew."""
-        copy = self.folder / "copy.git"
+        """The objects of a repository on this machine are copied as they are, as a fetch would pack them all anew.
+
+        Nothing else is taken. With no ref to vouch for them, the fetch looks for each object that it needs, and gets
+        any that the repository borrows from another or was moving at the time."""
+        copy, objects = self.folder / "copy.git", self.git.directory / "objects"
+        self.git("init", "--bare", "--template=", "--quiet")
+        if not self.url.startswith("/"):
+            return
+        copying = ("clone", "--bare", "--template=", "--quiet", "--no-hardlinks", "--reject-shallow")
         try:
             remove(copy)
-            if self.url.startswith("/"):
-                copying = ("clone", "--bare", "--template=", "--quiet", "--no-hardlinks", "--reject-shallow")
-                copied = Git(copy, as_user=True).attempt(*copying, "--", self.url, str(copy))
-                # One that borrows objects from elsewhere would lose them when they are moved.
-                if copied.returncode == 0 and not (copy / "objects/info/alternates").exists():
-                    remove(self.git.directory)
-                    copy.rename(self.git.directory)
-                    return
+            if Git(copy, as_user=True).attempt(*copying, "--", self.url, str(copy)).returncode == 0:
+                remove(copy / "objects/info")
+                remove(objects)
+                (copy / "objects").rename(objects)
         finally:
             remove(copy)
-        self.git("init", "--bare", "--template=", "--quiet")
 
     def keep(self, commit: str) -> None:
         """Notes a commit that was made here, so that it is not fetched."""
