@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from workers.workspace.narrowing import can_narrow, narrowed
+from workers.workspace.narrowing import narrowed
 
 
 @pytest.mark.parametrize(
@@ -16,7 +16,6 @@ from workers.workspace.narrowing import can_narrow, narrowed
 )
 def test_vitest_and_jest_are_told_their_files(command, expected):
     assert narrowed(command, ["[id].test.ts"], Path("/w")) == (expected or command, [])
-    assert can_narrow(command, ["[id].test.ts"]) == bool(expected)
 
 
 def test_pytest_deselects_other_files_only_if_the_command_names_a_path(tmp_path):

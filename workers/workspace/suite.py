@@ -40,10 +40,11 @@ def run_suite(workspace: Workspace, only: Sequence[str] = (), timeout: float | N
             return _without_report("The build command", built, "failed", timeout)
     remove(workspace.slot.out)
     report = workspace.slot.out / "report.xml"
-    command, chosen = narrowed(to_the_end(tests.command), only, workspace.root.resolve())
+    own_options = tests.env.get("PYTEST_ADDOPTS", "")
+    command, chosen = narrowed(to_the_end(tests.command), only, workspace.root.resolve(), own_options)
     command = re.sub(r"""(["']?)\{report}\1""", lambda _: shlex.quote(str(report)), command)
     options = shlex.join([*_PYTEST_OPTIONS, *chosen])
-    env = {"PYTEST_ADDOPTS": f"{tests.env.get('PYTEST_ADDOPTS', '')} {options}"}
+    env = {"PYTEST_ADDOPTS": f"{own_options} {options}"}
     # The code under test runs before some tests are loaded, and could rewrite them and put them back.
     paths = list(filter(workspace.site.guard.is_test, workspace.files))
     watched = {path: signature(workspace.root / path) for path in paths if is_source(path)}
