@@ -32,7 +32,7 @@ def perform(step: Step) -> Verdict:
         if whole_files or work.filter in id or names(work.filter, id) or id in unloadable
     }
     found = compare({id: before[id] for id in outcomes.keys() & before.keys()}, outcomes, changes.edited)
-    for_coder = step.definition.action != "write-tests"
+    hidden = site.guard.is_test if step.hides_tests() else None
     parts = [
         f"{found.passed} passed, {len(found.failing)} failed." if outcomes else "No test was found.",
         f"Newly skipped, which is not green: {some(found.newly_skipped)}." if found.newly_skipped else "",
@@ -40,8 +40,6 @@ def perform(step: Step) -> Verdict:
         "Snapshots are recorded again when you finish, so an old one may fail here."
         if work.record and found.failing
         else "",
-        explain(
-            {id: run.report.failures[id] for id in found.failing}, work.cases, site.guard.is_test if for_coder else None
-        ),
+        explain({id: run.report.failures[id] for id in found.failing}, work.cases, hidden),
     ]
     return verdict("success", "\n\n".join(filter(None, parts)))
