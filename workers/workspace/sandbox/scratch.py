@@ -2,13 +2,14 @@
 
 import fcntl
 import os
-import shutil
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+from workers.workspace.files import remove
 
 PREFIX = "greenloop-box-"
 # A folder is made a moment before it is locked.
@@ -41,17 +42,19 @@ def fresh_scratch(home_files: Mapping[str, str]) -> Iterator[Scratch]:
                 file.write_text(text, encoding="utf-8")
             yield scratch
         finally:
-            _remove(scratch.root)
+            # What cannot be removed is no reason to lose the run's result.
+            with suppress(OSError, RecursionError):
+                remove(scratch.root)
 
 
 def remove_abandoned() -> None:
     """Remove the folders that killed workers left behind."""
     for folder in Path(tempfile.gettempdir()).glob(f"{PREFIX}*"):
-        with suppress(OSError):
+        with suppress(OSError, RecursionError):
             status = folder.lstat()
             if status.st_uid == os.getuid() and time.time() - status.st_mtime > ABANDONED_AFTER:
                 with _locked(folder):
-                    _remove(folder)
+                    remove(folder)
 
 
 @contextmanager
@@ -62,17 +65,3 @@ def _locked(folder: Path) -> Iterator[None]:
         yield
     finally:
         os.close(descriptor)
-
-
-def _remove(root: Path) -> None:
-    with suppress(OSError, RecursionError):
-        shutil.rmtree(root, ignore_errors=True)
-        if not root.exists():
-            return
-        # Go, for one, leaves folders that their owner may not write to.
-        root.chmod(0o700)
-        for parent, names, _ in os.walk(root):
-            for folder in (Path(parent, name) for name in names):
-                if not folder.is_symlink():
-                    folder.chmod(0o700)
-        shutil.rmtree(root, ignore_errors=True)
