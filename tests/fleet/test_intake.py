@@ -207,6 +207,16 @@ def test_a_job_with_no_key_starts_once_though_readers_die_or_race(own_fleet):
     assert (store.redis.xlen("greenloop:intake"), store.redis.xlen("greenloop:rejected")) == (0, 1)
 
 
+def test_jobs_that_share_a_key_and_a_batch_start_one_session(own_fleet):
+    store = connect(own_fleet.url)
+    for n, key in enumerate("abab"):
+        xadd(own_fleet.redis, echo(key=key, input={"n": n}))
+    admit(store, intake.read(store, 1))
+    started = sessions.load_many(store, [each["id"] for each in sessions.summaries(store)])
+    assert sorted(session.spec.input["n"] for session in started.values()) == [0, 1]
+    assert (store.redis.xlen("greenloop:intake"), store.redis.xlen("greenloop:rejected")) == (0, 0)
+
+
 def test_the_documented_redis_user_can_submit_and_hear_back_and_no_more(fleet):
     rule = re.search(r"^ACL SETUSER .*", (ROOT / "docs/jobs.md").read_text(), re.M)[0]
     fleet.redis.execute_command(*rule.split())
