@@ -6,10 +6,9 @@ import textwrap
 from orchestrator.cli.asking import wording
 from orchestrator.cli.output import COLOURS, say, warn
 from orchestrator.core.autonomy import AutonomyLevel
-from orchestrator.core.evidence import some
 from orchestrator.core.jobs import DEFAULT_LIST, is_url
 from orchestrator.core.session import Session
-from orchestrator.core.text import duration, one_line
+from orchestrator.core.text import duration, one_line, some
 from orchestrator.service.report import ALL_DONE, RunReport, TaskReport
 
 

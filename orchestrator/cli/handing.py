@@ -10,8 +10,7 @@ from orchestrator.cli.output import say, warn
 from orchestrator.client import Client
 from orchestrator.core.errors import Refused
 from orchestrator.core.events import TakenOver
-from orchestrator.core.evidence import some
-from orchestrator.core.text import clip, one_line
+from orchestrator.core.text import clip, one_line, some
 from orchestrator.core.work import Work
 from orchestrator.service.takeover import Takeover
 from orchestrator.service.watch import describe

@@ -4,7 +4,7 @@ from typing import Any
 
 from orchestrator.cli.output import say, warn
 from orchestrator.core.errors import InputError
-from orchestrator.core.evidence import some
+from orchestrator.core.text import some
 from orchestrator.service.applying import apply, unproven
 from orchestrator.service.checkout import Checkout
 from orchestrator.service.report import RunReport

@@ -7,6 +7,7 @@ from itertools import chain
 from typing import Literal
 
 from orchestrator.core.frozen import Frozen
+from orchestrator.core.text import some
 
 Outcome = Literal["passed", "failed", "error", "skipped"]
 Outcomes = dict[str, tuple[Outcome, ...]]
@@ -172,11 +173,6 @@ def passing(outcomes: Outcomes) -> list[str]:
 def stem(id: str) -> str:
     """A test's id less its parameters, which may depend on the code."""
     return id.partition("[")[0]
-
-
-def some(items: Iterable[str], most: int = 8) -> str:
-    listed = list(items)
-    return ", ".join(listed[:most]) + (f" and {len(listed) - most} more" if len(listed) > most else "")
 
 
 def _against_red(evidence: Evidence, found: Comparison) -> list[str]:

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from orchestrator.core import tasklist
 from orchestrator.core.errors import InputError
-from orchestrator.core.evidence import some
 from orchestrator.core.jobs import DEFAULT_LIST, branch_for
 from orchestrator.core.tasklist import Mark
+from orchestrator.core.text import some
 from orchestrator.service.checkout import Checkout, read_text
 
 Entry = tuple[str, str]

@@ -4,8 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from orchestrator.core.evidence import some
-from orchestrator.core.text import clip, one_line, plural, tame
+from orchestrator.core.text import clip, one_line, plural, some, tame
 from orchestrator.service.account import why, work_of
 from orchestrator.service.report import RunReport, TaskReport
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable, Mapping
 
-from orchestrator.core.evidence import Evidence, compare, shortfalls, some, stem, truly_red
-from orchestrator.core.text import clip, plural
+from orchestrator.core.evidence import Evidence, compare, shortfalls, stem, truly_red
+from orchestrator.core.text import clip, plural, some
 from orchestrator.core.work import Work
 from workers.workspace.report import Failure
 from workers.workspace.testfiles import names

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from orchestrator.core.evidence import NO_RED_KINDS, Evidence, compare, passing, shortfalls, some
+from orchestrator.core.evidence import NO_RED_KINDS, Evidence, compare, passing, shortfalls
+from orchestrator.core.text import some
 from orchestrator.core.work import Work
 from workers.proof.baseline import baseline, remember
 from workers.proof.changes import declared_tests, test_changes

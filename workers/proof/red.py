@@ -4,7 +4,8 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
-from orchestrator.core.evidence import Comparison, Outcomes, Red, compare, some, stem, truly_red
+from orchestrator.core.evidence import Comparison, Outcomes, Red, compare, stem, truly_red
+from orchestrator.core.text import some
 from workers.proof.account import explain
 from workers.proof.changes import TestChanges
 from workers.workspace.report import Failure, is_whole_file

@@ -1,9 +1,9 @@
 """Sets the project up and runs its tests on the base, before anything is spent."""
 
 from orchestrator.core.endings import Verdict
-from orchestrator.core.evidence import compare, some
+from orchestrator.core.evidence import compare
 from orchestrator.core.session import Context
-from orchestrator.core.text import plural
+from orchestrator.core.text import plural, some
 from workers.proof.baseline import baseline, set_up_base
 from workers.proof.checks import failed_checks
 from workers.proof.settle import try_hooks

@@ -1,7 +1,8 @@
 """An agent's `run_tests`: the task's own tests, or those that it names. It makes no evidence."""
 
 from orchestrator.core.endings import Verdict
-from orchestrator.core.evidence import compare, some
+from orchestrator.core.evidence import compare
+from orchestrator.core.text import some
 from workers.proof.account import explain
 from workers.proof.baseline import baseline
 from workers.proof.changes import test_changes

@@ -1,7 +1,8 @@
 """The owner of a fix stands in for its reviewer. The evidence is judged as ever."""
 
 from orchestrator.core.endings import Verdict
-from orchestrator.core.evidence import Evidence, Review, consents, some
+from orchestrator.core.evidence import Evidence, Review, consents
+from orchestrator.core.text import some
 from workers.step import Step, verdict
 
 

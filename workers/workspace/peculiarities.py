@@ -4,8 +4,8 @@ import posixpath
 import re
 
 from orchestrator.core.errors import InputError
-from orchestrator.core.evidence import some
 from orchestrator.core.settings import FILE, Settings
+from orchestrator.core.text import some
 from workers.workspace.clone import SUBMODULE, Clone
 from workers.workspace.slot import literally
 
