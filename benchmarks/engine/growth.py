@@ -39,10 +39,14 @@ def figures() -> Iterator[Figure]:
         for at in range(0, FINISHED, WAVE):
             client.submit_many({"workflow": workflow, "input": {"name": name}} for name in names[at : at + WAVE])
             until(lambda: not redis.exists(keys.SUMMARIES) and not redis.xlen(keys.RESULTS), timeout=120)
-            used.append(redis.info("memory")["used_memory_dataset"] / 1e6)
+            used.append((redis.info("memory")["used_memory_dataset"], redis.memory_usage(keys.FEED, samples=0)))
         hand_offs(folder / "record", names, 1)
-    yield Figure(f"Redis's data once {WAVE:,} finished sessions have expired", used[0], "MB")
-    yield Figure(f"Redis's data once {FINISHED:,} have", used[-1], "MB", under=round(1.1 * used[0], 1))
+    for count, (whole, feed) in ((WAVE, used[0]), (FINISHED, used[-1])):
+        yield Figure(f"Redis's data once {count:,} finished sessions have expired", whole / 1e6, "MB")
+        yield Figure("Of that, the feed, which holds a fixed number of entries", feed / 1e6, "MB")
+    first, *_, last = (whole - feed for whole, feed in used)
+    # The least that a session could leave behind, its id in a set, is over 10 bytes.
+    yield Figure("Growth of the rest, for each session", (last - first) / (FINISHED - WAVE), "bytes", under=5)
 
 
 @contextmanager

@@ -9,7 +9,8 @@ from orchestrator.core.events import Event
 from orchestrator.store import keys
 from orchestrator.store.connection import Line, Store
 
-BATCH = 200
+BATCH = 50
+"""Enough to share a round trip and an fsync, and few enough that workers do not wait for the rest."""
 SET_ASIDE_KEPT = 1000
 
 
