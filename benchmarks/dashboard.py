@@ -72,12 +72,15 @@ def streams(folder: Path, model: ScriptedModel) -> Iterator[Figure]:
 
         seconds()
         ratios, shares = [], []
-        for _ in range(3):
-            alone = seconds()
+        alone = [seconds()]
+        for _ in range(9):
             with Server(fleet.env, folder) as server, _open_streams(server, 100):
                 before = cpu_seconds(server.process), cpu_seconds(*engine)
-                ratios.append(alone / seconds())
+                served = seconds()
                 shares.append((cpu_seconds(server.process) - before[0]) / (cpu_seconds(*engine) - before[1]))
+            # The machine's speed drifts by more than the effect, so each is set against both of its neighbours.
+            alone.append(seconds())
+            ratios.append(statistics.mean(alone[-2:]) / served)
     yield Figure(
         "Throughput lost to `serve` with 100 event streams", 100 - 100 * statistics.median(ratios), "%", under=10
     )

@@ -1,18 +1,23 @@
 """Celery's threads pool, whose threads fetch their own tasks."""
 
 import threading
+import time
 from collections import deque
 from collections.abc import Callable
 from typing import Any
 
 from celery.concurrency.base import BasePool, apply_target
 
+PATIENCE_SECONDS = 0.005
+"""As long as a task that computes keeps the interpreter from other threads anyway."""
+
 
 class Threads(BasePool):
     """A thread with nothing to do fetches, and runs the first task itself, so that no step waits for a thread to wake.
 
-    It wakes another to see to what it leaves, unless one is on its way already. So a slow task never holds up
-    another, while quick ones share a thread and do not fight over the interpreter.
+    It wakes another for the tasks that it leaves, unless one is on its way already, and another takes over the fetching
+    if it is not soon back. So a slow task does not hold up others, while quick ones share a thread and do not fight
+    over the interpreter.
     """
 
     signal_safe = False
@@ -22,12 +27,12 @@ class Threads(BasePool):
         self._tasks: deque[tuple[Any, ...]] = deque()
         self._asleep: list[threading.Lock] = []
         self._lock, self._waking, self._fetching = threading.Lock(), False, False
+        self._unattended = threading.Event()
 
     def feed_from(self, fetch: Callable[[], None]) -> None:
         """`fetch` waits for tasks and gives them to Celery, which applies them here."""
         self._fetch = fetch
-        with self._lock:
-            self._wake_one()
+        threading.Thread(target=self._watch, daemon=True).start()
 
     def on_apply(
         self,
@@ -39,6 +44,15 @@ class Threads(BasePool):
         **_: Any,
     ) -> None:
         self._tasks.append((target, args, kwargs, callback, accept_callback))
+
+    def _watch(self) -> None:
+        while True:
+            with self._lock:
+                if not self._fetching:
+                    self._wake_one()
+            self._unattended.wait()
+            self._unattended.clear()
+            time.sleep(PATIENCE_SECONDS)
 
     def _wake_one(self) -> None:
         if self._waking:
@@ -66,8 +80,10 @@ class Threads(BasePool):
                     self._fetching = True
                 elif woken:
                     self._asleep.append(bell)
-                elif self._tasks or not self._fetching:
+                elif self._tasks:
                     self._wake_one()
+                elif not self._unattended.is_set():
+                    self._unattended.set()
             if task:
                 apply_target(*task)
             elif fetches:

@@ -89,6 +89,19 @@ def test_a_result_that_cannot_be_stored_is_a_fault_and_no_lost_worker(rig, runne
     assert "surrogates not allowed" in endings(rig, dispatches)[0][0].reason
 
 
+def test_the_pool_fetches_on_while_every_task_that_it_has_is_slow():
+    together, met, fetched = threading.Barrier(3), [], iter(range(3))
+
+    def fetch():
+        if next(fetched, None) is None:
+            threading.Event().wait()
+        pool.on_apply(together.wait, (), {}, met.append)
+
+    pool = Threads(3)
+    pool.feed_from(fetch)
+    until(lambda: sorted(met) == [0, 1, 2], timeout=10)
+
+
 def test_the_pool_goes_on_after_the_machine_has_refused_it_a_thread(monkeypatch):
     def refuse(_):
         raise RuntimeError("can't start new thread")
