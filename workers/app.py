@@ -87,8 +87,8 @@ class Worker:
         """Takes no more than there are free slots, so a busy worker holds nothing that an idle one could run."""
         try:
             for attempt in self._runner.claim(self._capacity.offer(self._agents)):
-                self._capacity.take(attempt.agent)
                 transport.deliver(self._celery.consumer, attempt)
+                self._capacity.take(attempt.agent)
         except Exception:
             log.exception("The worker could not take steps, and tries again")
             time.sleep(1)

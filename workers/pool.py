@@ -50,7 +50,8 @@ class Threads(BasePool):
             with self._lock:
                 if not self._fetching:
                     self._wake_one()
-            self._unattended.wait()
+            # Not for ever, as the machine may have refused the thread.
+            self._unattended.wait(1)
             self._unattended.clear()
             time.sleep(PATIENCE_SECONDS)
 
@@ -64,7 +65,7 @@ class Threads(BasePool):
             try:
                 threading.Thread(target=self._work, daemon=True).start()
             except RuntimeError:
-                # The machine has no thread to give. The next task to end takes up those that wait.
+                # The machine has no thread to give. The next task to end, or `_watch`, takes up those that wait.
                 self._waking = False
 
     def _work(self) -> None:

@@ -102,6 +102,19 @@ def test_the_pool_fetches_on_while_every_task_that_it_has_is_slow():
     until(lambda: sorted(met) == [0, 1, 2], timeout=10)
 
 
+def test_the_pool_begins_to_fetch_though_the_machine_refused_it_the_first_thread(monkeypatch):
+    def start(thread):
+        started.append(thread)
+        if len(started) == 2:
+            raise RuntimeError("can't start new thread")
+        really_start(thread)
+
+    started, really_start, fetching = [], threading.Thread.start, threading.Event()
+    monkeypatch.setattr(threading.Thread, "start", start)
+    Threads(1).feed_from(lambda: fetching.set() or threading.Event().wait())
+    assert fetching.wait(10)
+
+
 def test_the_pool_goes_on_after_the_machine_has_refused_it_a_thread(monkeypatch):
     def refuse(_):
         raise RuntimeError("can't start new thread")
