@@ -68,10 +68,9 @@ def usage(store: Store, session: str) -> dict[str, Any]:
 
 
 def usages(store: Store, sessions: Iterable[str]) -> dict[str, dict[str, Any]]:
-    ids, pipeline = list(sessions), store.redis.pipeline(transaction=False)
-    for id in ids:
-        pipeline.hmget(keys.ledger(id), *TOKEN_KINDS, "paid", "charged")
-    return dict(zip(ids, map(_usage, pipeline.execute()), strict=True))
+    ids = list(sessions)
+    stored = store.ask(*(("HMGET", keys.ledger(id), *TOKEN_KINDS, "paid", "charged") for id in ids))
+    return dict(zip(ids, map(_usage, stored), strict=True))
 
 
 def _usage(stored: list[bytes | None]) -> dict[str, Any]:

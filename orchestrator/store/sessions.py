@@ -63,10 +63,7 @@ def journal(store: Store, id: str, start: int = 0, last: int = -1) -> list[dict[
 
 
 def journal_lengths(store: Store, ids: Collection[str]) -> dict[str, int]:
-    pipeline = store.redis.pipeline(transaction=False)
-    for id in ids:
-        pipeline.llen(keys.journal(id))
-    return dict(zip(ids, pipeline.execute(), strict=True))
+    return dict(zip(ids, store.ask(*(("LLEN", keys.journal(id)) for id in ids)), strict=True))
 
 
 def has_journal(store: Store, id: str, visit: int) -> bool:
