@@ -26,6 +26,13 @@ class Policy:
     """Put before the machine's PATH."""
     network: bool = False
     """Opens the network, and passes the machine's proxy, certificate and package-index settings."""
+    indexes_only: bool = False
+    """With `network`, the command reaches package indexes only, through greenloop's proxy."""
+    known_hosts: Path | None = None
+    """A file outside the sandbox's reach that lists the hosts which a repository's set-up needs.
+
+    A command with the whole network creates it, and adds the hosts that it reached. One with `indexes_only` reads it.
+    """
     home_files: Mapping[str, str] = field(default_factory=dict)
     """The text of files to put in its home folder, by relative path."""
     timeout: float = 600
