@@ -16,6 +16,7 @@ INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md")
 
 Count = Annotated[int, Field(gt=0, strict=True)]
 Amount = Annotated[float, Field(ge=0, strict=True, allow_inf_nan=False)]
+Rate = Annotated[Amount, Field(le=100_000)]
 
 
 class TestSettings(Frozen):
@@ -83,6 +84,15 @@ class Budget(Frozen):
     task_usd: Amount | None = None
 
 
+class Price(Frozen):
+    """What a model costs, in dollars for a million tokens."""
+
+    input: Rate
+    output: Rate
+    cache_read: Rate | None = None
+    cache_write: Rate | None = None
+
+
 class AgentSettings(Frozen):
     model: str = ""
     max_turns: Count = 60
@@ -143,6 +153,7 @@ class Settings(Frozen):
     sandbox: SandboxSettings = SandboxSettings()
     git: GitSettings = GitSettings()
     budget: Budget = Budget()
+    prices: dict[str, Price] = {}
     limits: dict[str, Annotated[int, Field(ge=0, le=1000, strict=True)]] = {}
     agents: dict[str, AgentSettings] = {}
 
