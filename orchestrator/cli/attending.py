@@ -41,8 +41,9 @@ def attend(
     if detach:
         with Client(modules=modules) as client:
             run = client.detach(errand)
-        emit({"session": run.id, "branch": run.spec.branch}) if json else say(run.id)
-        for notice in run.notices:
+        warned = {"warnings": errand.warnings} if errand.warnings else {}
+        emit({"session": run.id, "branch": run.spec.branch} | warned) if json else say(run.id)
+        for notice in (*errand.warnings, *run.notices):
             warn(notice, "yellow")
         goes_on = (
             f"The run goes on without this command, onto {run.spec.branch}. Follow it with: greenloop status {run.id}"
@@ -51,13 +52,13 @@ def attend(
         return 0
     interrupt_once()
     with Client(modules=modules) as client:
-        id, interrupted = None, False
+        id, interrupted, edits = None, False, Edits(read_errand, errand)
         try:
             with client.running(errand) as watcher, Progress(client, watcher, errand) as progress:
                 id = watcher.root.id
                 if errand.once and watcher.root.end == "done":
                     warn(_built_already(watcher.root))
-                _follow(client, watcher, progress, Edits(read_errand, errand))
+                _follow(client, watcher, progress, edits)
         except KeyboardInterrupt:
             interrupted = True
         report = client.report(id) if id else None
@@ -67,7 +68,8 @@ def attend(
             emit(report.document() if report else {"error": "Interrupted."})
         return INTERRUPTED
     tip = report.run.data.get("tip")
-    closing.tell(report, json, taken=apply or bool(tip and errand.checkout and errand.checkout.holds("HEAD", tip)))
+    has_it = apply or bool(tip and errand.checkout and errand.checkout.holds("HEAD", tip))
+    closing.tell(report, json, has_it, edits.list_is_unread())
     address = pull_request.open_once(proposing, report) if proposing and not report.problem else None
     taken = taking.take(report, json) if taking else {}
     if json:

@@ -11,20 +11,25 @@ from orchestrator.core.session import Session
 from orchestrator.core.text import duration, one_line, some
 from orchestrator.service.report import ALL_DONE, RunReport, TaskReport
 
+SKIPPED_SHOWN = 20
 
-def tell(report: RunReport, json: bool, taken: bool = False) -> None:
+
+def tell(report: RunReport, json: bool, taken: bool = False, edited: bool = False) -> None:
+    """`edited` says that the list has changes which the run never read."""
     out = warn if json else say
     landed = [task for task in report.tasks if task.commit]
     if report.problem and not landed:
         warn(one_line(report.problem, 2000))
         return
-    for text, colour in lines(report, taken, "the same command again"):
+    for text, colour in lines(report, taken, "the same command again", edited):
         out(text, colour)
     if report.problem:
         warn(one_line(report.problem, 2000), "red")
 
 
-def lines(report: RunReport, taken: bool = False, again: str = "") -> list[tuple[str, str | None]]:
+def lines(
+    report: RunReport, taken: bool = False, again: str = "", edited: bool = False
+) -> list[tuple[str, str | None]]:
     run = report.run
     told: list[tuple[str, str | None]] = [("", None)] if report.tasks else []
     for task in report.tasks:
@@ -34,6 +39,7 @@ def lines(report: RunReport, taken: bool = False, again: str = "") -> list[tuple
     told += [(f"{'stuck':<8} {'earlier':<10}  {one_line(text, 100)}", "red") for text in report.stuck_before]
     if report.stuck_before:
         told.append((" " * 21 + "`greenloop status` gives each one's id, for `greenloop retry`.", None))
+    told += _skipped_boxes(report)
     if excused := run.data.get("excused"):
         told.append((f"\nFailing before the run, and so excused: {some(excused)}.", "yellow"))
     if report.tasks:
@@ -41,8 +47,7 @@ def lines(report: RunReport, taken: bool = False, again: str = "") -> list[tuple
         spent = f"${report.usage['usd']:.2f} and {report.tokens:,} tokens{unsure}"
         told.append((f"\n{spent}, in {duration(run.updated - run.created)}.", None))
     if report.exit_status == ALL_DONE:
-        chosen = run.board and run.board.orders.only
-        told.append(("The chosen tasks are complete." if chosen else "All tasks complete!", "green"))
+        told.append(_completion(report, edited))
     elif run.visit and run.hold and not report.problem:
         told.append((run.hold.reason, "yellow"))
     elif run.status == "cancelled":
@@ -91,6 +96,27 @@ def next_moves(session: Session, shown: bool = False) -> str:
         by_hand = f"   or   greenloop takeover {id}" if session.spec.task and session.status != "cancelled" else ""
         return ("" if shown else f"greenloop show {id}   then   ") + f"greenloop retry {id}{by_hand}"
     return ""
+
+
+def _skipped_boxes(report: RunReport) -> list[tuple[str, str | None]]:
+    shown = report.skipped[:SKIPPED_SHOWN]
+    rows = [f"{'skipped':<8} {f'line {box.line}':<10}  {one_line(box.text, 100)}" for box in shown]
+    if more := len(report.skipped) - len(shown):
+        rows.append(f"{'':<21}and {more:,} more")
+    return [(row, "yellow") for row in rows]
+
+
+def _completion(report: RunReport, edited: bool) -> tuple[str, str]:
+    """The last word on a run that has done all it was given, which may be less than the list holds."""
+    orders, count = report.run.board and report.run.board.orders, len(report.skipped)
+    if edited:
+        return "The list has changes that this run did not read. Run it again to take them.", "yellow"
+    if report.untaken or (orders and (orders.only or orders.task)):
+        return "The chosen tasks are complete.", "green"
+    if count:
+        boxes = "1 box is" if count == 1 else f"{count:,} boxes are"
+        return f"No task is left to take, but {boxes} still open. `greenloop tasks` says why.", "yellow"
+    return "All tasks complete!", "green"
 
 
 def _has_work(run: Session) -> bool:

@@ -7,6 +7,7 @@ from orchestrator.cli.output import warn
 from orchestrator.client import Client
 from orchestrator.core.errors import InputError
 from orchestrator.core.settings import FILE, INSTRUCTION_FILES
+from orchestrator.service.checkout import read_list
 from orchestrator.service.orders import Errand
 
 
@@ -27,8 +28,7 @@ class Edits:
         if stamps == self._sent or stamps != last:
             return
         self._sent = stamps
-        # Switching branches changes these files too, and is no edit.
-        if self.errand.checkout and self.errand.checkout.git("rev-parse", "--symbolic-full-name", "HEAD") != self._head:
+        if self._has_switched():
             return
         try:
             now = self._read()
@@ -38,6 +38,21 @@ class Edits:
         now = replace(now, orders=now.orders.but(base=self.errand.orders.base))
         client.update(run, self.errand, now)
         self.errand = now
+
+    def list_is_unread(self) -> bool:
+        """Whether the list has an edit that the run was not sent, as it came too late or could not be used."""
+        checkout, path = self.errand.checkout, self.errand.list_path
+        if not (checkout and path and (checkout.root / path).exists()) or self._has_switched():
+            return False
+        try:
+            return read_list(checkout.root / path, path) != self.errand.text
+        except InputError:
+            return True
+
+    def _has_switched(self) -> bool:
+        """Switching branches changes the files too, and is no edit."""
+        checkout = self.errand.checkout
+        return bool(checkout and checkout.git("rev-parse", "--symbolic-full-name", "HEAD") != self._head)
 
     def _stamps(self) -> list[tuple[int, int] | None]:
         stamps: list[tuple[int, int] | None] = []

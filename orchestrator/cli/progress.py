@@ -92,6 +92,10 @@ class Progress:
         if session.board and ending and ending.kind == "verdict":
             if step == "baseline" and not self._introduced:
                 self._introduce(note)
+            elif ending.outcome == "nothing-open" and not self._introduced:
+                self._introduced = True
+                for warning in self._errand.warnings:
+                    self._line(warning, "yellow")
             return
         self._title(session)
         if ending and ending.kind == "verdict" and session.spec.workflow.step(step).action == "write-code":

@@ -255,9 +255,10 @@ class Session(Frozen):
 
     @property
     def notices(self) -> tuple[str, ...]:
-        """What its user has set to no effect. A run knows once it has read its settings."""
+        """What its user has written to no effect: settings, and open boxes that are not read as tasks."""
         known = self.context.settings if self.context else self.board.orders.settings if self.board else None
-        return notices(known, self.overrides)
+        skipped = self.data.get("skipped_boxes") if self.board else None
+        return (*notices(known, self.overrides), *([skipped] if skipped else ()))
 
     @property
     def over(self) -> bool:

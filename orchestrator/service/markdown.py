@@ -38,6 +38,7 @@ def _opening(report: RunReport) -> Iterator[str]:
             *([f"- Branch: {_code(run.spec.branch)}"] if run.spec.branch else []),
             f"- Tasks: {tally}",
             *([f"- Not taken up: {plural(report.untaken, 'open task')} of the list"] if report.untaken else []),
+            *([f"- Still open, and not read as tasks: {len(report.skipped):,} of its boxes"] if report.skipped else []),
             f"- Cost: ${usage['usd']:.2f}{unsure}, for {plural(report.tokens, 'token')}",
         ]
     )
@@ -47,6 +48,9 @@ def _opening(report: RunReport) -> Iterator[str]:
         yield f"Why it is not done:\n\n{_block(why(run))}"
     if excused := run.data.get("excused"):
         yield f"Failing before the run, and so excused:\n\n{_block(some(excused))}"
+    if report.skipped:
+        boxes = (f"line {box.line}: {one_line(box.text, 100)}\n  {box.why}" for box in report.skipped)
+        yield "Open boxes that were skipped:\n\n" + _block("\n".join(boxes))
 
 
 def _task(task: TaskReport) -> Iterator[str]:

@@ -5,8 +5,9 @@ from typing import Any, Literal
 
 from orchestrator.core import tasklist
 from orchestrator.core.session import Session
-from orchestrator.core.tasklist import TaskList
+from orchestrator.core.tasklist import SkippedBox, TaskList
 from orchestrator.core.work import Work
+from orchestrator.service.progress import skipped_boxes
 from orchestrator.store import ledger, sessions
 from orchestrator.store.connection import Store
 
@@ -38,6 +39,12 @@ class RunReport:
     usage: dict[str, Any]
     untaken: int = 0
     """How many open tasks of the list are not among `tasks`."""
+    skipped: tuple[SkippedBox, ...] = ()
+    """The open boxes of the list that are not read as tasks."""
+
+    @property
+    def warnings(self) -> list[str]:
+        return [f"line {box.line}: {box.why}" for box in self.skipped]
 
     @property
     def problem(self) -> str | None:
@@ -74,7 +81,8 @@ class RunReport:
             }
             for task in self.tasks
         ]
-        known = {"session": self.run.id, "status": self.run.status, "branch": self.run.spec.branch}
+        known: dict[str, Any] = {"session": self.run.id, "status": self.run.status, "branch": self.run.spec.branch}
+        known |= {"warnings": self.warnings} if self.skipped else {}
         return known | {"tasks": tasks, "usage": self.usage} | ({"error": self.problem} if self.problem else {})
 
 
@@ -98,7 +106,7 @@ def report_run(store: Store, id: str) -> RunReport:
         untaken = sum(task.key not in latest for task in listed.open) - len(blocked)
         stuck = [task for task in listed.tasks if task.state == "stuck" and task.key not in latest]
         stuck_before = [task.text for task in stuck] if run.board.stuck else []
-    return RunReport(run, tasks, stuck_before, ledger.usage(store, id), untaken)
+    return RunReport(run, tasks, stuck_before, ledger.usage(store, id), untaken, skipped_boxes(store, run))
 
 
 def _was_split(session: Session) -> bool:

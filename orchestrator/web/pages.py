@@ -129,6 +129,7 @@ def _run(client: Client, run: Session, start: int | None) -> Response:
         now=client.store.now(),
         calls=calls[:CALLS],
         taken=taken,
+        skipped=progress.skipped_boxes(client.store, run),
         costs=ledger.usages(client.store, (each.id for each in taken.values())),
         **standing,
     )

@@ -2,7 +2,9 @@
 
 from orchestrator.core.endings import Verdict
 from orchestrator.core.run import is_busy
+from orchestrator.core.tasklist import TaskList
 from orchestrator.core.tasklist.pairs import held_back, partners
+from orchestrator.core.text import one_line, some
 from workers.branch import Branch
 from workers.step import Step, verdict
 
@@ -35,4 +37,14 @@ def perform(step: Step) -> Verdict:
         "stuck": sum(task.state == "stuck" for task in chosen),
     }
     marked = step.put(branch.text.encode(), "marked")
-    return verdict("success", picked=picked, tip=branch.tip, marked=marked, only_marks=branch.has_only_marks)
+    skipped, only_marks = _notice(step.spec.list_path, tasks), branch.has_only_marks
+    return verdict(
+        "success", picked=picked, tip=branch.tip, marked=marked, only_marks=only_marks, skipped_boxes=skipped
+    )
+
+
+def _notice(path: str | None, tasks: TaskList) -> str:
+    if not (path and tasks.skipped):
+        return ""
+    quoted = some((f'"{one_line(box.text, 60)}"' for box in tasks.skipped), 3)
+    return f"Still open in {path}, and not read as a task: {quoted}. `greenloop tasks` says why."

@@ -2,7 +2,7 @@
 
 from orchestrator.core.tasklist.compose import one_line_list, subtask_texts
 from orchestrator.core.tasklist.marks import apply_marks
-from orchestrator.core.tasklist.model import Mark, Task, TaskKey
+from orchestrator.core.tasklist.model import Mark, SkippedBox, Task, TaskKey
 from orchestrator.core.tasklist.reading import TaskList, read
 
-__all__ = ["Mark", "Task", "TaskKey", "TaskList", "apply_marks", "one_line_list", "read", "subtask_texts"]
+__all__ = ["Mark", "SkippedBox", "Task", "TaskKey", "TaskList", "apply_marks", "one_line_list", "read", "subtask_texts"]

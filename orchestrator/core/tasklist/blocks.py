@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from orchestrator.core.errors import InputError
 from orchestrator.core.tasklist import syntax
+from orchestrator.core.tasklist.lookalikes import has_empty_box, has_open_box, starts_with_ticked_box
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -19,10 +20,6 @@ MAX_NESTING = 32
 _LINE_END = re.compile(r"(\r\n|\r|\n)")
 # Replaced one for one, so that a column in the parsed text is the same column in the user's.
 _ODD_SPACE = re.compile("[\xa0\u2000-\u200b\u202f\u205f\u3000\ufeff]")
-_LOOKS_LIKE_BOX = re.compile(
-    r"[\s>]*+(?:(?:[-*+\u2010-\u2015\u2022\u2212\u25e6]|\\-|#{1,6}|\d[\d.]*+\)?)\s*+)*+"
-    r"(?:\\?[\[\uff3b]\s?[xX!~-]?\s?\\?[\]\uff3d](?![(\[:])|[\u2610-\u2612])"
-)
 _RAW_HTML = re.compile(r"\s*<(?:(!--)|(pre|script|style|textarea)\b)", re.I)
 
 
@@ -70,6 +67,12 @@ class Page:
     # Rows in code fences, comments and front matter.
     inert: set[int] = field(default_factory=set)
     warnings: list[tuple[int, str]] = field(default_factory=list)
+    # The rows of boxes that are not ticked, and that no task will tick. Each has the reason.
+    skipped: dict[int, str] = field(default_factory=dict)
+
+    def skip(self, row: int, why: str) -> None:
+        self.warnings.append((row, why))
+        self.skipped.setdefault(row, why)
 
 
 def split_lines(text: str) -> tuple[list[str], list[str]]:
@@ -79,9 +82,9 @@ def split_lines(text: str) -> tuple[list[str], list[str]]:
 
 
 def scan(text: str) -> Page:
-    """Its warnings are the caller's to add to. All else is shared with other callers, and must not be changed."""
+    """The caller may add warnings and skipped boxes. All else is shared with other callers, and must not change."""
     page = _scan(text)
-    return replace(page, warnings=[*page.warnings])
+    return replace(page, warnings=[*page.warnings], skipped={**page.skipped})
 
 
 # Parsing is most of the cost of a list, and for each task a run reads and marks the same texts several times.
@@ -115,7 +118,7 @@ def _front_matter(lines: list[str]) -> int:
     for row in range(2, len(lines)):
         if lines[row].rstrip() in ("---", "..."):
             return row + 1
-        if _LOOKS_LIKE_BOX.match(lines[row]):
+        if has_empty_box(lines[row]) or starts_with_ticked_box(lines[row]):
             break
     return 0
 
@@ -223,8 +226,14 @@ class _Walk:
                 self._late_comment(end - 1)
             return True
         self.page.inert.update(range(start, end))
-        if not closed and any(_LOOKS_LIKE_BOX.match(line) for line in self.page.lines[start + 1 : end]):
+        lines = self.page.lines
+        swallowed = range(start + 1, _next_opening(token, lines, start, end) if closed else min(end, len(lines)))
+        if rows := [row for row in swallowed if has_open_box(lines[row])]:
             self.page.warnings.append((start, f"this {kind} is never closed, so the boxes in it are not read."))
+            for row in rows:
+                self.page.skip(row, f"this box is in the {kind} of line {start + 1}, so it is not read.")
+        if closed and kind == "comment" and has_open_box(lines[end - 1].partition("-->")[2]):
+            self.page.skip(end - 1, "this box follows a comment on its line, so it is not read. Put the comment last.")
         return closed
 
     def _late_comment(self, row: int) -> None:
@@ -233,9 +242,27 @@ class _Walk:
             self.page.warnings.append((row, "a comment hides later lines only if <!-- starts its line."))
 
 
+def _next_opening(token: "Token", lines: list[str], start: int, end: int) -> int:
+    """The row where another fence or comment opens inside this one, which was then closed only by that one's end."""
+    if token.type != "fence":
+        opening = re.compile("<!--")
+    elif token.info.strip().lower() in ("md", "markdown", syntax.VERBATIM):
+        return start
+    else:
+        opening = re.compile(rf"^[\s>]*+{token.markup}+ ?\w")
+    return next((row for row in range(start + 1, end) if opening.search(lines[row])), start)
+
+
 def _report_strays(page: Page) -> None:
-    read = {box.row for box in page.boxes}
+    read = {box.row: box for box in page.boxes}
+    cure = 'Write it as "- [ ] text", indented like its neighbours, with a blank line after any HTML.'
+    stray = f"this box does not start a Markdown list item, so it is not read. {cure}"
     for row, line in enumerate(page.lines):
-        if row not in read and row not in page.inert and _LOOKS_LIKE_BOX.match(_ODD_SPACE.sub(" ", line)):
-            cure = 'Write it as "- [ ] text", indented like its neighbours, with a blank line after any HTML.'
-            page.warnings.append((row, f"this box is not a Markdown list item, so it is not read. {cure}"))
+        if box := read.get(row):
+            if has_empty_box(line[box.column :].partition("]")[2]):
+                page.skip(row, "a second box on a line is not read. Give it its own line, or put it in `backticks`.")
+        elif line and row not in page.inert:
+            if has_open_box(line := _ODD_SPACE.sub(" ", line)):
+                page.skip(row, stray)
+            elif starts_with_ticked_box(line):
+                page.warnings.append((row, stray))

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from orchestrator.core.errors import InputError
 from orchestrator.core.tasklist import syntax
 from orchestrator.core.tasklist.blocks import split_lines
+from orchestrator.core.tasklist.lookalikes import without_empty_boxes
 from orchestrator.core.tasklist.reading import TaskList
 
 _LEADING_MARKUP = re.compile(r"^(?:(?:[-*+>]|#{1,6}|\d{1,3}[.)]|\[[ xX!~-]?\]\*?)(?: |$))+")
@@ -51,7 +52,7 @@ def _plain(words: str) -> str:
 
 def _without_markup(words: str) -> str:
     text = _LEADING_MARKUP.sub("", syntax.key_text(words))
-    text = _FENCE.sub(r"\1", text).replace("<!--", "&lt;!--")
+    text = without_empty_boxes(_FENCE.sub(r"\1", text)).replace("<!--", "&lt;!--")
     if syntax.is_parallel(text):
         text = syntax.PARALLEL.sub("", text)
     if any(syntax.references(text)):

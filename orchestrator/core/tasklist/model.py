@@ -34,6 +34,15 @@ class Task(Frozen):
         return self.key.text
 
 
+class SkippedBox(Frozen):
+    """A box that is not ticked, and that no task will tick."""
+
+    line: int
+    text: str
+    """The whole line."""
+    why: str
+
+
 class Mark(Frozen):
     kind: Literal["done", "stuck", "open", "split"]
     key: TaskKey

@@ -9,6 +9,7 @@ from orchestrator.core.tasklist.blocks import Box, Gap, Heading, Page
 from orchestrator.core.tasklist.model import State
 
 MARKS: dict[str, State] = {" ": "open", "x": "done", "X": "done", "!": "stuck"}
+_TICKS = frozenset("xX\u2705\u2713\u2714")
 
 
 @dataclass(slots=True, eq=False)
@@ -79,18 +80,28 @@ def outline(page: Page) -> list[Item]:
         if item.state == "open" and item.ticked in ("done", "stuck"):
             page.warnings.append((item.row, f"this is marked {item.ticked}, but the open tasks under it will run."))
         elif item.state is None and item.ticked == "open":
-            page.warnings.append((item.row, "every box under this one is skipped, so it holds no task."))
+            page.skip(item.row, "every box under this one is skipped, so it holds no task.")
+        elif item.state == "done" and item.ticked in ("open", "stuck"):
+            for box in item.boxes:
+                if box_state(box) in ("open", "stuck"):
+                    page.skip(box.row, "the tasks under this are done, so it is not taken. Tick it, or add a subtask.")
     return items
 
 
 def _report_skipped(page: Page) -> None:
     for box in page.boxes:
         if box.optional:
-            page.warnings.append((box.row, "this optional item is skipped. Remove the * to have it done."))
+            why = "this optional item is skipped. Remove the * to have it done."
         elif box.mark not in MARKS:
-            page.warnings.append((box.row, f"the mark [{box.mark}] is unknown, so this is skipped. Use [ ] or [x]."))
+            why = f"the mark [{box.mark}] is unknown, so this is skipped. Use [ ] or [x]."
         elif not box.text:
-            page.warnings.append((box.row, "this box has no text on its line, so it is skipped."))
+            why = "this box has no text on its line, so it is skipped."
+        else:
+            continue
+        if box.mark.strip()[:1] in _TICKS:
+            page.warnings.append((box.row, why))
+        else:
+            page.skip(box.row, why)
 
 
 def _items(page: Page) -> list[Item]:
@@ -107,7 +118,7 @@ def _items(page: Page) -> list[Item]:
             owner.boxes.append(box)
         elif by_headings and not owner:
             if box_state(box) in ("open", "stuck"):
-                page.warnings.append((box.row, 'this box is under no "Task N:" heading, so it is skipped.'))
+                page.skip(box.row, 'this box is under no "Task N:" heading, so it is skipped.')
         else:
             label, body = syntax.label_of(box.text), range(box.row + 1, box.end)
             items[box] = item = Item(box.row, box.text, label, [box], box.heading, box.gap, body)

@@ -10,7 +10,7 @@ from orchestrator.core.tasklist import syntax
 from orchestrator.core.tasklist.blocks import Heading, Page, scan
 from orchestrator.core.tasklist.dependencies import resolve
 from orchestrator.core.tasklist.lanes import Lanes
-from orchestrator.core.tasklist.model import State, Task, TaskKey
+from orchestrator.core.tasklist.model import SkippedBox, State, Task, TaskKey
 from orchestrator.core.tasklist.outline import Item, outline
 
 _VERBATIM = re.compile(rf"(`{{3,}}){syntax.VERBATIM}\n(.*)\n\1", re.S)
@@ -37,6 +37,10 @@ class TaskList:
         self._tasks = {item: self._task(item, item.state) for item in items if item.state and not item.children}
         self.tasks: tuple[Task, ...] = tuple(self._tasks.values())
         self.warnings: tuple[str, ...] = tuple(f"line {row + 1}: {text}" for row, text in sorted(set(page.warnings)))
+        self.skipped: tuple[SkippedBox, ...] = tuple(
+            SkippedBox(line=row + 1, text=syntax.one_line(page.lines[row].replace("\0", "")), why=why)
+            for row, why in sorted(page.skipped.items())
+        )
 
     @property
     def open(self) -> tuple[Task, ...]:
