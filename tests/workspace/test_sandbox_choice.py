@@ -61,7 +61,7 @@ def test_a_killed_workers_folder_is_removed_and_a_live_one_is_kept(tmp_path, mon
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     abandoned = tmp_path / f"{PREFIX}abandoned"
     abandoned.mkdir()
-    with fresh_scratch({}) as live:
+    with fresh_scratch() as live:
         for folder in abandoned, live.root:
             os.utime(folder, (0, 0))
         choose("none")

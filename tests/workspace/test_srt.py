@@ -47,12 +47,6 @@ def test_a_command_is_ended_at_its_limit(tmp_path):
     assert not processes_in(tmp_path)
 
 
-def test_a_set_up_that_fails_is_told_where_to_name_its_hosts(tmp_path):
-    policy = Policy(cwd=tmp_path, write=[tmp_path], network=True)
-    told = ["GREENLOOP_SETUP_HOSTS" in choose("srt").run(command, policy).output for command in ("true", "false")]
-    assert told == [False, True]
-
-
 def test_a_task_lands(project, model):
     project.configure('[sandbox]\nbackend = "srt"')
     model.script(**honest())

@@ -4,14 +4,17 @@ import os
 import shutil
 import threading
 from abc import ABC, abstractmethod
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from workers.workspace.sandbox.environment import build_environment
-from workers.workspace.sandbox.installers import installer_settings
+from workers.workspace.sandbox.hosts import Host
+from workers.workspace.sandbox.installers import installer_settings, through_proxy, without_passwords
 from workers.workspace.sandbox.needs import Needs
+from workers.workspace.sandbox.network import explained, keep_hosts, proxy_for
 from workers.workspace.sandbox.policy import Finished, Policy
+from workers.workspace.sandbox.proxy import ADDRESS, Proxy
 from workers.workspace.sandbox.scratch import Scratch, fresh_scratch
 from workers.workspace.sandbox.toolchains import find_toolchains
 from workers.workspace.sandbox.view import View, build_view
@@ -29,6 +32,9 @@ class Launch:
     env: dict[str, str]
     view: View
     network: bool
+    """Whether it has the whole network."""
+    proxy: Proxy | None
+    """A set-up's proxy, which the back end must put within its reach."""
     scratch: Scratch
 
 
@@ -46,17 +52,38 @@ class Sandbox(ABC):
         machine = dict(os.environ)
         toolchains = find_toolchains(policy, machine)
         installers = installer_settings(machine) if policy.network else Needs()
-        with fresh_scratch(toolchains.home_files | installers.home_files | dict(policy.home_files)) as scratch:
+        with fresh_scratch() as scratch, ExitStack() as stack:
+            needs = given = Needs(
+                toolchains.read + installers.read,
+                build_environment(machine, scratch) | toolchains.env | installers.env | dict(policy.env),
+                toolchains.home_files | installers.home_files | dict(policy.home_files),
+            )
+            proxy = None
+            if policy.network:
+                proxy = stack.enter_context(proxy_for(command, policy, given, machine, self.run))
+                needs = through_proxy(given, Host(ADDRESS, self._proxy_port(proxy)))
+            scratch.fill_home(needs.home_files)
             launch = Launch(
                 argv=_shell(command, scratch),
                 cwd=policy.cwd.resolve(),
-                env=build_environment(machine, scratch) | toolchains.env | installers.env | dict(policy.env),
-                view=build_view(policy, toolchains.read + installers.read, scratch),
-                network=policy.network,
+                env=needs.env,
+                view=build_view(policy, needs.read, scratch),
+                network=policy.network and not policy.indexes_only,
+                proxy=proxy,
                 scratch=scratch,
             )
             with self._start(launch) as running:
-                return watch(running, policy.timeout, stop)
+                finished = watch(running, policy.timeout, stop)
+        if proxy is None:
+            return finished
+        if policy.known_hosts and not policy.indexes_only and not finished.ended:
+            keep_hosts(policy.known_hosts)
+        finished = replace(finished, output=without_passwords(finished.output, given))
+        return explained(finished, proxy, policy.indexes_only)
+
+    def _proxy_port(self, proxy: Proxy) -> int:
+        """The port at which a command finds the proxy."""
+        return proxy.port
 
     @abstractmethod
     def _start(self, launch: Launch) -> AbstractContextManager[Running]:

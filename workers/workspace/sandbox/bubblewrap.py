@@ -2,20 +2,24 @@
 
 import os
 import re
+import shlex
 import shutil
 import signal
 import socket
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from orchestrator.core.errors import InputError
 from workers.workspace.sandbox.backend import Launch, Sandbox
+from workers.workspace.sandbox.hosts import Host
 from workers.workspace.sandbox.needs import text_of
+from workers.workspace.sandbox.proxy import ADDRESS, Proxy
 from workers.workspace.sandbox.seccomp import build_filter
-from workers.workspace.sandbox.supervised import handed_over
+from workers.workspace.sandbox.supervised import handed_over, received
+from workers.workspace.sandbox.toolchains import own_python
 from workers.workspace.sandbox.view import Access, View
 from workers.workspace.sandbox.watch import Running
 
@@ -25,6 +29,17 @@ USER = "greenloop"
 # With this as process 1, bubblewrap exits only when the namespace is empty. The echo fails if the worker died before
 # --die-with-parent took hold.
 INIT = ["/bin/sh", "-c", 'echo >&0 && exec </dev/null && "$@"; exit', "sandbox"]
+# A socket stays in the network namespace that it was made in, so the proxy can listen inside while it runs outside.
+LISTEN = """
+import _socket, sys
+channel = _socket.socket(fileno=int(sys.argv[1]))
+for name, port in zip(sys.argv[2::2], sys.argv[3::2]):
+    listener = _socket.socket()
+    listener.bind((name, int(port)))
+    listener.listen(_socket.SOMAXCONN)
+    channel.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, listener.fileno().to_bytes(4, sys.byteorder))])
+"""
+FIRST_UNPRIVILEGED_PORT = 1024
 
 
 class Bubblewrap(Sandbox):
@@ -47,11 +62,20 @@ class Bubblewrap(Sandbox):
                     descriptors.append(handed.enter_context(handed_over(data)))
                     return str(descriptors[-1])
 
+                argv, listeners = launch.argv, {}
+                if launch.proxy and launch.network:
+                    launch.proxy.listen()
+                elif launch.proxy:
+                    channel, theirs = socket.socketpair()
+                    stack.enter_context(channel)
+                    descriptors.append(handed.enter_context(theirs).fileno())
+                    listeners = _listeners(launch.proxy)
+                    argv = [*_listening(listeners, theirs.fileno(), launch.view), *argv]
                 # Not on the command line, where anybody could read the variables.
                 options = hand(b"".join(os.fsencode(option) + b"\0" for option in _options(launch, hand)))
                 # --die-with-parent follows this thread, which stays in `run` for as long as the command lives.
                 process = subprocess.Popen(
-                    [program, "--args", options, "--info-fd", str(writing), "--", *INIT, *launch.argv],
+                    [program, "--args", options, "--info-fd", str(writing), "--", *INIT, *argv],
                     stdin=writing,
                     stdout=subprocess.PIPE,
                     stderr=subprocess.STDOUT,
@@ -60,7 +84,26 @@ class Bubblewrap(Sandbox):
                     start_new_session=True,
                 )
             stack.enter_context(process)
+            for only in listeners.values():
+                if launch.proxy and (listener := received(channel)) is not None:
+                    launch.proxy.serve(socket.socket(fileno=listener), only)
             yield Running(process, lambda: _kill_init(process, reading))
+
+
+def _listeners(proxy: Proxy) -> dict[Host, Host | None]:
+    """The addresses on the command's own loopback that lead out: each to an index on the machine's, or to the proxy."""
+    indexes = [host for host in proxy.rules.on_loopback if host.port >= FIRST_UNPRIVILEGED_PORT]
+    return {**{host.numeric: host for host in indexes}, Host(ADDRESS, proxy.port): None}
+
+
+def _listening(addresses: Iterable[Host], channel: int, view: View) -> list[str]:
+    """The start of a command line that first sends a listening socket for each address. Adds its needs to the view."""
+    python, libraries = own_python()
+    view.add([python, *libraries], Access.READ)
+    loader = [f"{name}={value}" for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"]
+    words = [str(word) for address in addresses for word in address]
+    listen = shlex.join(["/usr/bin/env", "-i", *loader, str(python), "-I", "-S", "-c", LISTEN, str(channel), *words])
+    return ["/bin/sh", "-c", f'{listen} && exec "$@"', "sandbox"]
 
 
 def _kill_init(process: subprocess.Popen[bytes], info: int) -> None:

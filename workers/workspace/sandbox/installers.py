@@ -8,11 +8,14 @@ import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from html import unescape
 from pathlib import Path
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from workers.workspace.sandbox.credentials import holds_credential
+from workers.workspace.sandbox.hosts import Host, hosts_in
 from workers.workspace.sandbox.needs import Needs, text_of
+from workers.workspace.sandbox.upstream import Upstream
 
 PASSED = re.compile(
     r"""(HTTPS?|ALL|NO)_PROXY
@@ -35,6 +38,16 @@ UV_FOR_PIP = {
     "PIP_TRUSTED_HOST": "UV_INSECURE_HOST",
     "PIP_CERT": "SSL_CERT_FILE",
 }
+PROXY_VARIABLE = re.compile(
+    r"(HTTPS?|ALL|NO|PIP|CARGO_HTTP|YARN_HTTPS?)_PROXY|NPM_CONFIG_(HTTPS_|NO)?PROXY", re.IGNORECASE
+)
+PROXY_LINE = re.compile(r"^[ \t]*(?:https-)?proxy[ \t]*=[ \t]*[\"']?([^\s\"']*).*\n?", re.MULTILINE)
+NO_PROXY_LINE = re.compile(r"^noproxy[ \t]*=(.*)", re.MULTILINE)
+INDEX_LINE = re.compile(r"^[^#;=:\n]*(?::?registry|index|url|find-links|server)[\w-]*\s*[=:].*", re.MULTILINE | re.I)
+MAVEN = ".m2/settings.xml"
+MAVEN_PROXIES = re.compile(r"<proxies>.*?</proxies>|<proxies\s*/>", re.DOTALL)
+XML_COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
+PASSWORD = re.compile(r"://(?:[^\s/:@]*:)?([^\s/@]{6,})@")
 # Often a link into /run.
 RESOLVER = Path("/etc/resolv.conf")
 
@@ -55,10 +68,75 @@ def installer_settings(machine: Mapping[str, str]) -> Needs:
     files = {
         ".npmrc": "".join(f"{key}={value}\n" for key, value in npm.items()),
         ".cargo/config.toml": _cargo(Path(machine.get("CARGO_HOME") or home / ".cargo")),
-        ".m2/settings.xml": _maven(home),
+        MAVEN: _maven(home),
     }
     named = [path for value in (*env.values(), *npm.values()) for path in _paths_in(value)]
     return Needs([RESOLVER, *named], env, {name: text for name, text in files.items() if text})
+
+
+def index_hosts(settings: Needs) -> set[Host]:
+    """The hosts that the settings name as indexes or mirrors."""
+    env = settings.env
+    values = [env[name] for name in env if PASSED.fullmatch(name) and not PROXY_VARIABLE.fullmatch(name)]
+    for name, text in settings.home_files.items():
+        values += _elements("url", text) if name == MAVEN else INDEX_LINE.findall(text)
+    return hosts_in(" ".join(values))
+
+
+def upstream_of(settings: Needs) -> Upstream:
+    """The machine's own proxies, as the settings name them."""
+    # Sorted so that a name in lower case prevails, as it does for curl and pip.
+    env = {name.lower(): value for name, value in sorted(settings.env.items()) if PROXY_VARIABLE.fullmatch(name)}
+    bypassed = [env.pop("no_proxy", ""), env.pop("npm_config_noproxy", "")]
+    by_scheme = {scheme: env.pop(f"{scheme}_proxy", "") for scheme in ("http", "https", "all")}
+    others = list(env.values())
+    for text in settings.home_files.values():
+        others += PROXY_LINE.findall(text)
+        bypassed += [*_elements("nonProxyHosts", text), *NO_PROXY_LINE.findall(text)]
+    for proxy in re.findall(r"<proxy>.*?</proxy>", XML_COMMENT.sub("", settings.home_files.get(MAVEN, "")), re.DOTALL):
+        host, port, user, password, active = (
+            "".join(_elements(name, proxy)) for name in ("host", "port", "username", "password", "active")
+        )
+        login = f"{quote(user, safe='')}:{quote(password, safe='')}@" if user else ""
+        if active != "false":
+            others.append(f"http://{login}{host}:{port or 8080}")
+    others = [url for url in dict.fromkeys(others) if url not in ("", "false", "null")]
+    return Upstream(by_scheme, others, re.findall(r"[^\s,|]+", " ".join(bypassed)))
+
+
+def through_proxy(settings: Needs, proxy: Host) -> Needs:
+    """The same settings, with greenloop's proxy in the place of the machine's, and of their passwords."""
+    env = {name: value for name, value in settings.env.items() if not PROXY_VARIABLE.fullmatch(name)}
+    general = ("http_proxy", "https_proxy", "all_proxy")
+    own = ("PIP_PROXY", "npm_config_proxy", "npm_config_https_proxy", "YARN_HTTP_PROXY", "YARN_HTTPS_PROXY")
+    env |= dict.fromkeys([*general, *map(str.upper, general), *own, "CARGO_HTTP_PROXY"], f"http://{proxy}")
+    env |= {"no_proxy": "", "NO_PROXY": "", "NODE_USE_ENV_PROXY": "1"}
+    # Java reads none of those.
+    java = [f"-D{scheme}.proxyHost={proxy.name} -D{scheme}.proxyPort={proxy.port}" for scheme in ("http", "https")]
+    for name in ("MAVEN_OPTS", "JAVA_OPTS"):
+        env[name] = " ".join([env.get(name, ""), *java, "-Dhttp.nonProxyHosts="]).strip()
+
+    files = {name: NO_PROXY_LINE.sub("", PROXY_LINE.sub("", text)) for name, text in settings.home_files.items()}
+    entries = "".join(
+        f"<proxy><id>greenloop-{scheme}</id><protocol>{scheme}</protocol>"
+        f"<host>{proxy.name}</host><port>{proxy.port}</port></proxy>"
+        for scheme in ("http", "https")
+    )
+    maven = MAVEN_PROXIES.sub("", XML_COMMENT.sub("", files.get(MAVEN, "<settings></settings>")))
+    files[MAVEN] = maven.replace("</settings>", f"<proxies>{entries}</proxies></settings>")
+    return Needs(settings.read, env, files)
+
+
+def without_passwords(output: str, settings: Needs) -> str:
+    """An installer needs the password in its index's URL, but those who read its output do not."""
+    values = [value for name, value in settings.env.items() if PASSED.fullmatch(name)]
+    for password in PASSWORD.findall(" ".join([*values, *settings.home_files.values()])):
+        output = output.replace(password, "***").replace(unquote(password), "***")
+    return output
+
+
+def _elements(name: str, xml: str) -> list[str]:
+    return [unescape(text).strip() for text in re.findall(rf"<{name}>([^<]*)</{name}>", XML_COMMENT.sub("", xml))]
 
 
 def _paths_in(value: str) -> list[Path]:
@@ -112,7 +190,7 @@ def _cargo(cargo_home: Path) -> str:
 
 
 def _maven(home: Path) -> str:
-    text = re.sub(r"<!--.*?-->", "", text_of(home / ".m2/settings.xml"), flags=re.DOTALL)
+    text = XML_COMMENT.sub("", text_of(home / MAVEN))
     parts = [match[0] for match in re.finditer(r"<(mirrors|proxies)>.*?</\1>", text, re.DOTALL)]
     return f"<settings>{''.join(parts)}</settings>\n" if parts else ""
 

@@ -18,10 +18,11 @@ from py_landlock.abi import get_supported_fs, get_supported_net, get_supported_s
 
 from orchestrator.core.errors import InputError
 from workers.workspace.sandbox.backend import Launch, Sandbox
+from workers.workspace.sandbox.connections import answer_connections
 from workers.workspace.sandbox.paths import within
 from workers.workspace.sandbox.policy import Finished, Policy
-from workers.workspace.sandbox.seccomp import build_filter
-from workers.workspace.sandbox.supervised import supervised
+from workers.workspace.sandbox.seccomp import ARCHITECTURES, build_filter
+from workers.workspace.sandbox.supervised import received, supervised
 from workers.workspace.sandbox.view import Access, View
 from workers.workspace.sandbox.watch import Running
 
@@ -54,11 +55,19 @@ class Landlock(Sandbox):
     @contextmanager
     def _start(self, launch: Launch) -> Iterator[Running]:
         assert sys.platform == "linux"
+        if launch.proxy:
+            launch.proxy.listen()
+        proxied = launch.proxy is not None and not launch.network
         families = (socket.AF_INET, socket.AF_INET6, socket.AF_NETLINK) if launch.network else ()
-        program = build_filter(families, namespaced=False)
+        program = build_filter(families, namespaced=False, proxied=proxied)
         if program is None:
             raise InputError(f"greenloop has no seccomp filter for {platform.machine()}")
-        with _ruleset(launch) as ruleset, supervised(launch, (ruleset, program)) as running:
+        channel, theirs = socket.socketpair()
+        notifying = (theirs.fileno(), ARCHITECTURES[platform.machine()].seccomp) if proxied else None
+        with channel, theirs, _ruleset(launch) as ruleset, supervised(launch, (ruleset, program, notifying)) as running:
+            theirs.close()
+            if proxied and (notifications := received(channel)) is not None:
+                threading.Thread(target=answer_connections, args=(notifications, launch.proxy), daemon=True).start()
             yield running
 
 

@@ -4,6 +4,7 @@ It stays outside the confinement and adopts every orphan. It ends them all when 
 input stirs, which is the worker's request or the worker's death. It runs once for each command, so it imports little.
 """
 
+import _socket
 import ctypes
 import marshal
 import os
@@ -13,6 +14,7 @@ import sys
 
 PR_SET_SECCOMP, PR_SET_CHILD_SUBREAPER, PR_SET_NO_NEW_PRIVS = 22, 36, 38
 SECCOMP_MODE_FILTER = 2
+SECCOMP_SET_MODE_FILTER, NEW_LISTENER, WAIT_KILLABLE = 1, 8, 32
 CAPABILITY_VERSION = 0x20080522
 LANDLOCK_RESTRICT_SELF = 446
 CANNOT_RUN = 126
@@ -23,22 +25,34 @@ class Filter(ctypes.Structure):
     _fields_ = (("length", ctypes.c_ushort), ("steps", ctypes.c_char_p))
 
 
-def call(function: str, *arguments: object) -> None:
+def call(function: str, *arguments: object) -> int:
     words = [ctypes.c_ulong(argument) if isinstance(argument, int) else argument for argument in arguments]
-    if getattr(ctypes.CDLL(None, use_errno=True), function)(*words) < 0:
+    result: int = getattr(ctypes.CDLL(None, use_errno=True), function)(*words)
+    if result < 0:
         raise OSError(ctypes.get_errno(), f"{function}: {os.strerror(ctypes.get_errno())}")
+    return result
 
 
-def confine(ruleset: int, steps: bytes) -> None:
+def confine(ruleset: int, steps: bytes, notifying: tuple[int, int] | None) -> None:
     # With no new privileges, not even root gets its capabilities back by running a program.
     call("prctl", PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
     call("capset", (ctypes.c_uint32 * 2)(CAPABILITY_VERSION, 0), (ctypes.c_uint32 * 6)())
     call("syscall", LANDLOCK_RESTRICT_SELF, ruleset, 0)
     os.close(ruleset)
-    call("prctl", PR_SET_SECCOMP, SECCOMP_MODE_FILTER, ctypes.byref(Filter(len(steps) // 8, steps)), 0, 0)
+    program = ctypes.byref(Filter(len(steps) // 8, steps))
+    if notifying is None:
+        call("prctl", PR_SET_SECCOMP, SECCOMP_MODE_FILTER, program, 0, 0)
+        return
+    channel, seccomp = notifying
+    notifications = call("syscall", seccomp, SECCOMP_SET_MODE_FILTER, NEW_LISTENER | WAIT_KILLABLE, program)
+    sender = _socket.socket(fileno=channel)
+    sender.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, notifications.to_bytes(4, sys.byteorder))])
+    sender.close()
 
 
-def become(argv: list[str], cwd: str, env: dict[str, str], confinement: tuple[int, bytes] | None) -> None:
+def become(
+    argv: list[str], cwd: str, env: dict[str, str], confinement: tuple[int, bytes, tuple[int, int] | None] | None
+) -> None:
     try:
         os.setsid()
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)

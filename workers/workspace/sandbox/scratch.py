@@ -28,18 +28,20 @@ class Scratch:
     def tmp(self) -> Path:
         return self.root / "tmp"
 
+    def fill_home(self, files: Mapping[str, str]) -> None:
+        for name, text in files.items():
+            file = self.home / name
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(text, encoding="utf-8")
+
 
 @contextmanager
-def fresh_scratch(home_files: Mapping[str, str]) -> Iterator[Scratch]:
+def fresh_scratch() -> Iterator[Scratch]:
     scratch = Scratch(Path(tempfile.mkdtemp(prefix=PREFIX)).resolve())
     with _locked(scratch.root):
         try:
             scratch.home.mkdir()
             scratch.tmp.mkdir()
-            for name, text in home_files.items():
-                file = scratch.home / name
-                file.parent.mkdir(parents=True, exist_ok=True)
-                file.write_text(text, encoding="utf-8")
             yield scratch
         finally:
             # What cannot be removed is no reason to lose the run's result.

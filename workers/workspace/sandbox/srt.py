@@ -2,11 +2,9 @@
 
 import json
 import os
-import re
 import shlex
 import shutil
 import sys
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,14 +12,14 @@ from pathlib import Path
 
 from orchestrator.core.errors import InputError
 from workers.workspace.sandbox.backend import Launch, Sandbox
-from workers.workspace.sandbox.policy import Finished, Policy
+from workers.workspace.sandbox.proxy import Proxy
 from workers.workspace.sandbox.scratch import fresh_scratch
 from workers.workspace.sandbox.supervised import supervised
 from workers.workspace.sandbox.view import Access
 from workers.workspace.sandbox.watch import Running
 
-HOSTS = "GREENLOOP_SETUP_HOSTS"
-"""srt cannot open the whole network, so set-up gets these, and the hosts that its index settings name."""
+# On Linux, srt relays this port in its network namespace to the proxy.
+RELAY_PORT = 3128
 MACOS = (
     *("/System/Library", "/System/Cryptexes", "/System/Volumes/Preboot/Cryptexes", "/Library/Apple", "/Library/Java"),
     *("/Library/Developer", "/Library/Frameworks", "/Applications/Xcode.app", "/private/var/select", "/dev"),
@@ -33,21 +31,20 @@ class Srt(Sandbox):
     name = "srt"
     seals = False
 
-    def run(self, command: str, policy: Policy, stop: threading.Event | None = None) -> Finished:
-        finished = super().run(command, policy, stop)
-        hint = f"\nUnder srt, set-up reaches only the hosts in {HOSTS}. Add those that your installer downloads from.\n"
-        return replace(finished, output=finished.output + hint) if policy.network and finished.status else finished
+    def _proxy_port(self, proxy: Proxy) -> int:
+        return RELAY_PORT if sys.platform == "linux" else proxy.port
 
     @contextmanager
     def _start(self, launch: Launch) -> Iterator[Running]:
         program = shutil.which("srt")
         if program is None:
             raise InputError("srt is not on PATH")
-        proxies = {name: value for name, value in launch.env.items() if name.upper().endswith("_PROXY")}
-        own = {name: value.partition("\0")[0] for name, value in launch.env.items() if name not in proxies}
+        if launch.proxy:
+            launch.proxy.listen()
+        own = {name: value.partition("\0")[0] for name, value in launch.env.items()}
         start = shlex.join(["env", *(f"{name}={value}" for name, value in own.items()), *launch.argv])
         # srt itself is not confined, so neither the command's variables nor its folders may steer it.
-        with fresh_scratch({}) as outside:
+        with fresh_scratch() as outside:
             script, settings = outside.root / "start", outside.root / "settings.json"
             script.write_bytes(os.fsencode(f"cd {shlex.quote(str(launch.cwd))} && exec {start}\n"))
             settings.write_text(json.dumps(_settings(launch, [outside.root, Path(program).resolve().parent.parent])))
@@ -58,7 +55,7 @@ class Srt(Sandbox):
                 "CLAUDE_CODE_TMPDIR": str(launch.scratch.tmp),
             }
             argv = [program, "--settings", str(settings), "-c", f"/bin/sh {shlex.quote(str(script))}"]
-            with supervised(replace(launch, argv=argv, cwd=outside.home, env=proxies | env)) as running:
+            with supervised(replace(launch, argv=argv, cwd=outside.home, env=env)) as running:
                 yield running
 
 
@@ -68,8 +65,10 @@ def _settings(launch: Launch, own: list[Path]) -> dict[str, object]:
     sealed = [path for path, access in changes if access is Access.READ and any(map(path.is_relative_to, written))]
     read = [*(path for path, access in changes if access.readable), *own]
     read += [link for link in launch.view.links if not launch.view.access(link).readable]
+    # srt cannot open the whole network, but it can leave every decision to another proxy.
+    ports = dict.fromkeys(("httpProxyPort", "socksProxyPort"), launch.proxy.port) if launch.proxy else {}
     return {
-        "network": {"allowedDomains": _hosts(launch) if launch.network else [], "deniedDomains": []},
+        "network": {"allowedDomains": [], "deniedDomains": [], **ports},
         "filesystem": {
             "denyRead": ["/", *(str(path) for path, access in changes if not access.readable)],
             "allowRead": [*map(str, read), *(MACOS if sys.platform == "darwin" else ())],
@@ -77,9 +76,3 @@ def _settings(launch: Launch, own: list[Path]) -> dict[str, object]:
             "denyWrite": [*map(str, sealed)],
         },
     }
-
-
-def _hosts(launch: Launch) -> list[str]:
-    files = (file.read_text(errors="replace") for file in launch.scratch.home.rglob("*") if file.is_file())
-    named = re.findall(r"https?://(?:[^/\s@]*@)?([\w-]+(?:\.[\w-]+)+)", " ".join([*launch.env.values(), *files]))
-    return list(dict.fromkeys([*os.environ.get(HOSTS, "").replace(",", " ").split(), *named]))

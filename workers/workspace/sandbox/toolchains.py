@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -58,6 +59,12 @@ def find_toolchains(policy: Policy, machine: Mapping[str, str]) -> Needs:
     needs.read = [path for path in outside + environments if real(path) not in too_wide]
     needs.env["PATH"] = os.pathsep.join(map(str, usable))
     return needs
+
+
+def own_python() -> tuple[Path, list[Path]]:
+    """The interpreter that greenloop runs on, outside its virtual environment, and the folders that it needs."""
+    program = real(Path(getattr(sys, "_base_executable", sys.executable)))
+    return program, [Path(sys.base_prefix, name) for name in dict.fromkeys(["lib", sys.platlibdir])]
 
 
 def _too_wide() -> set[Path]:
