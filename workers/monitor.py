@@ -1,7 +1,6 @@
 """Flower, fitted to greenloop's queues and kept from those who should not reach it."""
 
 import asyncio
-import ipaddress
 import logging
 import os
 import threading
@@ -30,10 +29,8 @@ STEPS_KEPT = 10_000
 _PUBLISHING = ("/api/task/apply/", "/api/task/async-apply/", "/api/task/send-task/")
 
 
-def start(store: Store, address: str, port: int, login: str | None) -> str:
+def start(store: Store, address: str, port: int, login: str) -> str:
     """Runs Flower until the process ends, and returns its URL once it listens."""
-    if not login and not _is_loopback(address):
-        raise InputError(f"Flower can cancel sessions, so on {address} it needs GREENLOOP_FLOWER_LOGIN=user:password.")
     listening: Future[int] = Future()
 
     def run() -> None:
@@ -57,13 +54,12 @@ def start(store: Store, address: str, port: int, login: str | None) -> str:
         raise InputError(f"Flower cannot listen on {address}, port {port}: {error.strerror}.") from None
 
 
-def _build(store: Store, address: str, port: int, login: str | None) -> Any:
+def _build(store: Store, address: str, port: int, login: str) -> Any:
     options.address, options.port, options.max_tasks = address, port, STEPS_KEPT
     options.tasks_columns = "name,uuid,state,result,received,runtime,worker"
     # Its buttons use its API, which `_Guarded` keeps from other sites' pages.
     os.environ["FLOWER_UNAUTHENTICATED_API"] = "true"
-    if login:
-        options.basic_auth = [login]
+    options.basic_auth = [login]
     # It warns whenever there is no worker to answer.
     logging.getLogger("flower.inspector").setLevel(logging.ERROR)
     handler: Any = BaseHandler
@@ -82,9 +78,6 @@ class _Guarded(Flower):
         origin, logins = request.headers.get("Origin"), self.options.basic_auth
         if request.path.startswith(_PUBLISHING) or (origin and urlsplit(origin).netloc != request.host):
             return 403
-        if not logins:
-            # Any site can point a name of its own at loopback.
-            return None if _is_loopback(request.host_name) else 403
         given = request.headers.get("Authorization", "").encode()
         return None if compare_digest(given, b"Basic " + b64encode(logins[0].encode())) else 401
 
@@ -115,10 +108,3 @@ def _be_present(store: Store) -> None:
     """A worker that starts while Flower is there reports its steps from the first."""
     with suppress(*OUTAGES):
         timers.announce(store, [timers.FLOWER])
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host.strip("[]")).is_loopback
-    except ValueError:
-        return False

@@ -4,7 +4,8 @@ import logging
 import os
 import sys
 import threading
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
@@ -15,9 +16,28 @@ from orchestrator.cli.output import emit, say, warn
 from orchestrator.cli.signals import stop_signal
 from orchestrator.core.errors import InputError, OrchestratorError
 
+if TYPE_CHECKING:
+    from orchestrator.store.connection import Store
+    from orchestrator.store.environment import Environment
+
 commands = typer.Typer()
+FLOWER_USER = "greenloop"
 Address = Annotated[str, typer.Option(help="Flower's address. Any but loopback needs GREENLOOP_FLOWER_LOGIN.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="Flower's port. With 0, any that is free.")]
+
+
+class FlowerPage(NamedTuple):
+    url: str
+    password_file: Path | None
+    """None if the login is the user's own."""
+
+    def whereabouts(self) -> dict[str, str | None]:
+        return {"flower": self.url, "flower_password_file": str(self.password_file) if self.password_file else None}
+
+    def say_where(self) -> None:
+        say(f"Flower is at {self.url}")
+        if self.password_file:
+            warn(f'Log in to Flower as "{FLOWER_USER}", with the password in {self.password_file}')
 
 
 @commands.command()
@@ -77,7 +97,9 @@ def flower(address: Address = "127.0.0.1", port: Port = 5555, repo: Repo = None,
 
     stop, environment = stop_signal(), read_environment()
     with find_redis(environment) as (url, _):
-        _say_where(part("flower")(connect(url), address, port, environment.flower_login), json)
+        page = _start_flower(connect(url), address, port, environment)
+        emit(page.whereabouts()) if json else page.say_where()
+        sys.stdout.flush()
         stop.wait()
         _hush_flower()
 
@@ -105,7 +127,7 @@ def up(
     stop, environment = stop_signal(), read_environment()
     with find_redis(environment, modules or ()) as (url, local):
         store = connect(url)
-        page = part("flower")(store, address, port, environment.flower_login)
+        page = _start_flower(store, address, port, environment)
         hosting = host_local_engine(local, store, environment) if local else host_fleet_engine(modules or ())
         dashboard = serving.beside(
             url, address, (port and serving.PORT) if serve_port is None else serve_port, repo, json
@@ -115,10 +137,11 @@ def up(
             if local:
                 warn(f"Commands on this machine find it. For other services, its URL is in {local.url_file}")
             if json:
-                emit({"flower": page} | serving.whereabouts(site))
+                emit(page.whereabouts() | serving.whereabouts(site))
             else:
-                _say_where(page, json)
+                page.say_where()
                 serving.say_where(site)
+            sys.stdout.flush()
             while not stop.wait(0.2):
                 sys.stderr.write(log.read())
                 if not engine.running():
@@ -168,6 +191,22 @@ def _hush_flower() -> None:
     logging.getLogger("flower").setLevel(logging.CRITICAL)
 
 
-def _say_where(page: str, json: bool) -> None:
-    emit({"flower": page}) if json else say(f"Flower is at {page}")
-    sys.stdout.flush()
+def _start_flower(store: "Store", address: str, port: int, environment: "Environment") -> FlowerPage:
+    """With no login of the user's, Flower gets a password that is made on first use."""
+    from orchestrator.web.access import kept_secret
+
+    if environment.flower_login:
+        return FlowerPage(part("flower")(store, address, port, environment.flower_login), None)
+    if not _is_loopback(address):
+        raise InputError(f"Flower can cancel sessions, so on {address} it needs GREENLOOP_FLOWER_LOGIN=user:password.")
+    file = environment.data / "flower-password"
+    return FlowerPage(part("flower")(store, address, port, f"{FLOWER_USER}:{kept_secret(file)}"), file)
+
+
+def _is_loopback(host: str) -> bool:
+    import ipaddress
+
+    try:
+        return host == "localhost" or ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return False

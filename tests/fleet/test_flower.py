@@ -18,15 +18,22 @@ from tests.fleet.producing import outcome, result, slugify, xadd
 from tests.harness import SLUG_CODE, Project, honest, processes_in, until
 from workers.testing import hang
 
+LOGIN = "ops:made-up"
+
+
+def basic(login):
+    return {"Authorization": f"Basic {b64encode(login.encode()).decode()}"}
+
 
 def start(project, command, *arguments, **env):
-    process = project.start(command, "--port", "0", *arguments, **env)
+    process = project.start(command, "--port", "0", *arguments, **{"GREENLOOP_FLOWER_LOGIN": LOGIN} | env)
     line = process.stdout.readline()
     assert "http" in line, process.stderr.read()
     return process, line.split()[-1]
 
 
-def ask(url, method="GET", **headers):
+def ask(url, method="GET", login=LOGIN, **headers):
+    headers |= basic(login) if login else {}
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     try:
         with opener.open(urllib.request.Request(url, headers=headers, method=method), timeout=30) as response:
@@ -114,7 +121,7 @@ def _environ(process):
         return ()
 
 
-def test_with_no_login_flower_answers_only_its_own_pages_and_lists_queues_that_nobody_serves(own_fleet, tmp_path):
+def test_flower_answers_only_its_own_pages_and_lists_queues_that_nobody_serves(own_fleet, tmp_path):
     project = Project(tmp_path / "project", own_fleet.env)
     _, page = start(project, "flower")
     try:
@@ -123,17 +130,24 @@ def test_with_no_login_flower_answers_only_its_own_pages_and_lists_queues_that_n
         assert {each["name"]: each["messages"] for each in queues} == {"greenloop.git": 1, "greenloop.intake": 0}
         assert ask(f"{page}/api/tasks", Origin=page)[0] == 200
         assert ask(f"{page}/api/task/revoke/x", "POST", Origin="http://other.test")[0] == 403
-        assert ask(f"{page}/api/tasks", Host="other.test")[0] == 403
         assert ask(f"{page}/api/task/send-task/greenloop.submit", "POST")[0] == 403
     finally:
         project.close()
 
 
 def test_a_login_covers_every_page(project):
-    _, page = start(project, "flower", GREENLOOP_FLOWER_LOGIN="ops:made-up")
+    _, page = start(project, "flower")
     for path in ("/", "/api/tasks", "/metrics"):
-        logins = [{"Authorization": f"Basic {b64encode(each).decode()}"} for each in (b"ops:wrong", b"ops:made-up")]
-        assert [ask(page + path, **login)[0] for login in ({}, *logins)] == [401, 401, 200]
+        assert [ask(page + path, login=login)[0] for login in (None, "ops:wrong", LOGIN)] == [401, 401, 200]
+
+
+def test_by_default_flower_has_a_password_that_only_its_owner_can_read(project):
+    told = json.loads(project.start("flower", "--port", "0", "--json").stdout.readline())
+    file = Path(told["flower_password_file"])
+    password = file.read_text().strip()
+    assert (file.stat().st_mode & 0o777, len(password)) == (0o600, 43)
+    logins = (None, "greenloop:", f"greenloop:{password}")
+    assert [ask(f"{told['flower']}/api/tasks", login=login)[0] for login in logins] == [401, 401, 200]
 
 
 def test_an_open_address_with_no_login_and_a_port_in_use_are_refused_in_one_line(project):
@@ -156,6 +170,7 @@ def test_in_a_browser_a_person_sees_workers_queues_and_steps_and_ends_one(local_
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.set_extra_http_headers(basic(LOGIN))
         page.goto(address)
         expect(page.get_by_role("row").filter(has_text="greenloop-")).to_contain_text("Online")
         page.screenshot(path=pictures / "workers.png")
