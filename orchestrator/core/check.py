@@ -10,6 +10,7 @@ from orchestrator.core.workflow import DONE, ESCALATE, IDLE, OTHERWISE, STUCK, S
 ENDS = (DONE, STUCK, IDLE, ESCALATE)
 ESCALATION_STEPS = ("diagnostician", "approval", "restart")
 MOST_STEPS = 200
+_NEEDS = {"review": ("green", "to make the evidence"), "split": ("plan", "to name the subtasks")}
 _NOT_FOR_MODELS = ("tester", "git", "run", "person", "intake", "function")
 
 
@@ -26,6 +27,13 @@ def mistakes(workflow: Workflow) -> Iterator[str]:
         yield from (f"[steps.{name}] {mistake}" for mistake in (*_of_step(step), *_of_routes(workflow, step)))
     reached = set(workflow.in_order())
     yield from (f"[steps.{name}] cannot be reached from {workflow.start}." for name in steps if name not in reached)
+    for action, (needed, why) in _NEEDS.items():
+        for name in workflow.doing(action):
+            if path := _path_without(workflow, name, needed):
+                yield (
+                    f'[steps.{name}] needs a step with action = "{needed}" before it, {why}.'
+                    f" The path {' -> '.join(path)} has none."
+                )
     if cycle := _endless_cycle(workflow):
         yield f"the cycle {' -> '.join(cycle)} has no limit. Give one of its routes a count and a limit."
     if workflow.lands and not workflow.doing("green"):
@@ -80,6 +88,21 @@ def _of_routes(workflow: Workflow, step: Step) -> Iterator[str]:
             yield f'on.{outcome}: a task is "{DONE}" only when it has landed.'
     if step.action in ("land", "split") and "success" not in step.on:
         yield f'needs on.success = "{DONE}".'
+
+
+def _path_without(workflow: Workflow, goal: str, action: str) -> list[str] | None:
+    """The shortest path from the start to `goal` on which no step has that action."""
+    paths, seen = [[workflow.start]], {workflow.start}
+    for path in paths:
+        if path[-1] == goal:
+            return path
+        step = workflow.steps.get(path[-1])
+        for route in step.on.values() if step and step.action != action else ():
+            for target in (route.to, route.exhausted) if route.count else (route.to,):
+                if target not in seen:
+                    seen.add(target)
+                    paths.append([*path, target])
+    return None
 
 
 def _endless_cycle(workflow: Workflow) -> list[str] | None:

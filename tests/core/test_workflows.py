@@ -89,6 +89,13 @@ F = 'function = "m:f"'
         ('[steps.a]\nprompt = "p"\nagent = "git"\non.success = "done"', '"git" asks no model'),
         ('[steps.a]\nprompt = "p"\ntools = ["red_file"]\non.success = "done"', 'Did you mean "read_file"?'),
         ('[steps.a]\naction = "move"\non.success = "done"', 'there is no action "move"'),
+        ('[steps.a]\naction = "review"\non.pass = "done"', '[steps.a] needs a step with action = "green" before it'),
+        (
+            'extends = "tdd"\n[steps.a]\ncommand = "ls"\non.success = "planner"\n'
+            'on.error = { to = "a", count = "n", limit = 1, exhausted = "reviewer" }',
+            "The path a -> reviewer has none.",
+        ),
+        ('[steps.a]\naction = "split"\non.success = "done"', 'needs a step with action = "plan" before it'),
         ('[steps.a]\naction = "land"\non.success = "done"', 'needs a step with action = "green"'),
         (
             'extends = "tdd"\n[steps.a]\ncommand = "ls"\non.success = "planner"\non.error = "done"',
