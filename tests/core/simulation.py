@@ -38,7 +38,7 @@ class World:
         self.stream, self.attempts, self.alarms = [], {}, {}
         self.list = {f"Task {n}": "open" for n in range(tasks)}
         self.tip, self.commits, self.given_up = 0, [], set()
-        self.now, self.seen = 0, Counter()
+        self.now, self.seen, self.curated = 0, Counter(), 0
         self.apply(RUN, events.Started(spec=Spec(id=RUN, workflow=built_in("run")), orders=self.orders))
 
     def storm(self, turns):
@@ -103,7 +103,8 @@ class World:
             match command:
                 case Dispatch():
                     assert id not in self.attempts, "Two attempts at once."
-                    assert not session.end and (not session.paused or session.cancelling)
+                    curating = session.visit.call and session.visit.call.despite_pause
+                    assert not session.end and (not session.paused or session.cancelling or curating)
                     self.attempts[id] = command.token
                 case Revoke():
                     self.attempts.pop(id, None)
@@ -123,7 +124,8 @@ class World:
                 # A move that cannot be finished must not make a cancel wait for ever.
                 self.given_up.add(session.board.serving.session)
         elif session.end == "done":
-            assert any(commit["session"] == session.id for commit in self.commits), "Done, with no commit."
+            own = (each["session"] == session.id or each["id"] == session.data.get("commit") for each in self.commits)
+            assert any(own), "Done, with no commit."
         elif session.cancelling:
             assert session.agent == "run", "It goes on working after a cancel."
 
@@ -150,7 +152,7 @@ class World:
             ending = Call(id=token, agent="tester", action="run-tests")
         if mishap == "c" and session.agent == "planner":
             ending = Snooze(why="person", question=(token, OrchestratorProposal(reasoning="May I?")))
-        if session.paused and not session.cancelling and self.random.random() < 0.5:
+        if (session.paused or session.visit.interposed) and not session.cancelling and self.random.random() < 0.5:
             ending = Snooze(why="pause")
         self.send(
             id, events.StepCompleted(token=token, step=session.visit.step, ending=ending or self.perform(session))
@@ -161,6 +163,7 @@ class World:
         if session.board:
             return getattr(self, step)(session)
         if session.visit.call:
+            self.curated += session.agent == "curator"
             return verdict("success")
         outcome = GOOD.get(step, "success")
         if self.troubled() or (session.spec.title == "Task 1" and step == "reviewer"):
@@ -249,10 +252,25 @@ class World:
             self.tip += self.random.random() < 0.3
             requests += [events.Resumed(orders=self.orders), events.Resumed(), events.ListChanged()] * 2
         requests.append(events.Configured(curator={"autonomy_ceiling": self.random.choice(list(AutonomyLevel)).value}))
+        if not session.board:
+            call = Call(id=f"curate-{self.now}", agent="curator", action="curate", despite_pause=True)
+            requests += [events.Interposed(call=call)] * 2
+            if self.list[session.spec.title] != "done" and self.random.random() < 0.15:
+                self.take_over(session)
+                return
         if session.proposal:
             requests += [self.answer(session, decision) for decision in ProposalDecision]
         with suppress(Refused):
             self.apply(session.id, self.random.choice(requests))
+
+    def take_over(self, task):
+        """The owner's fix lands through another session. The task hears of it at once, as `handback` tells it."""
+        self.tip += 1
+        commit = {"session": None, "text": task.spec.title, "mark": "done", "id": f"fix-{self.now}"}
+        self.commits.append(commit)
+        self.list[task.spec.title] = "done"
+        with suppress(Refused):
+            self.apply(task.id, events.TakenOver(commit=commit["id"]))
 
     def answer(self, session, decision):
         return events.Answered(proposal=session.proposal.id, response=ProposalResponse(decision=decision), by="me")

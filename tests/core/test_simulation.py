@@ -1,5 +1,5 @@
-from collections import Counter
 from random import Random
+from typing import get_args
 
 import pytest
 from hypothesis import Phase, given, settings
@@ -30,7 +30,8 @@ def simulate(seed):
     world.calm()
     assert all(session.end for session in world.sessions.values()), world.standing()
     landed = [commit for commit in world.commits if commit["session"]]
-    assert len(landed) == len({commit["text"] for commit in landed}), "A task landed twice."
+    finished = [commit["text"] for commit in world.commits if commit["mark"] in ("done", "split")]
+    assert len(finished) == len(set(finished)), "A task landed twice."
     for commit in landed:
         assert world.sessions[commit["session"]].end == "done" or commit["session"] in world.given_up
     if world.sessions[RUN].end == "done":
@@ -55,7 +56,11 @@ def test_replaying_the_stored_history_gives_the_state(seed):
 
 def test_the_simulation_meets_every_event_and_every_end():
     worlds = [simulate(seed) for seed in range(40)]
-    assert len(sum((world.seen for world in worlds), Counter())) >= 14
+    kinds = {event.model_fields["kind"].default for event in get_args(get_args(events.Event)[0])}
+    assert {kind for world in worlds for kind in world.seen} == kinds
+    sessions = [session for world in worlds for session in world.sessions.values()]
+    assert any(session.end == "done" and "commit" in session.data for session in sessions), "None was taken over."
+    assert sum(world.curated for world in worlds), "No interposed call was ever run."
     for ends in ({world.sessions[RUN].end for world in worlds}, {s.end for w in worlds for s in w.sessions.values()}):
         assert ends == {"done", "stuck", "cancelled"}
 
