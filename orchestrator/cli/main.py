@@ -1,5 +1,6 @@
 """The `greenloop` command. Each command imports what it needs when it runs, so that `--help` is instant."""
 
+import errno
 import gc
 import os
 import sys
@@ -9,7 +10,7 @@ import typer
 
 from orchestrator.cli import around, chat, context, inspecting, parts, serving, steering, workflows, working
 from orchestrator.cli.output import emit, say, warn
-from orchestrator.core.errors import OrchestratorError
+from orchestrator.core.errors import InputError, OrchestratorError, Refused
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -43,7 +44,7 @@ def main() -> None:
     # Little of what greenloop makes is in a cycle, and by default the collector looks every 700 objects.
     gc.set_threshold(10_000)
     try:
-        app(prog_name="greenloop")
+        _run()
     except OrchestratorError as error:
         _fail(str(error), 2)
     except SystemExit as exit:
@@ -56,6 +57,24 @@ def main() -> None:
     except Exception as error:
         if type(error).__module__.startswith("redis"):
             _fail(f"Redis failed: {error}", 1)
+        raise
+
+
+def _run() -> None:
+    """A full disk shows as a lost Redis, a stopped worker or a failed write, and is named in their place."""
+    try:
+        app(prog_name="greenloop")
+    except (InputError, Refused):
+        raise
+    except Exception as error:
+        from orchestrator.service.datafolder import check_room
+        from orchestrator.store.environment import read_environment
+
+        if not (environment := read_environment()).redis_url:
+            check_room(environment.data)
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            place = f"The disk that holds {error.filename}" if error.filename else "A disk"
+            raise InputError(f"{place} is full. Make room, and go on.") from None
         raise
 
 

@@ -1,9 +1,14 @@
 """The embedded Redis's folder, before Redis opens it."""
 
+import errno
 import mmap
+import tempfile
 from pathlib import Path
 
+from orchestrator.core.errors import InputError
 from orchestrator.store.connection import FORMAT_VERSION, check_format
+
+LEAST_ROOM = 4_000_000
 
 
 def check_folder(folder: Path) -> None:
@@ -16,6 +21,19 @@ def prepare_folder(folder: Path) -> None:
     (folder / "format").write_text(f"{FORMAT_VERSION}\n")
     for log in folder.glob("appendonlydir/*.incr.aof"):
         _cut_zeros(log)
+
+
+def check_room(folder: Path) -> None:
+    """Names a full disk, for a caller that has lost the embedded Redis or the engine. Their logs are on it too.
+
+    It tries a write, as the count of free blocks says nothing of quotas.
+    """
+    try:
+        with tempfile.TemporaryFile(dir=folder) as probe:
+            probe.write(bytes(LEAST_ROOM))
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise InputError(f"The disk that holds {folder} is full. Make room, and go on.") from None
 
 
 def _cut_zeros(log: Path) -> None:

@@ -39,14 +39,18 @@ def test_a_corrupt_clone_and_stale_locks_are_mended_and_cost_no_attempt(fleet, c
     assert project.run("- [ ] Add slugify\n").status == 0
 
 
+def small_disk(folder):
+    folder.mkdir(parents=True)
+    command = ["bwrap", "--dev-bind", "/", "/", "--die-with-parent", "--size", "24000000", "--tmpfs", str(folder)]
+    if not shutil.which("bwrap") or subprocess.run([*command, "true"], capture_output=True).returncode:
+        pytest.skip("A small disk is made with bubblewrap.")
+    return command
+
+
 def start_on_a_small_disk(rig):
     cache = rig.folder / "home/cache"
-    cache.mkdir(parents=True)
-    small_disk = ["bwrap", "--dev-bind", "/", "/", "--die-with-parent", "--size", "24000000", "--tmpfs", str(cache)]
-    if not shutil.which("bwrap") or subprocess.run([*small_disk, "true"], capture_output=True).returncode:
-        pytest.skip("A small disk is made with bubblewrap.")
     rig.orchestrator()
-    rig.fleet._spawn([*small_disk, GREENLOOP, "worker"], {})
+    rig.fleet._spawn([*small_disk(cache), GREENLOOP, "worker"], {})
     return cache
 
 
@@ -78,3 +82,28 @@ def test_a_workspace_outlives_the_clone_that_it_was_made_from(tmp_path):
             slot.give_repository(tree, base)
         shutil.rmtree(clone.git.directory)
         assert Git(slot.throwaway).text("show", "HEAD:README") == text
+
+
+@pytest.mark.heavy
+def test_a_full_disk_under_the_embedded_redis_is_said_so_and_the_run_goes_on_once_there_is_room(
+    local_project, model, tmp_path
+):
+    data, reply = tmp_path / "home/data", threading.Event()
+    model.script(**honest(planner=hang(reply)))
+    script = f"""
+        (read asked; cat /dev/zero > {data}/filler; echo full) <&3 &
+        greenloop run >/dev/null; echo $?
+        rm {data}/filler; greenloop run >/dev/null; echo $?
+    """
+    command = [*small_disk(data), "sh", "-c", f"exec 3<&0 </dev/null; {script}"]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    shell = subprocess.Popen(command, cwd=local_project.root, env=local_project.env, text=True, **pipes)
+    local_project.started.append(shell)
+    model.wait_for("planner", timeout=90)
+    print(file=shell.stdin, flush=True)
+    assert shell.stdout.readline() == "full\n"
+    reply.set()
+    out, err = shell.communicate(timeout=120)
+    assert out.split() == ["2", "0"], err
+    assert f"The disk that holds {data} is full. Make room, and go on." in err
+    assert len(local_project.landed()) == 1
