@@ -8,6 +8,8 @@ x-locked-down: &locked-down
 
 x-redis: &redis
   GREENLOOP_REDIS_URL: redis://default:${REDIS_PASSWORD:?Set REDIS_PASSWORD, as from openssl rand -hex 24}@redis:6379/0
+  # Docker restarts a container that has ended, and not one that is unhealthy, so a part that is stuck ends itself.
+  GREENLOOP_WATCHDOG_SECONDS: "120"
 
 x-policy: &policy
   <<: *redis

@@ -8,19 +8,17 @@ import socket
 import threading
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 import structlog
 from celery import Celery, signals
 from celery.app import trace
-from redis import RedisError
 
 from orchestrator.core.actions import BUILT_IN_AGENTS, MODEL_AGENTS
 from orchestrator.core.events import Cancelled
 from orchestrator.store import keys, timers
 from orchestrator.store.attempt import patiently
-from orchestrator.store.connection import Store
+from orchestrator.store.connection import Store, surviving
 from orchestrator.store.envelope import STEP_TASK, celery_settings
 from orchestrator.store.environment import Environment
 from orchestrator.store.stream import send
@@ -119,19 +117,20 @@ class Worker:
         announced = -float("inf")
         pause = min(BEAT_SECONDS, self._machine.environment.lease_seconds / 6)
         while not self._machine.draining.is_set():
-            with suppress(RedisError):
-                self._heartbeat()
-                if self._serves_all:
+            self._heartbeat()
+            if self._serves_all:
+                with surviving("Looking for new agents"):
                     self._take_on_new_agents()
-                if time.monotonic() - announced > timers.PRESENCE_SECONDS / 3:
+            if time.monotonic() - announced > timers.PRESENCE_SECONDS / 3:
+                with surviving("Announcing the worker"):
                     timers.announce(self._store, self._agents)
                     announced = time.monotonic()
             self._machine.draining.wait(pause)
         log.info("The worker is stopping, and hands its steps back", steps=len(self._runner.active))
-        self._runner.claims.interrupt()
+        with surviving("Ending the wait for steps"):
+            self._runner.claims.interrupt()
         while self._runner.active and time.monotonic() < self._deadline:
-            with suppress(RedisError):
-                self._heartbeat()
+            self._heartbeat()
             time.sleep(0.02)
         # With Redis away this would wait for ever, and the leases will do the same in the end.
         last = threading.Thread(target=self._leave, daemon=True)
@@ -140,8 +139,10 @@ class Worker:
         os._exit(0)
 
     def _heartbeat(self) -> None:
-        self._celery.hub.call_soon(transport.send_events, self._celery.consumer)
-        self._runner.heartbeat()
+        with surviving("Renewing leases"):
+            self._runner.heartbeat()
+        with surviving("Sending task events"):
+            self._celery.hub.call_soon(transport.send_events, self._celery.consumer)
 
     def _leave(self) -> None:
         self._runner.hand_back()

@@ -10,12 +10,21 @@ from kombu.transport import redis as kombu_redis
 from orchestrator.store import keys
 from orchestrator.store.attempt import Attempt
 from orchestrator.store.envelope import STEP_TASK, step_headers
+from orchestrator.store.failover import following_primary
 
 _Channel: Any = kombu_redis.Channel
 _Dispatcher: Any = EventDispatcher
 
 
-class Channel(_Channel):  # type: ignore[misc]
+class PrimaryChannel(_Channel):  # type: ignore[misc]
+    """kombu's Redis channel, on connections that follow a failover."""
+
+    def _connparams(self, asynchronous: bool = False) -> dict[str, Any]:
+        parameters: dict[str, Any] = super()._connparams(asynchronous)
+        return parameters | {"connection_class": following_primary(parameters["connection_class"])}
+
+
+class Channel(PrimaryChannel):
     """Carries events and remote control. Steps leave their queues with their claim, so it polls none."""
 
     active_queues = ()
@@ -45,6 +54,11 @@ def install(app: Celery) -> None:
     """Sets `Transport.Channel`, because a transport of our own would hide the queues' lengths from Flower."""
     kombu_redis.Transport.Channel = Channel
     app.events.dispatcher_cls = f"{__name__}:Events"
+
+
+def follow_failovers() -> None:
+    """For a process that uses Celery and takes no steps, as Flower does."""
+    kombu_redis.Transport.Channel = PrimaryChannel
 
 
 def deliver(consumer: Any, attempt: Attempt) -> None:

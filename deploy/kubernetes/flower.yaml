@@ -19,6 +19,9 @@ spec:
             - {name: GREENLOOP_REDIS_URL, value: "redis://default:$(REDIS_PASSWORD)@redis:6379/0"}
             - {name: GREENLOOP_FLOWER_LOGIN, valueFrom: {secretKeyRef: {name: greenloop, key: GREENLOOP_FLOWER_LOGIN}}}
           readinessProbe: {exec: {command: [greenloop, health, flower]}, periodSeconds: 30, timeoutSeconds: 10}
+          livenessProbe:
+            {exec: {command: [greenloop, health, flower, --live]}, initialDelaySeconds: 30, periodSeconds: 30,
+             timeoutSeconds: 25, failureThreshold: 4}
           resources: {requests: {cpu: 100m, memory: 256Mi}}
           securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
 ---

@@ -19,5 +19,8 @@ spec:
             - {name: REDIS_PASSWORD, valueFrom: {secretKeyRef: {name: greenloop, key: REDIS_PASSWORD}}}
             - {name: GREENLOOP_REDIS_URL, value: "redis://default:$(REDIS_PASSWORD)@redis:6379/0"}
           readinessProbe: {exec: {command: [greenloop, health, orchestrator]}, periodSeconds: 30, timeoutSeconds: 10}
+          livenessProbe:
+            {exec: {command: [greenloop, health, orchestrator, --live]}, initialDelaySeconds: 30, periodSeconds: 30,
+             timeoutSeconds: 25, failureThreshold: 4}
           resources: {requests: {cpu: 100m, memory: 256Mi}}
           securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}

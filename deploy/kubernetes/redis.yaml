@@ -19,6 +19,8 @@ spec:
           env:
             - {name: REDISCLI_AUTH, valueFrom: {secretKeyRef: {name: greenloop, key: REDIS_PASSWORD}}}
           readinessProbe: {exec: {command: [redis-cli, -e, ping]}}
+          # Not a ping, which fails for as long as Redis loads its data.
+          livenessProbe: {exec: {command: [redis-cli, -e, info, server]}, periodSeconds: 30, timeoutSeconds: 10, failureThreshold: 4}
           resources: {requests: {cpu: 250m, memory: 512Mi}}
           volumeMounts: [{name: data, mountPath: /data}]
           securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}

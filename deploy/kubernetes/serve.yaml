@@ -23,6 +23,9 @@ spec:
             - name: GREENLOOP_WEBHOOK_SECRET
               valueFrom: {secretKeyRef: {name: greenloop, key: GREENLOOP_WEBHOOK_SECRET, optional: true}}
           readinessProbe: {exec: {command: [greenloop, health, serve]}, periodSeconds: 30, timeoutSeconds: 10}
+          livenessProbe:
+            {exec: {command: [greenloop, health, serve, --live]}, initialDelaySeconds: 30, periodSeconds: 30,
+             timeoutSeconds: 25, failureThreshold: 4}
           resources: {requests: {cpu: 100m, memory: 256Mi}}
           securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
 ---

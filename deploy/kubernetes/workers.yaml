@@ -19,6 +19,9 @@ spec:
             - {name: GREENLOOP_REDIS_URL, value: "redis://default:$(REDIS_PASSWORD)@redis:6379/0"}
             - {name: REPO_TOKEN, valueFrom: {secretKeyRef: {name: greenloop, key: REPO_WRITE_TOKEN, optional: true}}}
           readinessProbe: {exec: {command: [greenloop, health, git]}, periodSeconds: 30, timeoutSeconds: 10}
+          livenessProbe:
+            {exec: {command: [greenloop, health, git, --live]}, initialDelaySeconds: 30, periodSeconds: 30,
+             timeoutSeconds: 25, failureThreshold: 4}
           resources: {requests: {cpu: 100m, memory: 256Mi}}
           securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
 ---
@@ -43,6 +46,9 @@ spec:
             - {name: GREENLOOP_REDIS_URL, value: "redis://default:$(REDIS_PASSWORD)@redis:6379/0"}
             - {name: REPO_TOKEN, valueFrom: {secretKeyRef: {name: greenloop, key: REPO_READ_TOKEN, optional: true}}}
           readinessProbe: {exec: {command: [greenloop, health, tester]}, periodSeconds: 30, timeoutSeconds: 10}
+          livenessProbe:
+            {exec: {command: [greenloop, health, tester, --live]}, initialDelaySeconds: 30, periodSeconds: 30,
+             timeoutSeconds: 25, failureThreshold: 4}
           resources: {requests: {cpu: "2", memory: 2Gi}}
           securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
 ---
@@ -68,6 +74,9 @@ spec:
             - {name: REPO_TOKEN, valueFrom: {secretKeyRef: {name: greenloop, key: REPO_READ_TOKEN, optional: true}}}
             - {name: ANTHROPIC_API_KEY, valueFrom: {secretKeyRef: {name: greenloop, key: ANTHROPIC_API_KEY}}}
           readinessProbe: {exec: {command: [greenloop, health, coder]}, periodSeconds: 30, timeoutSeconds: 10}
+          livenessProbe:
+            {exec: {command: [greenloop, health, coder, --live]}, initialDelaySeconds: 30, periodSeconds: 30,
+             timeoutSeconds: 25, failureThreshold: 4}
           resources: {requests: {cpu: 500m, memory: 1Gi}}
           securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
 ---
@@ -93,5 +102,8 @@ spec:
             - {name: REPO_TOKEN, valueFrom: {secretKeyRef: {name: greenloop, key: REPO_READ_TOKEN, optional: true}}}
             - {name: ANTHROPIC_API_KEY, valueFrom: {secretKeyRef: {name: greenloop, key: ANTHROPIC_API_KEY}}}
           readinessProbe: {exec: {command: [greenloop, health, planner]}, periodSeconds: 30, timeoutSeconds: 10}
+          livenessProbe:
+            {exec: {command: [greenloop, health, planner, --live]}, initialDelaySeconds: 30, periodSeconds: 30,
+             timeoutSeconds: 25, failureThreshold: 4}
           resources: {requests: {cpu: 500m, memory: 1Gi}}
           securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}

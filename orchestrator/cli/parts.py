@@ -14,6 +14,7 @@ from orchestrator.cli.lean import import_leanly
 from orchestrator.cli.options import Json, Modules, Repo
 from orchestrator.cli.output import emit, say, warn
 from orchestrator.cli.signals import stop_signal
+from orchestrator.cli.watchdog import Watchdog, guard
 from orchestrator.core.errors import InputError, OrchestratorError
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ class FlowerPage(NamedTuple):
 
 
 @commands.command()
-def orchestrator(repo: Repo = None, json: Json = False) -> None:
+def orchestrator(watchdog: Watchdog = None, repo: Repo = None, json: Json = False) -> None:
     """Run an orchestrator against GREENLOOP_REDIS_URL."""
     import_leanly()
     from orchestrator.service.engine import Orchestrator
@@ -53,6 +54,7 @@ def orchestrator(repo: Repo = None, json: Json = False) -> None:
     stop, environment = stop_signal(), read_environment()
     store = connect(environment.fleet_url())
     engine = Orchestrator(store, environment)
+    guard(store.url, "orchestrator", watchdog)
     start_logging("The orchestrator is ready", json)
     threading.Thread(target=serve_intake, args=(store, environment.keep_days * 86400, stop), daemon=True).start()
     engine.serve(stop)
@@ -65,6 +67,7 @@ def worker(
     test_runs: Annotated[
         int, typer.Option(min=1, help="How many test runs at once. By default, one for each core.")
     ] = os.cpu_count() or 1,
+    watchdog: Watchdog = None,
     modules: Modules = None,
     repo: Repo = None,
     json: Json = False,
@@ -85,11 +88,14 @@ def worker(
     environment = read_environment()
     store = connect(environment.fleet_url())
     start_logging(f"The worker serves {', '.join(names) or 'every agent'}", json)
+    guard(store.url, names[0] if names else "git", watchdog)
     part("worker")(store, environment, names, concurrency, test_runs, modules or ())
 
 
 @commands.command()
-def flower(address: Address = "127.0.0.1", port: Port = 5555, repo: Repo = None, json: Json = False) -> None:
+def flower(
+    address: Address = "127.0.0.1", port: Port = 5555, watchdog: Watchdog = None, repo: Repo = None, json: Json = False
+) -> None:
     """Watch steps, queues and workers in a browser."""
     from orchestrator.service.hosting import find_redis
     from orchestrator.store.connection import connect
@@ -100,6 +106,7 @@ def flower(address: Address = "127.0.0.1", port: Port = 5555, repo: Repo = None,
         page = _start_flower(connect(url), address, port, environment)
         emit(page.whereabouts()) if json else page.say_where()
         sys.stdout.flush()
+        guard(url, "flower", watchdog)
         stop.wait()
         _hush_flower()
 
@@ -152,17 +159,19 @@ def up(
 @commands.command()
 def health(
     role: Annotated[str, typer.Argument(help="orchestrator, flower, serve, or an agent that the worker serves.")],
+    live: Annotated[bool, typer.Option("--live", help="For a liveness probe: also pass while Redis is away.")] = False,
     repo: Repo = None,
     json: Json = False,
 ) -> None:
     """Check a part on this host. Exits with 0 if Redis has heard from it in the last 15 s."""
     from orchestrator.service.hosting import find_redis
+    from orchestrator.service.liveness import is_stuck
     from orchestrator.store import timers
     from orchestrator.store.connection import connect
     from orchestrator.store.environment import read_environment
 
     with find_redis(read_environment()) as (url, _):
-        healthy = timers.is_present(connect(url), timers.on_this_host(role))
+        healthy = not is_stuck(url, role) if live else timers.is_present(connect(url), timers.on_this_host(role))
     silence = f"No {role} on this host has been heard from for {timers.PRESENCE_SECONDS} s."
     emit({"healthy": healthy}) if json else say("healthy" if healthy else silence)
     raise typer.Exit(0 if healthy else 1)

@@ -9,6 +9,7 @@ import typer
 
 from orchestrator.cli.options import Id, Json, Modules, Repo
 from orchestrator.cli.output import emit, say
+from orchestrator.cli.watchdog import Watchdog, guard
 from orchestrator.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ PORT = 8765
 def serve(
     address: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="With 0, any that is free.")] = PORT,
+    watchdog: Watchdog = None,
     modules: Modules = None,
     repo: Repo = None,
     json: Json = False,
@@ -37,6 +39,7 @@ def serve(
     stop, offered = stop_signal(), repository_name(repo)
     with Client(modules=modules or ()) as client, serving(client, address, port, offered, json) as site:
         emit(whereabouts(site)) if json else say_where(site)
+        guard(client.store.url, "serve", watchdog)
         while not stop.wait(0.25):
             try:
                 with suppress(*OUTAGES):

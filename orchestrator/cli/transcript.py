@@ -3,12 +3,14 @@
 import textwrap
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from orchestrator.cli.output import say
 from orchestrator.client import Client
 from orchestrator.core.text import clip, one_line
 from orchestrator.store import sessions
+from orchestrator.store.connection import OUTAGES
 
 POLL_SECONDS = 0.2
 
@@ -17,14 +19,15 @@ def read(client: Client, id: str, follow: bool) -> Iterator[dict[str, Any]]:
     """For a run, the journals of all its tasks."""
     read_so_far: dict[str, int] = {}
     while True:
-        running = not client.at_rest()
-        running &= client.session(id).status == "running"
-        for each in (id, *sessions.tasks_of(client.store, id)):
-            entries = sessions.journal(client.store, each, read_so_far.get(each, 0))
-            read_so_far[each] = read_so_far.get(each, 0) + len(entries)
-            yield from (entry | {"session": each} for entry in entries)
-        if not (follow and running):
-            return
+        with suppress(*OUTAGES if follow and not client.is_local else ()):
+            running = not client.at_rest()
+            running &= client.session(id).status == "running"
+            for each in (id, *sessions.tasks_of(client.store, id)):
+                entries = sessions.journal(client.store, each, read_so_far.get(each, 0))
+                read_so_far[each] = read_so_far.get(each, 0) + len(entries)
+                yield from (entry | {"session": each} for entry in entries)
+            if not (follow and running):
+                return
         time.sleep(POLL_SECONDS)
 
 

@@ -10,7 +10,7 @@ import psutil
 
 from orchestrator.core.errors import InputError
 from orchestrator.store import keys, timers
-from orchestrator.store.connection import OUTAGES, Store
+from orchestrator.store.connection import OUTAGES, Store, surviving
 
 
 class Attachment:
@@ -51,7 +51,7 @@ class Attachment:
 
     def _keep(self, over: threading.Event) -> None:
         while not over.wait(self._seconds / 5):
-            with suppress(*OUTAGES):
+            with surviving("Holding the run"):
                 self._renew()
 
     def _renew(self) -> None:

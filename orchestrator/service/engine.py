@@ -16,7 +16,7 @@ from orchestrator.core.text import one_line
 from orchestrator.core.workflow import RUN
 from orchestrator.store import records, sessions, timers
 from orchestrator.store.commit import Change, commit
-from orchestrator.store.connection import OUTAGES, Line, Store
+from orchestrator.store.connection import OUTAGES, Line, Store, surviving
 from orchestrator.store.crash import crash_point
 from orchestrator.store.environment import Environment
 from orchestrator.store.stream import Entry, Stream
@@ -33,6 +33,7 @@ class Orchestrator:
         self._stream = Stream(self._store, secrets.token_hex(8))
         self._known: dict[str, Session] = {}
         """Sessions as last seen. The commit checks the version, so a stale one costs a second try and nothing else."""
+        self._known_since = 0.0
         self._delivered: dict[str, int] = {}
         self._swept = self._back = 0.0
         self._expiring = False
@@ -44,11 +45,13 @@ class Orchestrator:
             try:
                 now = time.monotonic()
                 if now - swept > SWEEP_SECONDS:
-                    self._sweep()
                     swept = now
+                    with surviving("Sweeping the timers"):
+                        self._sweep()
                 if now - tidied > self._patience:
                     tidied = now
-                    self._tidy()
+                    with surviving("Tidying up"):
+                        self._tidy()
                 self._apply(self._stream.read(SWEEP_SECONDS))
             except OUTAGES as error:
                 log.warning("Redis is away", error=str(error))
@@ -83,6 +86,7 @@ class Orchestrator:
         self._swept = now
         # A batch in each sweep until none is left, so that sessions go as fast as they come and no event waits long.
         if self._expiring:
+            self._expiring = False
             self._expiring = bool(timers.expire(self._store, self._environment.keep_days * 86400))
 
     def _take_over(self, idle_seconds: float) -> None:
@@ -94,17 +98,25 @@ class Orchestrator:
         # Early, as it makes room in a Redis that is full and would refuse what follows.
         self._expiring = True
         self._stream.create()
-        self._take_over(self._patience)
-        # A message that had left its queue a whole round ago, and is still unclaimed, is lost.
-        timers.republish(self._store, self._delivered)
+        with surviving("Taking over events"):
+            self._take_over(self._patience)
+        with surviving("Publishing lost messages"):
+            # A message that had left its queue a whole round ago, and is still unclaimed, is lost.
+            timers.republish(self._store, self._delivered)
         self._delivered = timers.delivered(self._store)
         self._stream.forget_idle_consumers(3600)
 
     def _apply(self, entries: list[Entry]) -> None:
         while entries:
             crash_point("event-read")
-            changes = self._decide(entries)
-            committed = commit(self._store, [change for _, change in changes]) if changes else []
+            try:
+                changes = self._decide(entries)
+                committed = commit(self._store, [change for _, change in changes]) if changes else []
+            except OUTAGES:
+                raise
+            except Exception as error:
+                self._isolate(entries, error)
+                return
             crash_point("decision-committed")
             entries = []
             for (entry, change), ok in zip(changes, committed, strict=True):
@@ -116,7 +128,22 @@ class Orchestrator:
             while len(self._known) > REMEMBERED:
                 del self._known[next(iter(self._known))]
 
+    def _isolate(self, entries: list[Entry], error: Exception) -> None:
+        """Applies a batch that failed entry by entry, so that only the one at fault is held back."""
+        self._known.clear()
+        if len(entries) > 1:
+            for entry in entries:
+                self._apply([entry])
+            return
+        (entry,) = entries
+        log.warning("An event could not be committed", session=entry.session, reason=_reason(error))
+        session = sessions.load_readable(self._store, [entry.session])[0].get(entry.session)
+        self._failed(entry, session, error)
+
     def _decide(self, entries: list[Entry]) -> list[tuple[Entry, Change]]:
+        # A failover may have lost the last commits, and the same version may since have been given to another state.
+        if self._known_since != self._store.opened:
+            self._known, self._known_since = {}, self._store.opened
         ids = {entry.session for entry in entries}
         current = {id: self._known[id] for id in ids if id in self._known}
         loaded, unreadable = sessions.load_readable(self._store, ids - current.keys())
@@ -154,4 +181,5 @@ class Orchestrator:
 
 def _reason(error: Exception) -> str:
     said = error.errors()[0]["msg"] if isinstance(error, ValidationError) else str(error)
-    return one_line(f"{type(error).__name__}: {said}", 500)
+    # The error may quote the very text that could not be stored.
+    return one_line(f"{type(error).__name__}: {said}", 500).encode(errors="replace").decode()

@@ -16,7 +16,7 @@ from orchestrator.core.text import one_line
 from orchestrator.core.workflow import Workflow
 from orchestrator.store import intake, results, sessions
 from orchestrator.store.commit import Change, commit
-from orchestrator.store.connection import OUTAGES, Store
+from orchestrator.store.connection import OUTAGES, Store, surviving
 from orchestrator.store.intake import Arrival
 from orchestrator.workflows import BUILT_IN, built_in, read_workflow
 
@@ -32,7 +32,8 @@ def serve_intake(store: Store, keep_seconds: float, stop: threading.Event) -> No
         try:
             if time.monotonic() - trimmed > TRIM_SECONDS:
                 trimmed = time.monotonic()
-                results.trim(store, keep_seconds)
+                with surviving("Trimming the results"):
+                    results.trim(store, keep_seconds)
             if arrivals := intake.read(store, POLL_SECONDS):
                 admit(store, arrivals)
         except Exception as error:
@@ -54,7 +55,18 @@ def admit(store: Store, arrivals: Sequence[Arrival]) -> None:
         except Exception as error:
             reason = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
             intake.reject(store, arrival, one_line(reason, 1000), _sender(document))
-    committed = commit(store, [change for _, _, change in admitted]) if admitted else []
+    try:
+        committed = commit(store, [change for _, _, change in admitted]) if admitted else []
+    except OUTAGES:
+        raise
+    except Exception as error:
+        # One job that cannot be stored must not hold up those that came with it, or after it.
+        for arrival, job, _ in admitted:
+            if len(admitted) > 1:
+                admit(store, [arrival])
+            else:
+                intake.reject(store, arrival, f"The job cannot be stored ({type(error).__name__}).", job)
+        return
     for (arrival, job, change), is_new in zip(admitted, committed, strict=True):
         if not is_new and change.owns and (owner := sessions.owner(store, change.owns[0])):
             intake.dismiss(store, arrival, job, _earlier_result(store, owner))

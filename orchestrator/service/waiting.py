@@ -1,24 +1,27 @@
-"""Waits for sessions to end, or to need a person. `check_engine` raises if nothing is left to move them on."""
+"""Waits for sessions to end, or to need a person, through any outage of Redis.
+
+`check_engine` raises if nothing is left to move them on.
+"""
 
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 
 from orchestrator.service.watch import Happening, Watcher
 from orchestrator.store import results, sessions
-from orchestrator.store.connection import Store
+from orchestrator.store.connection import OUTAGES, Store
 
 POLL_SECONDS = 0.05
 
 
 def watch(store: Store, id: str, timeout: float | None, check_engine: Callable[[], None]) -> Iterator[Happening]:
-    watcher, deadline = (
-        Watcher(store, id, 0),
-        time.monotonic() + (float("inf") if timeout is None else timeout),
-    )
+    watcher, deadline = None, time.monotonic() + (float("inf") if timeout is None else timeout)
     while True:
-        yield from watcher.poll()
-        if watcher.settled:
-            return
+        with suppress(*OUTAGES):
+            watcher = watcher or Watcher(store, id, 0)
+            yield from watcher.poll()
+            if watcher.settled:
+                return
         if time.monotonic() > deadline:
             raise TimeoutError(f"{id} is still running after {timeout:g} s.")
         check_engine()
@@ -29,16 +32,20 @@ def wait_many(
     store: Store, ids: Iterable[str], timeout: float | None, check_engine: Callable[[], None]
 ) -> dict[str, str]:
     deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
-    position = results.last_position(store)
     statuses = dict.fromkeys(ids, "running")
-    running, looked = set(statuses), -float("inf")
+    running, looked, position = set(statuses), -float("inf"), None
     while running:
-        # Jobs that end say so. Those that wait for a person do not, and are looked for now and then.
-        if time.monotonic() - looked > 1:
-            news, looked = sessions.statuses(store, list(running)), time.monotonic()
-            check_engine()
-        else:
-            position, news = results.read_after(store, position, seconds=0.25)
+        try:
+            position = position or results.last_position(store)
+            # Jobs that end say so. Those that wait for a person do not, and are looked for now and then.
+            if time.monotonic() - looked > 1:
+                check_engine()
+                news, looked = sessions.statuses(store, list(running)), time.monotonic()
+            else:
+                position, news = results.read_after(store, position, seconds=0.25)
+        except OUTAGES:
+            news = {}
+            time.sleep(POLL_SECONDS)
         statuses |= {id: news[id] for id in running & news.keys()}
         running -= {id for id, status in news.items() if status != "running"}
         if running and time.monotonic() > deadline:

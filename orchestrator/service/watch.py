@@ -24,19 +24,20 @@ class Watcher:
         self._listed = 0
 
     def poll(self) -> list[Happening]:
+        """What is new. A poll that an outage cuts short counts nothing as read."""
         store, id = self._store, self.root.id
-        self.root = sessions.load(store, id)
+        root = sessions.load(store, id)
         new = sessions.tasks_of(store, id, self._listed)
-        self._listed += len(new)
-        flying = self.root.board.flights if self.root.board else {}
+        flying = root.board.flights if root.board else {}
         current = sessions.load_many(store, dict.fromkeys([*self.tasks, *new, *flying]))
         happenings = []
-        for session in (self.root, *current.values()):
+        for session in (root, *current.values()):
             start = self._read.get(session.id, 0)
             if session.version > start and session.updated >= self._since:
                 events = sessions.history(store, session.id, start)[: session.version - start]
                 happenings += [Happening(session, event) for event in events if event.at >= self._since]
-            self._read[session.id] = session.version
+        self.root, self._listed = root, self._listed + len(new)
+        self._read |= {session.id: session.version for session in (root, *current.values())}
         self.tasks = {id: session for id, session in current.items() if not session.end}
         self._current = current
         return sorted(happenings, key=lambda happening: happening.event.at)

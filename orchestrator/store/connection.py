@@ -1,6 +1,9 @@
 """One Redis database, checked to be fit for use, and the scripts that run in it."""
 
 import hashlib
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -8,36 +11,69 @@ from typing import Any
 import hiredis
 import redis
 from redis._parsers import BaseParser
-from redis.exceptions import MasterDownError, NoScriptError, OutOfMemoryError, ReadOnlyError
+from redis.backoff import NoBackoff
+from redis.exceptions import NoScriptError, OutOfMemoryError
+from redis.retry import Retry
 
 from orchestrator.core.errors import InputError
 from orchestrator.store import keys
+from orchestrator.store.failover import NotPrimary, following_primary
 
 FORMAT_VERSION = 2
+CONNECTION_SECONDS = 10
 Argument = str | bytes | float
 Command = tuple[Argument, ...]
 _pack: Any = hiredis.pack_command
+_quiet_until: dict[str, float] = {}
+"""A chore that fails in every round is logged once a minute."""
 
 
 class Unavailable(redis.ResponseError):
-    """Redis is up, but its disk is full, its replicas are away, or somebody's script holds it."""
+    """Redis is up, but its disk is full, its replicas are away, a script holds it, or it has cut a wait short."""
 
 
-OUTAGES = (redis.ConnectionError, redis.TimeoutError, OutOfMemoryError, ReadOnlyError, MasterDownError, Unavailable)
+OUTAGES = (redis.ConnectionError, redis.TimeoutError, OutOfMemoryError, Unavailable)
 """Errors that pass, after which the same command may be sent again: every script is safe to repeat."""
+
+
+@contextmanager
+def surviving(chore: str) -> Iterator[None]:
+    """Surrounds one round of a recurring chore, so that no error ends its loop or holds up the next chore."""
+    try:
+        yield
+    except OUTAGES:
+        pass
+    except Exception:
+        if time.monotonic() < _quiet_until.get(chore, 0):
+            return
+        _quiet_until[chore] = time.monotonic() + 60
+        # Imported late, as most commands never log.
+        import structlog
+
+        # The log itself may be what fails, as on a full disk.
+        with suppress(Exception):
+            structlog.get_logger().exception(f"{chore} failed, and is tried again")
 
 
 class Store:
     def __init__(self, url: str) -> None:
         # redis-py has no types for these, so they would pass for mistakes of ours.
-        BaseParser.EXCEPTION_CLASSES.update(dict.fromkeys(("MISCONF", "NOREPLICAS", "BUSY"), Unavailable))
+        BaseParser.EXCEPTION_CLASSES.update(dict.fromkeys(("MISCONF", "NOREPLICAS", "BUSY", "UNBLOCKED"), Unavailable))
         try:
             # The pool is not limited here, as the number of threads already limits it.
             self.redis: Any = redis.Redis.from_url(
-                url, socket_timeout=15, socket_connect_timeout=5, max_connections=2**20, protocol=2
+                url,
+                socket_timeout=15,
+                socket_connect_timeout=5,
+                max_connections=2**20,
+                protocol=2,
+                # A replica has written nothing, so any command may go again, to where the address leads now.
+                retry=Retry(NoBackoff(), 1, (NotPrimary,)),
             )
         except ValueError:
             raise InputError("GREENLOOP_REDIS_URL must begin with redis://, rediss:// or unix://") from None
+        pool = self.redis.connection_pool
+        pool.connection_class = following_primary(pool.connection_class, CONNECTION_SECONDS)
         self.url = url
 
     def script(self, name: str, keys: list[str], *arguments: Argument) -> Any:
@@ -72,9 +108,15 @@ class Line(Store):
         self.redis, self.url = store.redis, store.url
         self._connection = store.redis.connection_pool.make_connection()
 
+    @property
+    def opened(self) -> float:
+        """When its connection was made. Another one may lead to another server."""
+        return float(self._connection.opened)
+
     def ask(self, *commands: Command) -> list[Any]:
         """The replies are as Redis gave them."""
         if commands:
+            self._connection.connect()
             self._connection.send_packed_command([b"".join(map(_pack, commands))], check_health=False)
         try:
             return [self._connection.read_response() for _ in commands]

@@ -32,7 +32,7 @@ class Stream:
         try:
             found = self._line.ask(("XREADGROUP", *group, "COUNT", BATCH, *block, "STREAMS", keys.EVENTS, ">"))[0]
         except redis.ResponseError as error:
-            if not str(error).startswith(("NOGROUP", "UNBLOCKED")):
+            if not str(error).startswith("NOGROUP"):
                 raise
             self.create()
             return []

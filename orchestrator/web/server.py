@@ -7,7 +7,7 @@ import socket
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -22,7 +22,7 @@ from orchestrator.service import webhooks
 from orchestrator.service.logs import start_logging
 from orchestrator.service.metrics import Metrics
 from orchestrator.store import timers
-from orchestrator.store.connection import OUTAGES, Store
+from orchestrator.store.connection import Store, surviving
 from orchestrator.store.feed import Ended, Entry
 from orchestrator.web.access import Access, kept_secret
 from orchestrator.web.app import make_app
@@ -107,7 +107,7 @@ def _tracing(stack: ExitStack) -> list[Listener]:
 def _announce(store: Store, stop: threading.Event) -> None:
     """For `greenloop health serve`."""
     while not stop.is_set():
-        with suppress(*OUTAGES):
+        with surviving("Announcing the server"):
             timers.announce(store, ["serve"])
         stop.wait(timers.PRESENCE_SECONDS / 3)
 

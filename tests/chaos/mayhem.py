@@ -28,8 +28,8 @@ class Member:
 
 
 class Mayhem:
-    def __init__(self, fleet, store, random, modules):
-        self.fleet, self.store, self.random = fleet, store, random
+    def __init__(self, pair, store, random, modules):
+        self.fleet, self.store, self.random = (fleet := pair.fleet), store, random
         self.deaths = 0
         worker = ("worker", "--test-runs", "1", *(part for module in modules for part in ("--import", module)))
         parts = [("orchestrator",)] * 2 + [worker] * 3
@@ -43,7 +43,8 @@ class Mayhem:
             "orchestrator killed": lambda: self.end(self.orchestrators, signal.SIGKILL),
             "orchestrator frozen": lambda: self.freeze(self.orchestrators),
             "orchestrator cut off": lambda: self.cut_off(self.orchestrators),
-            "Redis killed": self.kill_redis,
+            "Redis killed": pair.restart_primary,
+            "Redis failed over": pair.fail_over,
             "Redis frozen": self.freeze_redis,
             "messages lost": self.lose_messages,
             "messages doubled": self.double_messages,
@@ -81,11 +82,6 @@ class Mayhem:
         member = self.random.choice(members)
         member.out_until = time.monotonic() + LEASE * self.random.uniform(0.5, 2)
         return member
-
-    def kill_redis(self):
-        self.fleet.server.kill()
-        self.fleet.server.wait()
-        self.fleet.start_redis()
 
     def freeze_redis(self):
         self.fleet.server.send_signal(signal.SIGSTOP)

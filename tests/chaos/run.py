@@ -1,4 +1,4 @@
-"""`make chaos`: jobs go through a real fleet while it is killed, frozen and cut off on a seeded schedule."""
+"""`make chaos`: jobs go through a real fleet that is killed, frozen, cut off and failed over on a seeded schedule."""
 
 import argparse
 import json
@@ -6,7 +6,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from random import Random
@@ -15,6 +15,7 @@ from orchestrator import Client
 from orchestrator.core.decide import replay
 from orchestrator.store import keys, sessions
 from tests.chaos.mayhem import LEASE, Mayhem, insist
+from tests.failures.failover import Pair
 from tests.failures.workflows import function_workflow
 from tests.harness import ROOT, Fleet, Project, any_task, clean_environment, until
 from workers.testing import ScriptedModel, call
@@ -63,13 +64,15 @@ def chaos(folder, jobs, tdd_jobs, faults, seed, modules=(), only=(), patience=12
         env = clean_environment(model, folder / "home")
         env |= {"GREENLOOP_LEASE_SECONDS": str(LEASE), "PYTHONPATH": str(ROOT), "CHAOS_STARTS": str(starts)}
         durable = ["--appendonly", "yes", "--appendfsync", "always"]
-        with closing(Fleet(folder / "fleet", env, durable)) as fleet, Client(fleet.url) as client:
+        with closing(Fleet(folder / "fleet", env)) as fleet, ExitStack() as stack:
+            pair = Pair(fleet, durable)
+            client = stack.enter_context(Client(fleet.url))
             project = Project(folder / "project", fleet.env)
             light = function_workflow(folder, dict.fromkeys(STEPS, "tests.chaos.steps:work"))
             waiting = [{"repo": str(project.root), "input": {"task": f"Add m{n}"}} for n in range(tdd_jobs)]
             waiting += [{"workflow": light, "input": {"seconds": random.random()}} for _ in range(jobs - tdd_jobs)]
             random.shuffle(waiting)
-            mayhem = Mayhem(fleet, client.store, random, ["tests.chaos.steps", *modules])
+            mayhem = Mayhem(pair, client.store, random, ["tests.chaos.steps", *modules])
             until(lambda: fleet.redis.zcard(keys.PRESENCE) > 1, timeout=120)
             kinds, ids = list(only or mayhem.faults), []
             schedule = [kind for _ in range(0, faults, len(kinds)) for kind in random.sample(kinds, len(kinds))]

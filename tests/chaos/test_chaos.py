@@ -6,7 +6,7 @@ pytestmark = pytest.mark.heavy
 
 
 def test_under_chaos_nothing_is_lost_doubled_or_paid_for_twice(tmp_path):
-    tally = chaos(tmp_path, jobs=60, tdd_jobs=2, faults=22, seed=1)
+    tally = chaos(tmp_path, jobs=60, tdd_jobs=2, faults=24, seed=1)
     assert tally.sound, tally
     assert tally.steps_interrupted
 

@@ -1,6 +1,7 @@
 """Steps that let a test hold a worker at a known place."""
 
 import os
+import re
 import signal
 import sys
 import time
@@ -26,6 +27,12 @@ def poison(step):
     while len(lines(folder / "starts")) < min(3, len(lines(folder / "kills"))):
         time.sleep(0.01)
     os.kill(os.getpid(), signal.SIGKILL)
+
+
+def hog(step):
+    """Never lets another thread run."""
+    Path(step.input["folder"], "hogging").touch()
+    re.match(r"(a+)+$", "a" * 99 + "!")
 
 
 def too_deep(step):

@@ -1,0 +1,68 @@
+import json
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from orchestrator import Client, InputError
+from orchestrator.store import keys, timers
+from orchestrator.store.connection import Store
+from tests.failures.failover import Pair
+from tests.failures.rig import GATE, NOTE, Rig
+from tests.harness import until
+
+
+@pytest.fixture
+def pair(own_fleet):
+    return Pair(own_fleet)
+
+
+@pytest.fixture
+def rig(pair, tmp_path):
+    rig = Rig(pair.fleet, tmp_path)
+    yield rig
+    rig.client.close()
+
+
+def subscribers(server):
+    return len(server.redis.client_list("pubsub"))
+
+
+@pytest.mark.parametrize("old_follows", [True, pytest.param(False, marks=pytest.mark.heavy)])
+def test_every_process_goes_on_with_the_new_primary(rig, pair, old_follows):
+    parts = [rig.orchestrator(GREENLOOP_LEASE_SECONDS="30"), rig.clerk(GREENLOOP_LEASE_SECONDS="30")]
+    held = rig.submit(GATE, NOTE)
+    rig.starts(1)
+    until(lambda: subscribers(pair.primary))
+    with ThreadPoolExecutor() as threads:
+        waiting = threads.submit(rig.client.wait, held, timeout=60)
+        pair.fail_over(old_follows)
+        rig.open_gate()
+        assert waiting.result().status == "done"
+    pair.primary.redis.xadd(keys.INTAKE, {"job": json.dumps({"workflow_toml": Path(rig.workflow(NOTE)).read_text()})})
+    until(lambda: len(rig.results()) == 2)
+    # Celery's own connection, on which Flower's buttons reach the worker.
+    until(lambda: (subscribers(pair.primary), subscribers(pair.replica)) == (1, 0))
+    assert (len(rig.starts()), [part.poll() for part in parts]) == (1, [None, None])
+
+
+def test_a_client_that_only_reads_leaves_a_stale_primary(pair, monkeypatch):
+    monkeypatch.setattr("orchestrator.store.connection.CONNECTION_SECONDS", 0)
+    with closing(Store(pair.fleet.url)) as store:
+        assert not timers.is_present(store, "coder")
+        pair.fail_over(old_follows=False)
+        pair.primary.redis.zadd(keys.PRESENCE, {"coder": "+inf"})
+        assert timers.is_present(store, "coder")
+
+
+def test_a_client_that_was_idle_meets_no_error(rig, pair):
+    before = rig.submit(NOTE)
+    pair.fail_over()
+    after = rig.submit(NOTE)
+    assert set(pair.primary.redis.hkeys(keys.SUMMARIES)) == {before.encode(), after.encode()}
+
+
+def test_a_replica_is_refused_by_name(pair):
+    with pytest.raises(InputError, match="is a replica, and greenloop needs the primary"):
+        Client(f"unix://{pair.replica.socket}")
