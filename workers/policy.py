@@ -1,5 +1,6 @@
 """What this worker will do for a session. It is the worker's to say, as whoever can write to Redis can ask anything."""
 
+import json
 import os
 import posixpath
 import re
@@ -8,10 +9,11 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 
+from orchestrator.core.documents import validate
 from orchestrator.core.errors import InputError
 from orchestrator.core.jobs import check_repo
 from orchestrator.core.session import Spec
-from orchestrator.core.settings import FILE, Budget, Settings
+from orchestrator.core.settings import FILE, Budget, Price, Settings
 from orchestrator.store.environment import Environment
 
 _DEFAULT_PORTS = {"http": "80", "https": "443", "ssh": "22", "git": "9418"}
@@ -47,6 +49,23 @@ class FleetPolicy:
         usd = min(budget.usd, usual.usd if most.max_usd is None else most.max_usd)
         tokens = min(budget.tokens, usual.tokens if most.max_tokens is None else most.max_tokens)
         return settings.but(budget=budget.but(usd=usd, tokens=tokens))
+
+    @cached_property
+    def prices(self) -> dict[str, Price]:
+        """The worker's own `[prices]`."""
+        try:
+            given = json.loads(os.environ.get("GREENLOOP_PRICES") or "{}")
+        except ValueError as error:
+            raise InputError(f"GREENLOOP_PRICES is not valid JSON: {error}") from None
+        return validate(Settings, "GREENLOOP_PRICES", {"prices": given}).prices
+
+    def caps_dollars(self, spec: Spec) -> bool:
+        """Whether this worker has a dollar cap of its own for the session, beside the repository's."""
+        return spec.outside or self._environment.max_usd is not None or self._environment.daily_usd is not None
+
+    def serves_one_person(self, spec: Spec) -> bool:
+        """Whether the session is that of whoever set this worker's caps."""
+        return not spec.outside and (self._embedded or not self._repos)
 
     @property
     def is_local(self) -> bool:

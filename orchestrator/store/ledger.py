@@ -5,12 +5,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from pydantic_core import to_json
+
 from orchestrator.store import keys
 from orchestrator.store.connection import Store
 
 NANO = 10**9
 DAY = 86_400
 TOKEN_KINDS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+INPUT_KINDS = ("input_tokens", "cache_read_tokens", "cache_write_tokens")
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,8 @@ class Settlement:
     """What counts against the caps: more than is known to be paid, where a reply was cut off."""
     paid: int = 0
     usage: dict[str, int] = field(default_factory=dict)
+    replied: str | None = None
+    """The model, if its reply came whole."""
 
     def changes(self) -> dict[str, str]:
         reserved = self.reservation.cost
@@ -48,7 +53,8 @@ class Settlement:
             "charged": self.charged.nanodollars - reserved.nanodollars,
             "tokens": self.charged.tokens - reserved.tokens,
         }
-        return {name: str(amount) for name, amount in (charged | self.usage | {"paid": self.paid}).items()}
+        counts = charged | self.usage | {"paid": self.paid} | ({f"replies:{self.replied}": 1} if self.replied else {})
+        return {name: str(amount) for name, amount in counts.items()}
 
 
 @dataclass(frozen=True)
@@ -79,6 +85,26 @@ def _usage(stored: list[bytes | None]) -> dict[str, Any]:
         "usd": paid / NANO,
         "unconfirmed_usd": (charged - paid) / NANO,
     }
+
+
+def settle(store: Store, settlement: Settlement) -> None:
+    """For a call that can no longer be journalled. It is safe to repeat."""
+    reservation = settlement.reservation
+    store.script("settle", [cap.ledger for cap in reservation.caps], reservation.name, to_json(settlement.changes()))
+
+
+def has_replies(store: Store, run: str) -> bool:
+    fields = store.redis.hgetall(keys.ledger(run))
+    return int(fields.get(b"output_tokens", 0)) > 0 or any(name.startswith(b"replies:") for name in fields)
+
+
+def count_rejection(store: Store, run: str, model: str, session: str) -> int:
+    """How many of the run's sessions the model has rejected since its last reply; 0 if this one is counted already."""
+    fields = store.redis.hgetall(key := keys.ledger(run))
+    since = f"rejected:{model}:{int(fields.get(f'replies:{model}'.encode(), 0))}:"
+    if not store.redis.hsetnx(key, since + session, 1):
+        return 0
+    return 1 + sum(name.startswith(since.encode()) for name in fields)
 
 
 def today(store: Store) -> str:

@@ -3,7 +3,7 @@ import threading
 import pytest
 
 from orchestrator.store import keys
-from tests.harness import Project, any_task, honest, until
+from tests.harness import Project, any_task, until
 from workers.testing import by_task, call, error, finish, hang, once
 
 DEAR = {"input_tokens": 1000, "output_tokens": 4000, "cache_read_input_tokens": 0, "cache_creation_input_tokens": 0}
@@ -72,11 +72,3 @@ def test_a_rate_limit_makes_every_task_back_off_costs_no_attempt_and_shows_in_st
     run = project.finish(process)
     assert run.statuses == ["done", "done"]
     assert project.show(run.tasks[0]["session"])["counters"] == {}
-
-
-def test_a_model_with_no_known_price_is_capped_by_tokens(project, model):
-    model.models.add("home-made")
-    project.configure('[budget]\ntokens = 21_000\n[agents.planner]\nmodel = "home-made"')
-    model.script(**honest(planner=spending(50)))
-    run = project.run()
-    assert (run.status, run.json["usage"]["usd"], len(model.requests)) == (3, 0, 3)

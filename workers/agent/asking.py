@@ -4,10 +4,11 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
+from orchestrator.core.errors import InputError
 from orchestrator.core.tool import mistakes
 from workers.agent import prompt, tools
 from workers.agent.conversation import Conversation
-from workers.agent.turn import GaveUp, take_turn
+from workers.agent.turn import GaveUp, Rejected, take_turn
 from workers.step import Step
 
 MODEL = "claude-haiku-5-5"
@@ -46,5 +47,8 @@ def ask(step: Step, ending: type[End], brief: str) -> End | str:
             return " ".join(block.get("text", "") for block in conversation.last.get("content", ())).strip()
         try:
             take_turn(step, agent, settings, conversation)
+        except Rejected as rejected:
+            # This session has no other attempt, and a person is waiting for its answer.
+            raise InputError(f"The {agent} gave no answer: {rejected}.") from None
         except GaveUp:
             return ""

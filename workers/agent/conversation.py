@@ -9,7 +9,7 @@ from orchestrator.core.tool import ToolCall, calls_in
 from orchestrator.core.work import GuardBlock
 from orchestrator.store.attempt import Attempt
 from orchestrator.store.crash import crash_point
-from orchestrator.store.ledger import Settlement
+from orchestrator.store.ledger import INPUT_KINDS, Settlement
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,9 @@ class Conversation:
         self.last: Entry = {}
         self.open_calls: list[ToolCall] = []
         self.guard_blocks: list[GuardBlock] = []
-        self.length = self.turns = self.results = self.reminders = self.failures_in_a_row = self.repeats = 0
+        self.length = self.turns = self.results = self.reminders = self.repeats = 0
+        self.lost: list[Entry] = []
+        """The calls that have failed since the last reply."""
         self.has_draft, self.stop_reason = False, ""
         self.most_input_tokens = 0
         """No token is shorter than a byte, so the last count plus the bytes since is never too low."""
@@ -46,6 +48,10 @@ class Conversation:
     @property
     def opening(self) -> Entry:
         return self.history.opening
+
+    @property
+    def failures_in_a_row(self) -> int:
+        return len(self.lost)
 
     def add(self, entry: Entry, draft: bytes | None = None, settle: Settlement | None = None) -> None:
         entry = entry | ({"draft": True} if draft is not None else {})
@@ -76,9 +82,9 @@ class Conversation:
             self.history.take({name: entry[name] for name in entry.keys() - {"curation", "trigger", "edit"}})
         self.has_draft |= entry.get("draft", False)
         if entry["kind"] == "lost":
-            self.failures_in_a_row += 1
+            self.lost.append(entry)
             return
-        self.last, self.failures_in_a_row = entry, 0
+        self.last = entry
         self.most_input_tokens += len(to_json(entry))
         match entry["kind"]:
             case "user":
@@ -89,8 +95,10 @@ class Conversation:
                 self._take_result(entry)
 
     def _take_reply(self, entry: Entry) -> None:
-        self.turns, self.stop_reason = self.turns + 1, entry["stop_reason"]
-        self.most_input_tokens = sum(entry["usage"].values())
+        self.turns, self.stop_reason, self.lost = self.turns + 1, entry["stop_reason"], []
+        # A gateway may count nothing, and the bytes are then all that there is to go by.
+        if entry["usage"].get("output_tokens", 0) > 1 and any(map(entry["usage"].get, INPUT_KINDS)):
+            self.most_input_tokens = sum(entry["usage"].values())
         self.open_calls = calls_in(entry)
 
     def _take_result(self, entry: Entry) -> None:

@@ -3,22 +3,34 @@
 import asyncio
 import threading
 import time
-from dataclasses import dataclass, field
+from collections.abc import Coroutine
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Any, Literal
+from typing import Any, TypeVar, get_args
 
 import anthropic
+import httpx2
 from anthropic.lib.streaming import AsyncMessageStreamManager
 from pydantic_core import to_json
 
 from orchestrator.core.errors import InputError
 from orchestrator.core.text import one_line
 from orchestrator.store.attempt import Superseded
+from workers.agent.failures import GATEWAY_FAILURES, NoReply, sort_error
 from workers.redaction import redact
 
-SILENCE_SECONDS = 180
+SILENCE_SECONDS, PROBE_SECONDS = 180, 20
+TURNED_AWAY_SECONDS = 5
+"""A call that is closed unanswered within this time was turned away. After longer, it may have been worked on."""
 FASTEST_TOKENS_A_SECOND, SLOWEST_TOKENS_A_SECOND = 1000, 5
+PREAMBLE_BYTES = 100
+"""The pings and comments that may come before a reply begins."""
+NO_KEY = "There is no API key. Set ANTHROPIC_API_KEY where the workers run."
+_HELLO: list[anthropic.types.MessageParam] = [{"role": "user", "content": "Hello"}]
 _starting = threading.Lock()
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -28,30 +40,57 @@ class Reply:
     usage: dict[str, int]
 
 
-@dataclass(frozen=True)
-class NoReply:
-    cause: Literal["busy", "broken", "unreachable", "too-long", "refused"]
-    """`refused` is for a person to mend: the key, the model's name, the account."""
-    reason: str
-    retry_after: float | None = None
+@dataclass
+class _Progress:
+    """How far a call has come, which bounds what it can have cost."""
+
+    sent: float | None = None
     usage: dict[str, int] = field(default_factory=dict)
-    unseen_tokens: int | None = 0
-    """The most output that may have been billed unseen; None where even the input was not reported."""
+    received: int = 0
+    abandoned: bool = False
+
+    async def trace(self, event: str, info: dict[str, Any]) -> None:
+        if event.endswith("send_request_body.started") and info["request"].method != b"CONNECT":
+            self.sent = time.monotonic()
+            if self.abandoned:
+                raise asyncio.CancelledError
+
+    def ended(self, failure: NoReply, in_doubt: bool) -> NoReply:
+        """`in_doubt` says that a call whose reply had not begun may have been billed all the same."""
+        if self.sent is None:
+            return failure
+        if not self.usage:
+            return replace(failure, unseen_tokens=None) if in_doubt else failure
+        unseen = self.received + int((time.monotonic() - self.sent) * FASTEST_TOKENS_A_SECOND) + 1
+        return replace(failure, usage=self.usage, unseen_tokens=unseen, had_content=self.received > 0)
+
+    @property
+    def is_late(self) -> bool:
+        return self.sent is not None and time.monotonic() - self.sent > TURNED_AWAY_SECONDS
+
+
+_progress: ContextVar[_Progress] = ContextVar("progress")
 
 
 def ask(request: dict[str, Any], headers: dict[str, str], stop: threading.Event) -> Reply | NoReply:
-    """The request runs on an event loop, because only there can a read that hangs be cancelled."""
-    with _starting:
-        loop = _loop()
-    future = asyncio.run_coroutine_threadsafe(_ask(request, headers), loop)
-    while not stop.is_set():
-        try:
-            return future.result(0.2)
-        except TimeoutError:
-            if future.done():
-                raise
-    future.cancel()
-    raise Superseded
+    progress = _Progress()
+    try:
+        return _run(_ask(request, headers, progress), stop)
+    except Superseded:
+        progress.abandoned = True
+        return progress.ended(NoReply("abandoned", "The call was given up."), in_doubt=True)
+
+
+def is_answering(model: str, stop: threading.Event) -> bool:
+    """Whether the API answers at all. It is asked to count tokens, which is free."""
+    try:
+        _run(_count_tokens(model), stop)
+    except anthropic.APIStatusError as error:
+        return error.status_code not in (503, *GATEWAY_FAILURES)
+    except Exception as error:
+        # What is wrong on this side is for the real call to report.
+        return _unsent(error).cause == "refused"
+    return True
 
 
 def has_credentials() -> bool:
@@ -62,18 +101,41 @@ def has_credentials() -> bool:
     return bool(client.api_key or client.auth_token or client.credentials)
 
 
-def try_key(model: str) -> None:
-    """Raises InputError unless the API would serve this model. Counting tokens is free."""
+def try_key(model: str) -> bool:
+    """Raises InputError unless the API takes the key. True if it is known to serve the model too. It spends nothing."""
     if not has_credentials():
-        raise InputError("There is no API key. Set ANTHROPIC_API_KEY where the workers run.")
-    with anthropic.Anthropic(max_retries=1, timeout=20) as client:
+        raise InputError(NO_KEY)
+    try:
+        return _run(_try_key(model), threading.Event())
+    except anthropic.APIStatusError as error:
+        reason = _sorted(error, model).reason
+        raise InputError(reason[0].upper() + reason[1:]) from None
+    except InputError:
+        raise
+    except Exception as error:
+        failure = _unsent(error)
+        cure = ". Check the network, and ANTHROPIC_BASE_URL." if failure.cause == "unreachable" else ""
+        raise InputError(failure.reason + cure) from None
+
+
+def current_models() -> tuple[str, ...]:
+    """The models that the installed SDK offers, which leaves out those that are retired or deprecated."""
+    return tuple(name for part in get_args(anthropic.types.Model) for name in get_args(part))
+
+
+def _run(work: Coroutine[Any, Any, T], stop: threading.Event) -> T:
+    """Requests run on an event loop, because only there can a read that hangs be cancelled."""
+    with _starting:
+        loop = _loop()
+    future = asyncio.run_coroutine_threadsafe(work, loop)
+    while not stop.is_set():
         try:
-            client.messages.count_tokens(model=model, messages=[{"role": "user", "content": "Hello"}])
-        except anthropic.APIStatusError as error:
-            raise InputError(_refusal(error, model, {}, 0).reason) from None
-        except anthropic.APIConnectionError:
-            cure = "Check the network, and ANTHROPIC_BASE_URL."
-            raise InputError(redact(f"The API at {client.base_url} cannot be reached. {cure}")) from None
+            return future.result(0.1)
+        except TimeoutError:
+            if future.done():
+                return future.result()
+    future.cancel()
+    raise Superseded
 
 
 @cache
@@ -85,8 +147,39 @@ def _loop() -> asyncio.AbstractEventLoop:
 
 @cache
 def _client() -> anthropic.AsyncAnthropic:
+    async def trace(request: httpx2.Request) -> None:
+        if progress := _progress.get(None):
+            request.extensions["trace"] = progress.trace
+
+    try:
+        http = anthropic.DefaultAsyncHttpxClient(event_hooks={"request": [trace]})
+    except (ValueError, ImportError, OSError, httpx2.InvalidURL) as error:
+        cure = "A proxy's URL begins with http://, https://, socks5:// or socks5h://, and SSL_CERT_FILE names a file."
+        raise InputError(redact(f"The settings for proxies or certificates cannot be used: {error}. {cure}")) from None
     # The SDK would sleep through any retry-after while holding a slot, so the step snoozes in its place.
-    return anthropic.AsyncAnthropic(max_retries=0, timeout=anthropic.Timeout(SILENCE_SECONDS, connect=10))
+    timeout = anthropic.Timeout(SILENCE_SECONDS, connect=10)
+    return anthropic.AsyncAnthropic(max_retries=0, timeout=timeout, http_client=http)
+
+
+async def _count_tokens(model: str) -> object:
+    async with asyncio.timeout(PROBE_SECONDS):
+        return await _client().messages.count_tokens(model=model, messages=_HELLO)
+
+
+async def _try_key(model: str) -> bool:
+    try:
+        if getattr(await _count_tokens(model), "input_tokens", None) is not None:
+            return True
+    except anthropic.APIStatusError as error:
+        if error.status_code not in (404, 405, 501) or model in (error.api_message or ""):
+            raise
+    # A gateway may not count tokens. A request with no messages is free too, and its key is checked before it is.
+    try:
+        async with asyncio.timeout(PROBE_SECONDS):
+            await _client().post("/v1/messages", body={"model": model, "max_tokens": 1, "messages": []}, cast_to=str)
+    except (anthropic.BadRequestError, anthropic.UnprocessableEntityError):
+        return False
+    raise InputError(_not_the_api("something else"))
 
 
 def _stream(request: dict[str, Any], headers: dict[str, str]) -> AsyncMessageStreamManager[None]:
@@ -102,68 +195,96 @@ def _stream(request: dict[str, Any], headers: dict[str, str]) -> AsyncMessageStr
     return AsyncMessageStreamManager(response)
 
 
-async def _ask(request: dict[str, Any], headers: dict[str, str]) -> Reply | NoReply:
-    usage: dict[str, int] = {}
-    began, received = time.monotonic(), 0
-
+async def _ask(request: dict[str, Any], headers: dict[str, str], progress: _Progress) -> Reply | NoReply:
+    _progress.set(progress)
     # A stream that sends nothing but pings is never silent.
     deadline = asyncio.timeout(SILENCE_SECONDS + request["max_tokens"] / SLOWEST_TOKENS_A_SECOND)
-
-    def unseen() -> int:
-        return received + int((time.monotonic() - began) * FASTEST_TOKENS_A_SECOND) if usage else 0
-
+    response = None
     try:
         async with deadline, _stream(request, headers) as stream:
+            response = stream.response
             async for event in stream:
                 if event.type == "message_start":
-                    usage = _usage(event.message.usage)
+                    progress.usage = _usage(event.message.usage)
                 elif event.type == "content_block_delta":
-                    received += len(event.delta.model_dump_json())
-            message = stream.current_message_snapshot if usage else None
+                    progress.received += len(event.delta.model_dump_json())
+            message = stream.current_message_snapshot if progress.usage else None
     except anthropic.APIStatusError as error:
-        return _refusal(error, request["model"], usage, unseen())
-    except (anthropic.CredentialsError, TypeError) as error:
-        if isinstance(error, TypeError) and "authentication" not in str(error):
-            raise
-        return NoReply("refused", "There is no API key. Set ANTHROPIC_API_KEY where the workers run.")
+        in_doubt = error.status_code in GATEWAY_FAILURES and progress.is_late
+        return progress.ended(_sorted(error, request["model"]), in_doubt)
     except Exception as error:
+        if progress.sent is None:
+            return _unsent(error)
         # In mid-stream the HTTP library's own errors come through, and a ValueError for tool input that is not JSON.
         cause = error.__cause__ or error
-        if type(cause).__name__ in ("ConnectError", "ConnectTimeout", "UnsupportedProtocol", "ProxyError"):
-            return NoReply("unreachable", redact(f"The API at {_client().base_url} cannot be reached: {cause}"))
-        reason = redact(f"The reply broke off: {type(cause).__name__} {one_line(str(cause))}")
-        return NoReply("broken", reason, usage=usage, unseen_tokens=unseen() if usage else None)
+        if isinstance(cause, httpx2.TooManyRedirects):
+            return NoReply("refused", _not_the_api("endless redirects"))
+        if response is not None and not progress.usage and (foreign := _foreign(response)):
+            return foreign
+        what = "The reply broke off" if progress.usage else "The API did not answer"
+        failure = NoReply("broken", redact(f"{what}: {type(cause).__name__} {one_line(str(cause))}"))
+        timed_out = isinstance(error, anthropic.APITimeoutError | httpx2.TimeoutException | TimeoutError)
+        return progress.ended(failure, timed_out or progress.is_late)
+    if message is None and (foreign := _foreign(response)):
+        return foreign
     if message is None or message.stop_reason is None:
-        return NoReply("broken", "The reply broke off.", usage=usage, unseen_tokens=unseen())
+        return progress.ended(NoReply("broken", "The reply broke off."), progress.is_late)
     blocks = [block.to_dict(mode="json", exclude_none=True) for block in message.content]
     return Reply([block for block in blocks if _can_be_sent_back(block)], message.stop_reason, _usage(message.usage))
 
 
-def _refusal(error: anthropic.APIStatusError, model: str, usage: dict[str, int], unseen: int) -> NoReply:
-    status, said = error.status_code, redact(one_line(error.api_message or error.message))
-    if status in (401, 403):
-        return NoReply("refused", f"The API refused the key ({status}: {said}). Check ANTHROPIC_API_KEY.")
-    if status == 404:
-        return NoReply("refused", f'The API has no model "{model}" (404: {said}). Check [agents] in greenloop.toml.')
-    if status == 413 or (status == 400 and ("too long" in said or "context" in (error.error_code or ""))):
-        return NoReply("too-long", said)
-    if "spend_limit" in (error.error_code or "") or (400 <= status < 500 and status not in (408, 409, 429, 499)):
-        return NoReply("refused", f"The API refused the request ({status}: {said}).")
-    after = error.response.headers.get("retry-after", "")
-    busy = status in (429, 529) or error.type in ("overloaded_error", "rate_limit_error")
-    retry_after = float(after) if after.replace(".", "", 1).isdecimal() else None
-    return NoReply(
-        "busy" if busy else "broken", f"The API said {error.type or status}: {said}", retry_after, usage, unseen
-    )
+def _unsent(error: Exception) -> NoReply:
+    """Why a request did not leave. Only a failure of the network can pass by itself."""
+    cause = error.__cause__ or error
+    if isinstance(error, InputError):
+        return NoReply("refused", str(error))
+    if isinstance(error, anthropic.CredentialsError) or (type(error) is TypeError and "authentication" in str(error)):
+        return NoReply("refused", NO_KEY)
+    # The SDK's own check of the key has no cause, and the HTTP library's message would quote the header.
+    if type(cause) is anthropic.APIConnectionError or isinstance(cause, httpx2.LocalProtocolError | UnicodeError):
+        return NoReply("refused", "A header holds a character that cannot be sent. Check ANTHROPIC_API_KEY.")
+    said = one_line(str(cause)) or type(cause).__name__
+    if isinstance(cause, httpx2.UnsupportedProtocol | httpx2.InvalidURL):
+        return NoReply("refused", redact(f"ANTHROPIC_BASE_URL cannot be used: {said}"))
+    if isinstance(error, anthropic.APIConnectionError | OSError):
+        return NoReply("unreachable", redact(f"The API at {_client().base_url} cannot be reached: {said}"))
+    return NoReply("refused", redact(f"The request could not be sent: {type(cause).__name__}: {said}"))
 
 
-def _usage(usage: anthropic.types.Usage) -> dict[str, int]:
-    return {
-        "input_tokens": usage.input_tokens or 0,
-        "output_tokens": usage.output_tokens or 0,
-        "cache_read_tokens": usage.cache_read_input_tokens or 0,
-        "cache_write_tokens": usage.cache_creation_input_tokens or 0,
+def _foreign(response: httpx2.Response) -> NoReply | None:
+    """What to make of a success in which no message began, unless it is only a stream that was cut."""
+    type, size = response.headers.get("content-type", "").partition(";")[0].strip(), response.num_bytes_downloaded
+    if type == "text/html":
+        return NoReply("refused", _not_the_api("a web page"))
+    # Either may hold a whole reply in another format, and have been billed.
+    if type != "text/event-stream" and size:
+        return NoReply("refused", _not_the_api(one_line(type, 60) or "something else"), unseen_tokens=size)
+    if size > PREAMBLE_BYTES:
+        reason = redact(f"The API at {_client().base_url} sent a stream that holds no message")
+        return NoReply("unreachable", reason, unseen_tokens=None)
+    return None
+
+
+def _not_the_api(found: str) -> str:
+    reason = f"{_client().base_url} answered with {found}, and not as the Messages API does."
+    return redact(f"{reason} Check ANTHROPIC_BASE_URL, and any proxy or login on the way.")
+
+
+def _sorted(error: anthropic.APIStatusError, model: str) -> NoReply:
+    said = one_line(redact(str(error.api_message or error.message)), 400)
+    type, code = str(error.type or ""), error.error_code or ""
+    return sort_error(model, error.status_code, type, code, said, error.response.headers)
+
+
+def _usage(usage: anthropic.types.Usage | None) -> dict[str, int]:
+    """A gateway may leave out any of the counts."""
+    fields = {
+        "input_tokens": "input_tokens",
+        "output_tokens": "output_tokens",
+        "cache_read_tokens": "cache_read_input_tokens",
+        "cache_write_tokens": "cache_creation_input_tokens",
     }
+    return {ours: max(int(getattr(usage, theirs, 0) or 0), 0) for ours, theirs in fields.items()}
 
 
 def _can_be_sent_back(block: dict[str, Any]) -> bool:

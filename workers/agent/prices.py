@@ -1,30 +1,121 @@
-"""What tokens cost."""
+"""What tokens cost. Every model has a price, so that none is outside the dollar caps."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cache, lru_cache, partial
 
 from genai_prices import Usage, calc_price
 
-from orchestrator.store.ledger import NANO, Cost
+from orchestrator.core.session import Spec
+from orchestrator.core.settings import FILE, Price, Settings
+from orchestrator.store.ledger import INPUT_KINDS, NANO, TOKEN_KINDS, Cost
+from workers.policy import FleetPolicy
+
+PROVIDERS = ("anthropic", "aws", "openrouter", None)
+"""Whose lists are searched, in order. With None, genai-prices tells the maker by the model's name."""
+CACHE_WRITE_FACTOR = 1.25
+"""What Claude's models charge for writing to the cache, as a multiple of their price for input."""
+_WORKERS = "GREENLOOP_PRICES on the workers"
+
+Rates = Callable[[Mapping[str, int]], Decimal]
+"""The dollars for these counts of tokens."""
 
 
-def cost(model: str, usage: Mapping[str, int]) -> Cost:
-    """A model with no known price costs tokens alone."""
-    read, written, output = (
-        usage.get(kind, 0) for kind in ("cache_read_tokens", "cache_write_tokens", "output_tokens")
+@dataclass(frozen=True)
+class Tariff:
+    """How one model's calls are counted: at the dearest of its `rates`."""
+
+    rates: tuple[Rates, ...]
+    is_a_guess: bool = False
+    notice: str = ""
+    """What its user would not expect of it."""
+
+    def cost(self, usage: Mapping[str, int]) -> Cost:
+        counts = {kind: usage.get(kind, 0) for kind in TOKEN_KINDS}
+        return Cost(int(max(rates(counts) for rates in self.rates) * NANO), sum(counts.values()))
+
+    def most(self, input_tokens: int, output_tokens: int) -> Cost:
+        """With all of the input of whichever kind is dearest."""
+        costs = (self.cost({kind: input_tokens, "output_tokens": output_tokens}) for kind in INPUT_KINDS)
+        return max(costs, key=lambda cost: cost.nanodollars)
+
+
+def tariff(model: str, settings: Settings, spec: Spec, policy: FleetPolicy) -> Tariff:
+    """A repository's price holds for its own caps. Where the worker has a cap too, it cannot undercut the worker's."""
+    given = (partial(_at, settings.prices[model]),) if model in settings.prices else ()
+    known = partial(_at, policy.prices[model]) if model in policy.prices else _listed(model)
+    may_lower = not policy.caps_dollars(spec) or (known is None and policy.serves_one_person(spec))
+    if given and may_lower:
+        return Tariff(given)
+    if known:
+        if given and any(given[0](_of(kind)) < known(_of(kind)) for kind in ("input_tokens", "output_tokens")):
+            why = f"[prices] in {FILE} cannot lower it beneath a worker's own cap, but {_WORKERS} can."
+            return Tariff((known, *given), notice=f'"{model}" is counted at {_worded(known)}. {why}')
+        return Tariff((known, *given))
+    name, dearest = _dearest()
+    where = f'[prices."{model}"] in {FILE}' if may_lower else _WORKERS
+    notice = (
+        f'"{model}" has no known price, so it is counted as the dearest current Claude model, {name}: '
+        f"{_worded(dearest)}. Give its price with {where}."
     )
-    all_input = usage.get("input_tokens", 0) + read + written
-    counted = Usage(input_tokens=all_input, cache_read_tokens=read, cache_write_tokens=written, output_tokens=output)
-    try:
-        usd = calc_price(counted, model, provider_id="anthropic").total_price
-    except LookupError:
-        return Cost(0, all_input + output)
-    return Cost(int(usd * NANO), all_input + output)
+    return Tariff((dearest, *given), is_a_guess=True, notice=notice)
 
 
-def is_known(model: str) -> bool:
-    return most(model, 1000, 1000).nanodollars > 0
+def _at(price: Price, usage: Mapping[str, int]) -> Decimal:
+    rates = {
+        "input_tokens": price.input,
+        "output_tokens": price.output,
+        "cache_read_tokens": price.input if price.cache_read is None else price.cache_read,
+        "cache_write_tokens": price.input * CACHE_WRITE_FACTOR if price.cache_write is None else price.cache_write,
+    }
+    return sum((Decimal(str(rate)) * usage[kind] for kind, rate in rates.items()), Decimal()) / 1_000_000
 
 
-def most(model: str, input_tokens: int, output_tokens: int) -> Cost:
-    """Input is dearest when all of it is written to the cache."""
-    return cost(model, {"cache_write_tokens": input_tokens, "output_tokens": output_tokens})
+@lru_cache(maxsize=1000)
+def _listed(model: str) -> Rates | None:
+    for name in _spellings(model):
+        for provider in PROVIDERS:
+            rates = partial(_from_list, name, provider)
+            # A list also has models whose price it does not know, and gives those as 0.
+            with suppress(LookupError):
+                if rates(_of("output_tokens")) or name.endswith(":free"):
+                    return rates
+    return None
+
+
+def _spellings(model: str) -> Iterator[str]:
+    """Gateways put their route before the name, as in bedrock/… and openrouter/anthropic/…."""
+    yield model
+    while "/" in model:
+        yield (model := model.partition("/")[2])
+
+
+def _from_list(model: str, provider: str | None, usage: Mapping[str, int]) -> Decimal:
+    counted = Usage(
+        input_tokens=sum(usage[kind] for kind in INPUT_KINDS),
+        cache_read_tokens=usage["cache_read_tokens"],
+        cache_write_tokens=usage["cache_write_tokens"],
+        output_tokens=usage["output_tokens"],
+    )
+    return calc_price(counted, model, provider_id=provider).total_price
+
+
+@cache
+def _dearest() -> tuple[str, Rates]:
+    # The SDK takes a second to import, which a worker that only prepares runs is otherwise spared.
+    from workers.agent.model import current_models
+
+    priced = [(name, rates) for name in current_models() if (rates := _listed(name))]
+    return max(priced, key=lambda each: each[1](_of(*TOKEN_KINDS)))
+
+
+def _of(*kinds: str) -> dict[str, int]:
+    """A thousand tokens of each of these kinds, which is too few for a long prompt's surcharge."""
+    return {kind: 1000 * (kind in kinds) for kind in TOKEN_KINDS}
+
+
+def _worded(rates: Rates) -> str:
+    input, output = (float(rates(_of(kind)) * 1000) for kind in ("input_tokens", "output_tokens"))
+    return f"${input:g} for a million tokens of input, and ${output:g} of output"

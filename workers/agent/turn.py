@@ -4,21 +4,28 @@ import random
 import time
 from typing import Any
 
+from pydantic_core import to_json
+
 from orchestrator.core.endings import Fault, Snooze
 from orchestrator.core.errors import InputError
+from orchestrator.core.history import Entry
 from orchestrator.core.settings import FILE, AgentSettings
 from orchestrator.store import keys, ledger
-from orchestrator.store.attempt import patiently
-from orchestrator.store.ledger import NANO, Cap, Contended, Cost, Reservation, Settlement, Spent
+from orchestrator.store.attempt import Superseded, patiently
+from orchestrator.store.ledger import INPUT_KINDS, NANO, Cap, Contended, Cost, Reservation, Settlement, Spent
 from workers.agent import model, prices
 from workers.agent.conversation import Conversation
+from workers.agent.failures import NoReply
+from workers.agent.prices import Tariff
 from workers.step import Interrupted, Step
 
 FRAMING_TOKENS = 1000
 """What the API adds to a request: its own prompt for tools, and the marks between messages."""
 SHORTEST_USEFUL_REPLY = 4000
 LONGEST_BACKOFF, LONGEST_RETRY_AFTER = 60, 900
-UNREACHABLE_TRIES = 3
+LONGEST_BILLED_BACKOFF = 3600
+"""After failures that cost money the wait grows faster and further, so that a night holds few of them."""
+UNREACHABLE_TRIES, CUT_TRIES, REJECTED_TASKS = 3, 4, 3
 DAILY = "GREENLOOP_DAILY_USD"
 
 
@@ -28,6 +35,10 @@ class GaveUp(Exception):
 
 class Overflow(GaveUp):
     """A shorter conversation may still fit."""
+
+
+class Rejected(GaveUp):
+    """The API will not answer this conversation, though it may answer another."""
 
 
 def take_turn(
@@ -56,57 +67,110 @@ def pay_for(
     most_input_tokens: int,
     headers: dict[str, str],
 ) -> model.Reply:
-    store = step.attempt.store
-    if step.spec.outside and settings.model == step.definition.model and not prices.is_known(settings.model):
-        raise InputError(f"The job names the model {settings.model}, which has no known price and so no dollar cap.")
-    if (wait := patiently(lambda: ledger.backoff_left(store, settings.model))) > 0:
-        raise _snooze(f"{settings.model} is rate limited or overloaded.", wait)
-    reservation, max_tokens = _reserve(step, settings, most_input_tokens + FRAMING_TOKENS)
-    request = request | {"model": settings.model, "max_tokens": max_tokens}
+    name, input_tokens = settings.model, most_input_tokens + FRAMING_TOKENS
+    tariff = prices.tariff(name, step.context.settings, step.spec, step.machine.policy)
+    if step.spec.outside and name == step.definition.model and tariff.is_a_guess:
+        raise InputError(f"The job names the model {name}, which has no known price. GREENLOOP_PRICES can give one.")
+    _await_the_api(step, name, conversation)
+    reservation, max_tokens = _reserve(step, tariff, input_tokens, settings.max_tokens)
+    request = request | {"model": name, "max_tokens": max_tokens}
     headers = headers | {"x-greenloop-agent": agent, "x-greenloop-session": step.session.id}
     answer = model.ask(request, headers, step.attempt.stop)
-    paid = prices.cost(settings.model, answer.usage)
+    paid, charged = tariff.cost(answer.usage).nanodollars, _most_billed(answer, tariff, input_tokens, max_tokens)
+    settled = Settlement(reservation, charged, paid, answer.usage, name if isinstance(answer, model.Reply) else None)
+    try:
+        if isinstance(answer, NoReply) and answer.cause == "abandoned":
+            raise Superseded
+        conversation.add(_entry(answer, paid), settle=settled)
+    except Superseded:
+        patiently(lambda: ledger.settle(step.attempt.store, settled))
+        raise
+    if isinstance(answer, NoReply):
+        raise _after(answer, step, name, conversation)
+    return answer
+
+
+def _await_the_api(step: Step, name: str, conversation: Conversation) -> None:
+    if (wait := patiently(lambda: ledger.backoff_left(step.attempt.store, name))) > 0:
+        raise _snooze(f"{name} is rate limited or overloaded.", wait)
+    # A call that goes unanswered counts in full, so after one of those only a free request is risked.
+    in_doubt = any(each.get("billed") == "unanswered" for each in conversation.lost)
+    if in_doubt and not model.is_answering(name, step.attempt.stop):
+        failure = NoReply("broken", "The API is still not answering.")
+        conversation.add(_entry(failure, 0))
+        raise _after(failure, step, name, conversation)
+
+
+def _most_billed(answer: model.Reply | NoReply, tariff: Tariff, input_tokens: int, max_tokens: int) -> Cost:
+    """What the API has reported, and for the rest the most that it can have been."""
     if isinstance(answer, model.Reply):
-        entry = {"kind": "reply", "content": answer.content, "stop_reason": answer.stop_reason, "usage": answer.usage}
-        settled = Settlement(reservation, paid, paid.nanodollars, answer.usage)
-        conversation.add(entry | {"usd": paid.nanodollars / NANO}, settle=settled)
-        return answer
-    charged = reservation.cost
-    if answer.unseen_tokens is not None:
-        charged = prices.cost(settings.model, answer.usage | {"output_tokens": min(answer.unseen_tokens, max_tokens)})
-    conversation.add(
-        {"kind": "lost", "text": answer.reason, "overflow": answer.cause == "too-long"},
-        settle=Settlement(reservation, charged, paid.nanodollars, answer.usage),
-    )
-    raise _after(answer, step, settings.model, conversation.failures_in_a_row)
+        output = answer.usage["output_tokens"]
+        # A stream opens with a count of 1, which stays where a gateway never sends the real one.
+        if output <= 1:
+            hides_thinking = any("thinking" in block["type"] for block in answer.content)
+            output = max_tokens if hides_thinking else min(len(to_json(answer.content)), max_tokens)
+    elif answer.unseen_tokens == 0:
+        return Cost()
+    else:
+        output = min(answer.unseen_tokens or max_tokens, max_tokens)
+    if any(map(answer.usage.get, INPUT_KINDS)):
+        return tariff.cost(answer.usage | {"output_tokens": output})
+    return tariff.most(input_tokens, output)
 
 
-def _after(failure: model.NoReply, step: Step, name: str, in_a_row: int) -> Exception:
-    store = step.attempt.store
+def _entry(answer: model.Reply | NoReply, paid: int) -> Entry:
+    if isinstance(answer, model.Reply):
+        said = {"content": answer.content, "stop_reason": answer.stop_reason, "usage": answer.usage}
+        return {"kind": "reply", **said, "usd": paid / NANO}
+    entry = {"kind": "lost", "text": answer.reason, "overflow": answer.cause == "too-long"}
+    if answer.unseen_tokens == 0:
+        return entry
+    cut = answer.had_content and answer.cause == "broken"
+    return entry | {"billed": "cut" if cut else "begun" if answer.usage else "unanswered"}
+
+
+def _after(failure: NoReply, step: Step, name: str, conversation: Conversation) -> Exception:
+    store, run, in_a_row = step.attempt.store, step.session.run or step.session.id, conversation.failures_in_a_row
+    billed = [each["billed"] for each in conversation.lost if "billed" in each]
     if failure.cause == "too-long":
         return Overflow(f"its conversation outgrew the model's window ({failure.reason})")
     if failure.cause == "refused":
-        return Interrupted(Fault(reason=failure.reason, final=True))
+        return _stop(failure.reason)
+    if failure.cause == "rejected":
+        # What is wrong with one task's first request after another is not those tasks.
+        count = (
+            0 if conversation.turns else patiently(lambda: ledger.count_rejection(store, run, name, step.session.id))
+        )
+        if count >= REJECTED_TASKS:
+            return _stop(f"{name} has taken no request of the last {count} tasks. In this one, {failure.reason}.")
+        return Rejected(failure.reason)
+    if billed.count("cut") >= CUT_TRIES:
+        return Rejected(f"its reply broke off {CUT_TRIES} times in a row ({failure.reason})")
     # An API that has answered this run before is only away. One that never has is probably a wrong address.
-    if failure.cause == "unreachable" and in_a_row >= UNREACHABLE_TRIES:
-        used = patiently(lambda: ledger.usage(store, step.session.run or step.session.id))
-        if not used["output_tokens"]:
-            return Interrupted(Fault(reason=f"{failure.reason}. Check ANTHROPIC_BASE_URL and the network.", final=True))
+    gone = failure.cause == "unreachable" and in_a_row >= UNREACHABLE_TRIES
+    if gone and not patiently(lambda: ledger.has_replies(store, run)):
+        return _stop(f"{failure.reason}. Check ANTHROPIC_BASE_URL and the network.")
     wait = min(failure.retry_after or 0, LONGEST_RETRY_AFTER) or min(2 ** min(in_a_row, 10) / 4, LONGEST_BACKOFF)
     if failure.cause == "busy":
         patiently(lambda: ledger.back_off(store, name, wait))
+    if failure.unseen_tokens != 0:
+        wait = max(wait, min(4 ** min(len(billed), 10) / 8, LONGEST_BILLED_BACKOFF))
     return _snooze(failure.reason, wait)
+
+
+def _stop(reason: str) -> Interrupted:
+    return Interrupted(Fault(reason=reason, final=True))
 
 
 def _snooze(reason: str, seconds: float) -> Interrupted:
     return Interrupted(Snooze(why="backoff", reason=reason, seconds=seconds * random.uniform(1, 1.2)))
 
 
-def _reserve(step: Step, settings: AgentSettings, input_tokens: int) -> tuple[Reservation, int]:
+def _reserve(step: Step, tariff: Tariff, input_tokens: int, max_tokens: int) -> tuple[Reservation, int]:
     """Near a cap, the reply is given less room rather than none."""
-    max_tokens, caps = settings.max_tokens, _caps(step)
+    caps = _caps(step)
     while True:
-        wanted = prices.most(settings.model, input_tokens, max_tokens)
+        wanted = tariff.most(input_tokens, max_tokens)
         match step.attempt.reserve(wanted, caps):
             case Reservation() as reservation:
                 return reservation, max_tokens

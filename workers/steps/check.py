@@ -1,9 +1,10 @@
 """One of `greenloop doctor`'s checks, on a worker that will need what is checked. The step's name says which."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
-from orchestrator.core.actions import ACTIONS
+from orchestrator.core.actions import ACTIONS, CURATOR, MODEL_AGENTS
 from orchestrator.core.endings import Verdict
 from orchestrator.core.errors import InputError
 from orchestrator.core.settings import DEFAULT_MODEL, Settings
@@ -16,7 +17,7 @@ from workers.workspace.sandbox import choose
 def perform(step: Step) -> Verdict:
     check = {"git": _git, "sandbox": _sandbox, "key": _key}[step.name]
     try:
-        return verdict("success", check(Settings.model_validate(step.spec.input)))
+        return verdict("success", check(step, Settings.model_validate(step.spec.input)))
     except InputError as error:
         return verdict("error", str(error))
 
@@ -33,18 +34,33 @@ def refuse_without_a_key(step: Step, workflow: Workflow) -> None:
             raise InputError("There is no API key. Set ANTHROPIC_API_KEY.")
 
 
-def _git(settings: Settings) -> str:
+def price_notices(step: Step, settings: Settings, models: Iterable[str]) -> tuple[str, ...]:
+    """Which of these models, and of those that the settings name, are not counted as their user would expect."""
+    from workers.agent.prices import tariff
+
+    tariffs = (tariff(model, settings, step.spec, step.machine.policy) for model in _models(settings, models))
+    return tuple(each.notice for each in tariffs if each.notice)
+
+
+def _models(settings: Settings, more: Iterable[str] = ()) -> list[str]:
+    usual = (settings.agent(name).model or DEFAULT_MODEL for name in MODEL_AGENTS if name != CURATOR)
+    named = (*usual, settings.curator.model, *(agent.model for agent in settings.agents.values()), *more)
+    return sorted(set(filter(None, named)))
+
+
+def _git(step: Step, settings: Settings) -> str:
     return Git(Path("/")).text("version")
 
 
-def _sandbox(settings: Settings) -> str:
+def _sandbox(step: Step, settings: Settings) -> str:
     return choose(settings.sandbox.backend).name
 
 
-def _key(settings: Settings) -> str:
+def _key(step: Step, settings: Settings) -> str:
     from workers.agent.model import try_key
 
-    models = sorted({DEFAULT_MODEL, *(agent.model for agent in settings.agents.values() if agent.model)})
-    for model in models:
-        try_key(model)
-    return f"accepted for {', '.join(models)}"
+    served = {model: try_key(model) for model in _models(settings)}
+    found = f"accepted for {', '.join(served)}"
+    if not all(served.values()):
+        found += ". This API does not count tokens, so only a run will show whether it serves those models."
+    return "\n".join((found, *price_notices(step, settings, ())))

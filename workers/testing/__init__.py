@@ -11,6 +11,7 @@ from workers.testing.replies import (
     call,
     cut,
     error,
+    error_midstream,
     fail,
     finish,
     hang,
@@ -19,6 +20,7 @@ from workers.testing.replies import (
     passed,
     say,
     together,
+    unanswered,
     write,
 )
 from workers.testing.request import Request
@@ -33,6 +35,7 @@ __all__ = [
     "call",
     "cut",
     "error",
+    "error_midstream",
     "fail",
     "finish",
     "hang",
@@ -42,5 +45,6 @@ __all__ = [
     "passed",
     "say",
     "together",
+    "unanswered",
     "write",
 ]

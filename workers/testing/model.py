@@ -140,15 +140,15 @@ class ScriptedModel:
         finally:
             # A scripted error is delayed like any other reply.
             wait(released, delay)
-        if reply.ending == "overloaded" and not body.get("stream"):
-            raise ApiError(529, "Overloaded")
+        if reply.ending == "error" and not body.get("stream"):
+            raise ApiError(*reply.error)
         message = wire.message(reply, model, prompt[-1], cache.charge(model, prompt, self.cache_minimum, request.at))
         # Before the write: the client's next request may arrive before this thread runs again.
         request.usage, request.answered = message["usage"], reply.ending == "complete"
         request.seconds = time.monotonic() - exchange.arrived
         try:
             if body.get("stream"):
-                exchange.send_events(wire.stream(message, reply.ending))
+                exchange.send_events(wire.stream(message, reply))
             else:
                 exchange.send_json(message, cut=reply.ending == "cut")
         except Exception:

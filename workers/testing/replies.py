@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NoReturn
 
-from workers.testing.errors import ApiError
+from workers.testing.errors import Abandoned, ApiError
 
 Wait = Callable[[threading.Event], None]
 
@@ -18,7 +18,8 @@ class Reply:
     stop_reason: str | None = None
     usage: Mapping[str, int] = field(default_factory=dict)
     thinking: str | None = None
-    ending: Literal["complete", "cut", "overloaded"] = "complete"
+    ending: Literal["complete", "cut", "error"] = "complete"
+    error: tuple[int, str] = (529, "Overloaded")
     # For a reply that is known only when a request asks for it. It may block, or raise ApiError.
     later: Callable[[Wait], Reply] | None = None
 
@@ -66,6 +67,7 @@ def together(*replies: Reply) -> Reply:
             whole.but(stop_reason=reply.stop_reason, usage={**whole.usage, **reply.usage}, thinking=reply.thinking),
             blocks=whole.blocks + reply.blocks,
             ending=whole.ending if reply.ending == "complete" else reply.ending,
+            error=reply.error if reply.ending == "error" else whole.error,
         )
     return whole
 
@@ -93,8 +95,21 @@ def cut(reply: Reply) -> Reply:
 
 
 def overloaded_midstream(reply: Reply) -> Reply:
-    """Status 200, then an error event in the middle of the last block."""
-    return _changed(reply, ending="overloaded")
+    return error_midstream(reply, 529, "Overloaded")
+
+
+def error_midstream(reply: Reply, status: int, message: str = "") -> Reply:
+    """Status 200, then an error event of the type that goes with `status`, in the middle of the last block."""
+    return _changed(reply, ending="error", error=(status, message))
+
+
+def unanswered() -> Reply:
+    """The connection is closed without a byte."""
+
+    def close(wait: Wait) -> NoReturn:
+        raise Abandoned
+
+    return Reply(later=close)
 
 
 def hang(until: threading.Event | None = None, then: Reply | None = None) -> Reply:

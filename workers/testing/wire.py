@@ -34,7 +34,7 @@ def message(reply: Reply, model: str, prompt: Prefix, usage: Mapping[str, int]) 
     }
 
 
-def stream(message: Json, ending: str) -> list[bytes]:
+def stream(message: Json, reply: Reply) -> list[bytes]:
     usage = message["usage"]
     opening: Json = {**message, "content": [], "stop_reason": None, "usage": {**usage, "output_tokens": 1}}
     events: list[Json] = [{"type": "message_start", "message": opening}, {"type": "ping"}]
@@ -45,11 +45,11 @@ def stream(message: Json, ending: str) -> list[bytes]:
         middle = len(events) + len(deltas) // 2
         events += [{"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas]
         events.append({"type": "content_block_stop", "index": index})
-    if ending == "complete":
+    if reply.ending == "complete":
         stop = {"stop_reason": message["stop_reason"], "stop_sequence": None}
         events += [{"type": "message_delta", "delta": stop, "usage": usage}, {"type": "message_stop"}]
     else:
-        events[middle:] = [ApiError(529, "Overloaded").body] if ending == "overloaded" else []
+        events[middle:] = [ApiError(*reply.error).body] if reply.ending == "error" else []
     return [f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode() for event in events]
 
 

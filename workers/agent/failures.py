@@ -1,0 +1,85 @@
+"""Why a model call brought no reply, sorted by what can cure it."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+Cause = Literal["busy", "broken", "unreachable", "too-long", "rejected", "refused", "abandoned"]
+"""Time cures the first three, and a shorter conversation `too-long`. `rejected` is one conversation's fault, so another
+attempt may pass. `refused` is for a person to mend: the key, the address, a setting, the account. An `abandoned` call
+was ended from this side."""
+
+GATEWAY_FAILURES = (502, 504, *range(520, 528))
+"""Statuses with which a gateway says that it has not heard from the API behind it."""
+
+# An error in mid-stream comes with status 200, and only its type tells what it would have been.
+_STATUS_OF_TYPE = {
+    "invalid_request_error": 400,
+    "authentication_error": 401,
+    "billing_error": 402,
+    "permission_error": 403,
+    "not_found_error": 404,
+    "request_too_large": 413,
+    "rate_limit_error": 429,
+    "overloaded_error": 529,
+}
+_PASSING = (408, 409, 425, 429, 499)
+_LASTING = (501, 505, 506, 508, 510, 511)
+
+# Status 400 stands for all of the following, and gateways have no codes for them, so the words must do.
+_CONTENT = re.compile(r"content[ _-]?(filter|policy|management)|moderation|guardrail")
+_OVERFLOW = re.compile(r"too long|context[ _-]?(length|window|limit|size)|maximum context|too many (input )?tokens")
+_ACCOUNT = re.compile(
+    r"credit balance|insufficient[ _](quota|credits|funds)|spend[ _]limit|budget[ _](has been )?exceeded"
+    r"|specified (workspace )?api usage limits|(organization|account) (has been|is) (disabled|suspended)"
+)
+_SETTING = re.compile(
+    r"(invalid|unknown|unsupported|not a valid|no such) model|^model\b|model (identifier|id)\b|model_not_found"
+    r"|\b(max_tokens|temperature|effort|output_config|cache_control|anthropic-(beta|version))\b"
+    r"|\b(adaptive thinking|thinking\.type)\b|^(thinking|tools|system)[.:]"
+)
+_IN_A_MESSAGE = re.compile(r"\bmessages[.\[]\d")
+
+
+@dataclass(frozen=True)
+class NoReply:
+    cause: Cause
+    reason: str
+    retry_after: float | None = None
+    usage: dict[str, int] = field(default_factory=dict)
+    """What the API had reported, if the reply had begun."""
+    unseen_tokens: int | None = 0
+    """The most output that may have been billed: 0 if the call never began, and None if nothing is known of it."""
+    had_content: bool = False
+
+
+def sort_error(model: str, status: int, type: str, code: str, said: str, headers: Mapping[str, str]) -> NoReply:
+    """An error that the API or a gateway sent, as a status or in mid-stream."""
+    words, advice = f"{said} {code} {type}".lower(), headers.get("x-should-retry")
+    if status == 200:
+        status, advice = _STATUS_OF_TYPE.get(type, 500), None
+    told = f"({status}: {said})"
+    is_bad_request = status in (400, 422)
+    if _ACCOUNT.search(words) or status == 402:
+        return NoReply("refused", f"The API refused the account {told}.")
+    if _CONTENT.search(words) and status in (400, 403, 422, 500):
+        return NoReply("rejected", f"the API rejected its conversation {told}")
+    if status == 413 or (is_bad_request and ("context" in code or _OVERFLOW.search(words))):
+        return NoReply("too-long", said)
+    if status in (401, 403):
+        return NoReply("refused", f"The API refused the key {told}. Check ANTHROPIC_API_KEY.")
+    if status == 404:
+        cure = "Check [agents] in greenloop.toml, and ANTHROPIC_BASE_URL."
+        return NoReply("refused", f'The API has no model "{model}" {told}. {cure}')
+    passes = status in _PASSING or (status >= 500 and status not in _LASTING)
+    if advice == "true" or (passes and advice != "false"):
+        after = headers.get("retry-after", "")
+        busy = status in (429, 529) or type in ("overloaded_error", "rate_limit_error")
+        retry_after = float(after) if after.replace(".", "", 1).isdecimal() else None
+        return NoReply("busy" if busy else "broken", f"The API said {type or status}: {said}", retry_after)
+    if is_bad_request and _SETTING.search(words) and not _IN_A_MESSAGE.search(words):
+        return NoReply("refused", f'The API refused a setting for "{model}" {told}. Check greenloop.toml.')
+    if is_bad_request or status == 500:
+        return NoReply("rejected", f"the API rejected its conversation {told}")
+    return NoReply("refused", f"The API refused the request {told}. Check ANTHROPIC_BASE_URL, and any proxy.")
