@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from orchestrator.core.text import clip, one_line, plural, some, tame
 from orchestrator.service.account import why, work_of
 from orchestrator.service.report import RunReport, TaskReport
+from orchestrator.store.key_formats import without_keys
 
 
 def markdown(report: RunReport, earlier: Sequence[str] = (), most: float = float("inf")) -> str:
@@ -23,7 +24,8 @@ def markdown(report: RunReport, earlier: Sequence[str] = (), most: float = float
         if (length := length + len(part) + 2) > most:
             parts[place:] = [f"{len(parts) - place:,} more did not fit. See `greenloop report {report.run.id}`."]
             break
-    return tame("\n\n".join(parts) + "\n")
+    # Workers redact what agents say. This is for what people wrote: titles, reasons and earlier commits.
+    return without_keys(tame("\n\n".join(parts) + "\n"))
 
 
 def _opening(report: RunReport) -> Iterator[str]:

@@ -9,6 +9,7 @@ from orchestrator.core.text import one_line
 from orchestrator.service.checkout import Checkout
 from orchestrator.service.markdown import markdown
 from orchestrator.service.report import RunReport
+from orchestrator.store.key_formats import without_keys
 
 SECONDS = 300
 LONGEST_BODY = 60_000
@@ -49,7 +50,7 @@ def open_once(checkout: Checkout, report: RunReport) -> str | None:
     body = markdown(report, others, LONGEST_BODY)
     base = checkout.git("symbolic-ref", "--quiet", "--short", "HEAD")
     onto = ["--base", base] if base and checkout.git("rev-parse", "--verify", f"refs/remotes/origin/{base}") else []
-    arguments = ["--head", branch, *onto, "--title", one_line(title), "--body-file", "-"]
+    arguments = ["--head", branch, *onto, "--title", one_line(without_keys(title)), "--body-file", "-"]
     return _run(checkout, "gh", "pr", "create", *arguments, input=body).strip()
 
 

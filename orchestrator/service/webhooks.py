@@ -16,6 +16,7 @@ from orchestrator.core.text import one_line
 from orchestrator.service.account import needs_a_person, why
 from orchestrator.store import feed, ledger, sessions
 from orchestrator.store.connection import OUTAGES, Store
+from orchestrator.store.key_formats import without_keys
 from orchestrator.store.outbox import Outbox
 
 POLL_SECONDS, TIMEOUT_SECONDS = 0.25, 10
@@ -74,8 +75,8 @@ class Webhook:
         return len(entries) == most
 
     def _message(self, entry: feed.Entry, session: Session) -> dict[str, Any]:
-        title, page = one_line(session.spec.title), f"{self._page}/sessions/{session.id}"
-        reason = "" if entry.status == "done" else one_line(why(session), 600)
+        title, page = one_line(without_keys(session.spec.title)), f"{self._page}/sessions/{session.id}"
+        reason = "" if entry.status == "done" else one_line(without_keys(why(session)), 600)
         headline = f"{entry.status.capitalize() if entry.ended else 'Needs a person'}: {title}"
         return {
             "id": f"{session.id}:{entry.version}",

@@ -2,17 +2,15 @@
 
 import importlib
 from collections.abc import Callable
-from functools import cache
-from typing import TYPE_CHECKING
+from functools import cache, partial
 
 from orchestrator.core.endings import Verdict
-
-if TYPE_CHECKING:
-    from workers.step import Step
+from workers.screening import screened
+from workers.step import Step
 
 
 @cache
-def find_action(name: str) -> "Callable[[Step], Verdict]":
+def find_action(name: str) -> Callable[[Step], Verdict]:
     """Imported on first use, so that a worker that serves no model agent never loads the SDK."""
     perform: Callable[[Step], Verdict] = importlib.import_module(f"{__name__}.{name.replace('-', '_')}").perform
-    return perform
+    return partial(screened, perform)

@@ -14,6 +14,7 @@ from workers.branch import Branch
 from workers.proof.account import proof
 from workers.proof.rebase import rebase
 from workers.proof.settle import proposed_message
+from workers.screening import Secrets
 from workers.step import Step, verdict
 
 
@@ -64,8 +65,13 @@ def _land(step: Step, branch: Branch, serving: Serving, work: Work) -> Verdict:
     if not judgement:
         objections = " ".join(judgement.objections)
         return _answer(branch, verdict("error", objections, feedback=[*work.feedback, objections]))
+    # A value may have become a secret since the evidence was taken. The last gate would stop the whole run for it.
+    secrets = Secrets(step)
+    if found := " ".join(secrets.in_change([branch.tip], tree)):
+        told = f"{found} greenloop commits no secret, so take it out."
+        return _answer(branch, verdict("error", told, feedback=[*work.feedback, told]))
     mark = Mark(kind="done", key=serving.task, also=tuple(task.key for task in work.joined))
-    built = branch.build(tree, _message(serving, work, evidence, mark), mark)
+    built = branch.build(tree, _message(serving, work, evidence, mark, secrets), mark)
     answer = verdict(
         "success", f"Landed as {str(built['commit'])[:10]}.", commit=built["commit"], proof=proof(evidence)
     )
@@ -86,12 +92,12 @@ def _answer(branch: Branch, answer: Verdict, **more: Any) -> Verdict:
     return verdict("answered", answer=answer, tip=branch.tip, **more)
 
 
-def _message(serving: Serving, work: Work, evidence: Evidence, mark: Mark) -> str:
+def _message(serving: Serving, work: Work, evidence: Evidence, mark: Mark, secrets: Secrets) -> str:
     words = work.message or proposed_message(work, serving.task.text)
     # Git reads trailers from the last paragraph only, so those that a hook has added go there.
     added = re.search(r"\n\n(?:[\w-]+: .*\n?)+\Z", work.message)
     body = f"{words[: added.start() if added else None]}\n\n{proof(evidence)}\n\n{added[0].strip() if added else ''}"
-    return defused(body) + "\n" * bool(added) + trailers.write(mark, serving.session)
+    return secrets.redact(defused(body)) + "\n" * bool(added) + trailers.write(mark, serving.session)
 
 
 def defused(words: str) -> str:

@@ -4,15 +4,15 @@ from orchestrator.core.endings import Verdict
 from orchestrator.core.session import Orders
 from orchestrator.core.text import one_line
 from workers.branch import commit_as, packed
+from workers.screening import Secrets
 from workers.step import Step, verdict
 from workers.steps.build import defused
 
 
 def perform(step: Step) -> Verdict:
-    work, base = step.work, step.site.base
+    work, base, title = step.work, step.site.base, Secrets(step).redact(step.spec.title)
     body = defused(
-        f"{one_line(f'Unproven: {step.spec.title}', 72)}\n\n{work.summary}\n\n"
-        "Written by Claude Code, and not proven by tests."
+        f"{one_line(f'Unproven: {title}', 72)}\n\n{work.summary}\n\nWritten by Claude Code, and not proven by tests."
     )
     message = f"{body}\n\nGreenloop-Unproven: {step.session.id}\n"
     author = Orders(workflow=step.spec.workflow, **step.spec.input["author"])

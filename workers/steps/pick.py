@@ -6,6 +6,7 @@ from orchestrator.core.tasklist import TaskList
 from orchestrator.core.tasklist.pairs import held_back, partners
 from orchestrator.core.text import one_line, some
 from workers.branch import Branch
+from workers.screening import check_list
 from workers.step import Step, verdict
 
 
@@ -25,6 +26,8 @@ def perform(step: Step) -> Verdict:
         chosen = [task for task in tasks.tasks if task.key == given.key]
         ready = [task for task in chosen if task.state != "done" and not board.started]
     open = [task for task in chosen if task.state == "open"]
+    if ready:
+        check_list(step, branch.text if step.spec.list_path else "\n".join(task.text for task in ready), branch.tip)
     under_way = [*ready, *(task for task in open if task.key in busy)]
     picked = {
         "tasks": [

@@ -1,11 +1,15 @@
 """The credentials and ignored files that the user names in [sandbox]."""
 
 import os
+import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from orchestrator.core.errors import InputError
-from orchestrator.core.settings import FILE
+from orchestrator.core.secrets import Secret, secret_values, url_passwords
+from orchestrator.core.settings import FILE, SandboxSettings
 
 
 def credentials(names: Sequence[str]) -> tuple[dict[str, str], dict[str, str]]:
@@ -27,6 +31,27 @@ def ignored_files(paths: Sequence[str], repo: str) -> dict[str, bytes]:
             raise InputError(f"{FILE}: [sandbox] ignored names {path}, which is not a plain file in the checkout.")
         found[path] = file.read_bytes()
     return found
+
+
+def secrets(sandbox: SandboxSettings, repo: str) -> list[Secret]:
+    """All that a sandbox may be shown, as far as this worker has it."""
+    addresses = {name: value for name, value in os.environ.items() if re.search("(?i)proxy|index|registry", name)}
+    found = [each for name, value in addresses.items() for each in url_passwords(name, value)]
+    for path in sandbox.ignored:
+        with suppress(InputError, OSError):
+            found += _values(path, ignored_files([path], repo)[path])
+    for name in sandbox.credentials:
+        with suppress(InputError):
+            variables, files = credentials([name])
+            found += [each for text in files.values() for each in _values(name, text.encode())]
+            for value in variables.values():
+                found += [Secret(each.value, f"the value of {name}") for each in secret_values(name, f"{name}={value}")]
+    return found
+
+
+@lru_cache(32)
+def _values(source: str, content: bytes) -> list[Secret]:
+    return secret_values(source, content.replace(b"\0", b"").decode(errors="replace"))
 
 
 def masked(output: str, secrets: Iterable[str]) -> str:

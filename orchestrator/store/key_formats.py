@@ -1,0 +1,58 @@
+"""Finds keys of known formats in a text, with Kingfisher's rules. Its scanner uses no network."""
+
+import re
+import threading
+from base64 import urlsafe_b64decode
+from contextlib import suppress
+from functools import cache
+from typing import TYPE_CHECKING
+
+from orchestrator.core.secrets import SHORTEST_KEY, Secret, is_made_up, looks_random, without
+from orchestrator.store.environment import read_environment
+
+if TYPE_CHECKING:
+    from kingfisher_sdk import Scanner
+
+_LONG_WORD = re.compile(rf"[\w+/=~-]{{{SHORTEST_KEY},}}", re.ASCII)
+# Kingfisher reports these only at one exact length, or beside their other half.
+_ALSO = {
+    "an Anthropic key": re.compile(r"\bsk-ant-[a-z]+\d\d-[\w-]{20,}"),
+    "an OpenAI key": re.compile(r"\bsk-(?:(?:proj|svcacct|admin)-[\w-]{32,}|[A-Za-z0-9]{32,})"),
+    "an AWS access key": re.compile(r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b"),
+    "a Hugging Face token": re.compile(r"\bhf_[A-Za-z0-9]{34}\b"),
+}
+_loading = threading.Lock()
+
+
+def keys_in(text: str) -> list[Secret]:
+    """Less those that are plainly made up."""
+    # Most texts hold nothing that could be a key, and are spared the loading of the rules.
+    if not any(re.search(r"\d|^A[KS]IA", word) or looks_random(word) for word in _LONG_WORD.findall(text)):
+        return []
+    with _loading:
+        scanner = _scanner()
+    keys = {key: what for what, pattern in _ALSO.items() for key in pattern.findall(text)}
+    for finding in scanner.scan(text.encode(errors="replace")):
+        if finding.visible and finding.confidence != "low":
+            keys.setdefault(finding.secret, f"a key of the kind {re.split('[./]', finding.rule_id)[-1]}")
+    return [Secret(key, f"what looks like {what}") for key, what in keys.items() if not _is_a_fixture(key)]
+
+
+def without_keys(text: str) -> str:
+    return without(text, keys_in(text))
+
+
+def _is_a_fixture(key: str) -> bool:
+    if jwt := re.fullmatch(r"ey[\w-]+\.(ey[\w-]+)\.[\w-]*", key):
+        with suppress(ValueError):
+            if re.search(rb"(?i)example|test|fake|john doe|1234567890", urlsafe_b64decode(jwt[1] + "==")):
+                return True
+    return is_made_up(re.sub(r"-----[A-Z ]+-----", "", key))
+
+
+@cache
+def _scanner() -> "Scanner":
+    from kingfisher_sdk import Rules, Scanner
+
+    # Compiling the rules takes ten times as long as loading them.
+    return Scanner(Rules(cache_dir=read_environment().cache / "key-formats"))
