@@ -101,6 +101,10 @@ class Gateway:
     def _ask(self, request: dict[str, Any], betas: str) -> dict[str, Any]:
         step, settings = self._step, self._settings
         step.attempt.check()
+        # Claude Code answers an error by asking again in another form, which is worth a try only where it is free.
+        sleeps = isinstance(self.halt, Interrupted) and isinstance(self.halt.ending, Snooze)
+        if self.halt and (sleeps or any("billed" in each for each in self._conversation.lost[-1:])):
+            raise self.halt
         if step.attempt.paused or step.machine.draining.is_set():
             raise Interrupted(Snooze(why="pause" if step.attempt.paused else "shutdown"))
         if self._conversation.turns >= settings.max_turns:
