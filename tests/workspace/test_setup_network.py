@@ -160,6 +160,15 @@ def test_under_landlock_a_confined_set_up_cannot_wait_to_be_called(box):
     assert "PermissionError" in box.confined(python("import socket; socket.socket().listen()")).output
 
 
+@pytest.mark.parametrize("box", ["landlock"], indirect=True)
+def test_where_landlock_has_no_referee_only_the_proxys_port_is_open(box, monkeypatch):
+    monkeypatch.setattr("workers.workspace.sandbox.landlock._referee_works", lambda: False)
+    with serving() as index, serving() as listener:
+        monkeypatch.setenv("PIP_INDEX_URL", index.url)
+        box.confined(f"{GET} {index.url}/a; {GET} --noproxy '*' {listener.url}")
+    assert (index.paths, listener.connections) == (["/a"], 0)
+
+
 @on_linux
 def test_an_index_on_loopback_answers_a_program_that_uses_no_proxy_for_loopback(box, monkeypatch):
     with serving() as index:

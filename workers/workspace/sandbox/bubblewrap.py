@@ -18,7 +18,7 @@ from workers.workspace.sandbox.hosts import Host
 from workers.workspace.sandbox.needs import text_of
 from workers.workspace.sandbox.proxy import ADDRESS, Proxy
 from workers.workspace.sandbox.seccomp import build_filter
-from workers.workspace.sandbox.supervised import handed_over, received
+from workers.workspace.sandbox.supervised import handed_over
 from workers.workspace.sandbox.toolchains import own_python
 from workers.workspace.sandbox.view import Access, View
 from workers.workspace.sandbox.watch import Running
@@ -85,9 +85,17 @@ class Bubblewrap(Sandbox):
                 )
             stack.enter_context(process)
             for only in listeners.values():
-                if launch.proxy and (listener := received(channel)) is not None:
+                if launch.proxy and (listener := _received(channel)) is not None:
                     launch.proxy.serve(socket.socket(fileno=listener), only)
             yield Running(process, lambda: _kill_init(process, reading))
+
+
+def _received(channel: socket.socket) -> int | None:
+    """The next descriptor that a child sends, or None if the child has ended."""
+    descriptors = socket.recv_fds(channel, 1, 1)[1]
+    for descriptor in descriptors:
+        os.set_inheritable(descriptor, False)
+    return descriptors[0] if descriptors else None
 
 
 def _listeners(proxy: Proxy) -> dict[Host, Host | None]:

@@ -19,6 +19,8 @@ SOMETIMES_SECRET = (
 )
 # Containers mount secrets in /etc with a mode that lets anybody read them.
 SECRET_IN_ETC = ("secrets", "ssh", "ssl/private", "pki/tls/private", "apt/auth.conf", "apt/auth.conf.d", "greenloop")
+# Applications are deployed in these, each in a folder of its own, with its .env beside it.
+APPLICATIONS = (Path("/opt"), Path("/usr/src"), Path("/usr/local/src"))
 CREDENTIAL = re.compile(
     r"://[^/\s]+@|/t/[\w-]{16}|<(password|passphrase)>|(token|password|secret|_auth|_key|extraheader)\w*\"?\s*[=:]",
     re.IGNORECASE,
@@ -48,7 +50,9 @@ def system_secrets() -> list[Path]:
 def _system_secrets(_period: int) -> list[Path]:
     etc = Path("/etc")
     named = [etc / name for name in _present(etc, SECRET_IN_ETC)]
-    return [*named, *_not_for_everybody("/etc"), *credentials_in([etc, Path("/usr"), Path("/usr/local")])]
+    folders = [etc, Path("/usr"), Path("/usr/local"), *APPLICATIONS]
+    folders += [folder for parent in APPLICATIONS for folder in parent.glob("*")]
+    return [*named, *_not_for_everybody("/etc"), *_not_for_everybody("/usr/local/etc"), *credentials_in(folders)]
 
 
 def _present(folder: Path, names: Iterable[str]) -> list[str]:

@@ -45,7 +45,12 @@ SAMPLES = (
         # An extra index that has the package would leave the main one untried.
         f"{_UV} a & env -u UV_INDEX -u UV_EXTRA_INDEX_URL -u UV_FIND_LINKS {_UV} b; wait",
     ),
-    Sample(r"p?npm|npx|yarn|bun", ("package.json",), "npm install --ignore-scripts --no-audit --no-fund", _PACKAGE),
+    Sample(
+        r"p?npm|npx|yarn|bun",
+        ("package.json",),
+        "npm install --ignore-scripts --no-audit --no-update-notifier",
+        _PACKAGE,
+    ),
     Sample("yarn", ("yarn.lock",), "$(command -v yarn || echo npx -y yarn) install --ignore-scripts", _PACKAGE),
     # Without GOVCS, a module proxy that lacks it would have Go turn to the module's own site.
     Sample("go", ("go.mod",), "GOVCS='*:off' GOFLAGS=-modcacherw go mod download github.com/google/uuid@v1.6.0"),

@@ -10,19 +10,21 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import py_landlock
-from py_landlock import AccessFs
+from py_landlock import AccessFs, AccessNet
 from py_landlock.abi import get_supported_fs, get_supported_net, get_supported_scope
 
 from orchestrator.core.errors import InputError
 from workers.workspace.sandbox.backend import Launch, Sandbox
-from workers.workspace.sandbox.connections import answer_connections
 from workers.workspace.sandbox.paths import within
 from workers.workspace.sandbox.policy import Finished, Policy
-from workers.workspace.sandbox.seccomp import ARCHITECTURES, build_filter
-from workers.workspace.sandbox.supervised import received, supervised
+from workers.workspace.sandbox.proxy import ADDRESS
+from workers.workspace.sandbox.referee import CHANGING, SIGNALLING
+from workers.workspace.sandbox.seccomp import build_filter, call_numbers
+from workers.workspace.sandbox.supervised import supervised
 from workers.workspace.sandbox.view import Access, View
 from workers.workspace.sandbox.watch import Running
 
@@ -38,6 +40,7 @@ SHARED_MEMORY = Path("/dev/shm")
 DENIAL = re.compile(r"permission denied|operation not permitted|EACCES|EPERM", re.IGNORECASE)
 SOCKET = re.compile(r"socket|\b(listen|connect|bind|dial|tcp|udp)\b|connection", re.IGNORECASE)
 NEARBY = 400
+CANNOT_CONFINE = "Landlock cannot hold set-up to package indexes here. Install bubblewrap, or use Linux 6.7 or later."
 ADVICE = "greenloop: Landlock allows no sockets. Install bubblewrap, which gives tests a loopback of their own.\n"
 
 
@@ -55,20 +58,55 @@ class Landlock(Sandbox):
     @contextmanager
     def _start(self, launch: Launch) -> Iterator[Running]:
         assert sys.platform == "linux"
-        if launch.proxy:
-            launch.proxy.listen()
-        proxied = launch.proxy is not None and not launch.network
+        abi, proxy = _abi(), launch.proxy
+        refereed = [*CHANGING, *(() if get_supported_scope(abi) else SIGNALLING)] if self._has_referee() else []
+        addresses: list[tuple[str, int]] = []
+        if proxy:
+            proxy.listen()
+        if proxy and not launch.network:
+            addresses = [(ADDRESS, proxy.port), *((host.numeric.name, host.port) for host in proxy.rules.on_loopback)]
+            if refereed:
+                refereed.append("connect")
+            elif not get_supported_net(abi):
+                raise InputError(CANNOT_CONFINE)
+        # A rule of Landlock's opens a port on every host, so it is for where the referee cannot make the connections.
+        ports = [] if refereed else [port for _, port in addresses]
         families = (socket.AF_INET, socket.AF_INET6, socket.AF_NETLINK) if launch.network else ()
-        program = build_filter(families, namespaced=False, proxied=proxied)
+        program = build_filter(families, namespaced=False, only_tcp=bool(addresses), refereed=refereed)
+        numbers = call_numbers()
         if program is None:
             raise InputError(f"greenloop has no seccomp filter for {platform.machine()}")
-        channel, theirs = socket.socketpair()
-        notifying = (theirs.fileno(), ARCHITECTURES[platform.machine()].seccomp) if proxied else None
-        with channel, theirs, _ruleset(launch) as ruleset, supervised(launch, (ruleset, program, notifying)) as running:
-            theirs.close()
-            if proxied and (notifications := received(channel)) is not None:
-                threading.Thread(target=answer_connections, args=(notifications, launch.proxy), daemon=True).start()
+        names = {numbers[name]: name for name in refereed if name in numbers}
+        writable = {str(path): access is Access.WRITE for path, access in launch.view.changes()}
+        with (
+            _ruleset(launch, abi, ports) as ruleset,
+            supervised(launch, (ruleset, program, numbers["seccomp"], (names, writable, addresses))) as running,
+        ):
             yield running
+
+    def _has_referee(self) -> bool:
+        return _referee_works()
+
+
+class _Trial(Landlock):
+    def _has_referee(self) -> bool:
+        return True
+
+
+@cache
+def _referee_works() -> bool:
+    """It cannot where Yama forbids reading a child's memory, or where a container's own filter has a listener."""
+    return _Trial().run('chmod 700 "$HOME"', Policy(cwd=Path("/"), write=(), timeout=30)).status == 0
+
+
+def _abi() -> py_landlock.ABIVersion:
+    try:
+        abi = py_landlock.get_abi_version()
+    except py_landlock.LandlockError as error:
+        raise InputError(str(error)) from error
+    if abi < OLDEST_ABI:
+        raise InputError("this kernel's Landlock is too old")
+    return abi
 
 
 def _shows_refused_socket(output: str) -> bool:
@@ -76,19 +114,15 @@ def _shows_refused_socket(output: str) -> bool:
 
 
 @contextmanager
-def _ruleset(launch: Launch) -> Iterator[int]:
-    try:
-        abi = py_landlock.get_abi_version()
-    except py_landlock.LandlockError as error:
-        raise InputError(str(error)) from error
-    if abi < OLDEST_ABI:
-        raise InputError("this kernel's Landlock is too old")
+def _ruleset(launch: Launch, abi: py_landlock.ABIVersion, ports: list[int]) -> Iterator[int]:
     handled = int(get_supported_fs(abi))
     network = 0 if launch.network else get_supported_net(abi)
     ruleset = py_landlock.create_ruleset(py_landlock.RulesetAttr(handled, network, get_supported_scope(abi)))
     try:
         for path, rights in _grants(launch.view):
             _allow(ruleset, path, int(rights) & handled)
+        for port in ports:
+            py_landlock.add_rule(ruleset, py_landlock.NetPortAttr(AccessNet.CONNECT_TCP, port))
         yield ruleset
     finally:
         os.close(ruleset)

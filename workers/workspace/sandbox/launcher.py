@@ -1,7 +1,8 @@
 """A script that runs one command, confines it if asked, and leaves none of its processes behind.
 
-It stays outside the confinement and adopts every orphan. It ends them all when the command exits, or when its standard
-input stirs, which is the worker's request or the worker's death. It runs once for each command, so it imports little.
+It stays outside the confinement, runs its referee, and adopts every orphan. It ends them all when the command exits, or
+when its standard input stirs, which is the worker's request or the worker's death. It runs once for each command, so it
+imports little.
 """
 
 import _socket
@@ -12,13 +13,17 @@ import select
 import signal
 import sys
 
-PR_SET_SECCOMP, PR_SET_CHILD_SUBREAPER, PR_SET_NO_NEW_PRIVS = 22, 36, 38
-SECCOMP_MODE_FILTER = 2
+PR_SET_CHILD_SUBREAPER, PR_SET_NO_NEW_PRIVS = 36, 38
 SECCOMP_SET_MODE_FILTER, NEW_LISTENER, WAIT_KILLABLE = 1, 8, 32
 CAPABILITY_VERSION = 0x20080522
 LANDLOCK_RESTRICT_SELF = 446
 CANNOT_RUN = 126
 KILLED = 128 + signal.SIGKILL
+
+Rules = tuple[dict[int, str], dict[str, bool], list[tuple[str, int]]]
+"""What a `Referee` is made from."""
+Confinement = tuple[int, bytes, int, Rules]
+"""A Landlock ruleset's descriptor, a seccomp filter, the number of the seccomp call, and the referee's rules."""
 
 
 class Filter(ctypes.Structure):
@@ -33,25 +38,26 @@ def call(function: str, *arguments: object) -> int:
     return result
 
 
-def confine(ruleset: int, steps: bytes, notifying: tuple[int, int] | None) -> None:
+def drop_capabilities() -> None:
+    call("capset", (ctypes.c_uint32 * 2)(CAPABILITY_VERSION, 0), (ctypes.c_uint32 * 6)())
+
+
+def confine(confinement: Confinement, channel: _socket.socket) -> None:
+    """If some calls are for the referee, send the descriptor on which they arrive."""
+    ruleset, steps, seccomp, (refereed, _, _) = confinement
     # With no new privileges, not even root gets its capabilities back by running a program.
     call("prctl", PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
-    call("capset", (ctypes.c_uint32 * 2)(CAPABILITY_VERSION, 0), (ctypes.c_uint32 * 6)())
+    drop_capabilities()
     call("syscall", LANDLOCK_RESTRICT_SELF, ruleset, 0)
     os.close(ruleset)
-    program = ctypes.byref(Filter(len(steps) // 8, steps))
-    if notifying is None:
-        call("prctl", PR_SET_SECCOMP, SECCOMP_MODE_FILTER, program, 0, 0)
-        return
-    channel, seccomp = notifying
-    notifications = call("syscall", seccomp, SECCOMP_SET_MODE_FILTER, NEW_LISTENER | WAIT_KILLABLE, program)
-    sender = _socket.socket(fileno=channel)
-    sender.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, notifications.to_bytes(4, sys.byteorder))])
-    sender.close()
+    flags = NEW_LISTENER | WAIT_KILLABLE if refereed else 0
+    listener = call("syscall", seccomp, SECCOMP_SET_MODE_FILTER, flags, ctypes.byref(Filter(len(steps) // 8, steps)))
+    if refereed:
+        channel.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, listener.to_bytes(4, sys.byteorder))])
 
 
 def become(
-    argv: list[str], cwd: str, env: dict[str, str], confinement: tuple[int, bytes, tuple[int, int] | None] | None
+    argv: list[str], cwd: str, env: dict[str, str], confinement: Confinement | None, channel: _socket.socket
 ) -> None:
     try:
         os.setsid()
@@ -61,7 +67,7 @@ def become(
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
         signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
         if confinement:
-            confine(*confinement)
+            confine(confinement, channel)
         os.execve(argv[0], argv, env)
     except (OSError, ValueError) as error:
         print(f"The command could not be started: {error}", file=sys.stderr, flush=True)
@@ -69,12 +75,21 @@ def become(
         os._exit(CANNOT_RUN)
 
 
-def wait_for(command: int, worker: int, signals: int) -> int:
+def wait_for(command: int, worker: int, signals: int, notifications: list[int], rules: Rules) -> int:
+    waiting, referee = select.poll(), None
+    for descriptor in (0, signals, *notifications):
+        waiting.register(descriptor, select.POLLIN)
     # A fork of the worker can keep the pipe open after the worker's death, hence the look at the parent.
     while os.getppid() == worker:
-        ready = select.select([0, signals], [], [], 0.5)[0]
-        if 0 in ready or (ready and signal.SIGTERM in os.read(signals, 4096)):
+        ready = dict(waiting.poll(500))
+        if 0 in ready or (signals in ready and signal.SIGTERM in os.read(signals, 4096)):
             break
+        if notifications and ready.get(notifications[0], 0) & select.POLLIN:
+            if referee is None:
+                sys.path.append(__file__.rpartition("/")[0])
+                referee = __import__("referee").Referee(notifications[0], *rules)
+                drop_capabilities()
+            referee.answer()
         while (child := os.waitpid(-1, os.WNOHANG))[0]:
             if child[0] == command:
                 status = os.waitstatus_to_exitcode(child[1])
@@ -131,11 +146,15 @@ def main() -> None:
     signal.set_wakeup_fd(wakeup, warn_on_full_buffer=False)
     for number in (signal.SIGCHLD, signal.SIGTERM):
         signal.signal(number, lambda *_: None)
+    channel, theirs = _socket.socketpair()
     command = os.fork()
     if command == 0:
-        become(argv, cwd, env, confinement)
+        become(argv, cwd, env, confinement, theirs)
     try:
-        status = wait_for(command, worker, signals)
+        theirs.close()
+        sent = channel.recvmsg(1, _socket.CMSG_SPACE(4))[1]
+        notifications = [int.from_bytes(data, sys.byteorder) for _, _, data in sent]
+        status = wait_for(command, worker, signals, notifications, confinement[3] if confinement else ({}, {}, []))
     finally:
         end_all(command, signals)
     os._exit(status)

@@ -7,35 +7,31 @@ import errno
 import platform
 import socket
 import struct
-from collections.abc import Collection
-from typing import NamedTuple
+from collections.abc import Collection, Mapping
 
-
-class Architecture(NamedTuple):
-    audit: int
-    socket: int
-    socketpair: int
-    kill: int
-    prlimit: int
-    keyring: tuple[int, ...]
-    seccomp: int
-    connect: int
-    listen: int
-    sendto: int
-    sendmsg: int
-    sendmmsg: int
-
-
-ARCHITECTURES = {
-    "x86_64": Architecture(
-        audit=0xC000003E, socket=41, socketpair=53, kill=62, prlimit=302, keyring=(248, 249, 250), seccomp=317,
-        connect=42, listen=50, sendto=44, sendmsg=46, sendmmsg=307,
-    ),
-    "aarch64": Architecture(
-        audit=0xC00000B7, socket=198, socketpair=199, kill=129, prlimit=261, keyring=(217, 218, 219), seccomp=277,
-        connect=203, listen=201, sendto=206, sendmsg=211, sendmmsg=269,
-    ),
+AUDIT = {"x86_64": 0xC000003E, "aarch64": 0xC00000B7}
+# Each call's number on those two processors.
+NUMBERS: dict[str, tuple[int, int | None]] = {
+    "socket": (41, 198), "socketpair": (53, 199), "connect": (42, 203), "listen": (50, 201),
+    "sendto": (44, 206), "sendmsg": (46, 211), "sendmmsg": (307, 269),
+    "kill": (62, 129), "tkill": (200, 130), "tgkill": (234, 131), "pidfd_send_signal": (424, 424),
+    "rt_sigqueueinfo": (129, 138), "rt_tgsigqueueinfo": (297, 240), "prlimit": (302, 261), "seccomp": (317, 277),
+    "add_key": (248, 217), "request_key": (249, 218), "keyctl": (250, 219),
+    "chmod": (90, None), "fchmod": (91, 52), "fchmodat": (268, 53), "fchmodat2": (452, 452),
+    "chown": (92, None), "lchown": (94, None), "fchown": (93, 55), "fchownat": (260, 54),
+    "utime": (132, None), "utimes": (235, None), "futimesat": (261, None), "utimensat": (280, 88),
+    "setxattr": (188, 5), "lsetxattr": (189, 6), "fsetxattr": (190, 7),
+    "removexattr": (197, 14), "lremovexattr": (198, 15), "fremovexattr": (199, 16),
+    "setxattrat": (463, 463), "removexattrat": (466, 466), "file_setattr": (469, 469),
+    "shmget": (29, 194), "shmat": (30, 196), "shmctl": (31, 195),
+    "semget": (64, 190), "semop": (65, 193), "semctl": (66, 191), "semtimedop": (220, 192),
+    "msgget": (68, 186), "msgsnd": (69, 189), "msgrcv": (70, 188), "msgctl": (71, 187), "mq_unlink": (241, 181),
 }  # fmt: skip
+KEYRING = ("add_key", "request_key", "keyctl")
+# The machine's System V objects and message queues have no path that Landlock could judge.
+SHARED = tuple(name for name in NUMBERS if name.startswith(("shm", "sem", "msg", "mq_")))
+# Newer forms of calls that the referee answers. Programs fall back to the older.
+UNREFEREED = {"setxattr": ("setxattrat", "removexattrat", "file_setattr"), "kill": ("pidfd_send_signal",)}
 # A ring opens sockets with no system call that a filter could see.
 IO_URING = (425, 426, 427)
 X32_CALLS = 0x40000000
@@ -60,44 +56,57 @@ ABSENT = _step(RETURN, 0x00050000 | errno.ENOSYS)
 NOTIFY = _step(RETURN, 0x7FC00000)
 
 
-def build_filter(families: Collection[int], *, namespaced: bool, proxied: bool = False) -> bytes | None:
+def call_numbers() -> dict[str, int]:
+    """On this processor. Empty if its calls are not listed."""
+    if platform.machine() not in AUDIT:
+        return {}
+    column = list(AUDIT).index(platform.machine())
+    return {name: number for name, numbers in NUMBERS.items() if (number := numbers[column]) is not None}
+
+
+def build_filter(
+    families: Collection[int], *, namespaced: bool, only_tcp: bool = False, refereed: Collection[str] = ()
+) -> bytes | None:
     """A filter that allows sockets of these families only, or None on a processor whose calls are not listed.
 
-    `proxied` allows TCP sockets instead, which only the listener to the filter's notifications can connect.
+    `only_tcp` takes the place of the families. The `refereed` calls go to the filter's listener.
     """
-    calls = ARCHITECTURES.get(platform.machine())
-    if calls is None:
+    calls = call_numbers()
+    if not calls:
         return None
-    steps = [_step(LOAD, ARCHITECTURE), _step(IF_EQUAL, calls.audit, skip_if_so=1), ABSENT]
+    steps = [_step(LOAD, ARCHITECTURE), _step(IF_EQUAL, AUDIT[platform.machine()], skip_if_so=1), ABSENT]
     steps += [_step(LOAD, CALL), _step(IF_AT_LEAST, X32_CALLS, skip_if_not=1), ABSENT]
-    for call in (*IO_URING, *calls.keyring):
+    absent = [*KEYRING, *(() if namespaced else SHARED), *(new for old in refereed for new in UNREFEREED.get(old, ()))]
+    for call in (*IO_URING, *(calls[name] for name in absent)):
         steps += _when(call, ABSENT)
-    if proxied:
-        steps += _proxied(calls)
-    steps += _when(calls.socket, _step(LOAD, FIRST_ARGUMENT), *_only(families))
+    if only_tcp:
+        steps += _unconnected_tcp(calls)
+    else:
+        steps += _when(calls["socket"], _step(LOAD, FIRST_ARGUMENT), *_only(families))
     if not namespaced:
         # One end of a datagram pair can send to any named socket.
         connected = _only([socket.SOCK_STREAM, socket.SOCK_SEQPACKET])
-        steps += _when(calls.socketpair, _step(LOAD, SECOND_ARGUMENT), _step(AND, SOCKET_TYPE_MASK), *connected)
+        steps += _when(calls["socketpair"], _step(LOAD, SECOND_ARGUMENT), _step(AND, SOCKET_TYPE_MASK), *connected)
         # Lowering another process's limits is as good as killing it.
-        steps += _when(calls.prlimit, _step(LOAD, FIRST_ARGUMENT), *_only([0]))
+        steps += _when(calls["prlimit"], _step(LOAD, FIRST_ARGUMENT), *_only([0]))
         # Before Linux 6.12 Landlock does not confine signals, and this is the worst of them.
-        steps += _when(calls.kill, _step(LOAD, FIRST_ARGUMENT), *_when(EVERY_PROCESS, REFUSE), ALLOW)
+        others = NOTIFY if "kill" in refereed else ALLOW
+        steps += _when(calls["kill"], _step(LOAD, FIRST_ARGUMENT), *_when(EVERY_PROCESS, REFUSE), others)
+    steps += [step for name in refereed if name in calls for step in _when(calls[name], NOTIFY)]
     return b"".join([*steps, ALLOW])
 
 
-def _proxied(calls: Architecture) -> list[bytes]:
+def _unconnected_tcp(calls: Mapping[str, int]) -> list[bytes]:
+    """Rules that allow TCP sockets, and leave connect() as the one way to give them a peer."""
     stream = [_step(LOAD, SECOND_ARGUMENT), _step(AND, SOCKET_TYPE_MASK)]
     stream += [*_when(socket.SOCK_STREAM, _step(LOAD, THIRD_ARGUMENT), *_only([0, socket.IPPROTO_TCP])), REFUSE]
     # Programs list the machine's addresses with this one.
     routes = [_step(LOAD, THIRD_ARGUMENT), *_only([NETLINK_ROUTE])]
     kinds = [*_when(socket.AF_INET, *stream), *_when(AF_NETLINK, *routes), REFUSE]
-    steps = _when(calls.socket, _step(LOAD, FIRST_ARGUMENT), *kinds)
-    steps += [*_when(calls.connect, NOTIFY), *_when(calls.listen, REFUSE)]
+    steps = [*_when(calls["socket"], _step(LOAD, FIRST_ARGUMENT), *kinds), *_when(calls["listen"], REFUSE)]
     # With TCP Fast Open, sending connects.
-    sending = {calls.sendto: FOURTH_ARGUMENT, calls.sendmsg: THIRD_ARGUMENT, calls.sendmmsg: FOURTH_ARGUMENT}
-    for call, flags in sending.items():
-        steps += _when(call, _step(LOAD, flags), _step(AND, MSG_FASTOPEN), *_only([0]))
+    for name, flags in {"sendto": FOURTH_ARGUMENT, "sendmsg": THIRD_ARGUMENT, "sendmmsg": FOURTH_ARGUMENT}.items():
+        steps += _when(calls[name], _step(LOAD, flags), _step(AND, MSG_FASTOPEN), *_only([0]))
     return steps
 
 
