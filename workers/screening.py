@@ -82,7 +82,7 @@ class Secrets:
         settings = session.context.settings if session.context else session.board and session.board.orders.settings
         with suppress(InputError):
             if settings and step.spec.repo:
-                return lent.secrets(step.machine.policy.hold(step.spec, settings).sandbox, step.spec.repo)
+                return lent.secrets(step.machine.policy.hold(step.spec, settings), step.spec.repo)
         return []
 
     def _new(self, secrets: Iterable[Secret], known: Sequence[str] = ()) -> list[Secret]:

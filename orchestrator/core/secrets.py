@@ -2,7 +2,7 @@
 
 import re
 from base64 import b64encode
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
@@ -22,7 +22,7 @@ _SETTING = re.compile(
 _URL_PASSWORD = re.compile(r"://[^/\s:@]{0,200}+:([^/\s\"']{1,300})@")
 _SECRET_NAME = re.compile(
     r"secret|passw|passphrase|token|credential|(api|access|private|signing|encryption|master|license)_?key"
-    r"|(^|_)(pass|pwd|pw|salt|pepper)(_|$)"
+    r"|(^|_)(pass|pw|salt|pepper)(_|$)|_pwd$"
 )
 _MAYBE_SECRET_NAME = re.compile(r"(key|auth|authorization|signature)(_?\d+)?$")
 _PLAIN_NAME = re.compile(
@@ -93,8 +93,7 @@ def secret_values(source: str, text: str) -> list[Secret]:
     found: dict[str, str] = {}
     plain: set[str] = set()
     for name, value in _settings(text):
-        words = re.sub(r"[^a-z0-9]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower())
-        if _PLAIN_NAME.search(words):
+        if _PLAIN_NAME.search(words := _words(name)):
             plain.update(_TOKEN.findall(value))
         elif _is_secret(words, value):
             # A line of a key ends in `=` too, and what stands before that is no name.
@@ -106,6 +105,16 @@ def secret_values(source: str, text: str) -> list[Secret]:
         if token not in plain and looks_random(token):
             found.setdefault(token, f"a key in {source}")
     return [Secret(value, what) for value, what in found.items()]
+
+
+def secret_variables(variables: Mapping[str, str]) -> list[Secret]:
+    """Those whose names say that they are secret, and the passwords in the others."""
+    found = []
+    for name, value in variables.items():
+        if not _PLAIN_NAME.search(words := _words(name)) and _is_secret(words, value.strip()):
+            found.append(Secret(value.strip(), f"the value of {name}"))
+        found += url_passwords(name, value)
+    return found
 
 
 def url_passwords(source: str, text: str) -> list[Secret]:
@@ -142,6 +151,10 @@ def _settings(text: str) -> Iterator[tuple[str, str]]:
         else:
             value = re.split(r"\s#|</", bare)[0].strip()
             yield from ((name, each) for each in dict.fromkeys((value, value.partition(";")[0])))
+
+
+def _words(name: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower())
 
 
 def _is_secret(name: str, value: str) -> bool:

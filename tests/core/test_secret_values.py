@@ -12,8 +12,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from orchestrator.core.secrets import Secret, secret_values, without
+from orchestrator.core.settings import read_settings
 from orchestrator.core.text import clip, one_line
 from orchestrator.store.key_formats import keys_in
+from workers.redaction import redact
+from workers.workspace import lent
 
 
 def drawn(length, letters=string.ascii_letters + string.digits):
@@ -114,3 +117,26 @@ def test_the_scanner_is_not_loaded_until_a_text_could_hold_a_key():
     subprocess.run(
         [sys.executable, "-c", f"{code}; k.keys_in('a'); sys.exit('kingfisher_sdk' in sys.modules)"], check=True
     )
+
+
+def test_an_error_loses_every_secret_of_the_workers_environment_and_no_ordinary_value(monkeypatch):
+    given = {"AWS_SECRET_ACCESS_KEY": "made/up+77", "GREENLOOP_FLOWER_LOGIN": "me:open-sesame", "PWD": "/srv/my-shop"}
+    for name, value in given.items():
+        monkeypatch.setenv(name, value)
+    assert redact(" ".join(given.values())) == "[redacted] me:[redacted] /srv/my-shop"
+
+
+def test_all_that_a_sandbox_is_lent_counts(monkeypatch, tmp_path):
+    (tmp_path / ".netrc").write_text("machine host login me password from-a-file\n")
+    given = {
+        "HOME": str(tmp_path),
+        "NPM_TOKEN": "from-a-variable",
+        "PIP_INDEX_URL": "https://me:from-a-url@host.invalid",
+    }
+    for name, value in given.items():
+        monkeypatch.setenv(name, value)
+    settings = read_settings(
+        'sandbox.credentials = ["~/.netrc", "NPM_TOKEN", "ABSENT"]\ntests.env = {PAY_TOKEN = "from-toml", TZ = "UTC"}'
+    )
+    found = {each.value for each in lent.secrets(settings, str(tmp_path))}
+    assert found >= {"from-a-file", "from-a-variable", "from-a-url", "from-toml"} and "UTC" not in found

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from tests.chatting import needs_claude, piped, router, started
 from tests.harness import LIST, SLUG_CODE, SLUG_TEST, WRONG_CODE, honest, writes
 from tests.web.serving import Server, receiver
-from workers.testing import by_task, call, finish, write
+from workers.testing import by_task, call, finish, say, write
 
 VALUE = "plum-orchard-7731"
 KEY = "ghp_" + "".join(random.Random(1).choices(string.ascii_letters + string.digits, k=36))
@@ -104,3 +105,15 @@ def test_webhooks_hold_no_secret(fleet, lending, model, tmp_path):
     assert told["title"] == "Log in with [redacted]"
     assert "first line holds what looks like a key" in told["reason"]
     assert_clean(json.dumps(told), lending.greenloop("report", id).out)
+
+
+@pytest.mark.heavy
+@needs_claude
+def test_chats_unproven_work_holds_no_secret(lending, model):
+    turns = [call("Bash", command="cp .env .env.example; echo new > new.txt"), say(f"Copied {VALUE}.")]
+    model.script(router=router("claude"), claude=turns)
+    told = piped(lending, f"Add a login with {KEY}", "yes")
+    (id,) = started(told.out)
+    assert "Left out: .env.example (it holds the value of PAY_TOKEN in .env" in told.out
+    assert lending.git("diff", "--name-only", "main", f"greenloop/{id}") == "new.txt\n"
+    assert_clean(committed(lending))

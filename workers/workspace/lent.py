@@ -8,8 +8,8 @@ from functools import lru_cache
 from pathlib import Path
 
 from orchestrator.core.errors import InputError
-from orchestrator.core.secrets import Secret, secret_values, url_passwords
-from orchestrator.core.settings import FILE, SandboxSettings
+from orchestrator.core.secrets import Secret, secret_values, secret_variables, url_passwords
+from orchestrator.core.settings import FILE, Settings
 
 
 def credentials(names: Sequence[str]) -> tuple[dict[str, str], dict[str, str]]:
@@ -33,14 +33,15 @@ def ignored_files(paths: Sequence[str], repo: str) -> dict[str, bytes]:
     return found
 
 
-def secrets(sandbox: SandboxSettings, repo: str) -> list[Secret]:
+def secrets(settings: Settings, repo: str) -> list[Secret]:
     """All that a sandbox may be shown, as far as this worker has it."""
     addresses = {name: value for name, value in os.environ.items() if re.search("(?i)proxy|index|registry", name)}
     found = [each for name, value in addresses.items() for each in url_passwords(name, value)]
-    for path in sandbox.ignored:
+    found += secret_variables(settings.tests.env)
+    for path in settings.sandbox.ignored:
         with suppress(InputError, OSError):
             found += _values(path, ignored_files([path], repo)[path])
-    for name in sandbox.credentials:
+    for name in settings.sandbox.credentials:
         with suppress(InputError):
             variables, files = credentials([name])
             found += [each for text in files.values() for each in _values(name, text.encode())]
