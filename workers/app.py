@@ -53,7 +53,7 @@ class Worker:
         self._store, self._machine, self._capacity = store, machine, capacity
         self._runner = Runner(store, machine)
         self._serves_all, self._agents = not agents, list(agents or BUILT_IN_AGENTS)
-        self._deadline = float("inf")
+        self._deadline, self._fetches = float("inf"), False
         control.install(store, lambda: list(self._runner.active))
         capacity.wake = self._runner.claims.interrupt
         app = Celery("greenloop", set_as_current=True, config_source=celery_settings(store.url), fixups=[])
@@ -64,7 +64,7 @@ class Worker:
             pool_cls=Threads,
             concurrency=capacity.total,
             queues=[keys.queue(agent) for agent in self._agents],
-            ready_callback=lambda _: self._celery.pool.feed_from(self._fetch),
+            ready_callback=lambda _: self._begin_fetching(),
             without_mingle=True,
             without_gossip=True,
             task_events=patiently(lambda: timers.is_present(store, timers.FLOWER)),
@@ -80,6 +80,10 @@ class Worker:
         trace.setup_worker_optimizations(self._celery.app, self._celery.hostname)
         gc.freeze()
         self._celery.start()
+
+    def _begin_fetching(self) -> None:
+        self._celery.pool.feed_from(self._fetch)
+        self._fetches = True
 
     def _fetch(self) -> None:
         """Takes no more than there are free slots, so a busy worker holds nothing that an idle one could run."""
@@ -121,7 +125,8 @@ class Worker:
             if self._serves_all:
                 with surviving("Looking for new agents"):
                     self._take_on_new_agents()
-            if time.monotonic() - announced > timers.PRESENCE_SECONDS / 3:
+            # One that Celery never started, as for want of a right in Redis, is not to pass for healthy.
+            if self._fetches and time.monotonic() - announced > timers.PRESENCE_SECONDS / 3:
                 with surviving("Announcing the worker"):
                     timers.announce(self._store, self._agents)
                     announced = time.monotonic()

@@ -56,8 +56,8 @@ def read(store: Store, block_seconds: float) -> list[Arrival]:
 def dismiss(store: Store, arrival: Arrival, sender: Job, result: JobResult | None, *rejection: str) -> None:
     """Takes out a job that starts no session. Its reply queue gets `result`."""
     to = sender.reply
-    queue, reply = ([to.queue], results.reply(result, to, arrival.id)) if to and result else ([], "")
-    store.script("dismiss", [keys.INTAKE, keys.REJECTED, *queue], arrival.id, reply, *rejection)
+    queue, reply = (to.queue, results.reply(result, to, arrival.id)) if to and result else ("", "")
+    store.script("dismiss", [keys.INTAKE, keys.REJECTED], arrival.id, queue, reply, *rejection)
 
 
 def reject(store: Store, arrival: Arrival, reason: str, sender: Job) -> None:

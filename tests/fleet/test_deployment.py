@@ -91,6 +91,9 @@ def test_the_kubernetes_manifests_are_valid_run_the_same_commands_and_scale_on_t
         command = [word.replace(SECRETS["REDIS_PASSWORD"], "$(REDISCLI_AUTH)") for word in services[name]["command"]]
         assert container["args"][: len(command)] == command
         assert ["CMD", *container["readinessProbe"]["exec"]["command"]] == services[name]["healthcheck"]["test"]
+        ready, live = (container[probe]["exec"]["command"] for probe in ("readinessProbe", "livenessProbe"))
+        if name != "redis":
+            assert (live, services[name]["environment"]["GREENLOOP_WATCHDOG_SECONDS"]) == ([*ready, "--live"], "120")
         assert pod["securityContext"]["runAsNonRoot"]
         assert ("REPO_WRITE_TOKEN" in str(pod)) == (name == "git")
     scaled = {
