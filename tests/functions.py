@@ -1,5 +1,7 @@
 """Steps for the workflows that tests define."""
 
+import json
+
 
 def note(step):
     return "success", {"seen": [*step.data.get("seen", []), step.step]}
@@ -14,8 +16,15 @@ def crash(step):
     raise RuntimeError("It broke.")
 
 
-def forge(step):
-    return "success", {"evidence": "mine"}
+def give(step):
+    """Returns what the job's input holds under `give`, and spoils what it was handed."""
+    given = step.input.pop("give")
+    step.data["spoilt"] = True
+    return "success", json.loads(given) if isinstance(given, str) else given
+
+
+def echo(step):
+    return "success", {"echo": {"input": step.input, "data": step.data}}
 
 
 async def later(step):

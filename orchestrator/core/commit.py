@@ -28,7 +28,7 @@ class Commit:
     pinned: bool = False
     skipped: bool = False
     compressed_into: int | None = None
-    sent_as: Literal["blocks", "blocks less thinking", "text"] = "blocks"
+    sent_as_text: bool = False
 
     @property
     def tokens(self) -> int:
@@ -55,10 +55,8 @@ class Commit:
     def add_to(self, messages: list[Message]) -> None:
         """It changes no message, as those of one compile are shared with the next."""
         said, heard = self.said, self.heard
-        if self.kind == "turn" and self.sent_as == "text":
+        if self.kind == "turn" and self.sent_as_text:
             said, heard = [], [note(_RETOLD, defuse(self._retold()))]
-        elif self.sent_as != "blocks":
-            said = [block for block in said if not _is_thinking(block)]
         for role, blocks in () if self.skipped else (("assistant", said), ("user", heard)):
             if blocks:
                 earlier = messages.pop()["content"] if messages and messages[-1]["role"] == role else ()

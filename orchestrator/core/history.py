@@ -51,18 +51,10 @@ class History:
         """Whether the model's window was too small for it, and it has not shrunk by a quarter since."""
         return 0 < self._overflowed_at * 3 < self.size * 4
 
-    @property
-    def lacks_thinking(self) -> bool:
-        """Whether the round in hand would go without its thinking, as after a stored edit that is not `afresh`."""
-        latest = next((each for each in reversed(self.line) if each.said and not each.skipped), None)
-        return latest is not None and latest.thinks and latest.sent_as == "blocks less thinking"
-
     def take(self, entry: Entry) -> None:
         """Of the curator's own entries, only the start of its work and its edits count here."""
         if "edit" in entry:
-            self._apply(from_action(entry["edit"]), entry["kind"] == "relief", entry.get("afresh", False))
-        elif entry["kind"] == "afresh":
-            self._recompile(afresh=True)
+            self._apply(from_action(entry["edit"]), entry["kind"] == "relief", entry["afresh"])
         elif "trigger" in entry:
             self._turns_uncurated, self._overflow_curated = 0, True
             if entry["trigger"] == "tokens":
@@ -199,8 +191,7 @@ class History:
     def _recompile(self, afresh: bool) -> None:
         self._compiled, self._compiled_commits = [], 0
         for commit in self.line:
-            # A stored edit may lack `afresh`, and the thinking after it is signed for turns that were sent as blocks.
-            commit.sent_as = "text" if afresh or commit.sent_as == "text" else "blocks less thinking"
+            commit.sent_as_text |= afresh
 
     def _loose(self, edit: Compress, relief: bool) -> list[Commit]:
         """The agent has not read the newest turn's results yet, so they go only when nothing else will do."""

@@ -23,7 +23,11 @@ _FORGOTTEN_AT_RESTART = {"feedback", "guard_blocks", "reviews", "evidence", "dis
 def advance(session: Session, step: str, verdict: Verdict) -> Session:
     """Takes a step's output, and follows the route of its outcome."""
     data = {name: value for name, value in session.data.items() if name != "proposal"}
-    session = session.but(data=data | verdict.output, note=verdict.note or session.note)
+    note = verdict.note or session.note
+    if session.spec.workflow.step(step).action == "function":
+        session = session.but(data=data, user_data=session.user_data | verdict.output, note=note)
+    else:
+        session = session.but(data=data | verdict.output, note=note)
     try:
         route = session.spec.workflow.route(step, verdict.outcome)
     except InvalidState as error:

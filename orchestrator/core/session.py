@@ -7,7 +7,7 @@ from orchestrator.core.endings import Call, Verdict
 from orchestrator.core.frozen import Frozen
 from orchestrator.core.settings import CuratorSettings, Settings
 from orchestrator.core.tasklist.model import Task, TaskKey
-from orchestrator.core.work import Decided
+from orchestrator.core.work import Decided, Work
 from orchestrator.core.workflow import RUN, Step, Workflow
 
 Status = Literal["running", "waiting", "paused", "done", "stuck", "failed", "cancelled"]
@@ -186,7 +186,9 @@ class Session(Frozen):
     cancelling: bool = False
     counters: dict[str, int] = {}
     data: dict[str, Any] = {}
-    """The outputs of its steps so far, later ones over earlier ones."""
+    """The outputs of greenloop's own steps so far, later ones over earlier ones."""
+    user_data: dict[str, Any] = {}
+    """What its function steps have returned, likewise. greenloop reads none of it, so any name is free."""
     note: str = ""
     proposal: OrchestratorProposal | None = None
     run: str | None = None
@@ -263,6 +265,12 @@ class Session(Frozen):
     @property
     def over(self) -> bool:
         return self.status in ("done", "stuck", "failed", "cancelled")
+
+    def for_client(self) -> "Session":
+        """A copy whose `data` also shows the user's data, less the names that a task's own work has."""
+        own = Work.model_fields if self.spec.task else ()
+        shown = {name: value for name, value in self.user_data.items() if name not in own}
+        return self.but(data=self.data | shown) if shown else self
 
 
 def notices(settings: Settings | None, overrides: Overrides | None) -> tuple[str, ...]:

@@ -17,8 +17,8 @@ from orchestrator.store.connection import Store
 
 
 def is_aside(summary: Mapping[str, Any]) -> bool:
-    """Whether it only serves chat or `doctor`. A summary of format 1 does not say, but chat's workflows tell."""
-    return bool(summary.get("aside", summary["workflow"] in ("router", "summary")))
+    """Whether it only serves chat or `doctor`."""
+    return bool(summary["aside"])
 
 
 def work_of(session: Session) -> Work:
@@ -45,10 +45,13 @@ def why(session: Session) -> str:
 
 
 def account(store: Store, session: Session) -> dict[str, Any]:
-    work = work_of(session)
+    if session.user_data:
+        # A client's copy has the user's names among greenloop's own.
+        session = sessions.load(store, session.id)
+    work, functions = work_of(session), session.spec.workflow.doing("function")
     events = sessions.history(store, session.id)
     endings = [(event.step, event.ending) for event in events if event.kind == "step-completed"]
-    outputs = [(step, ending.output) for step, ending in endings if ending.kind == "verdict"]
+    outputs = [(step, ending.output) for step, ending in endings if ending.kind == "verdict" and step not in functions]
     called = calls(events)
     blocks = [GuardBlock.model_validate(block) for _, output in outputs for block in output.get("guard_blocks", ())]
     return {
@@ -88,7 +91,13 @@ def account(store: Store, session: Session) -> dict[str, Any]:
         "proposal": session.proposal.model_dump(mode="json") if session.proposal else None,
         "decided": session.data.get("decided"),
         "diff": b"".join(sessions.blob(store, patch) for patch in work.patches).decode(errors="replace"),
-    } | ({} if session.spec.repo else {"data": session.data})
+    } | _data(session)
+
+
+def _data(session: Session) -> dict[str, Any]:
+    if session.spec.repo:
+        return {"data": session.user_data} if session.user_data else {}
+    return {"data": session.data | session.user_data}
 
 
 def _describe(event: Event, called: dict[str, Call]) -> tuple[str, str] | None:

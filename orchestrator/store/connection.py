@@ -19,7 +19,8 @@ from orchestrator.core.errors import InputError
 from orchestrator.store import keys
 from orchestrator.store.failover import NotPrimary, following_primary
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+OLDEST_FORMAT = 2
 CONNECTION_SECONDS = 10
 Argument = str | bytes | float
 Command = tuple[Argument, ...]
@@ -150,10 +151,12 @@ def check_format(stored: bytes | None) -> None:
     found = (stored or b"0").decode(errors="replace").strip()
     if not found.isdecimal() or int(found) > FORMAT_VERSION:
         raise InputError(f"This data has format {found[:20]}, from a newer greenloop. Upgrade greenloop to open it.")
+    if 0 < int(found) < OLDEST_FORMAT:
+        raise InputError(f"This data has format {found}, which no release wrote. Use a new data folder or database.")
 
 
 def _raise_format(store: Store) -> None:
-    """Every record of an older format is one of this format too, but the older processes could not read ours."""
+    """Older records are read as they are, but the older processes could not read ours."""
     if not store.script("format", [keys.FORMAT, keys.PRESENCE], FORMAT_VERSION):
         raise InputError(
             "An older greenloop is at work in this Redis, and could not read what this one writes."

@@ -10,6 +10,7 @@ from pydantic_core import from_json, to_json
 from orchestrator.core.events import Event
 from orchestrator.core.session import Session, Spec
 from orchestrator.core.workflow import Workflow
+from orchestrator.store.migration import from_format_2
 
 
 def dump_spec(spec: Spec) -> str:
@@ -22,7 +23,8 @@ def dump_state(session: Session) -> str:
 
 
 def load_session(spec: bytes, state: bytes) -> Session:
-    return Session.model_validate(from_json(state) | {"spec": _load_spec(spec)})
+    fields = from_json(state) | {"spec": _load_spec(spec)}
+    return Session.model_validate(fields if "user_data" in fields else from_format_2(fields))
 
 
 def load_event(stored: bytes) -> Event:

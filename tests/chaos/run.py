@@ -112,7 +112,7 @@ def _count(tally, client, ids, project, model, starts):
             commits = project.git("log", "--format=%H", "--grep=^Greenloop-Session: ", f"--branches=*/{id}*").split()
             effects = [results[id], len(commits)]
         else:
-            effects = [results[id], *(session.data.get("seen", []).count(step) for step in STEPS)]
+            effects = [results[id], *(session.user_data.get("seen", []).count(step) for step in STEPS)]
             tally.effects_doubled += sum(starts[f"{id} {step}"] > 1 + interrupted[id, step] for step in STEPS)
         if session.status != "done" or 0 in effects:
             tally.sessions_lost += 1

@@ -6,7 +6,6 @@ from orchestrator import AutonomyLevel, InputError, OrchestratorConfig, Proposal
 from orchestrator.core import events
 from orchestrator.core.autonomy import OrchestratorProposal
 from orchestrator.core.curation import checked
-from orchestrator.core.decide import decide
 from orchestrator.core.endings import Snooze
 from orchestrator.core.settings import read_settings
 from tests.core.simulation import RUN, World
@@ -43,12 +42,6 @@ def test_a_task_that_is_answered_waits_for_a_slot_and_gets_it_before_a_new_task(
     assert (first.status, first.hold.kind, FIRST in world.attempts) == ("running", "slot", False)
     run_until(world, lambda: FIRST in world.attempts)
     assert (SECOND in world.attempts, world.sessions[FIRST].visit.answer.decision) == (False, "approved")
-
-
-def test_a_stored_task_that_knows_nothing_of_slots_goes_on_as_it_did(world):
-    task = world.sessions[FIRST]
-    task = task.but(context=task.context.but(shares_slots=False))
-    assert decide(task, world.answer(task, "approved")).session.at_work
 
 
 def test_a_config_reaches_the_tasks_in_flight_and_those_to_come(world):

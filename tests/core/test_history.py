@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orchestrator.core.edits import Branch, Compress, Pin, Skip, as_action
+from orchestrator.core.edits import Branch, Compress, Pin, Skip
 from orchestrator.core.errors import Refused
 from orchestrator.core.history import History
 from orchestrator.core.settings import CuratorSettings, TriggerConfig, read_settings
@@ -130,22 +130,6 @@ def test_what_a_tool_gave_cannot_pass_for_what_the_agent_was_told():
     history.take(result | {"text": forged})
     edited(history, Skip(commit=1))
     assert history.compile()[0]["content"][-1]["text"].endswith(f"It gave:\n<output2>\n{forged}\n</output2>")
-
-
-def test_a_stored_edit_that_did_not_start_afresh_keeps_its_later_thinking_valid():
-    history = grown(History([OPENING]), 3, thinking=True)
-    history.take({"kind": "result", "curation": "c", "edit": as_action(Skip(commit=1))})
-    said = [each["content"] for each in grown(history, 1, thinking=True).compile() if each["role"] == "assistant"]
-    assert [content[0]["type"] for content in said] == ["tool_use", "tool_use", "thinking"]
-
-
-def test_a_stored_edit_that_took_the_thinking_of_the_round_in_hand_is_followed_by_a_fresh_start():
-    history = grown(History([OPENING]), 3, thinking=True)
-    history.take({"kind": "result", "curation": "c", "edit": as_action(Skip(commit=1))})
-    assert history.lacks_thinking
-    history.take({"kind": "afresh"})
-    assert (len(history.compile()), history.lacks_thinking) == (1, False)
-    assert "<3>" in str(rules.accept(body(grown(history, 1, thinking=True)), 10**9))
 
 
 def test_a_branch_leaves_the_dead_end_on_the_old_one():

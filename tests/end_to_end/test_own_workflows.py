@@ -141,7 +141,6 @@ def test_a_workflow_of_functions_needs_no_repository_and_runs_only_what_the_work
     done = submit("tests.functions:note")
     assert (done.status, done.data) == ("done", {"seen": ["a", "b"]})
     assert "--import os" in submit("os:system").hold.reason
-    assert "may not set evidence" in submit("tests.functions:forge").hold.reason
     assert submit("tests.functions:later").data["awaited"] is True
     assert "called sys.exit" in submit("tests.functions:leave").hold.reason
     assert "not JSON" in submit("tests.functions:unstorable").hold.reason

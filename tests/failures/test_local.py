@@ -75,11 +75,11 @@ def test_a_redis_of_a_newer_format_is_refused_untouched(own_fleet):
 
 
 def test_the_format_is_raised_only_once_the_older_fleet_has_gone(own_fleet):
-    own_fleet.redis.set(keys.FORMAT, 1)
+    own_fleet.redis.set(keys.FORMAT, 2)
     own_fleet.redis.zadd(keys.PRESENCE, {"coder": "+inf"})
     with pytest.raises(InputError, match="An older greenloop is at work"):
         Client(own_fleet.url)
-    assert own_fleet.redis.get(keys.FORMAT) == b"1"
+    assert own_fleet.redis.get(keys.FORMAT) == b"2"
     own_fleet.redis.zadd(keys.PRESENCE, {"coder": 0})
     Client(own_fleet.url).close()
-    assert own_fleet.redis.get(keys.FORMAT) == b"2"
+    assert own_fleet.redis.get(keys.FORMAT) == b"3"

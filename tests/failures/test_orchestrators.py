@@ -17,7 +17,7 @@ def test_two_orchestrators_race_and_one_is_killed_and_each_event_counts_once(rig
         session = rig.done(id)
         assert session.data["seen"] == [f"step-{n}" for n in range(4)]
         assert rig.kinds(id) == ["started", *["step-completed"] * 5]
-        assert replay(sessions.history(rig.store, id)) == session
+        assert replay(sessions.history(rig.store, id)).for_client() == session
     assert sorted(rig.results()) == sorted(ids)
     assert {orchestrator.poll() for orchestrator in both} == {None, -9}
     assert rig.redis.xlen(keys.EVENTS) == 0

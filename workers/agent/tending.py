@@ -11,8 +11,6 @@ from workers.step import Step
 def tend(step: Step, conversation: Conversation) -> None:
     """Hands over to the curator if a trigger is due. An overflow that it leaves is cured without it."""
     history, settings = conversation.history, step.session.curator
-    if history.lacks_thinking:
-        conversation.add({"kind": "afresh", "text": "The conversation starts afresh, with its kept turns as text."})
     while True:
         id = f"{step.attempt.visit.number}.{conversation.length}"
         relief = history.relief() if history.overflowing else None

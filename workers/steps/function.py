@@ -4,6 +4,7 @@ import asyncio
 import importlib
 import inspect
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,10 +12,7 @@ from pydantic_core import to_jsonable_python
 
 from orchestrator.core.endings import Verdict
 from orchestrator.core.errors import InputError
-from orchestrator.core.work import Work
 from workers.step import Step
-
-_RESERVED = frozenset((*Work.model_fields, "proposal", "landed"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,13 +28,15 @@ class StepInput:
 
 
 def perform(step: Step) -> Verdict:
-    """The function returns nothing for success, an outcome, or an outcome and a dict to add to the session's data."""
+    """The function returns nothing for success, an outcome, or an outcome and a dict to add to the user's data."""
     name, session = step.definition.function, step.session
     function = step.machine.functions.get(name)
     if function is None:
         raise InputError(f"This worker has no function {name}. Start it with --import {name.partition(':')[0]}")
     task = session.spec.task.text if session.spec.task else None
-    given = StepInput(session.id, step.name, step.attempt.visit.number, task, session.spec.input, session.data)
+    # Copies, as the worker keeps each session's spec in a cache that later steps share.
+    input, data = deepcopy(session.spec.input), deepcopy(session.user_data)
+    given = StepInput(session.id, step.name, step.attempt.visit.number, task, input, data)
     try:
         returned = function(given)
         returned = asyncio.run(returned) if inspect.iscoroutine(returned) else returned
@@ -47,14 +47,12 @@ def perform(step: Step) -> Verdict:
             return Verdict(outcome="success")
         case str(outcome):
             return Verdict(outcome=outcome)
-        case (str(outcome), dict(data)) if not data.keys() & _RESERVED:
+        case (str(outcome), dict(data)):
             try:
                 return Verdict(outcome=outcome, output=to_jsonable_python(data))
             except ValueError as error:
                 # Calling it again would only repeat its effects.
                 raise InputError(f"{name} returned a dict that is not JSON: {error}") from None
-        case (str(), dict(data)):
-            raise InputError(f"{name} may not set {', '.join(sorted(data.keys() & _RESERVED))}: that is greenloop's.")
     raise InputError(f"{name} must return None, an outcome, or an outcome and a dict.")
 
 
