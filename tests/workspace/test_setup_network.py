@@ -223,11 +223,12 @@ import os, socket
 client = socket.create_connection(("127.0.0.1", int(os.environ["http_proxy"].rpartition(":")[2])))
 request = b"GET http://%s.test/ HTTP/1.1\\r\\nHost: a\\r\\n\\r\\n"
 client.sendall(request % b"index" + request % b"other")
-print(client.makefile().read().count("served"))
+answer = client.makefile().read()
+print(answer.count("served"), answer.count("Connection: close"))
 """
     with serving() as company:
         monkeypatch.setenv("http_proxy", company.url)
-        assert box.confined(python(code), env={"PIP_INDEX_URL": "http://index.test"}).output == "1\n"
+        assert box.confined(python(code), env={"PIP_INDEX_URL": "http://index.test"}).output == "1 1\n"
     assert company.paths == ["http://index.test/"]
 
 

@@ -1,6 +1,7 @@
 """The HTTP proxy through which one set-up command reaches the network. It reads nothing that is inside TLS."""
 
 import asyncio
+import re
 import socket
 import threading
 from collections.abc import Awaitable, Callable, Iterator, Sequence
@@ -19,6 +20,7 @@ ADDRESS = "127.0.0.1"
 CHUNK = 1 << 18
 # The worker's descriptors are not the command's to use up.
 MOST_CONNECTIONS = 256
+KEEPING_ALIVE = re.compile(rb"^(connection|proxy-connection|keep-alive):.*\n", re.IGNORECASE | re.MULTILINE)
 HOP_BY_HOP = (b"host", b"connection", b"keep-alive", b"proxy-connection", b"proxy-authorization", b"upgrade")
 
 
@@ -193,10 +195,17 @@ async def _forward(request: h11.Request, parser: h11.Connection, client: Connect
             server.writer.write(sender.send(event))
             await server.writer.drain()
         server.writer.write(sender.send(h11.EndOfMessage()))
-        # A client that tries to use the connection again finds it closed, and opens another.
+        # The client's leaving ends the exchange, and so does whatever else it sends.
         await client.reader.read(1)
 
-    await _until_either(send_body(), _copy(server, client))
+    async def send_answer() -> None:
+        while re.match(rb"\S+ 1", head := await server.reader.readuntil(b"\r\n\r\n")):
+            client.writer.write(head)
+        # Told nothing, a client would send its next request on this connection.
+        client.writer.write(KEEPING_ALIVE.sub(b"", head)[:-2] + b"Connection: close\r\n\r\n")
+        await _copy(server, client)
+
+    await _until_either(send_body(), send_answer())
 
 
 async def _relay(client: Connection, server: Connection) -> None:
