@@ -8,6 +8,7 @@ import socket
 import threading
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import structlog
@@ -43,6 +44,10 @@ def serve(
     modules: Sequence[str],
 ) -> None:
     """Runs until it is signalled. With no `agents` it serves them all, those of users' own workflows too."""
+    # The cache holds copies of repositories and of their lent files. One that cannot be made is reported by a step.
+    with suppress(OSError):
+        environment.cache.mkdir(parents=True, exist_ok=True)
+        environment.cache.chmod(0o700)
     machine = Machine(environment)
     machine.functions = load_functions(modules)
     Worker(store, machine, agents, Capacity(concurrency, test_runs)).start()

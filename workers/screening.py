@@ -143,6 +143,7 @@ def screened(perform: Callable[[Step], Verdict], given: Step) -> Verdict:
     if not given.spec.repo:
         return perform(given)
     step = ScreenedStep(given.attempt, given.machine)
+    step.attempt.mask = step.secrets.mask
     try:
         ending = perform(step)
         step.check_commit(ending)

@@ -47,6 +47,8 @@ class Attempt:
         self.stop = threading.Event()
         """Set once the attempt is known to be superseded, to end whatever it waits for."""
         self.paused = session.interrupted
+        self.mask: Callable[[str], str] = str
+        """Takes the secrets out of a tool's result, before it is journalled and so before a model sees it."""
         self._blobs: dict[str, bytes] = {}
         self._entries = self._paid = 0
         self._claimed = time.monotonic()

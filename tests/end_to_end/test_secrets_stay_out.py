@@ -58,6 +58,16 @@ def test_an_agent_is_told_of_a_secret_that_it_wrote_and_lands_what_it_mends(lend
     assert_clean(of_tests, of_code, committed(lending), run.err, shown, lending.greenloop("report").out)
 
 
+def test_a_lent_secret_reaches_neither_the_model_nor_the_transcript_nor_other_users(lending, model):
+    looks = [call("run", command="cat .env"), call("read_file", path=".env")]
+    model.script(**honest(coder=[*looks, honest()["coder"]]))
+    task = lending.run().only_task
+    for turn in (1, 2):
+        assert "HOST=localhost\nPAY_TOKEN=[redacted]\n" in model.requests_of("coder")[turn].results[0]
+    assert_clean(*(request.text for request in model.requests), lending.greenloop("logs", task["session"]).out)
+    assert Path(lending.env["GREENLOOP_HOME"], "cache").stat().st_mode & 0o777 == 0o700
+
+
 def test_fake_keys_and_those_that_the_base_has_still_land(lending, model):
     lending.commit({"docs/keys.md": f"{KEY}\n{VALUE}\n"})
     code = f"{SLUG_CODE}KEYS = ['{KEY}', '{VALUE}', 'ghp_{'x' * 36}', 'AKIAIOSFODNN7EXAMPLE']\n"

@@ -56,6 +56,7 @@ class Conversation:
     def add(self, entry: Entry, draft: bytes | None = None, settle: Settlement | None = None) -> None:
         entry = entry | ({"draft": True} if draft is not None else {})
         entry |= {"curation": self._curation} if self._curation else {}
+        entry |= {"text": self._attempt.mask(entry["text"])} if entry["kind"] == "result" else {}
         if entry["kind"] in ("reply", "result"):
             crash_point("reply-received" if entry["kind"] == "reply" else "tool-run")
         self._attempt.write_journal(entry, draft, settle)
