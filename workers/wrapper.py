@@ -18,6 +18,7 @@ from orchestrator.core.endings import Ending, Fault, Snooze
 from orchestrator.core.errors import InputError
 from orchestrator.core.text import clip
 from orchestrator.store import attempt as attempts
+from orchestrator.store import keys
 from orchestrator.store.attempt import Attempt, Completion, Superseded
 from orchestrator.store.claims import Claims, Room
 from orchestrator.store.connection import Line, Store
@@ -38,7 +39,7 @@ log = structlog.get_logger()
 class Runner:
     def __init__(self, store: Store, machine: Machine) -> None:
         self._store, self._machine = store, machine
-        self._lease = machine.environment.lease_seconds
+        self._lease, self._engine = machine.environment.lease_seconds, machine.environment.engine
         self.claims, self._line = Claims(store, self._lease), Line(store)
         self.active: set[Attempt] = set()
         self.claimed: dict[tuple[str, str], Attempt] = {}
@@ -52,6 +53,8 @@ class Runner:
 
     def claim(self, room: Room) -> list[Attempt]:
         """Attempts that are now this worker's to `run`."""
+        if self._engine:
+            room = {tuple(keys.route(agent, self._engine) for agent in agents): most for agents, most in room.items()}
         with self._claiming:
             claimed = self.claims.take(room)
             for attempt in claimed:
@@ -108,7 +111,8 @@ class Runner:
     def _ending(self, step: Step) -> Ending:
         if self._machine.draining.is_set():
             return Snooze(why="shutdown")
-        if step.session.halted:
+        # A session that has moved to another engine may have left a message in this one's queue.
+        if step.session.halted or step.session.engine != self._engine:
             return Snooze(why="pause")
         if step.attempt.visit.faults < SUSPECT_AFTER_FAULTS:
             return self._perform(step)

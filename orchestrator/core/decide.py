@@ -12,6 +12,7 @@ from orchestrator.core.events import (
     Admitted,
     AlarmRang,
     Answered,
+    Assigned,
     Cancelled,
     Configured,
     Event,
@@ -27,7 +28,7 @@ from orchestrator.core.events import (
     StepCompleted,
     TakenOver,
 )
-from orchestrator.core.session import Board, Flight, Hold, Overrides, Request, Session, Status
+from orchestrator.core.session import Assignment, Board, Flight, Hold, Overrides, Request, Session, Status
 from orchestrator.core.workflow import PERSON, RUN
 
 FAULT_RETRIES = 5
@@ -49,7 +50,7 @@ def decide(session: Session | None, event: Event) -> Decision:
         before = session
     commands: list[Command] = []
     # An ended session's last change is its end time.
-    now = before.updated if before.end and isinstance(event, Configured) else event.at
+    now = before.updated if before.end and isinstance(event, Configured | Assigned) else event.at
     after = _apply(before.but(version=before.version + 1, updated=now), event, commands)
     if after is None:
         return Decision(before)
@@ -90,6 +91,8 @@ def _apply(session: Session, event: Event, commands: list[Command]) -> Session |
         case Started():
             board = Board(orders=event.orders, notes=event.notes) if event.orders else None
             session = session.but(run=event.run, context=event.context, board=board, overrides=event.overrides)
+            if event.engine:
+                session = session.but(assignment=Assignment(engine=event.engine, at=event.at))
             return session if board else moves.enter(session, session.spec.workflow.start)
         case LeaseLost():
             lost = Fault(reason="Its worker was lost.")
@@ -104,6 +107,8 @@ def _apply(session: Session, event: Event, commands: list[Command]) -> Session |
             return moves.interpose(session, event.call)
         case Configured():
             return _configure(session, event, commands)
+        case Assigned():
+            return _assign(session, event, commands)
         case Admitted():
             if session.visit and session.visit.alarm == event.token:
                 return session.but(hold=None, visit=session.visit.but(alarm=None))
@@ -216,6 +221,19 @@ def _configure(session: Session, event: Configured, commands: list[Command]) -> 
     if session.board:
         commands += [Send(id, event.but(curator=curator)) for id in session.board.flights]
     return moves.open_gate(session, may_act=not session.paused) if session.proposal else session
+
+
+def _assign(session: Session, event: Assigned, commands: list[Command]) -> Session | None:
+    had = session.assignment or Assignment(engine="")
+    if event.at < had.at or (event.at, event.engine) == (had.at, had.engine):
+        return None
+    if event.engine == had.engine:
+        # The time is kept, so that an older assignment that arrives after this one is known to be late.
+        return session.but(assignment=had.but(at=event.at))
+    if session.board:
+        commands += [Send(id, event) for id in session.board.flights]
+    moved = Assignment(engine=event.engine, at=event.at, previous=had.engine, unknown_to=session.token)
+    return session.but(assignment=moved)
 
 
 def _answer(session: Session, event: Answered) -> Session:

@@ -23,6 +23,7 @@ class Started(Stamped):
     orders: Orders | None = None
     notes: tuple[str, ...] = ()
     overrides: Overrides | None = None
+    engine: str = ""
 
     @property
     def notices(self) -> tuple[str, ...]:
@@ -69,6 +70,13 @@ class Configured(Stamped):
 
     kind: Literal["configured"] = "configured"
     curator: dict[str, Any]
+
+
+class Assigned(Stamped):
+    """Moves a session to another local engine. A run passes it on to its tasks, and the latest one holds."""
+
+    kind: Literal["assigned"] = "assigned"
+    engine: str
 
 
 class Paused(Stamped):
@@ -142,6 +150,7 @@ Event = Annotated[
     | Answered
     | Interposed
     | Configured
+    | Assigned
     | Paused
     | Resumed
     | Retried

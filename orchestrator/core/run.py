@@ -163,7 +163,9 @@ def _start(run: Session, board: Board, task: Task, commands: list[Command]) -> B
         aside=run.spec.aside,
         task=task,
     )
-    started = Started(at=run.updated, spec=spec, run=run.id, context=run.context, overrides=run.overrides)
+    started = Started(
+        at=run.updated, spec=spec, run=run.id, context=run.context, overrides=run.overrides, engine=run.engine
+    )
     commands.append(Send(id, started))
     return board.but(started=board.started + 1, flights=board.flights | {id: Flight(task=task.key)})
 

@@ -90,6 +90,16 @@ class Overrides(Frozen):
     """The attempt that was under way when they came."""
 
 
+class Assignment(Frozen):
+    """The local engine that serves a session: an orchestrator and a worker with one command's environment."""
+
+    engine: str
+    at: float = 0
+    previous: str = ""
+    unknown_to: str | None = None
+    """The attempt that was under way in the `previous` engine when the session was moved."""
+
+
 class Hold(Frozen):
     """Why a session that has not ended has no attempt under way."""
 
@@ -198,10 +208,22 @@ class Session(Frozen):
     context: Context | None = None
     board: Board | None = None
     overrides: Overrides | None = None
+    assignment: Assignment | None = None
 
     @property
     def id(self) -> str:
         return self.spec.id
+
+    @property
+    def engine(self) -> str:
+        """The name of the local engine that serves it. It is empty in a fleet, and for `greenloop up`."""
+        return self.assignment.engine if self.assignment else ""
+
+    @property
+    def leaving(self) -> str | None:
+        """The engine that it was moved from, for as long as the attempt that began there lasts."""
+        moved = self.assignment
+        return moved.previous if moved and self.at_work and self.token == moved.unknown_to else None
 
     @property
     def step(self) -> Step | None:
@@ -228,7 +250,7 @@ class Session(Frozen):
         """Whether its agent is to stop after the turn in hand."""
         if self.overrides and self.token and self.token == self.overrides.unknown_to:
             return True
-        return self.paused or bool(self.visit and self.visit.interposed)
+        return self.paused or bool(self.visit and self.visit.interposed) or self.leaving is not None
 
     @property
     def halted(self) -> bool:

@@ -78,6 +78,21 @@ def _writes(change: Change) -> Iterator[Write]:
         yield ("ZADD", keys.EXPIRY, repr(session.updated), id) if session.end else ("ZREM", keys.EXPIRY, id)
     for command in change.decision.commands:
         yield from _carry_out(session, command)
+    if before and before.assignment is not session.assignment:
+        yield from _move(before, session)
+
+
+def _move(before: Session, session: Session) -> Iterator[Write]:
+    """Offers a queued attempt to the session's new engine. If a worker has it already, the offer fails its claim."""
+    agent, visit = session.agent, session.visit
+    if before.engine != session.engine and session.leaving is not None and agent and visit and visit.token:
+        yield ("ZREM", keys.unclaimed(keys.route(agent, before.engine)), session.id)
+        yield _publish(session, agent, visit.step, visit.token)
+
+
+def _publish(session: Session, agent: str, step: str, token: str) -> Write:
+    id, route = session.id, keys.route(agent, session.engine)
+    return ("publish", *keys.of_agent(route), route, id, step_message(id, token, agent, step))
 
 
 def _carry_out(session: Session, command: Command) -> Iterator[Write]:
@@ -85,11 +100,11 @@ def _carry_out(session: Session, command: Command) -> Iterator[Write]:
     match command:
         case Dispatch(agent, step, token):
             yield ("HSET", keys.session(id), "token", token)
-            yield ("publish", *keys.of_agent(agent), agent, id, step_message(id, token, agent, step))
+            yield _publish(session, agent, step, token)
         case Revoke(agent):
             yield ("HDEL", keys.session(id), "token", "claim")
             yield ("ZREM", keys.LEASES, id)
-            yield ("ZREM", keys.unclaimed(agent), id)
+            yield ("ZREM", keys.unclaimed(keys.route(agent, session.engine)), id)
         case SetAlarm(alarm, due):
             yield ("HSET", keys.session(id), "alarm", alarm)
             yield ("ZADD", keys.ALARMS, repr(due), id)

@@ -1,6 +1,11 @@
 """The GREENLOOP_* variables."""
 
+import hmac
+import json
 import os
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 import platformdirs
@@ -12,6 +17,8 @@ from orchestrator.core.errors import InputError
 class Environment(BaseModel):
     redis_url: str | None = Field(default=None, repr=False)
     home: Path | None = None
+    engine: str = Field(default="", pattern=r"^[0-9a-f]*$")
+    """Set by local mode for the processes that it starts: the engine whose queues they use."""
     lease_seconds: float = Field(default=30, gt=0, allow_inf_nan=False)
     daily_usd: float | None = Field(default=None, ge=0, allow_inf_nan=False)
     keep_days: float = Field(default=30, gt=0, allow_inf_nan=False)
@@ -36,6 +43,22 @@ class Environment(BaseModel):
     @property
     def cache(self) -> Path:
         return self.home.expanduser().resolve() / "cache" if self.home else platformdirs.user_cache_path("greenloop")
+
+    @cached_property
+    def is_embedded(self) -> bool:
+        """Whether `redis_url` is that of local mode's own Redis."""
+        with suppress(OSError):
+            return (self.data / "redis.url").read_text() == self.redis_url
+        return False
+
+    @property
+    def salt_file(self) -> Path:
+        return self.data / "salt"
+
+    def fingerprint(self, variables: Mapping[str, str]) -> str:
+        """A name for these values that is safe to store: without the data folder's salt, no guess can be checked."""
+        content = json.dumps(variables, sort_keys=True).encode()
+        return hmac.new(self.salt_file.read_bytes(), content, "sha256").hexdigest()[:16]
 
     def fleet_url(self) -> str:
         if self.redis_url is None:

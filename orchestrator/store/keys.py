@@ -61,6 +61,17 @@ def outbox_cursor(webhook: str) -> str:
     return f"greenloop:outbox:{webhook}:cursor"
 
 
+def route(agent: str, engine: str) -> str:
+    """What stands for the agent in the keys below. Each local engine has queues of its own, as in `coder.5f0c`."""
+    return f"{agent}.{engine}" if engine else agent
+
+
+def split_route(route: str) -> tuple[str, str]:
+    """The agent and the engine."""
+    agent, _, engine = route.partition(".")
+    return agent, engine
+
+
 def queue(agent: str) -> str:
     return f"greenloop.{agent}"
 

@@ -252,6 +252,7 @@ class World:
             self.tip += self.random.random() < 0.3
             requests += [events.Resumed(orders=self.orders), events.Resumed(), events.ListChanged()] * 2
         requests.append(events.Configured(curator={"autonomy_ceiling": self.random.choice(list(AutonomyLevel)).value}))
+        requests.append(events.Assigned(engine=self.random.choice("ab")))
         if not session.board:
             call = Call(id=f"curate-{self.now}", agent="curator", action="curate", despite_pause=True)
             requests += [events.Interposed(call=call)] * 2
