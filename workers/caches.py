@@ -12,13 +12,32 @@ from pathlib import Path
 from orchestrator.store.environment import Environment
 from orchestrator.store.records import digest
 from workers.workspace.files import locked, remove
+from workers.workspace.sandbox.environment import INHERITED
+from workers.workspace.sandbox.installers import PASSED
+from workers.workspace.sandbox.toolchains import INSTALLATIONS, ROOTS, VERSIONS
 
 TRIM_EVERY_SECONDS = 3600
 _REPOSITORY = "[0-9a-f]" * 16
 
 
 def folder_of(environment: Environment, repo: str) -> Path:
-    return environment.cache / digest(repo.encode())[:16]
+    """In local mode each toolchain has its own, as what one command set up may be wrong for another's PATH."""
+    toolchain = _toolchain(environment) if environment.is_embedded else ""
+    return environment.cache / digest(f"{repo}{toolchain}".encode())[:16]
+
+
+def _toolchain(environment: Environment) -> str:
+    """Names the variables that reach the sandbox and can change what a set-up or a test does."""
+    values = {
+        name: value
+        for name, value in os.environ.items()
+        if name in (*INHERITED, *ROOTS, *INSTALLATIONS, "HOME", "RUSTUP_HOME", "CARGO_HOME")
+        or VERSIONS.fullmatch(name)
+        or (PASSED.fullmatch(name) and not name.upper().endswith("_PROXY"))
+    }
+    # Some version managers give each shell a link of its own to the same folder.
+    folders = dict.fromkeys(os.path.realpath(each) for each in os.get_exec_path() if each.startswith("/"))
+    return environment.fingerprint(values | {"PATH": os.pathsep.join(folders)})
 
 
 @contextmanager

@@ -4,7 +4,6 @@ import json
 import os
 import posixpath
 import re
-from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
@@ -34,7 +33,7 @@ class FleetPolicy:
             return
         if self._repos and not is_allowed(spec.repo, self._repos):
             raise InputError(f"This worker does not serve {spec.repo}: it is not in its GREENLOOP_ALLOWED_REPOS.")
-        if not self._repos and spec.outside and not self._embedded:
+        if not self._repos and spec.outside and not self._environment.is_embedded:
             raise InputError(
                 f"This worker takes no job from another service until its GREENLOOP_ALLOWED_REPOS names {spec.repo}."
             )
@@ -44,11 +43,14 @@ class FleetPolicy:
         # A worker that names no repositories is one person's, and a task list is that person's own.
         if not (self._is_its_users_own(spec) or (spec.list_path and not self._repos)):
             self._check_sandbox(spec, settings)
-        budget, most = settings.budget, self._environment
+        return settings.but(budget=self.within_caps(spec, settings.budget))
+
+    def within_caps(self, spec: Spec, budget: Budget) -> Budget:
+        most = self._environment
         usual = Budget() if spec.outside else budget
         usd = min(budget.usd, usual.usd if most.max_usd is None else most.max_usd)
         tokens = min(budget.tokens, usual.tokens if most.max_tokens is None else most.max_tokens)
-        return settings.but(budget=budget.but(usd=usd, tokens=tokens))
+        return budget.but(usd=usd, tokens=tokens)
 
     @cached_property
     def prices(self) -> dict[str, Price]:
@@ -65,11 +67,11 @@ class FleetPolicy:
 
     def serves_one_person(self, spec: Spec) -> bool:
         """Whether the session is that of whoever set this worker's caps."""
-        return not spec.outside and (self._embedded or not self._repos)
+        return not spec.outside and (self._environment.is_embedded or not self._repos)
 
     @property
     def is_local(self) -> bool:
-        return self._embedded
+        return self._environment.is_embedded
 
     def _check_sandbox(self, spec: Spec, settings: Settings) -> None:
         if settings.sandbox.backend == "none" and not self._environment.allow_no_sandbox:
@@ -83,13 +85,7 @@ class FleetPolicy:
                 raise InputError(f"{FILE} lets the sandbox read {path}, which is not in GREENLOOP_ALLOWED_READS.")
 
     def _is_its_users_own(self, spec: Spec) -> bool:
-        return self._embedded and not spec.outside
-
-    @cached_property
-    def _embedded(self) -> bool:
-        with suppress(OSError):
-            return (self._environment.data / "redis.url").read_text() == self._environment.redis_url
-        return False
+        return self._environment.is_embedded and not spec.outside
 
 
 def is_allowed(repo: str, patterns: list[str]) -> bool:

@@ -29,7 +29,7 @@ LONGEST_SOCKET_PATH = 100
 
 class Local:
     def __init__(self, environment: Environment, modules: Sequence[str] = ()) -> None:
-        self._folder = environment.data
+        self._environment, self._folder = environment, environment.data
         self._modules = [part for module in modules for part in ("--import", module)]
         try:
             check_folder(self._folder)
@@ -47,6 +47,7 @@ class Local:
         self._check_modules()
         with self._redis.joining() as running:
             try:
+                self._make_salt()
                 if not running:
                     self._start_redis()
             except OSError as error:
@@ -104,6 +105,12 @@ class Local:
     def close(self) -> None:
         self.engine.leave()
         self._redis.leave()
+
+    def _make_salt(self) -> None:
+        file = self._environment.salt_file
+        file.touch(mode=0o600)
+        if not file.stat().st_size:
+            file.write_bytes(secrets.token_bytes(32))
 
     def _check_modules(self) -> None:
         """A worker that cannot import them would only be started again and again."""

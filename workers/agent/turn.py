@@ -1,5 +1,6 @@
 """One model call: reserved before it is made, and settled in the same write that journals its reply."""
 
+import os
 import random
 import time
 from typing import Any
@@ -91,7 +92,7 @@ def pay_for(
 
 
 def _await_the_api(step: Step, name: str, conversation: Conversation) -> None:
-    if (wait := patiently(lambda: ledger.backoff_left(step.attempt.store, name))) > 0:
+    if (wait := patiently(lambda: ledger.backoff_left(step.attempt.store, _limited(step, name)))) > 0:
         raise _snooze(f"{name} is rate limited or overloaded.", wait)
     # A call that goes unanswered counts in full, so after one of those only a free request is risked.
     in_doubt = any(each.get("billed") == "unanswered" for each in conversation.lost)
@@ -99,6 +100,15 @@ def _await_the_api(step: Step, name: str, conversation: Conversation) -> None:
         failure = NoReply("broken", "The API is still not answering.")
         conversation.add(_entry(failure, 0))
         raise _after(failure, step, name, conversation)
+
+
+def _limited(step: Step, name: str) -> str:
+    """What a rate limit holds for: the model, and in local mode the account too, as each command may have its own."""
+    environment = step.machine.environment
+    if not environment.is_embedded:
+        return name
+    account = {variable: value for variable, value in os.environ.items() if variable.startswith("ANTHROPIC_")}
+    return f"{name}:{environment.fingerprint(account)}"
 
 
 def _most_billed(answer: model.Reply | NoReply, tariff: Tariff, input_tokens: int, max_tokens: int) -> Cost:
@@ -152,7 +162,7 @@ def _after(failure: NoReply, step: Step, name: str, conversation: Conversation) 
         return _stop(f"{failure.reason}. Check ANTHROPIC_BASE_URL and the network.")
     wait = min(failure.retry_after or 0, LONGEST_RETRY_AFTER) or min(2 ** min(in_a_row, 10) / 4, LONGEST_BACKOFF)
     if failure.cause == "busy":
-        patiently(lambda: ledger.back_off(store, name, wait))
+        patiently(lambda: ledger.back_off(store, _limited(step, name), wait))
     if failure.unseen_tokens != 0:
         wait = max(wait, min(4 ** min(len(billed), 10) / 8, LONGEST_BILLED_BACKOFF))
     return _snooze(failure.reason, wait)
@@ -182,15 +192,19 @@ def _reserve(step: Step, tariff: Tariff, input_tokens: int, max_tokens: int) -> 
 
 
 def _caps(step: Step) -> list[Cap]:
-    budget, session = step.context.settings.budget, step.session
+    budget, session, environment = step.context.settings.budget, step.session, step.machine.environment
+    if environment.is_embedded:
+        # The run may have been prepared by another command's engine, under other caps.
+        budget = step.machine.policy.within_caps(step.spec, budget)
     caps = [Cap(keys.ledger(session.run or session.id), "usd", budget.usd, budget.tokens)]
     if session.run:
         caps.append(Cap(keys.ledger(session.id), "task_usd", budget.task_usd))
     elif budget.task_usd is not None and budget.task_usd < budget.usd:
         # A session of chat's has no run, and so one ledger for both caps.
         caps = [Cap(keys.ledger(session.id), "task_usd", budget.task_usd, budget.tokens)]
-    if (daily := step.machine.environment.daily_usd) is not None:
-        caps.append(Cap(patiently(lambda: ledger.today(step.attempt.store)), DAILY, daily))
+    # What a local command with no daily cap spends counts against the cap of another.
+    if environment.daily_usd is not None or environment.is_embedded:
+        caps.append(Cap(patiently(lambda: ledger.today(step.attempt.store)), DAILY, environment.daily_usd))
     return caps
 
 
