@@ -16,6 +16,7 @@ from orchestrator.store.sessions import LIST
 from workers.marked import marked_since
 from workers.signing import Unsigned, signed_commit
 from workers.step import Interrupted, Step
+from workers.workspace.clone import CommitMissing
 from workers.workspace.repository import Repository
 
 CHECK_AGAIN_SECONDS = 30
@@ -36,10 +37,15 @@ class Branch:
     def find(cls, step: Step, base: str, otherwise: str) -> "Branch":
         """`otherwise` is the tip if there is no branch. One with nothing of its own goes on from the base."""
         head = Repository(step.clone).resolve(f"refs/heads/{step.spec.branch}")
-        for commit in (base, head or otherwise):
-            step.clone.fetch(commit)
+        step.clone.fetch(base)
         if head is None:
+            try:
+                step.clone.fetch(otherwise)
+            except CommitMissing:
+                # The user has deleted the branch and pruned its commits, and this worker has no copy of them.
+                return cls(step, base, head, base)
             return cls(step, base, head, otherwise)
+        step.clone.fetch(head)
         return cls(step, base, head, base if marked_since(step.clone, base, head) is None else head)
 
     @classmethod

@@ -41,7 +41,9 @@ def screen(step: Step, *more_trees: str) -> Screen:
             files = clone.files(tree)
             paths = [path for path in files if site.guard.is_test(path) and files[path] not in seen]
             seen.update(files[path] for path in paths)
-            yield from (each.decode(errors="replace") for each in clone.read(tree, paths).values() if b"\0" not in each)
+            yield from (
+                each.decode(errors="replace") for each in clone.readable(tree, paths).values() if b"\0" not in each
+            )
         # A draft may be of an earlier base, so it is read and not applied.
         for draft in step.work.drafts:
             yield "\n".join(re.findall(r"(?m)^[-+](?!-- |\+\+ )(.*)", step.get(draft).decode(errors="replace")))
@@ -57,12 +59,15 @@ def screen(step: Step, *more_trees: str) -> Screen:
 def _diff(step: Step, old: str, new: str) -> str:
     if old == new:
         return ""
+    changed = step.clone.changed(old, new)
+    trees = [step.clone.unfiltered(tree, changed) for tree in (old, new)]
     # --text keeps a stray NUL byte from hiding a source file's change.
-    parts = step.clone.git("diff-tree", "-p", "-M", "--text", old, new).split(b"\ndiff --git ")
-    text = b"\ndiff --git ".join(map(readable, parts)).decode(errors="replace").replace("\0", "\\0")
+    parts = step.clone.git("diff-tree", "-p", "-M", "--text", *trees).split(b"\ndiff --git ")
+    # A byte that is not UTF-8 is shown by its value, so that no change to one looks like no change.
+    text = b"\ndiff --git ".join(map(readable, parts)).decode(errors="backslashreplace").replace("\0", "\\0")
     if len(text) <= LONGEST_DIFF:
         return text
-    listing = clip("\n".join(step.clone.changed(old, new)).encode(errors="replace").decode(), 8000)
+    listing = clip("\n".join(changed).encode(errors="replace").decode(), 8000)
     warning = "The diff is too long to show whole. Read what is cut from the workspace. It changes:"
     return f"{warning}\n{listing}\n\n{clip(text, LONGEST_DIFF)}"
 

@@ -19,7 +19,9 @@ from orchestrator.store.environment import Environment
 from workers.caches import folder_of
 from workers.policy import FleetPolicy
 from workers.workspace.clone import Clone
+from workers.workspace.filters import Rules
 from workers.workspace.guard import guard_for
+from workers.workspace.repository import rules_of
 from workers.workspace.workspace import Site
 
 
@@ -38,12 +40,14 @@ class Machine:
         self.policy = FleetPolicy(environment)
         self.draining = threading.Event()
         self.functions: dict[str, Callable[..., Any]] = {}
-        self._clones: dict[str, Clone] = {}
+        self._clones: dict[tuple[str, str], Clone] = {}
 
-    def clone(self, url: str) -> Clone:
-        if url not in self._clones:
-            self._clones.setdefault(url, Clone(folder_of(self.environment, url), url))
-        return self._clones[url]
+    def clone(self, url: str, rules: Rules) -> Clone:
+        """Other rules make other files of the same trees, so they get a clone and workspaces of their own."""
+        key = url, rules.key
+        if key not in self._clones:
+            self._clones.setdefault(key, Clone(folder_of(self.environment, url) / rules.key, url, rules))
+        return self._clones[key]
 
     def private_folders(self, repo: str) -> list[Path]:
         redis = urlsplit(self.environment.redis_url or "")
@@ -76,8 +80,16 @@ class Step:
     @cached_property
     def clone(self) -> Clone:
         assert self.spec.repo
+        return self.machine.clone(self.spec.repo, self.rules)
+
+    @cached_property
+    def rules(self) -> Rules:
+        """How the user's git converts files. A run settles that in `prepare`."""
+        assert self.spec.repo
         self.machine.policy.admit(self.spec)
-        return self.machine.clone(self.spec.repo)
+        board, context = self.session.board, self.session.context
+        settled = context.conversions if context and self.definition.action != "prepare" else None
+        return rules_of(self.spec.repo, settled or (board.orders.conversions if board else None))
 
     @cached_property
     def site(self) -> Site:

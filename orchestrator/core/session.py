@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 from orchestrator.core.autonomy import AutonomyLevel, OrchestratorProposal
+from orchestrator.core.conversions import Conversions
 from orchestrator.core.endings import Call, Verdict
 from orchestrator.core.frozen import Frozen
 from orchestrator.core.settings import CuratorSettings, Settings
@@ -55,6 +56,7 @@ class Orders(Frozen):
     identity: tuple[str, str] | None = None
     signing: Signing | None = None
     hooks: dict[str, str] = {}
+    conversions: Conversions | None = None
     protected: tuple[str, ...] = ()
     parallel: int = 1
     only: tuple[str, ...] = ()
@@ -73,6 +75,7 @@ class Context(Frozen):
     instructions: str = ""
     identity: tuple[str, str] | None = None
     hooks: dict[str, str] = {}
+    conversions: Conversions | None = None
     specs: str = ""
     protected: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()

@@ -1,9 +1,11 @@
-"""What the user's own `git commit` would do and a clone does not know of: hooks and signing."""
+"""What the user's own `git commit` would do and a clone does not know of: hooks, signing and conversions."""
 
 import os
 import shlex
+from contextlib import suppress
 from pathlib import Path
 
+from orchestrator.core.conversions import Conversions, read_conversions
 from orchestrator.core.errors import InputError
 from orchestrator.core.session import Signing
 from orchestrator.core.settings import FILE
@@ -39,6 +41,15 @@ def signing_of(checkout: Checkout) -> Signing | None:
     if key and os.path.isfile(checkout.root / key):  # noqa: PTH113 (a literal key may be too long for a file's name)
         key = str(checkout.root / key)
     return Signing(format=checkout.git("config", "gpg.format") or "openpgp", key=key)
+
+
+def conversions_of(checkout: Checkout) -> Conversions:
+    def read(file: str) -> str:
+        with suppress(OSError):
+            return (checkout.root / Path(file).expanduser()).read_text("utf-8-sig", errors="replace")
+        return ""
+
+    return read_conversions(checkout.git, read, os.environ)
 
 
 def _tracked(checkout: Checkout, file: Path) -> str | None:

@@ -22,7 +22,7 @@ def rebase(step: Step, work: Work, tip: str) -> Verdict:
         return clone.merge(work.base, tip, step.tree(*patches, base=work.base)) if any(patches) else tip
 
     def ask_again(patch: str) -> str:
-        lost = clip(step.get(patch).decode(errors="replace"), 20_000)
+        lost = clip(step.get(patch).decode(errors="backslashreplace"), 20_000)
         return f"Your change conflicts with new commits. Make it again on the new base. It was:\n{lost}"
 
     tests, recorded = carried(work.tests), carried(work.tests, work.recorded)

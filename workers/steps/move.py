@@ -4,6 +4,7 @@ from orchestrator.core.endings import Verdict
 from orchestrator.store.crash import crash_point
 from workers.branch import await_checkout
 from workers.step import Step, verdict
+from workers.workspace.clone import CommitMissing
 from workers.workspace.repository import Repository
 
 
@@ -14,7 +15,10 @@ def perform(step: Step) -> Verdict:
     head = repository.resolve(f"refs/heads/{name}")
     if head == built["from"]:
         await_checkout(step)
-        step.clone.fetch(built["after"])
+        try:
+            step.clone.fetch(built["after"])
+        except CommitMissing:
+            return verdict("overtaken", "The commit to build on has been pruned.")
         swapped = repository.swap(name, head, commit, step.get(built["pack"]))
         crash_point("branch-moved")
         head = commit if swapped else repository.resolve(f"refs/heads/{name}")

@@ -18,7 +18,7 @@ from workers.workspace.clone import Clone
 from workers.workspace.detect import Project, detect
 from workers.workspace.git import GitError
 from workers.workspace.hooks import with_their_tools
-from workers.workspace.peculiarities import out_of_reach
+from workers.workspace.peculiarities import out_of_reach, try_filters
 from workers.workspace.repository import Repository
 
 LONGEST_INSTRUCTIONS = 60_000
@@ -30,6 +30,7 @@ def perform(step: Step) -> Verdict:
     _refuse_its_format(step)
     base = _find_base(step, orders.base)
     branch = Branch.find(step, base, otherwise=base)
+    try_filters(clone, base, step.rules.conversions)
     if not clone.is_ancestor(base, branch.tip):
         return verdict("behind", "Taking in your new commits.", built=_catch_up(step, branch))
     settings = _settings(step, orders, branch.tip)
@@ -44,11 +45,14 @@ def perform(step: Step) -> Verdict:
         specs=specs.gather(step, branch.tip),
         protected=(*filter(None, [step.spec.list_path]), *orders.protected),
         shares_slots=True,
+        conversions=step.rules.conversions,
     )
     found: dict[str, Any] = {"context": context, "tip": branch.tip, **branch.marks_to_keep()}
     if not branch.tasks.open:
         return verdict("nothing-open", **found)
     await_checkout(step)
+    if not Repository(clone).is_writable():
+        raise InputError(f"The worker's user may not write to the git directory of {clone.url}, so nothing could land.")
     if orders.signing:
         try:
             signed_commit(clone, f"{base}^{{tree}}", [], "A trial", orders)

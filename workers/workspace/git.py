@@ -1,6 +1,7 @@
 """The git program."""
 
 import os
+import shlex
 import shutil
 import subprocess
 import threading
@@ -21,7 +22,12 @@ from orchestrator.store.attempt import Superseded
 STOP: ContextVar[threading.Event | None] = ContextVar("stop", default=None)
 """That of the attempt which this thread runs."""
 OLDEST = (2, 38)
+FILTERS = "has-filters"
+"""A file in a git directory whose filter programs need `USER_ENVIRONMENT`."""
+USER_ENVIRONMENT = "GREENLOOP_USER_ENVIRONMENT"
+"""A variable that holds shell commands, with which a filter program swaps git's bare environment for the user's."""
 _HOW_TO_CONNECT = ("GIT_SSH", "GIT_SSL", "GIT_ASKPASS", "GIT_CONFIG", "GIT_PROXY", "GIT_EXEC_PATH")
+_THE_SHELLS_OWN = ("PWD=", "OLDPWD=", "SHELLOPTS=", "BASHOPTS=", "UID=", "EUID=", "PPID=")
 
 
 class GitError(Exception):
@@ -61,7 +67,22 @@ class Git:
         places = {"GIT_DIR": self.directory, "GIT_WORK_TREE": self.work_tree, "GIT_INDEX_FILE": self.index}
         quiet = ("-c", "core.hooksPath=/dev/null", "-c", "gc.auto=0", "-c", "maintenance.auto=false")
         named = {name: str(path) for name, path in places.items() if path}
+        if not self.as_user and (self.directory / FILTERS).exists():
+            named[USER_ENVIRONMENT] = _as_user_commands()
         return [_program(), *quiet, *arguments], {**_environment(self.as_user), **named, **env}
+
+
+def is_trusted(root: Path) -> bool:
+    """Whether the user's git works in a repository: it is their own, or `safe.directory` lists it."""
+    asked = subprocess.run([_program(), "rev-parse"], capture_output=True, cwd=root, env=_environment(True))
+    return b"safe.directory" not in asked.stderr
+
+
+def _as_user_commands() -> str:
+    ours = {*_environment(False), "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_CONFIG_PARAMETERS"}
+    theirs = (f"{name}={value}" for name, value in _inherited().items() if name.isidentifier() and name.isascii())
+    kept = (each for each in theirs if not each.startswith(_THE_SHELLS_OWN))
+    return f"unset {USER_ENVIRONMENT} {' '.join(sorted(ours))}; export {shlex.join(kept)}"
 
 
 def _until_stopped(
@@ -104,9 +125,12 @@ def _environment(as_user: bool) -> dict[str, str]:
     common = {"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", "GIT_LITERAL_PATHSPECS": "1"}
     if not as_user:
         return common | {"PATH": os.defpath, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
-    inherited = {
+    return _inherited() | common | {"GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh"}
+
+
+def _inherited() -> dict[str, str]:
+    return {
         name: value
         for name, value in os.environ.items()
         if not name.startswith(("GIT_", "ANTHROPIC_", "GREENLOOP_")) or name.startswith(_HOW_TO_CONNECT)
     }
-    return inherited | common | {"GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh"}

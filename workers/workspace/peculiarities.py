@@ -3,10 +3,12 @@
 import posixpath
 import re
 
+from orchestrator.core.conversions import LFS, Conversions
 from orchestrator.core.errors import InputError
 from orchestrator.core.settings import FILE, Settings
-from orchestrator.core.text import some
-from workers.workspace.clone import SUBMODULE, Clone
+from orchestrator.core.text import one_line, some
+from workers.workspace.clone import FILTER, SUBMODULE, Clone
+from workers.workspace.git import GitError
 from workers.workspace.slot import literally
 
 
@@ -16,7 +18,9 @@ def out_of_reach(clone: Clone, tree: str, settings: Settings) -> list[str]:
     submodules = [path for path, (mode, _) in files.items() if mode == SUBMODULE]
     if submodules and "submodules" not in settings.git.without:
         raise InputError(_refusal("submodules", some(submodules, 3), "empty folders", "submodules"))
-    attributes = clone.read(tree, (path for path in files if posixpath.basename(path) == ".gitattributes"))
+    attributes = clone.stored(tree, (path for path in files if posixpath.basename(path) == ".gitattributes"))
+    own = clone.rules.conversions
+    attributes["the user's own"] = (own.default_attributes + own.attributes).encode()
     stored = [
         posixpath.join("/", literally(posixpath.dirname(path)), "" if "/" in pattern else "**", pattern.lstrip("/"))
         for path, content in attributes.items()
@@ -25,6 +29,40 @@ def out_of_reach(clone: Clone, tree: str, settings: Settings) -> list[str]:
     if stored and "lfs" not in settings.git.without:
         raise InputError(_refusal("Git LFS", some(stored, 3), "pointers, not their content", "lfs"))
     return [*(f"/{literally(path)}" for path in submodules), *stored]
+
+
+def try_filters(clone: Clone, tree: str, conversions: Conversions) -> None:
+    """Refuses a repository that needs a filter program which cannot be run here."""
+    text = re.sub(r"(?m)^\s*#.*", "", clone.attribute_text(tree))
+    for name in sorted({*re.findall(r"\sfilter=(\S+)", text)} - {LFS}):
+        if name in clone.rules.programs:
+            why = _failure(clone, tree, name)
+        elif name in conversions.filters or not conversions.from_checkout:
+            why = f"the worker's git has no filter.{name}.clean"
+        else:
+            # The user's git has none either, and stores such files as they are.
+            continue
+        if why:
+            raise InputError(
+                f'This repository stores files through the git filter "{name}", which cannot be run: {why}. '
+                "Make it work for git on each worker's machine, as it does for your own `git add`."
+            )
+
+
+def _failure(clone: Clone, tree: str, name: str) -> str | None:
+    """Tries a filter both ways on the files that have it, or else on an empty one."""
+    paths = [path for path, attributes in clone.converted(tree).items() if attributes.get(FILTER) == name]
+    try:
+        if paths:
+            clone.edit(tree, clone.read(tree, paths))
+        else:
+            clone.edit(tree, {"trial/.gitattributes": f"file filter={name}\n".encode(), "trial/file": b""})
+    except GitError as error:
+        # One that starts, and that the user does not require, may just have no use for an empty file.
+        if paths or clone.rules.programs[name].required or re.search("failed 12[67]|subprocess", str(error)):
+            said = re.sub(r"(?s)error: (external filter|initialization for subprocess) '.*", "", str(error))
+            return one_line(said.partition(": ")[2], 400).rstrip(".") or "it failed"
+    return None
 
 
 def _refusal(what: str, which: str, held: str, word: str) -> str:
