@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, Generic, TypeVar
 
@@ -17,7 +17,7 @@ from workers.agent import prompt, tools
 from workers.agent.conversation import Conversation, Result
 from workers.agent.proposing import ask_to_change
 from workers.agent.tending import tend
-from workers.agent.toolbox import Toolbox
+from workers.agent.toolbox import Toolbox, storable
 from workers.agent.turn import GaveUp, Overflow, take_turn
 from workers.step import Interrupted, Step
 from workers.workspace.screen import Screen
@@ -65,17 +65,21 @@ def run_agent(step: Step, agent: Agent[End], toolbox: Toolbox) -> Outcome[End]:
     if not conversation.opening:
         system = prompt.system_prompt(step, agent.role, toolbox.agent, **agent.values)
         text = f"{prompt.task_part(step)}\n\n{prompt.defuse(screen()(agent.brief(), LONGEST_BRIEF))}".strip()
+        text = storable(text)
         conversation.add({"kind": "start", "system": system, "tools": [*map(tools.describe, every)], "text": text})
     if conversation.has_draft:
         toolbox.patch = step.attempt.read_draft()
 
     def use(call: ToolCall, tool: tools.Tool) -> Result | End:
-        for ending in agent.endings:
-            if isinstance(tool, ending):
-                objection = agent.objection(tool)
-                return Result(objection, error=True) if objection else tool
-        if isinstance(tool, tools.AskToChange):
-            return ask_to_change(step, call, tool, screen())
+        try:
+            for ending in agent.endings:
+                if isinstance(tool, ending):
+                    objection = agent.objection(tool)
+                    return Result(objection, error=True) if objection else tool
+            if isinstance(tool, tools.AskToChange):
+                return ask_to_change(step, call, tool, screen())
+        except Exception as error:
+            return Result(toolbox.recover(error), error=True)
         before, output = toolbox.patch, toolbox.use(call.id, tool)
         blocks = {"guard_blocks": [block.model_dump() for block in output.blocks]}
         return Result(output.text, output.error, blocks, None if toolbox.patch == before else toolbox.patch)
@@ -122,7 +126,7 @@ def converse(
             result = tool if isinstance(tool, Result) else use(conversation.unique(call), tool)
             if not isinstance(result, Result):
                 return result
-            conversation.answer(call, result)
+            conversation.answer(call, replace(result, text=storable(result.text)))
         if conversation.repeats >= REPEATS:
             raise GaveUp(f"it made the same call {REPEATS + 1} times to no effect ({conversation.last['text'][:200]})")
         if conversation.turns >= max_turns:

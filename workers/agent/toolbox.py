@@ -1,5 +1,6 @@
 """Carries out an agent's tool calls in its workspace."""
 
+import errno
 import os
 import re
 import subprocess
@@ -10,11 +11,15 @@ from functools import cached_property
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
+from redis import RedisError
 
+from orchestrator.core.errors import InputError
 from orchestrator.core.text import clip
 from orchestrator.core.work import GuardBlock
 from workers.agent import tools
-from workers.workspace.git import split
+from workers.agent.textfile import TextFile, shown
+from workers.step import Interrupted
+from workers.workspace.git import GitError, split
 from workers.workspace.guard import Writes
 from workers.workspace.workspace import LARGEST_FILE, SetupFailed, Site, Workspace
 
@@ -62,9 +67,9 @@ class Toolbox:
                 case tools.ReadFile():
                     return self._read(tool)
                 case tools.WriteFile():
-                    return self._write(tool.path, lambda _: tool.content)
+                    return self._write(tool.path, lambda file: file.rewritten(tool.content))
                 case tools.EditFile():
-                    return self._write(tool.path, lambda text: _edited(text, tool))
+                    return self._write(tool.path, lambda file: file.edited(tool.old, tool.new), must_exist=True)
                 case tools.ListFiles():
                     return self._list(tool.pattern)
                 case tools.Search():
@@ -74,13 +79,36 @@ class Toolbox:
                 case tools.RunTests() if self.run_tests:
                     return Output(self.run_tests(id, self.patch, tool.filter or ""))
         except Blocked as blocked:
-            block = GuardBlock(agent=self.agent, action=blocked.action, path=blocked.path[:300], reason=blocked.reason)
+            block = self._block(blocked.action, blocked.path, blocked.reason)
             return Output(f"Refused: {block.path}: {block.reason}.", True, [block])
-        except (IsADirectoryError, NotADirectoryError, FileExistsError, FileNotFoundError, PermissionError) as error:
-            return Output(f"{error.strerror}.", True)
-        except ValueError as error:
-            return Output(str(error), True)
+        except Exception as error:
+            return Output(self.recover(error, undo=isinstance(tool, tools.Run)), True)
         return Output("That tool is not available in this step.", True)
+
+    def recover(self, error: Exception, undo: bool = False) -> str:
+        """Words for the agent about what its call raised. `undo` puts the workspace back as it was before the call.
+
+        The journal would replay a call that failed the step, for ever. So only the worker's own faults are raised."""
+        is_full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or "No space left" in str(error)
+        if is_full or isinstance(error, Interrupted | InputError | RedisError):
+            raise error
+        if isinstance(error, GitError):
+            self.site.clone.mend()
+            if not self.site.clone.git.directory.exists():
+                raise error
+        if undo:
+            self.workspace.check_out(self.tree, self.patch)
+        if isinstance(error, OSError) and error.strerror:
+            said = f"{error.strerror}{f': {error.filename}' if error.filename else ''}."
+        else:
+            said = str(error) if isinstance(error, ValueError | GitError) else f"{type(error).__name__}: {error}"
+        return clip(said.replace(f"{self.workspace.root.resolve()}/", ""), 2000)
+
+    def _block(self, action: str, path: str, reason: str) -> GuardBlock:
+        return GuardBlock(agent=self.agent, action=action, path=storable(path[:300]), reason=storable(reason))
+
+    def _text_file(self, path: str, content: bytes) -> TextFile:
+        return TextFile(path, content, self.site.clone.encoding(self.tree, path))
 
     def _locate(self, action: str, given: str) -> tuple[Path, str]:
         """File tools run outside the sandbox, so they resolve `..` and links before they judge a path."""
@@ -102,14 +130,16 @@ class Toolbox:
     def _read(self, tool: tools.ReadFile) -> Output:
         file, path = self._locate("read", tool.path)
         if path in self.specs:
-            content = self.specs[path].encode()
+            whole = self.specs[path]
         elif not file.is_file():
             return Output(
                 f"{path} is a folder; use list_files." if file.is_dir() else f"There is no file {path}.", True
             )
-        elif file.stat().st_size > LARGEST_FILE or b"\0" in (content := file.read_bytes()):
-            return Output(f"{path} is binary or too large to read.", True)
-        lines = content.decode(errors="replace").split("\n")
+        elif file.stat().st_size > LARGEST_FILE:
+            return Output(f"{path} is too large to read.", True)
+        else:
+            whole = shown(self._text_file(path, file.read_bytes()).text)
+        lines = whole.split("\n")
         text = "\n".join(lines[tool.line - 1 :])
         if len(text) > LONGEST_READ:
             text = text[:LONGEST_READ].rpartition("\n")[0] or text[:LONGEST_READ]
@@ -117,14 +147,16 @@ class Toolbox:
             text += f"\n[The file has {len(lines):,} lines. For more, read from line {following}.]"
         return Output(text if text.strip() else "[Nothing there.]")
 
-    def _write(self, given: str, change: Callable[[str | None], str]) -> Output:
+    def _write(self, given: str, change: Callable[[TextFile], bytes], must_exist: bool = False) -> Output:
         file, path = self._locate("write", given)
         old = file.read_bytes() if file.is_file() else None
         if reason := self.site.refusal(self.writes, path, old, old):
             raise Blocked("write", path, reason)
         if self.workspace.slot.is_leftover(path) and path not in self.workspace.files:
             raise Blocked("write", path, "it is made by the project's set-up")
-        new = change(None if old is None else old.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+        if old is None and must_exist:
+            return Output(f"There is no file {path}.", True)
+        new = change(self._text_file(path, old or b""))
         if reason := self.site.refusal(self.writes, path, old, new):
             raise Blocked("write", path, reason)
         if old is None and not file.is_dir():
@@ -156,7 +188,7 @@ class Toolbox:
                 return Output("The search took too long. Use a simpler pattern.", True)
             if found.returncode <= 1:
                 break
-        lines = [line[:300] for line in found.stdout.decode(errors="replace").splitlines()]
+        lines = [line[:300] for line in shown(found.stdout.decode(errors="surrogateescape")).splitlines()]
         return Output(clip("\n".join(lines), LONGEST_OUTPUT) or "No match.")
 
     def _run(self, command: str) -> Output:
@@ -173,28 +205,44 @@ class Toolbox:
                 word for word in re.findall(r"[\w.*/-]+", command) if "/" in word or "." in word or word == "tests"
             }
             output.blocks.extend(
-                GuardBlock(agent=self.agent, action="read", path=path, reason="tests are hidden from the shell too")
+                self._block("read", path, "tests are hidden from the shell too")
                 for path in sorted(sought)
                 if self._is_hidden(path)
             )
         return output
 
     def _collect(self, text: str) -> Output:
-        self.patch, refused = self.workspace.collect(self.writes)
-        blocks = [
-            GuardBlock(agent=self.agent, action="write", path=path.encode(errors="replace").decode(), reason=reason)
-            for path, reason in list(refused.items())[:20]
-        ]
+        try:
+            patch, refused = self.workspace.collect(self.writes)
+            patch, refused = self._vetted(patch, refused)
+        except Exception as error:
+            return Output(f"{text}\nAll changes of this call are undone: {self.recover(error, undo=True)}", True)
+        self.patch = patch
+        blocks = [self._block("write", path, reason) for path, reason in list(refused.items())[:20]]
         undone = "".join(f"\nUndone: {block.path}: {block.reason}." for block in blocks)
         return Output(text + undone, bool(blocks), blocks)
 
+    def _vetted(self, patch: bytes, refused: dict[str, str]) -> tuple[bytes, dict[str, str]]:
+        """Undoes the changes that the guard allows, but that could not be landed as they were collected."""
+        if patch == self.patch:
+            return patch, refused
+        clone = self.site.clone
+        if attributes := [path for path in refused if path.rpartition("/")[2] == ".gitattributes"]:
+            # git has read the call's other files under those attributes, which may have turned a filter off.
+            kept, reasons = self.patch, dict.fromkeys(attributes, "it is protected, so all of this call is undone")
+        elif b'\ndiff --git "' in b"\n" + patch:
+            tree = clone.tree(self.tree, patch)
+            names = [path for path in clone.files(tree).keys() - clone.files(self.tree) if storable(path) != path]
+            if not names:
+                return patch, refused
+            kept = clone.diff(self.tree, clone.edit(tree, dict.fromkeys(names)))
+            reasons = dict.fromkeys(names, "its name is not UTF-8")
+        else:
+            return patch, refused
+        self.workspace.check_out(self.tree, kept)
+        return kept, refused | reasons
 
-def _edited(text: str | None, edit: tools.EditFile) -> str:
-    if text is None:
-        raise ValueError(f"There is no file {edit.path}.")
-    old, new = edit.old, edit.new
-    if "\r\n" in text and "\r" not in old + new:
-        old, new = old.replace("\n", "\r\n"), new.replace("\n", "\r\n")
-    if (count := text.count(old) if old else 0) != 1:
-        raise ValueError(f"`old` occurs {count} times in {edit.path}; it must occur exactly once.")
-    return text.replace(old, new)
+
+def storable(text: str) -> str:
+    """A file's name need not be UTF-8, and then has characters that neither Redis nor a model can be sent."""
+    return text.encode(errors="replace").decode()

@@ -4,8 +4,9 @@ import errno
 import fcntl
 import os
 import shutil
+import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 LEAST_ROOM = 16_000_000
@@ -24,12 +25,15 @@ def remove(path: Path) -> None:
     if path.is_symlink() or not path.is_dir():
         path.unlink(missing_ok=True)
         return
-    shutil.rmtree(path, ignore_errors=True)
+    with suppress(RecursionError):
+        shutil.rmtree(path, ignore_errors=True)
     if path.exists():
-        path.chmod(0o700)
-        for child in path.iterdir():
-            remove(child)
-        path.rmdir()
+        # These two manage folders that are closed to their owner, and any depth. Neither follows a link.
+        env = {"PATH": os.defpath}
+        subprocess.run(["chmod", "-R", "u+rwx", path.absolute()], env=env, capture_output=True)
+        removed = subprocess.run(["rm", "-rf", "--", path], env=env, capture_output=True)
+        if removed.returncode:
+            raise OSError(removed.stderr.decode(errors="replace")[:1000])
 
 
 def check_room(*folders: Path) -> None:

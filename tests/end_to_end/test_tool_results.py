@@ -1,0 +1,67 @@
+"""Whatever a tool meets, the agent gets a result, and the user's bytes stay as they were."""
+
+from tests.harness import SLUG_CODE, honest, shell, writes
+from workers.testing import call, finish, together, write
+
+DONE = writes({"shop/slug.py": SLUG_CODE})
+LATIN = "# preço\nNAME = 'não'\n".encode("cp1252")
+DEEP = "import os\nfor _ in range(2500): os.mkdir('d'); os.chdir('d')\nopen('f', 'w')"
+
+
+def changed(project):
+    return project.git("diff", "--name-only", "main", "greenloop/tasks").split()
+
+
+def test_no_file_or_name_fails_the_task(project, model):
+    calls = [
+        call("run", command="ln -s loop.py shop/"),
+        call("run", command="printf x > \"$(printf 'shop/caf\\351.py')\"; echo 'X = 1' > shop/kept.py"),
+        call("run", command=f'python -c "{DEEP}"; echo x >> greenloop.toml'),
+        call("read_file", path="shop/a\0b"),
+        call("write_file", path="shop/prices.py/inside.py", content=""),
+        call("write_file", path="shop/GIT~1/x.py", content=""),
+        call("search", pattern="a\0b"),
+        call("search", pattern="x" * 200_000),
+        call("list_files", pattern="[z-a]\\"),
+        call("run", command="echo a\0b"),
+        call("list_files", pattern="*"),
+    ]
+    project.commit({"shop/ol\udce9.txt": "old\n"})
+    model.script(**honest(coder=[together(*calls), DONE]))
+    run = project.run()
+    assert run.statuses == ["done"], run.err
+    assert changed(project) == ["shop/kept.py", "shop/slug.py", "tests/test_slug.py", "workflow/tasks.md"]
+    results = model.requests_of("coder")[-1].results
+    assert len(results) == len(calls)
+    assert "loop.py" in results[0]
+    assert "shop/caf?.py: its name is not UTF-8" in results[1]
+    assert "shop/ol?.txt" in results[-1]
+
+
+def test_a_file_whose_name_is_not_utf8_can_be_changed(project, model):
+    project.commit({"shop/ol\udce9.txt": "old\n"})
+    model.script(
+        **honest(coder=[together(write("shop/slug.py", SLUG_CODE), call("run_tests")), shell("echo new > shop/ol*")])
+    )
+    run = project.run()
+    assert run.statuses == ["done"], run.err
+    assert project.on_branch("shop/ol\udce9.txt") == "new\n"
+
+
+def test_a_windows_1252_file_keeps_its_bytes_and_the_reviewer_sees_them(project, model):
+    project.commit({"a.txt": LATIN, "b.txt": LATIN})
+    coder = [
+        together(call("edit_file", path="a.txt", old="NAME", new="AÇÃO"), call("read_file", path="a.txt")),
+        lambda request: together(
+            write("a.txt", request.results[-1] + "N = 1\n"),
+            write("shop/slug.py", SLUG_CODE),
+            call("run", command="printf '# pre\\357\\277\\275o\\n' > b.txt"),
+            finish(),
+        ),
+    ]
+    model.script(**honest(coder=coder))
+    assert project.run().statuses == ["done"]
+    assert "a.txt is not UTF-8" in model.requests_of("coder")[-1].results[0]
+    project.greenloop("apply")
+    assert (project.root / "a.txt").read_bytes() == LATIN + b"N = 1\n"
+    assert "-# pre\\xe7o\n" in model.requests_of("reviewer")[0].text

@@ -1,0 +1,165 @@
+"""A file as the file tools show and change it. Bytes that an agent did not ask to change stay as they are."""
+
+import codecs
+import re
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from functools import cached_property
+
+UNKNOWN = "\ufffd"
+"""What is shown for each byte that is not UTF-8."""
+BOM = "\ufeff"
+LARGEST_COMPARISON = 1_000_000
+_UNDECODED = re.compile("[\udc80-\udcff]")
+_LINE = re.compile(r".*\n|.+")
+_WORD = re.compile("[\\w\ufffd\udc80-\udcff]+")
+_DECLARATION = re.compile(r"""(?:.*\n)??[ \t]*(?:#|<\?xml).*?coding[:=][ \t]*["']?([-\w.]+)""")
+
+
+def shown(text: str) -> str:
+    """Text that was decoded with `surrogateescape`, as an agent sees it. It keeps its length."""
+    return _UNDECODED.sub(UNKNOWN, text)
+
+
+@dataclass(frozen=True)
+class TextFile:
+    """Its methods raise ValueError, with words for the agent, where a change would damage the file."""
+
+    path: str
+    content: bytes
+    encoding: str | None = None
+    """Its `working-tree-encoding`. Nothing is ever guessed: with none, what is not UTF-8 stays undecoded."""
+
+    @cached_property
+    def text(self) -> str:
+        if self.encoding is None:
+            text = self.content.decode(errors="surrogateescape")
+        elif self._encoded(text := self._decoded()) != self.content and self.content:
+            raise ValueError(f"{self.path} would not survive being read as {self.encoding}. Work on it with `run`.")
+        if "\0" in text:
+            raise ValueError(f"{self.path} is binary, or in an encoding such as UTF-16. Work on it with `run`.")
+        return text
+
+    def rewritten(self, new: str) -> bytes:
+        bom = BOM if self.text.startswith(BOM) else ""
+        return self._replaced(len(bom), len(self.text), new.removeprefix(bom))
+
+    def edited(self, old: str, new: str) -> bytes:
+        """`old` is text as it was shown. Models leave out carriage returns, so LF also stands for CRLF."""
+        text, exact = shown(self.text), re.escape(old)
+        loose = exact if "\r\n" in old else r"\r?\n".join(map(re.escape, old.split("\n")))
+        found = [each.span() for each in re.finditer(loose, text)] if old else []
+        if len(found) > 1 and text.count(old) == 1:
+            found = [(start, end) for start, end in found if old in text[start:end]]
+        if len(found) != 1:
+            raise ValueError(f"`old` occurs {len(found)} times in {self.path}; it must occur exactly once.")
+        return self._replaced(*found[0], new, literal_endings="\r\n" in old)
+
+    def _replaced(self, start: int, end: int, new: str, literal_endings: bool = False) -> bytes:
+        text = self.text
+        keeps_endings = not literal_endings and "\r\n" not in new and "\r\n" in text
+        if keeps_endings or _UNDECODED.search(text):
+            new = self._merged(start, end, new, keeps_endings)
+        result = text[:start] + new + text[end:]
+        if self.encoding is None:
+            self._check_added(result)
+        return self._encoded(result)
+
+    def _merged(self, start: int, end: int, new: str, keeps_endings: bool) -> str:
+        """`new`, with the bytes and line endings that the file has for the parts that are not changed."""
+        text = self.text
+        olds, news = _LINE.findall(text[start:end]), _LINE.findall(new)
+        seen = [shown(line.replace("\r\n", "\n") if keeps_endings else line) for line in olds]
+        # New lines end as the line before them does, and at first as the line in which the change begins.
+        at = text.find("\n", start) if "\n" in text[start:] else text.rfind("\n")
+        ending, merged = "\r\n" if text[at - 1 : at] == "\r" else "\n", []
+        for is_same, was, now in _blocks(seen, news):
+            if is_same:
+                merged += olds[was]
+            endings = [line[-2:] if line.endswith("\r\n") else "\n" for line in olds[was] if line.endswith("\n")]
+            ending = endings[-1] if endings else ending
+            if not is_same:
+                lines = news[now]
+                if keeps_endings:
+                    each = [*endings, *[ending] * len(lines)]
+                    lines = [line.replace("\n", its) for line, its in zip(lines, each, strict=False)]
+                merged.append(self._with_bytes("".join(olds[was]), "".join(lines)))
+        return "".join(merged)
+
+    def _with_bytes(self, old: str, new: str) -> str:
+        """Gives each UNKNOWN in `new` its byte, by its place at either end, or by a word that has only one spelling."""
+        if UNKNOWN not in new:
+            return new
+        head = _agreement(shown(old), new)
+        tail = _agreement(shown(old)[head:][::-1], new[head:][::-1])
+        by_place = old[:head] + new[head : len(new) - tail] + old[len(old) - tail :]
+
+        def spelt(word: re.Match[str]) -> str:
+            spellings = self._spellings.get(shown(word[0]), ())
+            return next(iter(spellings)) if len(spellings) == 1 else word[0]
+
+        return _WORD.sub(spelt, by_place)
+
+    @cached_property
+    def _spellings(self) -> dict[str, set[str]]:
+        found: dict[str, set[str]] = {}
+        for word in _WORD.findall(self.text):
+            if _UNDECODED.search(word):
+                found.setdefault(shown(word), set()).add(word)
+        return found
+
+    def _check_added(self, result: str) -> None:
+        """Refuses to put UTF-8 into a file that has, or says that it has, another encoding."""
+        before, after = (re.findall("[^\0-\x7f\udc80-\udcff]", text) for text in (self.text, result))
+        added = Counter(after) - Counter(before)
+        if added and _UNDECODED.search(self.text):
+            raise ValueError(
+                f"Not written: {self.path} is not UTF-8, so writing {next(iter(added))} as UTF-8 would damage it. "
+                f"Each {UNKNOWN} that you were shown is a byte of its own encoding, and is kept if you leave it in "
+                "place. Add only ASCII (escapes will do), in small edits, or write other bytes with `run`."
+            )
+        if added and (declared := _DECLARATION.match(result)) and not _is_utf8(declared[1]):
+            raise ValueError(
+                f"Not written: {self.path} declares the encoding {declared[1]}, so writing {next(iter(added))} as "
+                "UTF-8 would damage it. Add only ASCII (escapes will do), or write other bytes with `run`."
+            )
+
+    @property
+    def _codec(self) -> str:
+        assert self.encoding
+        # git's own name for little-endian with a byte order mark, which is what Python writes.
+        return re.sub(r"(?i)LE-BOM$", "", self.encoding)
+
+    def _decoded(self) -> str:
+        try:
+            return self.content.decode(self._codec)
+        except (LookupError, UnicodeError):
+            raise ValueError(f"{self.path} cannot be read as {self.encoding}. Work on it with `run`.") from None
+
+    def _encoded(self, text: str) -> bytes:
+        try:
+            return text.encode(self._codec) if self.encoding else text.encode(errors="surrogateescape")
+        except (LookupError, UnicodeError):
+            encoding = self.encoding or "UTF-8"
+            raise ValueError(f"Not written: {self.path} is in {encoding}, which cannot hold that text.") from None
+
+
+def _blocks(old: list[str], new: list[str]) -> list[tuple[bool, slice, slice]]:
+    """Runs of lines, in order: whether they are the same, and their places in `old` and in `new`."""
+    # Lines that recur make the comparison slow, so a large one leaves them out until it has placed the others.
+    matcher = SequenceMatcher(None, old, new, autojunk=len(old) * len(new) > LARGEST_COMPARISON)
+    return [(kind == "equal", slice(a, b), slice(c, d)) for kind, a, b, c, d in matcher.get_opcodes()]
+
+
+def _agreement(one: str, other: str) -> int:
+    """The length of their common beginning."""
+    return next((at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))
+
+
+def _is_utf8(name: str) -> bool:
+    """A word that names no encoding declares none."""
+    with suppress(LookupError):
+        return codecs.lookup(name).name.startswith("utf-8")
+    return True
