@@ -29,7 +29,7 @@ from orchestrator.service.deciding import decide_here, first_change
 from orchestrator.service.local import Local
 from orchestrator.service.orders import Errand, fresh_orders
 from orchestrator.service.report import RunReport, report_run
-from orchestrator.service.runs import branch_name, take_up
+from orchestrator.service.runs import branch_name, on_free_branch, take_up
 from orchestrator.service.watch import Happening, Watcher
 from orchestrator.store import keys, listing, sessions, timers
 from orchestrator.store.commit import commit
@@ -109,6 +109,7 @@ class Client:
     @contextmanager
     def running(self, errand: Errand) -> Iterator[Watcher]:
         """Starts the run, or goes on with the one that this branch has. It is paused if the block is interrupted."""
+        errand = on_free_branch(self.store, errand)
         with self._attached(errand) as (name, attachment):
             since, finished = self.store.now(), False
             try:
@@ -125,6 +126,7 @@ class Client:
 
     def detach(self, errand: Errand) -> Session:
         """As `running`, but the run is left to the fleet, or in local mode to processes that end when it does."""
+        errand = on_free_branch(self.store, errand)
         with self._attached(errand) as (name, attachment):
             self._set_going = True
             id = take_up(self.store, errand, name, attachment)
@@ -276,6 +278,8 @@ class Client:
                 return self.session(id)
             if owner not in (None, id):
                 raise Refused(f"The run {owner} has taken over {spec.branch}. Use `greenloop run`.")
+        elif session.run and owner and self.session(owner).spec.list_path != spec.list_path:
+            raise Refused(f"Another list has {spec.branch} now. Use `greenloop run {spec.list_path}`.")
         return self.request(session.id, Retried(run=session.run and (owner or session.run), advice=advice, by=_who()))
 
     def request(self, id: str, event: Event) -> Session:

@@ -33,6 +33,8 @@ def init(repo: Repo = None, json: Json = False) -> None:
         emit({"path": str(root / FILE), "settings": read_settings(text).model_dump(mode="json")})
     else:
         say(f"{text}\nThat is now in {FILE}. Try it, at no cost:  greenloop doctor")
+        if not checkout.has(path := checkout.default_list()):
+            say(f'Then write tasks in {path}, with lines like "- [ ] Add slugify", and type:  greenloop run')
 
 
 @commands.command()
@@ -56,7 +58,7 @@ def doctor(
 @commands.command()
 def apply(
     what: Annotated[
-        str | None, typer.Argument(metavar="[LIST_OR_BRANCH]", help="By default, that of workflow/tasks.md.")
+        str | None, typer.Argument(metavar="[LIST_OR_BRANCH]", help="By default, that of the list which `run` takes.")
     ] = None,
     repo: Repo = None,
     json: Json = False,

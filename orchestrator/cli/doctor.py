@@ -10,7 +10,6 @@ from orchestrator.cli.unserved import unserved_warning
 from orchestrator.client import Client
 from orchestrator.core.errors import InputError, OrchestratorError, Refused
 from orchestrator.core.events import Started, StepCompleted
-from orchestrator.core.jobs import DEFAULT_LIST
 from orchestrator.core.session import Spec
 from orchestrator.core.settings import Settings
 from orchestrator.core.text import clip, one_line, plural
@@ -62,9 +61,9 @@ class Doctor:
         return checkout
 
     def _list(self, checkout: Checkout) -> None:
-        if (checkout.root / DEFAULT_LIST).exists():
+        if checkout.has(path := checkout.default_list()):
             tasks, _ = preview(str(checkout.root), None)
-            self._note("list", True, f"{DEFAULT_LIST} has {plural(len(tasks), 'open task')}")
+            self._note("list", True, f"{path} has {plural(len(tasks), 'open task')}")
 
     def _workers(self, client: Client, settings: Settings) -> None:
         checkup = built_in("checkup")

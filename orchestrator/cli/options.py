@@ -12,7 +12,10 @@ Repo = Annotated[
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 Id = Annotated[str, typer.Argument(metavar="ID", help="As `greenloop status` shows it.")]
-ListFile = Annotated[str | None, typer.Argument(metavar="[LIST]", help="The task list. By default, workflow/tasks.md.")]
+ListFile = Annotated[
+    str | None,
+    typer.Argument(metavar="[LIST]", help="The task list. By default tasks.md, or workflow/tasks.md if that exists."),
+]
 Autonomy = Annotated[
     Literal["manual", "collaborative", "autonomous"] | None,
     typer.Option(help="Who decides when a task keeps failing. By default, collaborative."),

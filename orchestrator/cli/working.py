@@ -34,11 +34,11 @@ def run(
     import_leanly()
     from orchestrator.cli.attending import attend
     from orchestrator.core.autonomy import AutonomyLevel
-    from orchestrator.service.orders import list_errand
+    from orchestrator.service.orders import list_errand, list_reader
 
     level = AutonomyLevel(autonomy) if autonomy else None
-    errand = partial(list_errand, repo, list_file, workflow, level, parallel, tuple(only or ()))
-    raise typer.Exit(attend(errand, modules or (), json, pr, detach, apply))
+    errand = partial(list_errand, repo, workflow=workflow, autonomy=level, parallel=parallel, only=tuple(only or ()))
+    raise typer.Exit(attend(list_reader(errand, list_file), modules or (), json, pr, detach, apply))
 
 
 @commands.command()

@@ -15,7 +15,8 @@ from orchestrator.core.tasklist import one_line_list
 from orchestrator.core.text import one_line
 from orchestrator.core.workflow import Workflow
 
-DEFAULT_LIST = "workflow/tasks.md"
+DEFAULT_LIST, ROOT_LIST = DEFAULT_LISTS = ("workflow/tasks.md", "tasks.md")
+"""With no list named, the first is taken where it exists, and otherwise the second."""
 LARGEST_JOB = 256_000
 DEEPEST_INPUT = 32
 _URL = re.compile(
@@ -115,15 +116,13 @@ def check_repo(repo: str) -> None:
         raise InputError("repo must not hold a password. Give the workers a git credential helper or an ssh key.")
 
 
-def branch_for(list_path: str) -> str:
-    if list_path == DEFAULT_LIST:
-        return "greenloop/tasks"
-    words = re.sub(r"\.(md|markdown)$", "", list_path)
+def branches_for(list_path: str) -> tuple[str, str]:
+    """The plain name of a list's branch, which other lists may share, and a name that is unique to it."""
+    words = re.sub(r"\.(md|markdown)$", "", ROOT_LIST if list_path == DEFAULT_LIST else list_path)
     slug = re.sub(r"[^a-z0-9]+", "-", words.lower()).strip("-")[-80:].lstrip("-")
-    # Two lists must not share a branch, so a name that the slug cannot tell from another's gets a suffix.
-    if slug in ("", "tasks") or not words.isascii() or len(words) > 80:
-        slug = f"{slug or 'list'}-{hashlib.sha256(list_path.encode()).hexdigest()[:6]}"
-    return f"greenloop/{slug}"
+    unique = f"greenloop/{slug or 'list'}-{hashlib.sha256(list_path.encode(errors='replace')).hexdigest()[:6]}"
+    has_no_plain_name = slug in ("", "tasks") or not words.isascii() or len(words) > 80
+    return unique if has_no_plain_name and list_path not in DEFAULT_LISTS else f"greenloop/{slug}", unique
 
 
 def start_job(id: str, job: Job, run: Workflow, orders: Orders, outside: bool = False) -> tuple[Started, str | None]:

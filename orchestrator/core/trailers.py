@@ -28,6 +28,8 @@ _KINDS: dict[str, Literal["done", "stuck", "open", "split"]] = {
     "Greenloop-Reopened": "open",
     "Greenloop-Split": "split",
 }
+MARKING = tuple(f"--grep=^{name}: " for name in _KINDS)
+"""Options for `git log` that select the commits which mark a list."""
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from orchestrator.core import tasklist
 from orchestrator.core.errors import InputError
-from orchestrator.core.jobs import DEFAULT_LIST, branch_for
 from orchestrator.core.tasklist import Mark
 from orchestrator.core.text import some
+from orchestrator.service.branches import branch_for, lists_on
 from orchestrator.service.checkout import Checkout, read_text
 
 Entry = tuple[str, str]
@@ -24,10 +24,10 @@ def find_branch(checkout: Checkout, given: str | None) -> str:
     for name in (given, f"greenloop/{given}"):
         if name and name in branches:
             return name
-    if (name := branch_for(checkout.locate(given))) in branches:
+    if (name := branch_for(checkout, checkout.locate(given))) in branches:
         return name
     others = f"Name one of: {some(branches)}." if branches else "`greenloop run` makes one."
-    raise InputError(f"There is no branch for {given or DEFAULT_LIST}. {others}")
+    raise InputError(f"There is no branch for {given or checkout.default_list()}. {others}")
 
 
 def unproven(checkout: Checkout, branch: str) -> list[str]:
@@ -43,7 +43,7 @@ def apply(checkout: Checkout, branch: str) -> str | None:
         return None
     checkout.refuse_if_midway()
     changed = checkout.paths("diff", "--name-only", "--no-renames", "-z", f"{head}...{tip}")
-    path = next((each for each in changed if branch_for(each) == branch), None)
+    path = next((each for each in lists_on(checkout, branch) if each in changed), None)
     marks = checkout.marks(branch, path) if path else []
     new = tip if checkout.holds(tip, head) else _merge(checkout, branch, head, tip, path, marks)
     if path is None or _is_committed(checkout, path):
@@ -64,7 +64,7 @@ def _merge(checkout: Checkout, branch: str, head: str, tip: str, path: str | Non
         named = some(each for each in conflicts if each != path) or "a folder's name"
         raise InputError(f"{branch} conflicts with your commits in {named}. Resolve that with: git merge {branch}")
     if path and (conflicts or checkout.paths("diff", "--name-only", "-z", f"{tip}...{head}", "--", path)):
-        tree = _with(checkout, tree, path, _marked(checkout, _in_commit(checkout, head, path), marks))
+        tree = _with(checkout, tree, path, _marked(checkout, path, _in_commit(checkout, head, path), marks))
     signed = ["-S"] if checkout.git("config", "--type=bool", "commit.gpgsign") == "true" else []
     return checkout.text("commit-tree", *signed, tree, "-p", head, "-p", tip, "-m", f"Merge branch '{branch}'")
 
@@ -77,7 +77,7 @@ def _check_out_around_the_list(
     text = tasklist.apply_marks(read_text(file, path), marks) if file.exists() else None
     listed = checkout.text("ls-files", "--stage", "--", path).split()
     staged = (listed[0], listed[1]) if listed else None
-    entry = _in_commit(checkout, new, path) if staged == committed else _marked(checkout, staged, marks)
+    entry = _in_commit(checkout, new, path) if staged == committed else _marked(checkout, path, staged, marks)
     _check_out(checkout, branch, head, _with(checkout, new, path, committed))
     checkout.must("update-index", "-z", "--index-info", input=_index_line(path, entry, head))
     if text is not None:
@@ -123,11 +123,12 @@ def _in_commit(checkout: Checkout, commit: str, path: str) -> Entry | None:
     return (listed[0], listed[2]) if listed else None
 
 
-def _marked(checkout: Checkout, entry: Entry | None, marks: list[Mark]) -> Entry | None:
+def _marked(checkout: Checkout, path: str, entry: Entry | None, marks: list[Mark]) -> Entry | None:
     if entry is None:
         return None
-    text = tasklist.apply_marks(checkout.must("cat-file", "blob", entry[1]).decode(errors="surrogateescape"), marks)
-    return entry[0], checkout.text("hash-object", "-w", "--stdin", input=text.encode(errors="surrogateescape"))
+    content = checkout.must("cat-file", "--filters", f"--path={path}", entry[1])
+    marked = tasklist.apply_marks(content.decode(errors="surrogateescape"), marks).encode(errors="surrogateescape")
+    return entry[0], checkout.text("hash-object", "-w", "--stdin", f"--path={path}", input=marked)
 
 
 def _with(checkout: Checkout, tree: str, path: str, entry: Entry | None) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 from orchestrator.core import specs, trailers
 from orchestrator.core.documents import decode
 from orchestrator.core.errors import InputError
-from orchestrator.core.jobs import DEFAULT_LIST
+from orchestrator.core.jobs import DEFAULT_LIST, ROOT_LIST
 from orchestrator.core.settings import FILE, INSTRUCTION_FILES, Settings, read_settings
 from orchestrator.core.tasklist import Mark
 from orchestrator.core.text import one_line
@@ -84,7 +84,17 @@ class Checkout:
         """Those that the branch has made in its list, and HEAD lacks."""
         log = self.git(*trailers.LOG_ARGUMENTS, f"HEAD..refs/heads/{branch}", "--") or ""
         marks = [each.mark for each in trailers.read(log)]
-        return trailers.standing(marks, self.git("show", f"refs/heads/{branch}:{list_path}") or "") if marks else []
+        return trailers.standing(marks, self.committed_text(f"refs/heads/{branch}", list_path)) if marks else []
+
+    def committed_text(self, commit: str, path: str) -> str:
+        """A file as git would check it out, or nothing if the commit lacks it."""
+        return self.git("cat-file", "--filters", f"{commit}:{path}") or ""
+
+    def has(self, path: str) -> bool:
+        return os.path.lexists(self.root / path)
+
+    def default_list(self) -> str:
+        return DEFAULT_LIST if self.has(DEFAULT_LIST) else ROOT_LIST
 
     def uncommitted_specs(self, list_path: str) -> dict[str, str]:
         folder = (self.root / list_path).parent
@@ -118,12 +128,12 @@ class Checkout:
         places = (
             [Path(given).expanduser().resolve(), (self.root / given).resolve()]
             if given
-            else [(self.root / DEFAULT_LIST).resolve()]
+            else [(self.root / self.default_list()).resolve()]
         )
         inside = [place for place in places if place.is_relative_to(self.root)]
         found = next((place for place in inside if place.exists()), None)
         if found is None and (places[0].exists() or not inside):
-            raise InputError(f"{given or DEFAULT_LIST} is outside the repository {self.root}. Move it inside.")
+            raise InputError(f"{given or self.default_list()} is outside the repository {self.root}. Move it inside.")
         return (found or inside[0]).relative_to(self.root).as_posix()
 
     def settings(self) -> Settings:

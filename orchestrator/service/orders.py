@@ -1,5 +1,6 @@
 """Gathers what a run needs from the user's side, and refuses bad input before anything starts."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -8,12 +9,13 @@ from orchestrator.core import tasklist
 from orchestrator.core.autonomy import AutonomyLevel
 from orchestrator.core.documents import did_you_mean
 from orchestrator.core.errors import InputError
-from orchestrator.core.jobs import DEFAULT_LIST, branch_for, check_repo, is_url
+from orchestrator.core.jobs import check_repo, is_url
 from orchestrator.core.session import Orders, Session
 from orchestrator.core.settings import FILE
 from orchestrator.core.workflow import Workflow
+from orchestrator.service.branches import branch_for, remote_list
 from orchestrator.service.checkout import Checkout, read_list, read_text
-from orchestrator.service.habits import hooks_of, signing_of
+from orchestrator.service.habits import conversions_of, hooks_of, signing_of
 from orchestrator.workflows import BUILT_IN, built_in, read_workflow
 
 OWN_WORKFLOWS = ".greenloop/workflows"
@@ -54,8 +56,8 @@ def list_errand(
     orders = landing(gather(checkout, workflow)).but(autonomy=autonomy, parallel=parallel, only=only)
     if checkout is None:
         assert repo
-        path = list_file or DEFAULT_LIST
-        return Errand(repo, branch_for(path), path, orders.but(sends_list=False), None, path, None)
+        path, branch = remote_list(repo, list_file)
+        return Errand(repo, branch, path, orders.but(sends_list=False), None, path, None)
     path = checkout.locate(list_file)
     text = read_list(checkout.root / path, path)
     tasks = named_read(text, path)
@@ -63,7 +65,20 @@ def list_errand(
         tasks.select(only)
     warnings = tuple(f"{path}: {warning}" for warning in tasks.warnings)
     orders = orders.but(specs=checkout.uncommitted_specs(path))
-    return Errand(str(checkout.root), branch_for(path), path, orders, checkout, path, text, warnings)
+    return Errand(str(checkout.root), branch_for(checkout, path), path, orders, checkout, path, text, warnings)
+
+
+def list_reader(read: Callable[[str | None], Errand], list_file: str | None) -> Callable[[], Errand]:
+    """Reads the same list each time, even if another has become the default since the first."""
+
+    def again() -> Errand:
+        nonlocal list_file
+        errand = read(list_file)
+        if errand.checkout and errand.list_path:
+            list_file = str(errand.checkout.root / errand.list_path)
+        return errand
+
+    return again
 
 
 def job_orders(name: str, own_text: str | None, repo: str | None) -> tuple[str | None, Orders]:
@@ -117,6 +132,7 @@ def gather(checkout: Checkout | None, workflow: str) -> Orders:
         identity=checkout.identity(),
         signing=signing_of(checkout) if settings.git.sign else None,
         hooks=hooks_of(checkout) if settings.git.hooks else {},
+        conversions=conversions_of(checkout),
         protected=tuple(inside),
     )
 

@@ -6,7 +6,8 @@ from typing import Any
 
 from orchestrator.core import tasklist
 from orchestrator.core.errors import InputError
-from orchestrator.core.jobs import DEFAULT_LIST, branch_for, is_url
+from orchestrator.core.jobs import is_url
+from orchestrator.service.branches import branch_for
 from orchestrator.service.checkout import Checkout, read_list
 from orchestrator.service.orders import named_read
 
@@ -14,13 +15,13 @@ from orchestrator.service.orders import named_read
 def preview(repo: str | None, list_file: str | None) -> tuple[list[dict[str, Any]], list[str]]:
     if repo and is_url(repo):
         raise InputError("`tasks` reads a file on this machine. Clone the repository first.")
-    name, marks = list_file or DEFAULT_LIST, []
+    name, marks = list_file or Checkout(Path(repo or ".")).default_list(), []
     file = Path(name) if list_file and Path(name).exists() else Path(repo or ".") / name
     with suppress(InputError):
         checkout = Checkout.around(repo)
         path = checkout.locate(list_file)
-        file = checkout.root / path
-        marks = checkout.marks(branch_for(path), path)
+        file, name = checkout.root / path, list_file or path
+        marks = checkout.marks(branch_for(checkout, path), path)
     text = read_list(file, name)
     own = named_read(text, name)
     marked = tasklist.read(tasklist.apply_marks(text, marks)) if marks else own

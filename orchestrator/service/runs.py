@@ -1,9 +1,11 @@
 """A branch has one run at a time: the one that has it goes on, or else a new one starts."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 from orchestrator.core.errors import InputError, Refused
 from orchestrator.core.events import Paused, Resumed, Retried, Started
+from orchestrator.core.jobs import branches_for
 from orchestrator.core.session import Spec
 from orchestrator.service.attachment import Attachment
 from orchestrator.service.components import answers
@@ -17,6 +19,25 @@ from orchestrator.workflows import built_in
 
 def branch_name(repo: str, branch: str) -> str:
     return f"branch {records.digest(f'{repo} {branch}'.encode())}"
+
+
+def on_free_branch(store: Store, errand: Errand) -> Errand:
+    """A run that has yet to land anything has its branch too, which the repository cannot tell."""
+    if errand.list_path is None or errand.beside:
+        return errand
+    plain, unique = branches_for(errand.list_path)
+
+    def list_on(branch: str) -> str | None:
+        owner = sessions.owner(store, branch_name(errand.repo, branch))
+        run = sessions.load_many(store, [owner]).get(owner) if owner else None
+        # Where the repository is a URL, it may be out of this machine's reach, and then runs are all the record.
+        return run.spec.list_path if run and not (run.end and errand.checkout) else None
+
+    if errand.branch == plain and (list_on(unique) or list_on(plain) not in (None, errand.list_path)):
+        return replace(errand, branch=unique)
+    if errand.branch == unique and not list_on(unique) and list_on(plain) == errand.list_path:
+        return replace(errand, branch=plain)
+    return errand
 
 
 def take_up(store: Store, errand: Errand, name: str, attachment: Attachment) -> str:

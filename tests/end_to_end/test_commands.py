@@ -9,7 +9,7 @@ from tests.harness import LIST, SLUG_CODE, honest, writes
 from workers.testing import call, fail, in_turn, passed
 
 BAD_INPUT = {
-    "no list": (lambda p: p.write({LIST: None}), "There is no task list at workflow/tasks.md"),
+    "no list": (lambda p: p.write({LIST: None}), "There is no task list at tasks.md"),
     "no tasks": (lambda p: p.write({LIST: "# Later\n"}), "workflow/tasks.md: "),
     "not UTF-8": (lambda p: p.write({LIST: "- [ ] Café\n".encode("utf-16")}), "not UTF-8"),
     "a cycle": (lambda p: p.write({LIST: "- [ ] T1 a, depends on T2\n- [ ] T2 b, depends on T1\n"}), "cycle: T1"),

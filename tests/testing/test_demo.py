@@ -40,7 +40,7 @@ def test_every_task_of_the_story_goes_from_red_to_green(tmp_path, monkeypatch):
     with demo.stage(tmp_path, live=False) as environment, anthropic.DefaultHttpxClient(trust_env=False) as connections:
         url, key = environment["ANTHROPIC_BASE_URL"], environment["ANTHROPIC_API_KEY"]
         client = anthropic.Anthropic(base_url=url, api_key=key, http_client=connections)
-        tasks = re.findall(r"- \[ \] (.+)", (tmp_path / "workflow/tasks.md").read_text())
+        tasks = re.findall(r"- \[ \] (.+)", (tmp_path / "tasks.md").read_text())
         while tasks:
             task = tasks.pop(0)
             if subtasks := step(client, tmp_path, "planner", task)["subtasks"]:

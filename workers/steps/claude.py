@@ -14,7 +14,7 @@ from typing import Any
 
 from orchestrator.core.endings import Verdict
 from orchestrator.core.errors import InputError
-from orchestrator.core.jobs import DEFAULT_LIST
+from orchestrator.core.jobs import DEFAULT_LISTS
 from orchestrator.core.settings import DEFAULT_MODEL, AgentSettings
 from orchestrator.core.text import clip, one_line
 from orchestrator.core.work import GuardBlock
@@ -126,7 +126,7 @@ def _site(step: Step, *readable: Path) -> Site:
     with suppress(InputError):
         tests = detect(tests, Project(clone.files(site.base), lambda path: clone.text(site.base, path)))
     sandbox = site.settings.sandbox.but(read=(*site.settings.sandbox.read, *map(str, readable)))
-    guard = UnprovenGuard(tests.paths or (), tests.protected, [DEFAULT_LIST])
+    guard = UnprovenGuard(tests.paths or (), tests.protected, DEFAULT_LISTS)
     return replace(site, settings=site.settings.but(tests=tests, sandbox=sandbox), guard=guard)
 
 
