@@ -18,7 +18,7 @@ from urllib.parse import quote
 import redis
 
 from orchestrator.core.errors import InputError, OrchestratorError
-from orchestrator.service.datafolder import check_folder, prepare_folder
+from orchestrator.service.datafolder import check_folder, check_room, prepare_folder
 from orchestrator.service.processes import Service
 from orchestrator.store.environment import Environment
 
@@ -78,8 +78,10 @@ class Local:
                 self.engine.start(commands, env, signal.SIGINT, grace=1.2, held=[self._redis.users.fileno()])
 
     def check_engine(self) -> None:
-        if not self.engine.running():
-            raise OrchestratorError(f"The worker or the orchestrator keeps stopping: {self.engine.last_words()}")
+        for name, service in (("embedded Redis", self._redis), ("worker or the orchestrator", self.engine)):
+            if not service.running():
+                check_room(self._folder)
+                raise OrchestratorError(f"The {name} keeps stopping: {service.last_words()}")
 
     def leave_attendant(self) -> None:
         """Starts a process that uses the engine for as long as a job is under way, and waits until it does."""

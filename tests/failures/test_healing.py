@@ -2,8 +2,10 @@
 
 from subprocess import TimeoutExpired
 
+import psutil
 import pytest
 
+from orchestrator import Client, OrchestratorError
 from orchestrator.core.events import Paused
 from orchestrator.service import engine, intake
 from orchestrator.store import keys, records, timers
@@ -12,7 +14,7 @@ from orchestrator.store.intake import read
 from orchestrator.store.stream import send
 from tests.failures.rig import GATE, MODULES, NOTE
 from tests.failures.workflows import function_workflow
-from tests.harness import until
+from tests.harness import processes_in, until
 
 
 def unstorable(monkeypatch, is_bad):
@@ -64,6 +66,17 @@ def test_a_chore_that_always_fails_stops_neither_leases_nor_events(rig):
     rig.open_gate()
     rig.done(job)
     assert "Sweeping the timers failed" in rig.fleet.log()
+
+
+def test_a_wait_ends_once_the_embedded_redis_is_gone_for_good(tmp_path, monkeypatch):
+    monkeypatch.setenv("GREENLOOP_HOME", str(tmp_path / "home"))
+    monkeypatch.delenv("GREENLOOP_REDIS_URL", raising=False)
+    with pytest.raises(OrchestratorError, match="The embedded Redis keeps stopping"), Client() as client:
+        monkeypatch.setattr(client, "start_engine", lambda: None)
+        keeper = psutil.Process(client.store.redis.info()["process_id"]).parent()
+        keeper.kill()
+        until(lambda: keeper.status() == psutil.STATUS_ZOMBIE and not processes_in(tmp_path))
+        client.wait("any", timeout=30)
 
 
 def test_the_liveness_probe_fails_only_where_a_restart_would_help(rig):
