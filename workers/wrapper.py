@@ -34,6 +34,7 @@ from workers.workspace.git import STOP, GitError
 SUSPECT_AFTER_FAULTS = 3
 TOOL_RETRIES = 2
 HAND_BACK_SECONDS = 5
+SETTLE_SECONDS = 0.4
 log = structlog.get_logger()
 
 
@@ -108,6 +109,10 @@ class Runner:
         completions = [finished.get(attempt) or attempt.completion(Snooze(why="shutdown")) for attempt in held]
         for at in range(0, len(completions), LARGEST_BATCH):
             _complete(self._store, completions[at : at + LARGEST_BATCH])
+        # A model call that is given up settles for less than its reservation, if the process lives to do it.
+        deadline = time.monotonic() + SETTLE_SECONDS
+        while self.active and time.monotonic() < deadline:
+            time.sleep(0.01)
 
     def _ending(self, step: Step) -> Ending:
         if self._machine.draining.is_set():

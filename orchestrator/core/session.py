@@ -81,6 +81,8 @@ class Context(Frozen):
     notes: tuple[str, ...] = ()
     shares_slots: bool = False
     """Whether a task that gave up its slot must get one back. A stored history without that replays as it went."""
+    notices: tuple[str, ...] = ()
+    """What the worker that prepared the run has to say of its models' prices."""
 
 
 class Overrides(Frozen):
@@ -282,10 +284,11 @@ class Session(Frozen):
 
     @property
     def notices(self) -> tuple[str, ...]:
-        """What its user has written to no effect: settings, and open boxes that are not read as tasks."""
+        """What its user would not expect: settings with no effect, prices, and open boxes that are not tasks."""
         known = self.context.settings if self.context else self.board.orders.settings if self.board else None
         skipped = self.data.get("skipped_boxes") if self.board else None
-        return (*notices(known, self.overrides), *([skipped] if skipped else ()))
+        prices = self.context.notices if self.context and self.board else ()
+        return (*notices(known, self.overrides), *prices, *([skipped] if skipped else ()))
 
     @property
     def over(self) -> bool:

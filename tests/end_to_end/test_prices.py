@@ -97,6 +97,7 @@ def test_an_alias_stops_at_the_dollar_cap_says_how_it_is_counted_and_goes_on_at_
     model.script(planner=[each.but(usage=USED) for each in turns])
     run = project.run()
     assert (run.status, len(model.requests), run.json["usage"]["usd"]) == (3, 4, pytest.approx(4 * 0.21))
+    assert run.err.index('"team-default" has no known price') < run.err.index("onto greenloop/tasks")
     project.configure(f"[budget]\nusd = 1.0\n{ALIAS}{price('team-default', 2.0, 10.0)}")
     run = project.run()
     assert run.json["usage"]["usd"] == pytest.approx(4 * 0.21 + 2 * 0.042)

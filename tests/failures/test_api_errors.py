@@ -3,6 +3,7 @@
 import json
 import os
 import select
+import signal
 import socket
 import socketserver
 import threading
@@ -297,6 +298,28 @@ def test_a_cancelled_call_that_never_left_gives_its_reservation_back(own_fleet, 
         until(lambda: ledger.usage(client.store, run)["unconfirmed_usd"] == 0)
         project.finish(process)
         over.set()
+
+
+@pytest.mark.heavy
+def test_ctrl_c_while_a_call_has_yet_to_leave_costs_nothing(local_project, model):
+    reached, over = threading.Event(), threading.Event()
+
+    class Stalls(socketserver.BaseRequestHandler):
+        def handle(self):
+            reached.set()
+            over.wait()
+
+    with serving(Stalls) as proxy:
+        address = model.url.replace("http", "https")
+        process = local_project.start(
+            "run", https_proxy=f"http://{proxy}", NO_PROXY="", no_proxy="", ANTHROPIC_BASE_URL=address
+        )
+        assert reached.wait(60)
+        process.send_signal(signal.SIGINT)
+        local_project.finish(process)
+        over.set()
+    model.script(planner=finish(kind="person"))
+    assert local_project.run().json["usage"]["unconfirmed_usd"] == 0
 
 
 def test_a_call_that_is_given_up_after_it_left_stays_in_doubt(ask, model):

@@ -13,7 +13,7 @@ from workers import specs
 from workers.branch import Branch, await_checkout
 from workers.signing import Unsigned, signed_commit
 from workers.step import Step, verdict
-from workers.steps.check import refuse_without_a_key
+from workers.steps.check import price_notices, refuse_without_a_key
 from workers.workspace.clone import Clone
 from workers.workspace.detect import Project, detect
 from workers.workspace.git import GitError
@@ -35,6 +35,8 @@ def perform(step: Step) -> Verdict:
         return verdict("behind", "Taking in your new commits.", built=_catch_up(step, branch))
     settings = _settings(step, orders, branch.tip)
     instructions = read_instructions(clone, branch.tip) if orders.instructions is None else orders.instructions
+    models = [each.model or "" for each in orders.workflow.steps.values()]
+    models.append(step.session.overrides.curator.get("model", "") if step.session.overrides else "")
     context = Context(
         base=base,
         tip=branch.tip,
@@ -45,6 +47,7 @@ def perform(step: Step) -> Verdict:
         specs=specs.gather(step, branch.tip),
         protected=(*filter(None, [step.spec.list_path]), *orders.protected),
         shares_slots=True,
+        notices=price_notices(step, settings, models),
         conversions=step.rules.conversions,
     )
     found: dict[str, Any] = {"context": context, "tip": branch.tip, **branch.marks_to_keep()}
