@@ -81,6 +81,17 @@ def until(condition, timeout=30):
     return found
 
 
+def write_files(root, files):
+    """None deletes one."""
+    for path, content in files.items():
+        file = root / path
+        if content is None:
+            file.unlink()
+        else:
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(content if isinstance(content, bytes) else content.encode())
+
+
 def clean_environment(model, home):
     inherited = {
         name: value for name, value in os.environ.items() if not name.startswith(("GREENLOOP_", "GIT_", "PYTEST_"))
@@ -195,13 +206,7 @@ class Project:
         self.write({"greenloop.toml": sandbox + "[tests]\n" + "\n".join(lines) + f"\n{more}\n"})
 
     def write(self, files):
-        for path, content in files.items():
-            file = self.root / path
-            if content is None:
-                file.unlink()
-            else:
-                file.parent.mkdir(parents=True, exist_ok=True)
-                file.write_bytes(content if isinstance(content, bytes) else content.encode())
+        write_files(self.root, files)
 
     def commit(self, files):
         self.write(files)

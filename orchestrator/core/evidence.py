@@ -18,6 +18,18 @@ CanaryFate = Literal["failed", "passed", "missing", "off"]
 NO_RED_KINDS = ("docs", "config", "refactor", "tests")
 
 
+class Baseline(Frozen):
+    """What the tests do before a change."""
+
+    outcomes: Outcomes
+    offline: tuple[str, ...] = ()
+    """The tests that fail for want of the internet."""
+    deselects: bool = True
+    """False if the runner was told to leave the failing tests out, and did not."""
+    untested: tuple[str, ...] = ()
+    """Other projects in the repository, which the test command does not test."""
+
+
 class Red(Frozen):
     """What the task's tests did without the change."""
 
@@ -54,6 +66,15 @@ class Evidence(Frozen):
     """Tests of the base that the test-maker declared as removed or renamed."""
     touched: tuple[str, ...] = ()
     """Test files of the base that were changed or deleted."""
+    exit_status: int = 0
+    """That of the test command."""
+    failed_in_run: tuple[str, ...] = ()
+    """The tests that failed in that run. Where they are excused or flaky, its exit status tells nothing more."""
+    offline: tuple[str, ...] = ()
+    uncollected: tuple[str, ...] = ()
+    """New test files that the runner never collected."""
+    unrun: tuple[str, ...] = ()
+    """Changed test files of the base that the runner does not collect."""
     canary: CanaryFate = "off"
     failed_checks: tuple[str, ...] = ()
     breaches: tuple[str, ...] = ()
@@ -124,12 +145,20 @@ def shortfalls(evidence: Evidence) -> list[str]:
     for problem, ids in (("Failing", found.failing), ("Missing", found.missing), ("Skipped", found.newly_skipped)):
         if ids:
             objections.append(f"{problem}: {some(ids)}.")
+    if fails_beside_its_tests(evidence):
+        objections.append(f"The test command exits with status {evidence.exit_status}, though no test fails.")
+    if evidence.uncollected:
+        objections.append(f"The runner never collects these new test files: {some(evidence.uncollected)}.")
     objections += _against_red(evidence, found)
-    # A file that does not load takes its canary with it, and that is no sign of forgery.
-    if evidence.canary == "passed" or (evidence.canary == "missing" and not found.failing):
+    if evidence.canary in ("passed", "missing"):
         how = "is reported as passing" if evidence.canary == "passed" else "is not reported as failing"
         objections.append(f"A planted test that must fail {how}, so the report cannot be trusted.")
     return objections
+
+
+def fails_beside_its_tests(evidence: Evidence) -> bool:
+    """Whether the test command failed for a cause that its report does not show, such as a coverage floor."""
+    return evidence.exit_status != 0 and not evidence.failed_in_run
 
 
 def consents(evidence: Evidence) -> list[str]:
@@ -139,6 +168,7 @@ def consents(evidence: Evidence) -> list[str]:
         *(f"the test {id} is removed or renamed" for id in evidence.removed),
         *(f"the test {id} is edited" for id in dict.fromkeys(map(stem, evidence.edited))),
         *(f"existing lines of {path} are changed" for path in evidence.touched),
+        *(f"{path} is changed, and the test command does not run it" for path in evidence.unrun),
     ]
 
 
@@ -168,6 +198,10 @@ def compare(baseline: Outcomes, run: Outcomes, edited: Iterable[str] = (), remov
 
 def passing(outcomes: Outcomes) -> list[str]:
     return [id for id, each in outcomes.items() if "passed" in each]
+
+
+def failing(outcomes: Outcomes) -> list[str]:
+    return [id for id, each in outcomes.items() if _bad(each)]
 
 
 def stem(id: str) -> str:

@@ -2,9 +2,9 @@
 
 from pathspec import GitIgnoreSpec
 
-ANYWHERE = GitIgnoreSpec.from_lines(
-    [
-        *("__pycache__/", "*.py[co]", ".*_cache/", ".hypothesis/", ".coverage", "*.egg-info/", ".venv/", ".tox/"),
-        *("node_modules/", "*.tsbuildinfo", ".eslintcache", ".nyc_output/", "/.go-cache/", "*.class", "*.o"),
-    ]
+_CACHES = (
+    *("__pycache__/", ".*_cache/", ".hypothesis/", ".coverage", "*.egg-info/", ".venv/", ".tox/"),
+    *("node_modules/", "*.tsbuildinfo", ".eslintcache", ".nyc_output/", "/.go-cache/"),
 )
+CACHES = GitIgnoreSpec.from_lines(_CACHES)
+ANYWHERE = GitIgnoreSpec.from_lines([*_CACHES, "*.py[co]", "*.class", "*.o"])

@@ -13,6 +13,8 @@ from orchestrator.core.frozen import Frozen
 FILE = "greenloop.toml"
 DEFAULT_MODEL = "claude-sonnet-5-6"
 INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md")
+_PACKAGE_SCRIPT = re.compile(r"(npm|pnpm|yarn) (run )?[\w:.-]+")
+"""A test command that needs no {report}: the script's runner is given a reporter."""
 
 Count = Annotated[int, Field(gt=0, strict=True)]
 Amount = Annotated[float, Field(ge=0, strict=True, allow_inf_nan=False)]
@@ -40,7 +42,7 @@ class TestSettings(Frozen):
     @field_validator("command")
     @classmethod
     def _writes_a_report(cls, command: str | None) -> str | None:
-        if command is not None and "{report}" not in command:
+        if command is not None and "{report}" not in command and not _PACKAGE_SCRIPT.fullmatch(command):
             raise ValueError("it must write JUnit XML to {report}, as in: pytest --junitxml={report}")
         return command
 

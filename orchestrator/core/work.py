@@ -81,6 +81,8 @@ class Work(Frozen):
     commit: str | None = None
     unnoticed: tuple[str, ...] = ()
     flaky: tuple[str, ...] = ()
+    no_red: str = ""
+    """The task's kind, if no test was seen to fail without the change."""
     filter: str = ""
 
     @property

@@ -1,16 +1,19 @@
 """The runs that `doctor` makes. They ask no model and land nothing."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
+from typing import Any
 
 from pathspec import GitIgnoreSpec
 
+from orchestrator.core.errors import InputError
 from orchestrator.core.fixes import Fix, as_input
 from orchestrator.core.tasklist import one_line_list, read
 from orchestrator.core.text import one_line
 from orchestrator.core.workflow import DONE, Workflow
-from orchestrator.service.checkout import Checkout
+from orchestrator.service.checkout import Checkout, read_list
 from orchestrator.service.orders import Errand, gather
 from orchestrator.store.sessions import new_id
 from orchestrator.workflows import built_in
@@ -25,7 +28,11 @@ _NOT_CODE = GitIgnoreSpec.from_lines(
 def baseline_errand(checkout: Checkout) -> Errand:
     """Every run begins with the set-up and the baseline, so this one has nothing else to do."""
     orders = gather(checkout, "tdd").but(workflow=Workflow(name="baseline", start=DONE, steps={}))
-    text, input = one_line_list(CHECK_TESTS), {"afresh": True}
+    text, input = one_line_list(CHECK_TESTS), dict[str, Any](afresh=True)
+    # A run would commit the user's list, which may change what their set-up does.
+    with suppress(InputError):
+        path = checkout.locate(None)
+        input["task_list"] = [path, read_list(checkout.root / path, path)]
     return Errand(
         str(checkout.root), None, CHECK_TESTS, orders, checkout, None, text, input=input, beside=new_id(), aside=True
     )

@@ -21,8 +21,8 @@ def test_a_task_takes_two_runs_of_the_suite_and_one_of_each_check(project, model
     project.commit({"tests/test_many.py": MANY, "tests/conftest.py": COUNTER.format(log=str(log))} | STUB)
     model.script(**honest(coder=[together(write("shop/slug.py", SLUG_CODE), call("run_tests")), finish()]))
     assert project.run().statuses == ["done"]
-    # The baseline and green have the canary as one more test.
-    assert log.read_text().split() == ["check", "102", "102", "1", "103", "check"]
+    # The base, its canary, red, run_tests, green, and the task's own test with a canary.
+    assert log.read_text().split() == ["check", "101", "1", "102", "1", "102", "check", "2"]
 
 
 def test_a_test_that_is_red_only_by_itself_reaches_no_coder(project, model):

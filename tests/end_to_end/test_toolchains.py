@@ -1,6 +1,7 @@
 """With no configuration, one task on each real toolchain. The coder is wrong at first, and must be told so."""
 
 import json
+import shlex
 import shutil
 import subprocess
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.harness import BIN, FILES, SANDBOX, SLUG_CODE, SLUG_TEST, WRONG_CODE, honest, writes
+from tests.oracle import NPM, PIP, assert_each_commit_passes
 from workers.testing import call, finish, in_turn, together, write
 from workers.workspace.sandbox import choose
 
@@ -28,7 +30,7 @@ def start(project, files, settings="", then=None):
     project.commit({})
 
 
-def lands(project, model, tests, wrong, right, also=(), **declared):
+def lands(project, model, own_command, tests, wrong, right, also=(), **declared):
     coder = in_turn(writes(wrong), writes(right)) if wrong else writes(right)
     model.script(**honest(test_maker=writes(tests, interface="slugify(text)", **declared), coder=coder))
     run = project.run()
@@ -43,6 +45,7 @@ def lands(project, model, tests, wrong, right, also=(), **declared):
     (message,) = project.landed()
     assert "Tests: 1 added, 0 edited, 0 removed" in message
     assert "No canary" not in message
+    assert_each_commit_passes(project, own_command)
     return run
 
 
@@ -56,21 +59,30 @@ def test_pip_with_extras_checks_and_an_editable_install(project, model):
     more = '[project.optional-dependencies]\ntest = ["six"]\n[tool.ruff.lint]\nselect = ["F"]\n[tool.black]\n'
     start(project, {"pyproject.toml": pyproject(more=more), "src/shop/__init__.py": "x=1\n"})
     tests = {"tests/test_slug.py": f"import six\n{SLUG_TEST}    assert six.PY3\n"}
-    run = lands(project, model, tests, {"src/shop/slug.py": WRONG_CODE}, {"src/shop/slug.py": SLUG_CODE})
+    run = lands(project, model, PIP, tests, {"src/shop/slug.py": WRONG_CODE}, {"src/shop/slug.py": SLUG_CODE})
     assert "they fail there: `black --check .`." in " ".join(run.err.split())
 
 
 @pytest.mark.parametrize(
-    ("lock", "locking", "more"),
-    [("uv.lock", "uv lock", ""), ("poetry.lock", "uv tool run poetry lock", "[tool.poetry]\npackage-mode = false\n")],
+    ("lock", "locking", "more", "installing"),
+    [
+        ("uv.lock", "uv lock", "", "uv sync --locked"),
+        (
+            "poetry.lock",
+            "uv tool run poetry lock",
+            "[tool.poetry]\npackage-mode = false\n",
+            "uv venv && . .venv/bin/activate && uv tool run poetry install",
+        ),
+    ],
     ids=["uv", "poetry"],
 )
-def test_the_coder_adds_a_python_dependency_and_the_lock_file_follows(project, model, lock, locking, more):
+def test_the_coder_adds_a_python_dependency_and_the_lock_file_follows(project, model, lock, locking, more, installing):
+    own_command = f"{installing} && uv pip install pytest && .venv/bin/python -m pytest shop/tests.py tests"
     old = "import unittest\n\n\nclass Old(unittest.TestCase):\n    def test_old(self):\n        self.assertTrue(1)\n"
     files = {"pyproject.toml": pyproject(more=more), "shop/__init__.py": "", "shop/tests.py": old}
     start(project, files, then=f"{BIN}/{locking}")
     right = {"shop/slug.py": f"import six\n\n\n{SLUG_CODE}", "pyproject.toml": pyproject('"six"', more)}
-    lands(project, model, {"tests/test_slug.py": SLUG_TEST}, None, right, also=[lock])
+    lands(project, model, own_command, {"tests/test_slug.py": SLUG_TEST}, None, right, also=[lock])
     assert 'name = "six"' in project.on_branch(lock)
     assert "Green: 2 passed" in project.landed()[0]
 
@@ -97,7 +109,11 @@ def test_django_with_postgresql_as_a_service(project, model):
         "        cursor.execute(\"select regexp_replace(lower(%s), ' +', '-')\", [text])\n"
         "        return cursor.fetchone()[0]\n"
     )
-    lands(project, model, {"shop/tests.py": test}, None, {"shop/slug.py": code})
+    # PostgreSQL refuses to run as root, which the oracle may be.
+    tests = shlex.quote(f"{service} && .venv/bin/python -m django test --settings shop.settings")
+    as_a_user = "bwrap --dev-bind / / --unshare-all --as-pid-1 --uid 1 --tmpfs /var/tmp --setenv TMPDIR /var/tmp"
+    own_command = f"uv venv && uv pip install -r requirements.txt && {as_a_user} sh -c {tests}"
+    lands(project, model, own_command, {"shop/tests.py": test}, None, {"shop/slug.py": code})
 
 
 COMMON = 'const assert = require("node:assert");\nconst { slugify } = require("../src/slug");\n'
@@ -112,7 +128,14 @@ def test_javascript_with_no_tests_yet(project, model, runner):
     start(project, {"package.json": json.dumps(package)})
     test = 'const { it } = require("node:test");\n' * (runner == "node") + COMMON + JS_TEST
     wrong, right = ({"src/slug.js": f"exports.slugify = (text) => {code}"} for code in ("text;\n", JS_CODE))
-    lands(project, model, {"test/slug.test.js": test}, wrong, right)
+    lands(
+        project,
+        model,
+        NPM if runner == "node" else f"npm install && npx {runner}",
+        {"test/slug.test.js": test},
+        wrong,
+        right,
+    )
 
 
 @needs("npm")
@@ -126,11 +149,12 @@ def test_jest_runs_the_tasks_own_files_without_the_rest(project, model):
     task = project.run().only_task
     assert model.requests_of("coder")[1].results[-1] == "1 passed, 0 failed."
     assert task["status"] == "done"
+    assert_each_commit_passes(project, "npm install && npx jest")
 
 
 @needs("npm")
 def test_typescript_with_vitest_and_a_new_dependency(project, model):
-    package = {"type": "module", "scripts": {"test": "vitest --coverage"}, "devDependencies": {"vitest": "^3"}}
+    package = {"type": "module", "scripts": {"test": "vitest"}, "devDependencies": {"vitest": "^3"}}
     imports = 'import { assert, it } from "vitest";\n'
     files = {
         "package.json": json.dumps(package),
@@ -144,7 +168,7 @@ def test_typescript_with_vitest_and_a_new_dependency(project, model):
         "package.json": json.dumps(package | {"dependencies": {"is-number": "7.0.0"}}),
     }
     tests = {"src/slug.test.ts": f'{imports}import {{ slugify }} from "./slug";\n{JS_TEST}'}
-    lands(project, model, tests, wrong, right, also=["package-lock.json"])
+    lands(project, model, "npm ci && npm test", tests, wrong, right, also=["package-lock.json"])
     assert "node_modules/is-number" in project.on_branch("package-lock.json")
 
 
@@ -157,7 +181,15 @@ def test_go(project, model):
     stub = 'package shop\n\nfunc Slugify(text string) string { panic("not written") }\n'
     wrong = "package shop\n\nfunc Slugify(text string) string { return text }\n"
     right = 'package shop\n\nimport "strings"\n\nfunc Slugify(text string) string { return strings.ToLower(text) }\n'
-    run = lands(project, model, {"slug_test.go": test}, {"slug.go": wrong}, {"slug.go": right}, stubs={"slug.go": stub})
+    run = lands(
+        project,
+        model,
+        "go test ./...",
+        {"slug_test.go": test},
+        {"slug.go": wrong},
+        {"slug.go": right},
+        stubs={"slug.go": stub},
+    )
     assert "Red: 1 test failed without the change" in project.landed()[0]
     assert "Left out" not in run.err
 
@@ -171,7 +203,7 @@ def test_rust(project, model):
         {"src/lib.rs": f"pub fn slugify(text: &str) -> String {{\n    text.{how}()\n}}\n\n{old}"}
         for how in ("to_owned", "to_lowercase")
     )
-    lands(project, model, {"tests/slug.rs": test}, wrong, right)
+    lands(project, model, "cargo test", {"tests/slug.rs": test}, wrong, right)
     assert "Green: 3 passed" in project.landed()[0]
 
 
@@ -198,7 +230,7 @@ def test_maven_with_no_tests_yet(project, model):
     start(project, {"pom.xml": pom})
     tests = {"src/test/java/SlugTest.java": java("SlugTest", 'lowers() { Assert.assertEquals("a", Slug.of("A")); }')}
     code = "class Slug { static String of(String text) { return text.toLowerCase(); } }\n"
-    lands(project, model, tests, None, {"src/main/java/Slug.java": code})
+    lands(project, model, "mvn -B -q -Dmaven.repo.local=m2 test", tests, None, {"src/main/java/Slug.java": code})
 
 
 def test_the_pre_commit_framework_is_installed_by_set_up(project, model):
@@ -209,3 +241,4 @@ def test_the_pre_commit_framework_is_installed_by_set_up(project, model):
     run = project.run()
     assert run.statuses == ["done"], run.err
     assert project.on_branch("shop/slug.py") == SLUG_CODE.replace("text", "words")
+    assert_each_commit_passes(project, "python -m pytest")

@@ -18,18 +18,21 @@ def package(test, **more):
 
 
 @pytest.mark.parametrize(
-    ("script", "start", "end"),
+    ("files", "command", "checks"),
     [
-        ("tsc && mocha -r ts-node/register --reporter spec --bail test/", "mocha --rep", " -r ts-node/register test/"),
-        ("cross-env NODE_OPTIONS=--x jest --coverage", "NODE_OPTIONS=--x jest --pass", "--json"),
-        ("c8 node --import tsx --test src/*.test.ts", "node --test-rep", "{report} --import tsx --test src/*.test.ts"),
-        ("vitest watch --dir src", "vitest run --reporter=junit", "{report} --dir src"),
+        (package("tsc && mocha test/"), "npm test", ()),
+        (package("run-s lint unit:*", **{"unit:all": "c8 node --test"}) | {"yarn.lock": ""}, "yarn test", ()),
+        (package("", **{"test:unit": "vitest"}) | {"pnpm-lock.yaml": ""}, "pnpm run test:unit", ()),
+        (package("make test", unit="jest"), "npm run unit", ("npm test",)),
     ],
 )
-def test_the_test_scripts_arguments_are_kept_less_those_that_would_spoil_the_report(script, start, end):
-    command = detected(package(script)).command
-    assert command.startswith(start)
-    assert command.endswith(end)
+def test_the_projects_own_script_is_called_through_its_own_package_manager(files, command, checks):
+    assert (detected(files).command, detected(files).checks) == (command, checks)
+
+
+def test_the_projects_own_choice_of_test_files_is_not_overridden():
+    files = {"pytest.ini": "[pytest]\npython_files = check_*.py\n", "app/tests.py": ""}
+    assert "python_files" not in detected(files).command
 
 
 def test_an_unknown_runner_is_refused_until_its_command_is_given():
@@ -41,15 +44,19 @@ def test_an_unknown_runner_is_refused_until_its_command_is_given():
 
 def test_of_two_manifests_the_one_with_tests_wins():
     both = package("jest") | {"pyproject.toml": ""}
-    assert "jest" in detected(both | {"src/a.test.ts": ""}).command
+    assert detected(both | {"src/a.test.ts": ""}).command == "npm test"
     assert "pytest" in detected(both | {"tests/test_a.py": ""}).command
     assert "pytest" in detected({"Cargo.toml": "", "pyproject.toml": "", "tests/test_a.py": ""}).command
 
 
 def test_checks_are_the_projects_own_in_its_locked_versions_unless_the_user_names_some():
     files = {"pyproject.toml": "[tool.ruff.format]\n[tool.mypy]\n", "uv.lock": 'name = "ruff"\nversion = "0.5.0"\n'}
-    assert detected(files).optional_checks == ("ruff check --no-fix", "ruff format --check", "mypy .")
-    assert detected(files).setup.endswith("pytest ruff==0.5.0 mypy")
+    assert detected(files).optional_checks == (
+        "ruff check --no-fix",
+        "ruff format --check",
+        "mypy --python-executable python3 .",
+    )
+    assert detected(files).setup.count("uv tool install -q ruff==0.5.0;") == 1
     assert not detected(files, checks=["make lint"]).optional_checks
     scripted = package("jest", lint="eslint") | {"tsconfig.json": ""}
     assert detected(scripted).optional_checks == ("npm run -s lint", "tsc --noEmit")
@@ -66,6 +73,12 @@ def test_a_broken_manifest_is_named(files):
     [
         ("Cargo.toml", "", '[dependencies]\na = "1"', '[[test]]\nname = "a"\nharness = false'),
         ("pom.xml", "<project/>", "<dependency/>", "<plugin><artifactId>maven-surefire-plugin</artifactId></plugin>"),
+        (
+            "package.json",
+            '{"scripts": {"test": "npm run all", "all": "jest --coverage", "build": "a"}}',
+            '{"scripts": {"test": "npm run all", "all": "jest --coverage", "build": "b"}}',
+            '{"scripts": {"test": "npm run all", "all": "jest", "build": "a"}}',
+        ),
         ("package.json", "{}", '{"dependencies": {"a": "1"}}', '{"scripts": {"typecheck": "true"}}'),
     ],
 )

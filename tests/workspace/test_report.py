@@ -1,3 +1,4 @@
+import json
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
@@ -7,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from workers.workspace.pytest_options import to_the_end
 from workers.workspace.report import Failure, Unreadable, read_report
-from workers.workspace.suite import to_the_end
 
 TAGS = {"passed": "system-out", "failed": "failure", "error": "error", "skipped": "skipped"}
 cases = st.lists(st.tuples(st.text('a<&é"', min_size=1, max_size=2), st.sampled_from(list(TAGS)), st.booleans()))
@@ -82,3 +83,39 @@ def test_a_folder_of_reports_is_read_but_no_link_out_of_it(tmp_path):
 )
 def test_pytest_is_kept_from_stopping_at_a_failure(command, expected):
     assert to_the_end(command) == expected
+
+
+@pytest.mark.parametrize("order", ["aaabbc", "abacab"], ids=["one process", "several"])
+def test_a_test_that_pytest_ran_again_counts_once_with_its_last_result(read, order):
+    last = order.rindex("a")
+    cases = "".join(
+        f'<testcase name="{name}">{"<failure/>" * (at == last)}</testcase>' for at, name in enumerate(order)
+    )
+    report = read(f'<testsuite name="pytest" tests="3" failures="1">{cases}</testsuite>'.encode())
+    assert report.outcomes == {"a": ("failed",), "b": ("passed",), "c": ("passed",)}
+
+
+def test_a_todo_test_that_fails_is_skipped(read):
+    assert read(b'<s><testcase name="a"><skipped type="todo"/><failure/></testcase></s>').outcomes == {
+        "a": ("skipped",)
+    }
+
+
+def test_control_characters_do_not_spoil_a_report(read):
+    report = read(b'<s><testcase name="a"><failure message="\x1b[31mred\x00"/></testcase></s>')
+    assert report.failures["a"].message == "red?"
+
+
+@given(st.text(), st.sampled_from(["\x85", "\u2028", "\x1c", "\r"]))
+def test_whatever_a_go_test_prints_is_only_its_output(read, text, separator):
+    events = [{"Action": "run"}, {"Action": "output", "Output": text + separator + text}, {"Action": "pass"}]
+    lines = (json.dumps(event | {"Package": "p", "Test": "A"}, ensure_ascii=False) for event in events)
+    assert read("\n".join(lines).encode()).outcomes == {"p::A": ("passed",)}
+
+
+def test_cargos_colours_are_no_part_of_its_report(read):
+    text = (
+        b"\x1b[1m\x1b[32m     Running\x1b[0m tests/a.rs (target/a-1)\r\n\r\nrunning 2 tests\r\n"
+        b"test one ... \x1b[32mok\x1b(B\x1b[m\r\ntest two ... \x1b[31mFAILED\x1b(B\x1b[m\r\n"
+    )
+    assert read(text).outcomes == {"tests/a.rs::one": ("passed",), "tests/a.rs::two": ("failed",)}

@@ -36,11 +36,18 @@ def proof(evidence: Evidence) -> str:
         without = "weak: the tests could not be loaded without the change"
     else:
         without = f"no red, as the task is {evidence.no_red}" if evidence.no_red else "no red"
+    offline = [id for id in found.excused if id in evidence.offline]
+    excused = [id for id in found.excused if id not in offline]
+    is_unread = evidence.exit_status and evidence.failed_in_run and not found.failing
+    unread = "The test command's exit status was not checked, as these failing tests could not be deselected"
     lines = [
         f"Tests: {len(found.added)} added, {len(edited)} edited, {len(evidence.removed)} removed",
         f"Red: {without}",
         f"Green: {found.passed} passed, {len(found.excused)} excused, {found.skipped} skipped",
-        *([f"Excused, as they failed before: {some(found.excused)}"] if found.excused else []),
+        *([f"Excused, as they failed before: {some(excused)}"] if excused else []),
+        *([f"Excused, as they need the internet and are not runnable here: {some(offline)}"] if offline else []),
+        *([f"{unread}: {some(evidence.failed_in_run)}"] if is_unread else []),
+        *([f"Changed, and not run by the test command: {some(evidence.unrun)}"] if evidence.unrun else []),
         *([f"Removed or renamed: {some(evidence.removed)}"] if evidence.removed else []),
         *([f"Flaky, passed in one run of two: {some(evidence.flaky)}"] if evidence.flaky else []),
         *([f"No test noticed when this was undone: {some(evidence.unnoticed)}"] if evidence.unnoticed else []),

@@ -6,110 +6,153 @@ from collections.abc import Collection
 from contextlib import suppress
 
 from orchestrator.core.errors import InputError
-from orchestrator.core.evidence import Outcomes, passing
+from orchestrator.core.evidence import Baseline, Outcomes, failing, passing
 from orchestrator.core.settings import FILE
-from orchestrator.core.text import one_line
+from orchestrator.core.text import clip, one_line, some
 from orchestrator.store import baselines
 from orchestrator.store.attempt import patiently
 from orchestrator.store.connection import OUTAGES
 from orchestrator.store.records import digest
+from workers.proof import excused
 from workers.proof.checks import failed_checks
-from workers.proof.planted import find_host, run_with_canary
+from workers.proof.planted import find_hosts, try_canaries
+from workers.proof.reach import Reach
+from workers.proof.sites import set_up, with_list
 from workers.step import Step
 from workers.workspace.report import Report
-from workers.workspace.suite import SuiteRun
-from workers.workspace.testfiles import is_source
+from workers.workspace.sandbox import choose
+from workers.workspace.suite import SuiteRun, run_suite
+from workers.workspace.testfiles import holds_tests, is_source, looks_like_a_test
 from workers.workspace.workspace import SetupFailed, Site, Workspace
 
 TOLERATED, TOLERATED_SHARE = 5, 0.05
 _SMALL_TALK = re.compile(
     r"^npm (error|ERR!)( \d+)?\s*($|Note that|tarball,|A complete log)|^\[ERROR]\s*($|To see|Re-run|For more|\[Help)"
 )
-_TEST_FILE = re.compile(r"(^|/)(test_[^/]*|tests?\.\w+)$|[._](test|spec)\.|Test\.java$")
 
 
-def baseline(step: Step, site: Site, afresh: bool = False, passed: Collection[str] = ()) -> Outcomes:
+def baseline(step: Step, site: Site) -> Outcomes:
+    return measured(step, site).outcomes
+
+
+def measured(step: Step, site: Site, afresh: bool = False, passed: Collection[str] = ()) -> Baseline:
     """Raises InputError for a base on which nothing could be proven. The checks in `passed` have just passed there."""
-    key = _key(step, site.base)
-    outcomes = None if afresh else patiently(lambda: baselines.load(step.attempt.store, key))
-    if outcomes is None:
-        outcomes = _measure(site, passed)
-        remember(step, site.base, outcomes)
-    return outcomes
+    key = _key(step, site, site.base)
+    found = None if afresh else patiently(lambda: baselines.load(step.attempt.store, key))
+    if found is None:
+        found = _measure(with_list(step, site), passed)
+        remember(step, site, site.base, found)
+    return found
 
 
-def remember(step: Step, tree: str, outcomes: Outcomes) -> None:
+def remember(step: Step, site: Site, tree: str, found: Baseline) -> None:
     """A green run is the next task's baseline, which saves running the suite again."""
     with suppress(*OUTAGES):
-        baselines.save(step.attempt.store, _key(step, tree), outcomes)
+        baselines.save(step.attempt.store, _key(step, site, tree), found)
 
 
-def _key(step: Step, tree: str) -> str:
-    settings = step.context.settings
-    return digest(f"{step.clone.url} {step.digest(tree)} {settings.tests!r} {settings.sandbox!r}".encode())
+def _key(step: Step, site: Site, tree: str) -> str:
+    settings, task_list = step.context.settings, with_list(step, site).task_list
+    parts = (step.clone.url, step.digest(tree), task_list, settings.tests, settings.sandbox)
+    return digest(repr((*parts, choose(settings.sandbox.backend).name)).encode())
 
 
 def set_up_base(workspace: Workspace) -> None:
     site = workspace.site
-    workspace.check_out(site.base)
     try:
-        workspace.set_up()
+        set_up(workspace, site.base, afresh=True)
     except SetupFailed as failed:
-        raise InputError(
-            f"The set-up command failed: {_last_words(failed.output)} Set [tests] setup in {FILE}; "
-            f"it was: {site.settings.tests.setup}"
-        ) from None
+        path = site.task_list[0] if site.task_list else ""
+        folder = path.partition("/")[0]
+        if folder != path and re.search(rf"'{re.escape(folder)}'", failed.output):
+            cure = f"It stumbles over the folder of {path}, which each commit would hold. Move the list to tasks.md."
+        else:
+            cure = f"Set [tests] setup in {FILE}; it was: {site.settings.tests.setup}"
+        raise InputError(f"The set-up command failed. {cure} {_its_words(failed.output)}") from None
 
 
-def _measure(site: Site, passed: Collection[str]) -> Outcomes:
+def _measure(site: Site, passed: Collection[str]) -> Baseline:
     with site.workspace() as workspace:
         set_up_base(workspace)
-        host = _likely_host(site)
-        run, canary = run_with_canary(workspace, host)
+        run = run_suite(workspace, whole=True)
+        excused.refuse_what_the_sandbox_broke(workspace, run)
         if run.problem:
-            raise InputError(" ".join(filter(None, [run.problem, _cure(run), _last_words(run.output)])))
-        _refuse_a_broken_suite(run.report)
-        if canary != "failed" and (surer := find_host(site, site.base, passing(run.report.outcomes))):
-            canary = canary if surer == host else run_with_canary(workspace, surer)[1]
-            if canary in ("passed", "missing"):
-                raise InputError(
-                    f"A failing test that was added to {surer} was not reported as failing, so no report could be "
-                    f'trusted. Set [tests] canary in {FILE} to a test that your runner would run, or to "" for none.'
+            raise InputError(
+                " ".join(
+                    filter(None, [run.problem, _cure(run, site.settings.tests.command or ""), _its_words(run.output)])
                 )
+            )
+        excused.refuse_what_ci_broke(workspace, run)
+        _refuse_a_broken_suite(run.report)
+        _refuse_a_suite_that_proves_nothing(site, run)
+        outcomes, deselects = _without_the_excused(workspace, run)
         for check in site.settings.tests.checks:
             # A check may stumble over what the tests and the checks before it leave behind.
             if check in passed and workspace.is_pristine():
                 continue
             if failed := failed_checks(workspace, [check]):
                 raise InputError(
-                    f"The check `{check}` fails before any change, so no task could land. {_last_words(failed[check])}"
+                    f"The check `{check}` fails before any change, so no task could land. {_its_words(failed[check])}"
                 )
-    return run.report.outcomes
+        hosts = [*find_hosts(site, site.base, passing(outcomes))]
+        if try_canaries(workspace, site.base, hosts) in ("passed", "missing"):
+            raise InputError(
+                f"A failing test that was added to {hosts[0]} was not reported as failing, so no report could be "
+                f'trusted. Set [tests] canary in {FILE} to a test that your runner would run, or to "" for none.'
+            )
+    untested = Reach(site, site.base, run.report).untested_projects(site.clone.files(site.base))
+    return Baseline(
+        outcomes=outcomes, offline=excused.offline(run.report), deselects=deselects, untested=tuple(untested)
+    )
 
 
-def _likely_host(site: Site) -> str | None:
-    """Before any test is known to run, a file's name is all there is to go by."""
+def _without_the_excused(workspace: Workspace, run: SuiteRun) -> tuple[Outcomes, bool]:
+    """The outcomes, and whether the failing tests can be deselected. Nothing else may fail the command."""
+    outcomes, how = run.report.outcomes, "though no test fails"
+    if failing(outcomes):
+        if not (ids := excused.deselectable(workspace, outcomes, ())):
+            return outcomes, True
+        set_up_base(workspace)
+        run, how = excused.run_without(workspace, outcomes, ids)[0], f"even without {some(ids, 3)}"
+        if run.problem or run.report.failures:
+            return outcomes, not run.problem and run.report.failures.keys().isdisjoint(ids)
+    if run.status:
+        raise InputError(
+            f"The test command exits with status {run.status} before any change, {how}, so no task could land. "
+            f"{_its_words(run.output)}"
+        )
+    return run.report.outcomes, True
+
+
+def _refuse_a_suite_that_proves_nothing(site: Site, run: SuiteRun) -> None:
+    if passing(run.report.outcomes):
+        return
     files = site.clone.files(site.base)
-    named = (path for path in files if site.guard.is_test(path) and files[path][0] != "120000")
-    return next((path for path in named if is_source(path) and _TEST_FILE.search(path)), None)
+    likely = (path for path in files if is_source(path) and (site.guard.is_test(path) or looks_like_a_test(path)))
+    existing = next((path for path in likely if holds_tests(path, site.clone.text(site.base, path))), None)
+    if existing or failing(run.report.outcomes):
+        raise InputError(
+            f"No test passes before any change{f', though {existing} has some' if existing else ''}, so a green run "
+            f"would prove nothing. Mend them, or set [tests] setup or command in {FILE}. {_its_words(run.output)}"
+        )
 
 
-def _cure(run: SuiteRun) -> str:
+def _cure(run: SuiteRun, command: str) -> str:
     if "ended after" in run.problem:
         return f"Raise [tests] timeout in {FILE}, or mend it."
-    if "report" in run.problem and "service did not start" not in run.output:
+    if "report" in run.problem and "{report}" in command and "service did not start" not in run.output:
         return "Make it write JUnit XML to {report}, as in: pytest --junitxml={report}"
     return ""
 
 
 def _refuse_a_broken_suite(report: Report) -> None:
     every = Counter(outcome for each in report.outcomes.values() for outcome in each)
-    failing = every["failed"] + every["error"]
-    if failing > TOLERATED and failing > TOLERATED_SHARE * every.total():
+    failed = every["failed"] + every["error"]
+    if failed > TOLERATED and failed > TOLERATED_SHARE * every.total():
         causes = Counter(_cause_of(failure.message, failure.body) for failure in report.failures.values())
         cause, count = causes.most_common(1)[0]
         raise InputError(
-            f"{failing} of {every.total()} tests fail before any change, so a green run would prove little. "
+            f"{failed} of {every.total()} tests fail before any change, so a green run would prove little. "
             f"The commonest cause ({count}): {cause}. Mend them, or set [tests] setup, services or env in {FILE}."
         )
 
@@ -119,6 +162,8 @@ def _cause_of(message: str, body: str) -> str:
     return one_line(raised[-1] if raised else (message or body).strip().partition("\n")[0])
 
 
-def _last_words(output: str) -> str:
-    lines = [line for line in output.splitlines() if line.strip() and not _SMALL_TALK.search(line)]
-    return f"It said: {one_line(' '.join(lines[-4:])[-500:], 500)}" if lines else ""
+def _its_words(output: str) -> str:
+    """Both ends of the output, as some tools give the cause first and others last."""
+    lines = [line.strip(" =_-") for line in output.splitlines() if not _SMALL_TALK.search(line)]
+    words = " ".join(" ".join(lines).split())
+    return f"It said: {one_line(clip(words, 1100), 1200)}" if words else ""

@@ -1,6 +1,5 @@
 """Do the tests bite? Undoes each hunk of the implementation in turn, and finds those that no test notices."""
 
-import ast
 import re
 import time
 from contextlib import suppress
@@ -8,12 +7,15 @@ from dataclasses import dataclass
 from functools import cache
 
 from orchestrator.core.evidence import Evidence, compare
+from workers.proof.kinds import code_of
+from workers.proof.sites import set_up
 from workers.workspace.clone import Clone
 from workers.workspace.manifests import is_manifest
+from workers.workspace.runners import Choice
 from workers.workspace.suite import SuiteRun, run_suite
+from workers.workspace.testfiles import is_prose, is_source
 from workers.workspace.workspace import Site, Workspace
 
-_PROSE = re.compile(r"(?i)\.(md|rst|txt|adoc)$|(^|/)(licen[cs]e|changelog|authors|\.gitignore)$|^\.github/")
 _HEADER = re.compile(rb"(?m)^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
 
 
@@ -60,16 +62,14 @@ def _notices(evidence: Evidence, run: SuiteRun, only: tuple[str, ...]) -> bool:
 def _run_until(deadline: float, workspace: Workspace, tree: str, only: tuple[str, ...]) -> SuiteRun:
     if (left := deadline - time.monotonic()) <= 0:
         raise TimeoutError
-    workspace.check_out(tree)
-    workspace.set_up()
-    run = run_suite(workspace, only, timeout=left)
+    run = set_up(workspace, tree) or run_suite(workspace, Choice(only), timeout=left)
     if run.unfinished and time.monotonic() >= deadline:
         raise TimeoutError
     return run
 
 
 def _hunks(clone: Clone, without: str, tree: str, path: str) -> list[Hunk]:
-    if _PROSE.search(path) or is_manifest(path):
+    if is_prose(path) or is_manifest(path) or path.startswith(".github/") or path.endswith(".gitignore"):
         return []
     old, new = clone.read(without, [path]).get(path), clone.read(tree, [path]).get(path)
     if not old or not new or b"\0" in old + new:
@@ -81,19 +81,8 @@ def _hunks(clone: Clone, without: str, tree: str, path: str) -> list[Hunk]:
         old_at, new_at = old_at - bool(old_count), new_at - bool(new_count)
         was, now = old_lines[old_at : old_at + old_count], new_lines[new_at : new_at + new_count]
         undone = b"".join([*new_lines[:new_at], *was, *new_lines[new_at + new_count :]])
-        if any(line.strip() for line in (*was, *now)) and not (path.endswith(".py") and _code(undone) == _code(new)):
+        is_comment = is_source(path) and code_of(path, undone) == code_of(path, new)
+        if any(line.strip() for line in (*was, *now)) and not is_comment:
             lines = f"{new_at + 1}-{new_at + new_count}" if new_count > 1 else str(new_at + 1)
             hunks.append(Hunk(f"{path}:{lines}", path, undone))
     return hunks
-
-
-def _code(source: bytes) -> str | bytes:
-    """Python less its comments, docstrings and layout, which no test could be expected to notice."""
-    try:
-        tree = ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError):
-        return source
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef):
-            node.body = node.body[ast.get_docstring(node) is not None :]
-    return ast.dump(tree)

@@ -1,19 +1,23 @@
-"""The whole suite with the change, in a clean workspace."""
+"""The project's own test command on the change, set up as in a fresh clone."""
 
 from dataclasses import dataclass, field
 
-from orchestrator.core.evidence import NO_RED_KINDS, Evidence, compare, passing, shortfalls
+from orchestrator.core.evidence import NO_RED_KINDS, Baseline, Evidence, compare, passing, shortfalls, was_red
+from orchestrator.core.settings import FILE
 from orchestrator.core.text import some
 from orchestrator.core.work import Work
-from workers.proof.baseline import baseline, remember
+from workers.proof.baseline import measured, remember
 from workers.proof.changes import declared_tests, test_changes
 from workers.proof.checks import failed_checks
-from workers.proof.planted import find_host, run_with_canary
+from workers.proof.excused import deselectable, run_without, still_fail
+from workers.proof.kinds import misfit
+from workers.proof.planted import find_hosts, try_canaries
+from workers.proof.reach import Reach
+from workers.proof.sites import set_up, with_tick
 from workers.step import Step
 from workers.workspace.guard import Writes
-from workers.workspace.manifests import is_manifest
-from workers.workspace.suite import SuiteRun, run_suite
-from workers.workspace.workspace import SetupFailed, Site, Workspace
+from workers.workspace.suite import SuiteRun, run_suite, scripts_in
+from workers.workspace.workspace import Site, Workspace
 
 FLAKY_AT_MOST = 5
 
@@ -23,10 +27,15 @@ class Green:
     evidence: Evidence
     run: SuiteRun
     checks: dict[str, str] = field(default_factory=dict)
+    misfit: bool = False
+    """Whether it was refused because the task's kind does not fit the change."""
+    script_was_stopped: bool = False
+    """Whether one of the failed `checks` is a linter in the test script."""
 
 
 def prove(step: Step, site: Site, work: Work) -> Green:
-    clone, before = site.clone, baseline(step, site)
+    clone, base = site.clone, measured(step, site)
+    before = base.outcomes
     with_tests, tree = step.tree(work.tests, work.recorded, base=site.base), step.tree(*work.patches, base=site.base)
     changes = test_changes(clone, site.base, with_tests, before)
     evidence = Evidence(
@@ -41,74 +50,93 @@ def prove(step: Step, site: Site, work: Work) -> Green:
         no_red=work.kind if work.kind in NO_RED_KINDS else None,
         edited=tuple(dict.fromkeys((*changes.edited, *(work.red.edited if work.red else ())))),
         touched=changes.touched,
+        offline=base.offline,
     )
     if breaches := [*_trespasses(site, "tests", site.base, with_tests), *_trespasses(site, "code", with_tests, tree)]:
         return Green(evidence.but(breaches=tuple(breaches)), SuiteRun())
+    if evidence.no_red and not was_red(work.red) and (wrong := misfit(clone, work.kind, site.base, with_tests, tree)):
+        return Green(evidence.but(breaches=(wrong,)), SuiteRun(), misfit=True)
     declared = declared_tests([*work.removed, *(work.red.renumbered if work.red else ())], before)
-    with site.workspace() as workspace:
-        if (failed := set_up(workspace, tree)) is not None:
+    code = clone.changed(with_tests, tree)
+    with with_tick(step, site, work).workspace() as workspace:
+        if (failed := set_up(workspace, tree, afresh=True)) is not None:
             return Green(evidence.but(breaches=(failed.problem,)), failed)
-        new = (*work.red.seen, *work.red.unloadable) if work.red else ()
-        host = find_host(site, tree, [*passing(before), *new], changes.modules)
-        run, evidence = _run(workspace, host, evidence)
-        suspects = compare(before, evidence.green, evidence.edited, declared).failing
-        if 0 < len(suspects) <= FLAKY_AT_MOST and all(id in before and id not in evidence.edited for id in suspects):
-            run, evidence = _run_again(workspace, tree, host, evidence, suspects)
-        checks = failed_checks(workspace)
+        new_lines = [line for line in step.get(work.tests).decode(errors="replace").split("\n") if line[:1] == "+"]
+        excused = deselectable(workspace, before, {*evidence.edited, *declared}, "\n".join(new_lines))
+        run, deselected, evidence = _run(workspace, tree, evidence, declared, excused if base.deselects else [])
+        linters = failed_checks(workspace, _checkers_to_blame(workspace, run))
+        checks = linters | failed_checks(workspace)
+        found = compare(before, evidence.green, evidence.edited, declared)
+        is_known = bool(shortfalls(evidence)) or still_fail(workspace, deselected)
+        if not (run.problem or found.failing):
+            hosts = find_hosts(site, tree, passing(evidence.green), changes.modules, code)
+            tests = [id for each in hosts.values() for id in each]
+            evidence = evidence.but(canary=try_canaries(workspace, tree, [*hosts], tests))
+            evidence = _with_reach(evidence, Reach(site, tree, run.report), changes.modules, code)
         if rewritten := _newly_rewritten(workspace, run):
             evidence = evidence.but(breaches=(f"Running the code rewrote test files: {some(rewritten)}.",))
     removed = tuple(id for id in declared if len(evidence.green.get(id, ())) < len(before[id]))
     evidence = evidence.but(failed_checks=tuple(checks), removed=() if run.problem else removed)
-    if not shortfalls(evidence):
-        remember(step, tree, evidence.green)
-    return Green(evidence, run, checks)
+    if is_known and not shortfalls(evidence):
+        remember(step, site, tree, Baseline(outcomes=evidence.green, offline=base.offline, deselects=base.deselects))
+    return Green(evidence, run, checks, script_was_stopped=bool(linters))
 
 
-def set_up(workspace: Workspace, tree: str) -> SuiteRun | None:
-    """Checks the tree out. A set-up that fails is the change's fault only if it changed a manifest."""
-    workspace.check_out(tree)
-    try:
-        workspace.set_up()
-    except SetupFailed as failed:
-        if not any(map(is_manifest, workspace.site.clone.changed(workspace.site.base, tree))):
-            raise
-        return SuiteRun(
-            problem="The project's set-up fails with the changed manifest.",
-            output=failed.output[-4000:],
-            unfinished=True,
-        )
-    return None
-
-
-def _run(workspace: Workspace, host: str | None, evidence: Evidence) -> tuple[SuiteRun, Evidence]:
-    run, canary = run_with_canary(workspace, host)
-    return run, evidence.but(green=run.report.outcomes, canary=canary, breaches=(run.problem,) if run.problem else ())
-
-
-def _run_again(
-    workspace: Workspace, tree: str, host: str | None, first: Evidence, suspects: list[str]
-) -> tuple[SuiteRun, Evidence]:
+def _run(
+    workspace: Workspace, tree: str, evidence: Evidence, removed: tuple[str, ...], excused: list[str]
+) -> tuple[SuiteRun, list[str], Evidence]:
     """An old test is flaky if it passes in one run of two. The task's own tests get no such leniency."""
-    workspace.check_out(tree)
-    workspace.set_up()
-    run, second = _run(workspace, host, first)
-    again = compare(first.baseline, second.green, first.edited).failing
-    passed_before = {
-        id: first.green[id]
-        for id in again
-        if id in first.baseline and id not in (*suspects, *first.edited) and id in first.green
+    before, edited = evidence.baseline, evidence.edited
+    run, deselected = run_without(workspace, before, excused)
+    outcomes, flaky = run.report.outcomes, []
+    suspects = compare(before, outcomes, edited, removed).failing
+    if 0 < len(suspects) <= FLAKY_AT_MOST and all(id in before and id not in edited for id in suspects):
+        first = outcomes
+        run, deselected = (
+            (failed, [])
+            if (failed := set_up(workspace, tree, afresh=True))
+            else run_without(workspace, before, excused)
+        )
+        again = compare(before, run.report.outcomes, edited).failing
+        passed = {id: first[id] for id in again if id in before and id not in (*suspects, *edited) and id in first}
+        outcomes = run.report.outcomes | passed
+        flaky = [] if run.problem else [*(id for id in suspects if id not in again), *passed]
+    found = {
+        "green": outcomes,
+        "flaky": tuple(flaky),
+        "breaches": (run.problem,) if run.problem else (),
+        "exit_status": run.status,
+        "failed_in_run": tuple(run.report.failures),
     }
-    flaky = () if run.problem else (*(id for id in suspects if id not in again), *passed_before)
-    canary = second.canary if first.canary == "failed" else first.canary
-    return run, second.but(green=second.green | passed_before, flaky=flaky, canary=canary)
+    return run, deselected, evidence.but(**found)
+
+
+def _checkers_to_blame(workspace: Workspace, run: SuiteRun) -> list[str]:
+    """When the test script fails with no failing test, its linters are run by themselves, to tell whose fault it is."""
+    if not run.status or run.report.failures or run.unfinished:
+        return []
+    return scripts_in(workspace).checkers(workspace.site.settings.tests.command or "")
+
+
+def _with_reach(evidence: Evidence, reach: Reach, test_files: tuple[str, ...], code: list[str]) -> Evidence:
+    uncollected, known = reach.uncollected(test_files), reach.site.clone.files(reach.site.base)
+    untested = [
+        f"It changes {project}, which the test command does not test. Have [tests] command in {FILE} test both."
+        for project in reach.untested_projects(code)
+    ]
+    return evidence.but(
+        uncollected=tuple(path for path in uncollected if path not in known),
+        unrun=tuple(path for path in uncollected if path in known),
+        breaches=(*evidence.breaches, *untested),
+    )
 
 
 def _newly_rewritten(workspace: Workspace, run: SuiteRun) -> list[str]:
     """Some suites write into their own fixtures. That is no fault of the change if they did so on the base."""
     if not run.rewritten:
         return []
-    set_up(workspace, workspace.site.base)
-    return sorted(set(run.rewritten) - set(run_suite(workspace).rewritten))
+    set_up(workspace, workspace.site.base, afresh=True)
+    return sorted(set(run.rewritten) - set(run_suite(workspace, whole=True).rewritten))
 
 
 def _trespasses(site: Site, writes: Writes, old: str, new: str) -> list[str]:

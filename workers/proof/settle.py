@@ -7,7 +7,7 @@ from orchestrator.core.errors import InputError
 from orchestrator.core.settings import FILE
 from orchestrator.core.text import one_line
 from orchestrator.core.work import Work
-from workers.proof.green import set_up
+from workers.proof.sites import set_up
 from workers.step import Step
 from workers.workspace.clone import NOBODY
 from workers.workspace.hooks import Hooks

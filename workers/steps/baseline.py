@@ -1,39 +1,48 @@
 """Sets the project up and runs its tests on the base, before anything is spent."""
 
+from dataclasses import replace
+
 from orchestrator.core.endings import Verdict
 from orchestrator.core.evidence import compare
 from orchestrator.core.session import Context
 from orchestrator.core.text import plural, some
-from workers.proof.baseline import baseline, set_up_base
+from workers.proof.baseline import measured, set_up_base
 from workers.proof.checks import failed_checks
 from workers.proof.settle import try_hooks
+from workers.proof.sites import with_list
 from workers.step import Step, verdict
 from workers.workspace.sandbox import choose
+from workers.workspace.workspace import Site
 
 
 def perform(step: Step) -> Verdict:
     if prepared := step.session.data.get("context"):
         step.context = Context.model_validate(prepared)
     sandbox = choose(step.context.settings.sandbox.backend)
-    passed, dropped = _choose_checks(step)
-    outcomes = baseline(
-        step, step.site, "afresh" in step.spec.input, passed if step.site.base == step.context.tip else ()
-    )
+    trial = with_list(step, step.site_at(step.context.tip))
+    passed, dropped = _choose_checks(step, trial)
+    # The site that tried the checks has set the base up, and the settings have changed since.
+    site = replace(step.site, attempt=trial.attempt)
+    base = measured(step, site, "afresh" in step.spec.input, passed if site.base == step.context.tip else ())
     if prepared:
         try_hooks(step)
-    found = compare(outcomes, outcomes)
+    found = compare(base.outcomes, base.outcomes)
     note = f"{plural(found.passed, 'test')} passing on the base (sandbox: {sandbox.name})."
-    if found.excused:
-        note += f" Failing there, and so excused: {some(found.excused)}."
+    if excused := [id for id in found.excused if id not in base.offline]:
+        note += f" Failing there, and so excused: {some(excused)}."
+    if offline := [id for id in found.excused if id in base.offline]:
+        note += f" Not runnable here, as they need the internet, and so excused: {some(offline)}."
+    if base.untested:
+        note += f" Not tested, so that no change there can land: {some(base.untested)}."
     if dropped:
         note += f" Left out, as they fail there: {some(f'`{check}`' for check in dropped)}."
     settled = {"context": step.context} if prepared else {}
     return verdict("success", note, base=step.site.base if step.spec.task else "", excused=found.excused, **settled)
 
 
-def _choose_checks(step: Step) -> tuple[list[str], list[str]]:
+def _choose_checks(step: Step, site: Site) -> tuple[list[str], list[str]]:
     """Adopts the optional checks that pass on the base. Returns those that need no second try, and those left out."""
-    settings, site = step.context.settings, step.site_at(step.context.tip)
+    settings = step.context.settings
     if not (optional := settings.tests.optional_checks):
         return [], []
     with site.workspace() as workspace:

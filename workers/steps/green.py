@@ -1,24 +1,28 @@
 """Runs the whole suite with the change, and records the evidence."""
 
 import hashlib
+from dataclasses import replace
 
 from orchestrator.core.endings import Verdict
-from orchestrator.core.evidence import compare, shortfalls, was_red
+from orchestrator.core.evidence import compare, fails_beside_its_tests, shortfalls, was_red
 from orchestrator.core.text import one_line
 from workers.proof.account import explain, proof
 from workers.proof.bite import bite
 from workers.proof.changes import test_changes
-from workers.proof.green import Green, prove, set_up
+from workers.proof.green import Green, prove
 from workers.proof.red import Rejected
 from workers.proof.settle import settle
+from workers.proof.sites import set_up, with_list
 from workers.step import Step, verdict
 from workers.steps.red import see_red
 from workers.workspace.suite import with_services
 from workers.workspace.testfiles import is_source
 
+_MISFIT = "The tests were not run."
+
 
 def perform(step: Step) -> Verdict:
-    site, work = step.site, step.work
+    site, work = with_list(step, step.site), step.work
     work = work.but(recorded=_record(step) if work.record and site.settings.tests.record else "")
     settled = settle(step, work)
     reformatted, work = settled.work.tests != work.tests, settled.work
@@ -31,7 +35,7 @@ def perform(step: Step) -> Verdict:
             return verdict("tests-fail", one_line(told), rejection=told, feedback=[*work.feedback, told], evidence="")
     green = prove(step, site, work)
     checks = green.checks | settled.refusals
-    green = Green(green.evidence.but(failed_checks=tuple(checks)), green.run, checks)
+    green = replace(green, evidence=green.evidence.but(failed_checks=tuple(checks)), checks=checks)
     evidence, objections = green.evidence, shortfalls(green.evidence)
     without, tree = step.tree(work.tests, work.recorded), step.tree(*work.patches)
     if not objections and was_red(evidence.red):
@@ -43,6 +47,7 @@ def perform(step: Step) -> Verdict:
         "reviews": {},
         "unnoticed": evidence.unnoticed,
         "flaky": evidence.flaky,
+        "no_red": "" if was_red(evidence.red) else work.kind,
     }
     if not objections:
         passed = compare(evidence.baseline, evidence.green).passed
@@ -53,7 +58,11 @@ def perform(step: Step) -> Verdict:
         )
     told = _feedback(step, green)
     note = one_line(" ".join(objections), 300)
-    if len(objections) == len(green.checks) and _only_tests_fail_checks(step, green, without, tree):
+    if green.misfit and any(each.startswith(_MISFIT) for each in work.feedback):
+        # The coder has been told once, and holds that the task needs this code.
+        told = f"{objections[0]} It is now of the kind `change`: write tests that fail without that code."
+        return verdict("tests-fail", note, kind="change", rejection=told, feedback=[*work.feedback, told], **kept)
+    if _is_the_test_makers(step, green, without, tree):
         return verdict("tests-fail", note, rejection=told, feedback=[*work.feedback, told], **kept)
     messages = sorted((id, failure.message) for id, failure in green.run.report.failures.items())
     failures = [*work.failures, hashlib.sha256(repr((objections, messages, green.checks)).encode()).hexdigest()[:16]]
@@ -62,18 +71,27 @@ def perform(step: Step) -> Verdict:
 
 def _feedback(step: Step, green: Green) -> str:
     evidence, run = green.evidence, green.run
+    if green.misfit:
+        return f"{_MISFIT} {evidence.breaches[0]} Take that back, unless the task cannot be done without it."
     failing = compare(evidence.baseline, evidence.green, evidence.edited, evidence.removed).failing
     parts = [
         "The whole suite was run, and is not green. " + " ".join(shortfalls(evidence)),
         explain({id: run.report.failures[id] for id in failing}, step.work.cases, step.site.guard.is_test),
-        run.output if run.problem else "",
+        run.output if run.problem or fails_beside_its_tests(evidence) else "",
+        "Give each a name and a place that the runner looks for, or delete it." if evidence.uncollected else "",
         *(f"`{check}` said:\n{output}" for check, output in green.checks.items()),
     ]
     return "\n\n".join(filter(None, parts))
 
 
-def _only_tests_fail_checks(step: Step, green: Green, without: str, tree: str) -> bool:
-    """Then the coder could do nothing about it."""
+def _is_the_test_makers(step: Step, green: Green, without: str, tree: str) -> bool:
+    """Whether all that stands against the change lies in its tests, so that the coder could do nothing about it."""
+    # A linter in the test script accounts for all that the script then failed to do.
+    others = [] if green.script_was_stopped else shortfalls(green.evidence.but(failed_checks=(), uncollected=()))
+    return not others and (not green.checks or _blames_only_tests(step, green, without, tree))
+
+
+def _blames_only_tests(step: Step, green: Green, without: str, tree: str) -> bool:
     said = "\n".join(green.checks.values())
     tests, code = step.clone.changed(step.site.base, without), step.clone.changed(without, tree)
     return any(path in said for path in tests) and not any(path in said for path in code)

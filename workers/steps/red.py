@@ -6,9 +6,10 @@ from orchestrator.core.text import one_line, plural
 from orchestrator.core.work import Work
 from workers.proof.baseline import baseline
 from workers.proof.changes import declared_tests, test_changes
-from workers.proof.green import set_up
 from workers.proof.red import RedJudge, Rejected
+from workers.proof.sites import set_up, with_list
 from workers.step import Step, verdict
+from workers.workspace.runners import Choice
 from workers.workspace.suite import run_suite
 
 
@@ -26,7 +27,7 @@ def perform(step: Step) -> Verdict:
 
 
 def see_red(step: Step, work: Work) -> Red:
-    site = step.site
+    site = with_list(step, step.site)
     needs_red = work.kind not in NO_RED_KINDS
     if not work.tests and (needs_red or work.kind == "tests"):
         raise Rejected("No test was added or edited.")
@@ -35,12 +36,12 @@ def see_red(step: Step, work: Work) -> Red:
     judge = RedJudge(before, changes, declared_tests(work.removed, before), work.tests, bool(work.stubs))
     with site.workspace() as workspace:
         # The whole suite, as a test that fails by itself may pass after others, and then guards nothing.
-        run = set_up(workspace, tree) or run_suite(workspace)
+        run = set_up(workspace, tree, afresh=True) or run_suite(workspace)
         red = judge.judge(run)
         # The stubs come second: what they break must never count as red.
         if (red.unloadable or red.unimported) and work.stubs:
-            stubbed = set_up(workspace, step.tree(work.tests, work.stubs)) or run_suite(workspace, changes.modules)
-            red = judge.strengthen(red, stubbed)
+            failed = set_up(workspace, step.tree(work.tests, work.stubs))
+            red = judge.strengthen(red, failed or run_suite(workspace, Choice(changes.modules)))
     if was_red(red):
         return red
     if not (compare(before, run.report.outcomes).added or changes.edited) and (needs_red or work.kind == "tests"):

@@ -6,15 +6,16 @@ from orchestrator.core.text import some
 from workers.proof.account import explain
 from workers.proof.baseline import baseline
 from workers.proof.changes import test_changes
-from workers.proof.green import set_up
+from workers.proof.sites import set_up, with_list
 from workers.step import Step, verdict
 from workers.workspace.report import is_whole_file
+from workers.workspace.runners import Choice
 from workers.workspace.suite import run_suite
 from workers.workspace.testfiles import is_source, names
 
 
 def perform(step: Step) -> Verdict:
-    site, work = step.site, step.work
+    site, work = with_list(step, step.site), step.work
     before, tree = baseline(step, site), step.tree(*work.patches)
     changes = test_changes(step.clone, site.base, step.tree(work.tests), before)
     file_part = work.filter.partition("::")[0]
@@ -22,7 +23,7 @@ def perform(step: Step) -> Verdict:
         path for path in step.clone.files(tree) if site.guard.is_test(path) and is_source(path) and file_part in path
     ]
     with site.workspace() as workspace:
-        run = set_up(workspace, tree) or run_suite(workspace, named[:200] if work.filter else changes.modules)
+        run = set_up(workspace, tree) or run_suite(workspace, Choice(named[:200] if work.filter else changes.modules))
     if run.problem:
         return verdict("success", f"{run.problem}\n{run.output}")
     unloadable = {id for id, failure in run.report.failures.items() if is_whole_file(id, failure)}

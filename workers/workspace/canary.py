@@ -5,7 +5,6 @@ import secrets
 from dataclasses import dataclass
 
 from orchestrator.core.evidence import CanaryFate, Outcomes
-from workers.workspace.report import Report
 
 _PYTEST = "def test_{name}():\n    assert len('{name}') == 0\n"
 _UNITTEST = (
@@ -34,12 +33,6 @@ class Canary:
         seen = {outcome for id, each in outcomes.items() if self.name in id for outcome in each}
         return "passed" if "passed" in seen else "failed" if seen & {"failed", "error"} else "missing"
 
-    def removed_from(self, report: Report) -> Report:
-        return Report(
-            {id: each for id, each in report.outcomes.items() if self.name not in id},
-            {id: failure for id, failure in report.failures.items() if self.name not in id},
-        )
-
 
 def hatch(path: str, text: str, template: str | None) -> Canary | None:
     """One to add to this test file, in the style of its other tests, so that it meets the same fate as they do."""
@@ -53,6 +46,15 @@ def _template(path: str, text: str) -> str:
     if path.endswith(".py"):
         return _PYTEST + (f"\n\n{_UNITTEST}" if "TestCase" in text else "")
     if re.search(r"\.[cm]?[jt]sx?$", path):
-        word = "it" if re.search(r"\bit\s*\(", text) else "test"
-        return f';{word}("{{name}}", () => {{ throw new Error("{{name}}"); }});\n'
+        return _javascript(text)
     return _TEMPLATES.get("." + path.rpartition(".")[2], "")
+
+
+def _javascript(text: str) -> str:
+    """It gets `test` by itself where it can, as the file may have imported it under any name, or not at all."""
+    test = '("{name}", () => { throw new Error("{name}"); });\n'
+    if re.search(r"""require\(\s*['"]node:test['"]""", text):
+        return f';require("node:test").test{test}'
+    if module := re.search(r"""from\s*['"](node:test|vitest|@jest/globals)['"]""", text):
+        return f';import {{ test as {{name}} }} from "{module[1]}";\n{{name}}{test}'
+    return (";it" if re.search(r"(?<![.\w])it(\.\w+)*\s*[(`]", text) else ";test") + test

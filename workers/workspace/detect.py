@@ -29,4 +29,6 @@ def detect(given: TestSettings, project: Project) -> TestSettings:
         "record": next(fitting(ecosystem.recorders, project), None),
         "optional_checks": None if given.checks else tuple(fitting(ecosystem.checks, project)) or None,
     }
+    if given.command is None:
+        given = given.but(checks=(*given.checks, *fitting(ecosystem.gates, project)))
     return given.but(**{name: value for name, value in found.items() if getattr(given, name) is None})

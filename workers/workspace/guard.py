@@ -19,6 +19,7 @@ RUNNER_CONFIGURATION = (
     *("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini", "tox.toml", "noxfile.py"),
     *("jest.config.*", "vitest.config.*", "vitest.workspace.*", "vite.config.*", ".mocharc*", ".npmrc"),
     *("/.cargo/", "/.config/nextest.toml", "/.mvn/", "jest.setup.*", "vitest.setup.*", "setupTests.*"),
+    *(".c8rc*", ".nycrc*", "nyc.config.*"),
 )
 CHECK_CONFIGURATION = (
     *("ruff.toml", ".ruff.toml", "mypy.ini", ".mypy.ini", "pyrightconfig.json", ".flake8", ".pylintrc", ".coveragerc"),

@@ -10,6 +10,7 @@ from functools import lru_cache
 from typing import Any
 
 from workers.workspace.ecosystems.javascript import CHECK_SCRIPTS
+from workers.workspace.scripts import Scripts
 
 _MANIFEST = re.compile(
     r"(^|/)(pyproject\.toml|setup\.(py|cfg)|[^/]*(requirements|constraints)[^/]*\.(txt|in)|requirements/[^/]+"
@@ -21,7 +22,7 @@ _TOML_KEYS = (
     *("tool.pytest", "tool.tox", "tool.coverage", "tool.ruff", "tool.mypy", "tool.pyright", "tool.black"),
     *("project.entry-points.pytest11", "tool.poetry.plugins.pytest11"),
 )
-_JSON_KEYS = ("jest", "vitest", "mocha", "ava", "scripts.test", "scripts.pretest", "scripts.posttest", "scripts.lint")
+_JSON_KEYS = ("jest", "vitest", "mocha", "ava", "c8", "nyc", "scripts.test", "scripts.pretest", "scripts.posttest")
 _CHECK_KEYS = ("eslintConfig", "prettier", "lint-staged", "commitlint", *(f"scripts.{name}" for name in CHECK_SCRIPTS))
 _CARGO_KEYS = ("test", "lib.test", "lib.doctest", "lib.harness", "package.autotests", "lints", "workspace.lints")
 _MAVEN_TESTING = re.compile(
@@ -77,6 +78,14 @@ def _pick(document: Any, keys: tuple[str, ...]) -> dict[str, Any]:
     return picked
 
 
+def _package_json(text: str) -> dict[str, Any]:
+    """Also the scripts on the way from a test script to its runner, which hold the runner's options."""
+    scripts = Scripts(text)
+    reached = scripts.reached("npm test; npm run test:unit; npm run unit")
+    own = [name for name in reached if any(scripts.runner_calls(f"npm run {name}"))]
+    return _pick(json.loads(text), (*_JSON_KEYS, *_CHECK_KEYS)) | {f"scripts.{name}": reached[name] for name in own}
+
+
 def _setup_cfg(text: str) -> dict[str, Any]:
     parser = configparser.ConfigParser(interpolation=None, strict=False)
     parser.read_string(text)
@@ -101,7 +110,7 @@ def _conftest(text: str) -> dict[str, str]:
 
 _READERS: dict[str, Callable[[str], Mapping[str, Any]]] = {
     "pyproject.toml": lambda text: _pick(tomllib.loads(text), _TOML_KEYS),
-    "package.json": lambda text: _pick(json.loads(text), (*_JSON_KEYS, *_CHECK_KEYS)),
+    "package.json": _package_json,
     "Cargo.toml": lambda text: _pick(tomllib.loads(text), _CARGO_KEYS),
     "pom.xml": lambda text: {"test plug-in": _MAVEN_TESTING.findall("".join(text.split())) or None},
     "setup.cfg": _setup_cfg,

@@ -8,16 +8,20 @@ from typing import NamedTuple
 
 from orchestrator.core.evidence import Outcome
 
+COLOURS = re.compile(r"(\x1b|#x1B)(\[[0-9;?]*[A-Za-z]|\(B|]8;[^\x1b\x07]*(\x1b\\|\x07))")
+
 
 class Case(NamedTuple):
     id: str
     outcome: Outcome
     body: str = ""
     message: str = ""
+    file: str = ""
 
 
 def read_native(text: str) -> list[Case] | None:
     """None for a text that none of them wrote."""
+    text = COLOURS.sub("", text).replace("\r\n", "\n")
     if text.startswith("{") and '"testResults"' in text and '"numTotalTests"' in text:
         return list(_jest(text))
     if re.search(r'(?m)^\{.*"Action":|^FAIL\s+\S+ \[(build|setup) failed]', text):
@@ -41,9 +45,11 @@ def _go(text: str) -> Iterator[Case]:
     said: defaultdict[str, list[str]] = defaultdict(list)
     ended: dict[str, Outcome] = {}
     broken: dict[str, None] = {}
-    for line in text.splitlines():
+    for line in text.split("\n"):
         # Before Go 1.24, what the compiler says comes as plain lines.
-        event = json.loads(line) if line.startswith('{"') else {"Output": f"{line}\n"}
+        event = (
+            json.loads(line) if line.startswith(('{"Time"', '{"Action"', '{"ImportPath"')) else {"Output": f"{line}\n"}
+        )
         package, action = event.get("Package", ""), event.get("Action")
         id = f"{package}::{event['Test']}" if "Test" in event else package
         said[id].append(event.get("Output", ""))

@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import get_args
-from xml.etree.ElementTree import Element, ParseError, iterparse
+from xml.etree.ElementTree import Element, ParseError, XMLPullParser
 
 from orchestrator.core.evidence import Outcome, Outcomes
 from orchestrator.core.text import clip
-from workers.workspace.native import Case, read_native
+from workers.workspace.native import COLOURS, Case, read_native
 
 LARGEST_REPORT = 500_000_000
-_COLOURS = re.compile(r"(\x1b|#x1B)\[[0-9;]*m")
+_ESCAPES = re.compile(rb"\x1b\[[0-9;]*m")
+_NOT_IN_XML = bytes.maketrans(bytes(set(range(32)) - {9, 10, 13}), b"?" * 29)
 _SCRIPT = re.compile(r".*\.[cm]?[jt]sx?")
 _WORST_FIRST: tuple[tuple[str, Outcome], ...] = (("error", "error"), ("failure", "failed"), ("skipped", "skipped"))
 _ONCE: dict[Outcome, tuple[Outcome, ...]] = {outcome: (outcome,) for outcome in get_args(Outcome)}
@@ -34,6 +35,10 @@ class Failure:
 class Report:
     outcomes: Outcomes = field(default_factory=dict)
     failures: dict[str, Failure] = field(default_factory=dict)
+    skips: dict[str, str] = field(default_factory=dict)
+    """The reason that each skipped test gave."""
+    files: frozenset[str] = frozenset()
+    """The files that tests ran in, where the runner says so beside their ids, as mocha does."""
 
 
 def read_report(path: Path, root: Path) -> Report:
@@ -47,7 +52,7 @@ def read_report(path: Path, root: Path) -> Report:
         raise Unreadable(f"wrote a report of more than {LARGEST_REPORT:,} bytes")
     outcomes: Outcomes = {}
     repeats: dict[str, list[Outcome]] = {}
-    failures, prefix = {}, f"{root}/"
+    failures, skips, places, prefix = {}, {}, set(), f"{root}/"
 
     def relative(text: str | None) -> str:
         return (text or "").replace(prefix, "")
@@ -55,6 +60,8 @@ def read_report(path: Path, root: Path) -> Report:
     try:
         for case in (case for file in files for case in _cases(file)):
             id = relative(case.id)
+            if case.file.startswith(prefix):
+                places.add(relative(case.file))
             if id in outcomes:
                 repeats.setdefault(id, [*outcomes[id]]).append(case.outcome)
             else:
@@ -62,19 +69,56 @@ def read_report(path: Path, root: Path) -> Report:
             if case.outcome in ("failed", "error"):
                 message = relative(case.message or case.body.strip().partition("\n")[0])
                 failures[id] = Failure(case.outcome, plain(message, 2000), plain(relative(case.body), 20_000))
+            elif case.outcome == "skipped" and case.message:
+                skips[id] = case.message[:500]
     except (ParseError, ValueError, LookupError, TypeError) as error:
         raise Unreadable(f"wrote a report that is not XML ({error})") from None
     outcomes.update((id, tuple(each)) for id, each in repeats.items())
-    return Report(outcomes, failures)
+    return Report(outcomes, failures, skips, frozenset(places))
 
 
 def _cases(file: Path) -> Iterator[Case]:
     with file.open("rb") as opened:
         is_xml = b"<" in opened.read(4)
-    if not is_xml and (native := read_native(file.read_text(errors="replace"))) is not None:
+    if not is_xml and (native := read_native(file.read_bytes().decode(errors="replace"))) is not None:
         yield from native
         return
-    for case in (element for _, element in iterparse(file) if element.tag == "testcase"):
+    suites: list[dict[str, str]] = []
+    cases = list(_junit(file, suites))
+    is_pytests = len(suites) == 1 and suites[0].get("name") == "pytest"
+    yield from _last_tries(cases, suites[0]) if is_pytests else cases
+
+
+def _last_tries(cases: list[Case], suite: dict[str, str]) -> Iterator[Case]:
+    """pytest-rerunfailures writes each try but the last as an empty case, which the suite's totals leave out."""
+    passes = int(suite.get("tests", 0)) - sum(int(suite.get(name, 0)) for name in ("errors", "failures", "skipped"))
+    has_reruns = sum(case.outcome == "passed" for case in cases) > passes
+    last = {case.id: at for at, case in enumerate(cases)}
+    for at, case in enumerate(cases):
+        following = cases[at + 1] if at < last[case.id] else None
+        # Subtests swell the totals, and a try in which one failed is written as a failure.
+        repeated = following and following.id == case.id and case.outcome in ("passed", following.outcome)
+        if not (repeated or (following and has_reruns and case.outcome == "passed")):
+            yield case
+
+
+def _elements(file: Path) -> Iterator[Element]:
+    """Runners write a test's colours and control characters as they are, which XML forbids."""
+    parser: XMLPullParser[Element] = XMLPullParser()
+    with file.open("rb") as opened:
+        is_wide = b"\0" in opened.peek(4)[:4]
+        while chunk := opened.read(1 << 16):
+            parser.feed(chunk if is_wide else _ESCAPES.sub(b"", chunk).translate(_NOT_IN_XML))
+            yield from (event[-1] for event in parser.read_events() if isinstance(event[-1], Element))
+    parser.close()
+
+
+def _junit(file: Path, suites: list[dict[str, str]]) -> Iterator[Case]:
+    for case in _elements(file):
+        if case.tag == "testsuite":
+            suites.append(case.attrib)
+        if case.tag != "testcase":
+            continue
         group, name = case.get("classname", ""), case.get("name", "")
         if not group and not name:
             # What pytest writes for the test in which it was interrupted. It would read as a pass.
@@ -95,11 +139,15 @@ def _cases(file: Path) -> Iterator[Case]:
                 "failed" if ran else outcome,
                 result.text or "",
                 result.get("message", ""),
+                case.get("file", ""),
             )
         case.clear()
 
 
 def _result(case: Element) -> tuple[Outcome, Element]:
+    # node:test reports the failure of a `todo` test, and does not count it.
+    if (todo := case.find("skipped[@type='todo']")) is not None:
+        return "skipped", todo
     for tag, outcome in _WORST_FIRST:
         if (found := case.find(tag)) is not None:
             return outcome, found
@@ -112,4 +160,4 @@ def is_whole_file(id: str, failure: Failure) -> bool:
 
 
 def plain(text: str, most: int) -> str:
-    return clip(_COLOURS.sub("", text), most)
+    return clip(COLOURS.sub("", text), most)

@@ -4,11 +4,14 @@ import itertools
 import json
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from orchestrator.core.frozen import Frozen
+from orchestrator.core.litter import ANYWHERE
+from workers.workspace import ecosystems, manifests
 from workers.workspace.clone import Clone
 from workers.workspace.files import locked, remove, signature
 from workers.workspace.git import Git, GitError, split
@@ -17,6 +20,16 @@ _PACKS_BEFORE_REBUILD = 50
 _ENVIRONMENTS = (".venv", "venv", "node_modules", ".tox", "vendor")
 # Tools insist on writing to these, so they stay writable and are emptied by each reset.
 _SCRATCH = ("node_modules/.cache", "node_modules/.vite", "node_modules/.vite-temp", "node_modules/.tmp")
+_OF_INSTALLERS = (".yarn", ".pnp.cjs", ".pnp.loader.mjs", ".pnpm-store", ".husky/_", "target")
+
+
+class Origin(Frozen):
+    """What an environment was set up from."""
+
+    key: str
+    """A digest of the settings and the manifests."""
+    tree: str
+    attempt: str
 
 
 class Slot:
@@ -26,15 +39,41 @@ class Slot:
         self.throwaway = folder / "git"
         self.git = Git(clone.git.directory, self.work, folder / "index")
         self._copies, self._state_file = folder / "copies", folder / "state.json"
+        self._compiled = folder / "compiled"
         self._state: dict[str, Any] = {}
         with suppress(OSError, ValueError):
             self._state = json.loads(self._state_file.read_text())
         (folder / "index.lock").unlink(missing_ok=True)
 
     @property
-    def environment(self) -> str | None:
-        """The key of what `setup` was last run for."""
-        return self._state.get("environment")
+    def origin(self) -> Origin | None:
+        return Origin(**self._state["origin"]) if "origin" in self._state else None
+
+    @property
+    def holds_a_build(self) -> bool:
+        """Whether `setup` made anything from the source, so that its work fits no other tree."""
+        made = (path for path in (*self.leftovers, *self._state.get("rewritten", ())) if not _is_environment(path))
+        others = [path for path in made if not (manifests.is_lock_file(path) or path.startswith(_OF_INSTALLERS))]
+        copied = any('"editable":true' not in "".join(each.split()) for each in self.python_installs)
+        return copied or not all(ANYWHERE.match_file(path) or ANYWHERE.match_file(f"{path}/") for path in others)
+
+    @property
+    def has_python(self) -> bool:
+        return any((folder / "pyvenv.cfg").exists() for folder in self.sealed)
+
+    @property
+    def python_installs(self) -> list[str]:
+        """The record of each Python package that `setup` installed from this work tree."""
+        patterns = ("lib/*/site-packages/*.dist-info/direct_url.json", "*.dist-info/direct_url.json")
+        found = (file for folder in self.sealed for pattern in patterns for file in folder.glob(pattern))
+        records = (file.read_text(errors="replace") for file in found if file.is_file())
+        return [record for record in records if self.work.as_uri() in record]
+
+    @property
+    def rewritten(self) -> dict[str, bytes | None]:
+        """The tracked files that `setup` changed or deleted."""
+        copies = {path: self._copies / path for path in self._state.get("rewritten", ())}
+        return {path: copy.read_bytes() if copy.is_file() else None for path, copy in copies.items()}
 
     @property
     def leftovers(self) -> dict[str, int]:
@@ -56,13 +95,18 @@ class Slot:
         return {path: (self._copies / path).read_bytes() for path in self._state.get("locks", ())}
 
     def is_leftover(self, path: str) -> bool:
-        return any(path == left or path.startswith(f"{left}/") for left in self.leftovers)
+        """A file that is new in a folder which `setup` made is not, unless that is an environment or a cache."""
+        if (left := next((each for each in self.leftovers if f"{path}/".startswith(f"{each}/")), None)) is None:
+            return False
+        return _is_environment(left) or left in _OF_INSTALLERS or os.path.lexists(self._copies / path)
 
     def reset(self, tree: str, trust_seals: bool) -> None:
         """Leaves exactly `tree` and what `setup` left."""
         try:
-            if not self._restore_leftovers(trust_seals):
-                self.wipe()
+            if not self._restore_leftovers(trust_seals and not self._state.get("unsealed")):
+                self.clear(self._state.get("command"))
+            elif self._state.get("unsealed"):
+                self._save(unsealed=False)
             self._check_out(tree)
         except (GitError, OSError):
             self.wipe()
@@ -73,13 +117,41 @@ class Slot:
         remove(self._state_file)
         remove(self.folder)
 
-    def keep_leftovers(self, environment: str, locks: Mapping[str, bytes]) -> None:
+    def clear(self, command: str | None) -> None:
+        """Leaves only the download and compiler caches of this set-up command."""
+        if self._state.get("command") != command:
+            self.wipe()
+        self._state = {name: self._state[name] for name in self._state.keys() & {"committed"}}
+        self._save(command=command)
+        for path in ecosystems.COMPILER_CACHES:
+            if _is_plain_folder(self._copies, path):
+                remove(self._compiled / path)
+                (self._compiled / path).parent.mkdir(parents=True, exist_ok=True)
+                (self._copies / path).rename(self._compiled / path)
+        tools = [each for each in self.tools.glob("*") if each.name not in ecosystems.DOWNLOADS]
+        for each in (self.work, self._copies, self.out, self.folder / "index", *tools):
+            remove(each)
+
+    def put_back_compiler_caches(self, stale: Sequence[str]) -> None:
+        """`stale` are patterns for what in them was built from the project's own source."""
+        for each in [each for pattern in stale for each in self._compiled.glob(pattern)]:
+            remove(each)
+        for each in list(self._compiled.glob("*")):
+            if not os.path.lexists(self.work / each.name):
+                each.rename(self.work / each.name)
+
+    def unseal(self) -> None:
+        """Notes that a command may write to the environments, so that the next reset looks for changes."""
+        self._save(unsealed=True)
+
+    def keep_leftovers(self, origin: Origin, locks: Mapping[str, bytes], rewritten: Mapping[str, bytes | None]) -> None:
         """Records what is untracked now as the work of `setup`."""
         paths = [path.rstrip("/") for path in split(self.git("ls-files", "-z", "--others", "--directory"))]
         paths = [path for path in paths if not path.endswith("__pycache__") and path not in locks]
-        for path, content in locks.items():
-            (self._copies / path).parent.mkdir(parents=True, exist_ok=True)
-            (self._copies / path).write_bytes(content)
+        for path, content in {**rewritten, **locks}.items():
+            if content is not None:
+                (self._copies / path).parent.mkdir(parents=True, exist_ok=True)
+                (self._copies / path).write_bytes(content)
         if "node_modules" in paths and not (self.work / "node_modules").is_symlink():
             for path in _SCRATCH:
                 remove(self.work / path)
@@ -87,7 +159,8 @@ class Slot:
         for path in paths:
             if not _is_environment(path):
                 _copy(self.work / path, self._copies / path)
-        self._save(environment=environment, leftovers={path: self._signature(path) for path in paths}, locks=[*locks])
+        leftovers = {path: self._signature(path) for path in paths}
+        self._save(origin=origin.model_dump(), leftovers=leftovers, locks=[*locks], rewritten=[*rewritten])
 
     def give_repository(self, tree: str, base: str) -> None:
         """One commit of `tree`, and the base's nearest tag. It lies outside the work tree, and is read-only."""
@@ -153,6 +226,7 @@ class Slot:
 
     def _save(self, **changes: Any) -> None:
         self._state |= changes
+        self.folder.mkdir(parents=True, exist_ok=True)
         self._state_file.write_text(json.dumps(self._state))
 
 
@@ -171,6 +245,10 @@ def free_slot(clone: Clone, pool: str, for_agent: bool = False) -> Iterator[Slot
 
 def _is_environment(path: str) -> bool:
     return path.rpartition("/")[2] in _ENVIRONMENTS
+
+
+def _is_plain_folder(root: Path, path: str) -> bool:
+    return (root / path).is_dir() and (root / path).resolve() == root.resolve() / path
 
 
 def literally(path: str) -> str:

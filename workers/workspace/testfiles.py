@@ -7,13 +7,28 @@ from functools import lru_cache
 from itertools import pairwise
 
 from orchestrator.core.evidence import stem
+from workers.workspace.manifests import is_manifest
 
 _SOURCE = re.compile(r"\.(py|[cm]?[jt]sx?|go|rs|java|kt|rb|sh|c|cc|cpp|cs|php|swift|exs?)$")
-_DECLARES_TESTS = re.compile(r"def test|\b(test|it)(\.\w+)*\s*\(|func Test|#\[(\w+::)?test|@Test")
+_DECLARES_TESTS = re.compile(
+    r"def test|\b(test|it)(\.\w+)*(\s*\(|(?<=each)`)|func Test|#\[(\w+::)?test"
+    r"|@(Parameterized)?Test|^\s*(it|test) ['\"]|function test|\[(Fact|Test)|\bTEST(_F|_CASE)?\(",
+    re.MULTILINE,
+)
+_TEST_FILE = re.compile(r"(^|/)(test_[^/]*|tests?\.\w+)$|[._-](tests?|spec)\.|Tests?\.\w+$")
+_PROSE = re.compile(r"(?i)\.(md|rst|txt|adoc)$|(^|/)(licen[cs]e|changelog|changes|authors|readme|notice)$")
 
 
 def is_source(path: str) -> bool:
     return _SOURCE.search(path) is not None
+
+
+def is_prose(path: str) -> bool:
+    return _PROSE.search(path) is not None and not is_manifest(path) and not path.endswith("CMakeLists.txt")
+
+
+def looks_like_a_test(path: str) -> bool:
+    return _TEST_FILE.search(path) is not None
 
 
 def holds_tests(path: str, text: str) -> bool:

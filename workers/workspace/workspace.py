@@ -1,17 +1,20 @@
 """A workspace: a tree checked out in a slot, the commands that run in it, and the patch that leaves it."""
 
+import os
+import posixpath
 import re
+import secrets
 import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 
 from uv import find_uv_bin
 
-from orchestrator.core.litter import ANYWHERE
+from orchestrator.core.litter import ANYWHERE, CACHES
 from orchestrator.core.settings import Settings
 from orchestrator.store.attempt import Superseded
 from orchestrator.store.records import digest
@@ -20,13 +23,15 @@ from workers.workspace.clone import Clone, Entry, Files, apply
 from workers.workspace.files import check_room, remove
 from workers.workspace.git import join, split
 from workers.workspace.guard import Guard, Writes, scripts_of
-from workers.workspace.litter import is_litter
+from workers.workspace.litter import why_litter
 from workers.workspace.sandbox import Finished, Policy, choose
-from workers.workspace.slot import Slot, free_slot
+from workers.workspace.slot import Origin, Slot, free_slot
 
 LARGEST_FILE = 10_000_000
 LARGEST_PATCH = 50_000_000
 SETUP_SECONDS = 1800
+# Tests that look at these must find what they would in the user's own shell.
+_AS_IN_A_SHELL = {"CI": "true", "TERM": "xterm", "SHELL": "/bin/sh", "USER": "greenloop", "LOGNAME": "greenloop"}
 
 
 class SetupFailed(Exception):
@@ -45,6 +50,13 @@ class Site:
     guard: Guard
     hide: Sequence[Path]
     stop: threading.Event
+    attempt: str = field(default_factory=secrets.token_hex)
+    """Marks the environments that were set up for this step."""
+    task_list: tuple[str, bytes] | None = None
+    """The path and text of the list, which every commit will hold, though the base may not."""
+
+    def with_list(self, tree: str) -> str:
+        return self.clone.edit(tree, dict([self.task_list])) if self.task_list else tree
 
     def refusal(self, writes: Writes, path: str, old: bytes | None, new: bytes | None) -> str | None:
         """Why this change to a file is not allowed, or None if it is."""
@@ -60,21 +72,27 @@ class Site:
         """A blind one comes from a pool that has never held a test, nor shared a cache with one that has."""
         pool = f"blind-{digest(repr(self.settings.tests.paths).encode())[:8]}" if blind else "whole"
         with free_slot(self.clone, pool, for_agent and not blind) as slot:
-            yield Workspace(self, slot, self.guard.is_test if blind else None)
+            yield Workspace(self, slot, self.guard.is_test if blind else None, for_agent)
 
 
 @lru_cache(64)
-def _manifests(clone: Clone, tree: str) -> dict[str, Entry]:
-    return {path: entry for path, entry in clone.files(tree).items() if manifests.is_manifest(path)}
+def _manifests(clone: Clone, tree: str, setup: str) -> dict[str, Entry]:
+    """The usual ones, and any file that the set-up command names."""
+    named = set(map(posixpath.normpath, re.findall(r"[\w./-]+", setup)))
+    return {path: entry for path, entry in clone.files(tree).items() if path in named or manifests.is_manifest(path)}
 
 
 class Workspace:
-    def __init__(self, site: Site, slot: Slot, hidden: Callable[[str], bool] | None) -> None:
-        self.site, self.slot, self._hidden = site, slot, hidden
+    def __init__(self, site: Site, slot: Slot, hidden: Callable[[str], bool] | None, for_agent: bool) -> None:
+        self.site, self.slot, self._hidden, self._for_agent = site, slot, hidden, for_agent
         self.root = slot.work
         self._clone, self._sandbox = site.clone, choose(site.settings.sandbox.backend)
         self._tree, self._patch = "", b""
         self._locks: dict[str, bytes] = {}
+        self._is_fresh = False
+        self.import_roots: list[str] | None = None
+        self.left_out: dict[str, str] = {}
+        """The new files that the last `collect` took for nobody's work, though git does not ignore them, and why."""
 
     @property
     def files(self) -> Files:
@@ -82,7 +100,7 @@ class Workspace:
 
     def check_out(self, tree: str, patch: bytes = b"") -> None:
         """`patch` is the work so far of whoever works here, and `collect` goes on from it."""
-        self._tree, self._patch = self._visible(tree), patch
+        self._tree, self._patch, self._is_fresh = self._visible(tree), patch, False
         self.slot.reset(self._tree, self._sandbox.seals)
         if patch:
             apply(self.slot.git, "--index", patch)
@@ -91,12 +109,11 @@ class Workspace:
         """The patch so far, and the reason for each change that was not allowed. Those changes are undone."""
         listed = split(self.slot.git("ls-files", "-z", "--modified", "--others", "--exclude-standard"))
         known = self.files
-        paths = [
-            path
-            for path in dict.fromkeys(listed)
-            if path in known
-            or not (path.endswith("/") or self.slot.is_leftover(path) or is_litter(self.root, path, known))
-        ]
+        new = [path for path in listed if path not in known and not self.slot.is_leftover(path.rstrip("/"))]
+        litter = {path: reason for path in new if (reason := why_litter(self.root, path, known))}
+        self.left_out = {path: reason for path, reason in litter.items() if not CACHES.match_file(path)}
+        wanted = set(new) - litter.keys()
+        paths = [path for path in dict.fromkeys(listed) if path in known or path in wanted]
         if not paths:
             return self._patch, {}
         old = self._clone.read(self._tree, paths)
@@ -132,99 +149,170 @@ class Workspace:
         return self._locks
 
     @contextmanager
-    def replaced(self, path: str, content: bytes) -> Iterator[None]:
-        """For a while, a file has other content and does not count as modified."""
-        (self.root / path).write_bytes(content)
-        self.slot.git("update-index", "--", path)
-        yield
-        self.slot.git("read-tree", "--reset", "-u", self._tree)
+    def replaced(self, files: Mapping[str, bytes | None]) -> Iterator[None]:
+        """For a while, these files have other content, or are gone."""
+        before = self.contents(files)
+        self._write({path: content for path, content in files.items() if path in before})
+        try:
+            yield
+        finally:
+            self._write(before)
 
-    def set_up(self) -> None:
-        """Makes the environment match the manifests that are here now. It may undo what is not in the patch."""
-        tests = self.site.settings.tests
-        tree = self._clone.tree(self._tree, self._patch)
-        wanted = _manifests(self._clone, tree)
+    def as_set_up(self) -> AbstractContextManager[None]:
+        """For a while, tracked files are as `setup` left them, which is how a fresh clone's tests find them."""
+        origin = self.slot.origin
+        return self.replaced(self.slot.rewritten if origin and origin.tree == self._patched else {})
+
+    def set_up(self, afresh: bool = False) -> None:
+        """Gives the tree that is here now an environment. It may undo what is not in the patch.
+
+        `afresh`, that is what `setup` makes of this very tree in an empty folder, as in a fresh clone. Otherwise one
+        that was made for the same manifests will do, unless it holds a build of other source."""
+        tests, tree = self.site.settings.tests, self._patched
+        wanted = _manifests(self._clone, tree, tests.setup or "")
         ignored = lent.ignored_files(self.site.settings.sandbox.ignored, self._clone.url)
-        changed = bool(tests.setup) and wanted != _manifests(self._clone, self._visible(self.site.base))
+        changed = bool(tests.setup) and wanted != _manifests(self._clone, self._base, tests.setup or "")
         key = digest(repr((tests.setup, tests.env, wanted if tests.setup else None, ignored)).encode())
-        if self.slot.environment != key:
-            self.slot.wipe()
+        origin, had = Origin(key=key, tree=tree, attempt=self.site.attempt), self.slot.origin
+        if had is None or had.key != key:
+            fits = False
+        elif not tests.setup or self._for_agent:
+            fits = True
+        else:
+            fits = had == origin if afresh else had.tree == tree or not self.slot.holds_a_build
+        if not fits:
             try:
-                if tests.setup:
-                    self._run_setup(tests.setup, tree, wanted, ignored)
-                else:
-                    self.slot.reset(tree, self._sandbox.seals)
-                    self._write(ignored)
-                locks = manifests.lock_files(wanted) if changed else []
-                self.slot.keep_leftovers(key, self.contents(locks))
+                self._build_environment(origin, ignored, manifests.lock_files(wanted) if changed else [], afresh)
             finally:
                 self.check_out(self._tree, self._patch)
+        self._is_fresh = afresh
         # Once the change has landed, its manifests are the base's, and the lock files with them.
         self._locks = self.slot.lock_files if changed else {}
         self._write(self._locks)
 
-    def run(self, command: str, timeout: float, env: Mapping[str, str] = {}, cache: Path | None = None) -> Finished:
-        """With a `cache` it is the set-up, which alone has the network and may write to the environment."""
-        slot, settings = self.slot, self.site.settings
-        slot.give_repository(self._visible(self.site.base), self.site.base)
-        uv = Path(find_uv_bin())
+    def run(self, command: str, timeout: float, env: Mapping[str, str] = {}) -> Finished:
+        """Runs a command in the sandbox, without the network."""
+        slot = self.slot
+        # Other runs may reuse an environment, so they may not write to it. A fresh clone's tests may.
+        if self._is_fresh and slot.sealed:
+            slot.unseal()
+        variables = {"PYTHONDONTWRITEBYTECODE": "1", **ecosystems.OFFLINE}
+        # Ahead of any copy of the project that is installed, which would hold other code than the workspace's.
+        if (self.root / "src").is_dir() and not (self.root / "src/__init__.py").exists():
+            variables["PYTHONPATH"] = str(self.root / "src")
+        policy = Policy(
+            cwd=self.root,
+            write=slot.scratch,
+            read=[slot.tools, *([] if self._is_fresh else slot.sealed)],
+            env={**variables, **self.site.settings.tests.env, **env},
+            timeout=timeout,
+        )
+        return self._execute(command, policy, self._patched if self._is_fresh else self._base)
+
+    @property
+    def _patched(self) -> str:
+        return self._clone.tree(self._tree, self._patch)
+
+    @property
+    def _base(self) -> str:
+        return self._visible(self.site.base)
+
+    def _execute(self, command: str, policy: Policy, committed: str, credentials: Iterable[str] = ()) -> Finished:
+        """Adds to the policy what every command gets. `committed` is the tree that git sees at HEAD."""
+        slot, uv = self.slot, Path(find_uv_bin())
+        slot.give_repository(committed, self.site.base)
         if not (slot.tools / "bin/uv").exists():
             remove(slot.tools / "bin/uv")
             (slot.tools / "bin").mkdir(parents=True, exist_ok=True)
             (slot.tools / "bin/uv").symlink_to(uv)
         slot.out.mkdir(exist_ok=True)
-        named = [Path(path).expanduser() for path in settings.sandbox.read]
-        variables, files = lent.credentials(settings.sandbox.credentials if cache else ())
-        policy = Policy(
-            cwd=self.root,
-            write=[self.root, slot.out, *([cache, slot.tools] if cache else slot.scratch)],
-            read=[slot.throwaway, uv, *named, *([] if cache else [slot.tools, *slot.sealed])],
+        named = [Path(path).expanduser() for path in self.site.settings.sandbox.read]
+        env = {**_AS_IN_A_SHELL, **ecosystems.places(self.root, slot.tools), **policy.env}
+        policy = replace(
+            policy,
+            write=[self.root, slot.out, *policy.write],
+            read=[slot.throwaway, uv, *named, *policy.read],
             hide=self.site.hide,
-            env={**self._variables(cache), **variables, **settings.tests.env, **env},
-            home_files=files,
-            path=[self.root / ".venv/bin", self.root / "node_modules/.bin", slot.tools / "bin"],
-            network=cache is not None,
-            timeout=timeout,
+            env={name: value for name, value in env.items() if value or name not in ("CI", "PYTHONPATH")},
+            path=[self.root / ".venv/bin", self.root / "node_modules/.bin", slot.tools / "bin", slot.tools / "uv/bin"],
         )
         finished = self._sandbox.run(command, policy, self.site.stop)
         if finished.ended == "stopped":
             raise Superseded
         check_room(self._clone.folder.parent, Path(tempfile.gettempdir()))
-        return replace(finished, output=lent.masked(finished.output, variables.values()))
+        return replace(finished, output=lent.masked(finished.output, credentials))
 
-    def _run_setup(self, command: str, tree: str, wanted: Mapping[str, Entry], ignored: Mapping[str, bytes]) -> None:
-        # Set-up has the network, so of what agents wrote it gets the manifests alone, and the names of new files.
-        base = self._visible(self.site.base)
-        known, files = self._clone.files(base), self._clone.files(tree)
+    def _build_environment(self, origin: Origin, ignored: Mapping[str, bytes], locks: list[str], afresh: bool) -> None:
+        if not self.site.settings.tests.setup:
+            self._empty(origin.tree, ignored)
+            self.slot.keep_leftovers(origin, {}, {})
+            return
+        tree = self._manifests_alone(origin.tree) if self._for_agent else origin.tree
+        listed = self.site.task_list and self.site.task_list[0]
+        is_reviewed = self._clone.digest(tree, listed) == self._clone.digest(self._base, listed)
+        if not is_reviewed and not self._known_hosts.exists():
+            # Only for the hosts that it reaches.
+            with suppress(SetupFailed):
+                self._run_setup(self._base, self._base, ignored, is_reviewed=True)
+        self._run_setup(tree, tree if afresh else self._base, ignored, is_reviewed)
+        modified = self.modified()
+        contents = self.contents(modified)
+        gone = {path: None for path in modified if not os.path.lexists(self.root / path)}
+        self.slot.keep_leftovers(origin.but(tree=tree), self.contents(locks), {**contents, **gone})
+
+    def _manifests_alone(self, tree: str) -> str:
+        """The base with the tree's manifests, and its new files empty. Work in progress must not keep an agent from
+        the environment in which to mend it."""
+        known = self._clone.files(self._base)
+        files, wanted = self._clone.files(tree), _manifests(self._clone, tree, self.site.settings.tests.setup or "")
         changes: dict[str, Entry | bytes | None] = {
             path: wanted.get(path, b"" if path in files else None)
-            for path in self._clone.changed(base, tree)
-            if manifests.is_manifest(path) or path not in known
+            for path in self._clone.changed(self._base, tree)
+            if path in wanted or manifests.is_manifest(path) or path not in known
         }
-        self.slot.reset(self._clone.edit(base, changes), self._sandbox.seals)
+        return self._clone.edit(self._base, changes)
+
+    @property
+    def _known_hosts(self) -> Path:
+        return self._clone.folder / "known-hosts"
+
+    def _empty(self, tree: str, ignored: Mapping[str, bytes]) -> None:
+        self.slot.clear(self.site.settings.tests.setup)
+        self.slot.reset(tree, self._sandbox.seals)
         self._write(ignored)
-        cache = self.slot.folder.parent / "cache"
+
+    def _run_setup(self, tree: str, committed: str, ignored: Mapping[str, bytes], is_reviewed: bool) -> None:
+        """Set-up alone has the network: all of it for the user's commits and reviewed work, else package indexes."""
+        settings, cache = self.site.settings, self.slot.folder.parent / "cache"
+        self._empty(tree, ignored)
+        self.slot.put_back_compiler_caches(ecosystems.own_builds(self.contents(_manifests(self._clone, tree, ""))))
         cache.mkdir(exist_ok=True)
+        command = settings.tests.setup or ""
         if re.search(r"\bpip3?\b", command) and not re.search(r"venv|uv sync|virtualenv", command):
             command = f"uv venv --seed --quiet && {command}"
-        finished = self.run(ecosystems.BEFORE_SETUP + command, SETUP_SECONDS, cache=cache)
+        credentials, home_files = lent.credentials(settings.sandbox.credentials)
+        policy = Policy(
+            cwd=self.root,
+            write=[cache, self.slot.tools],
+            env={**ecosystems.installing(cache), **credentials, **settings.tests.env},
+            home_files=home_files,
+            network=True,
+            indexes_only=not is_reviewed,
+            known_hosts=self._known_hosts,
+            timeout=SETUP_SECONDS,
+        )
+        finished = self._execute(ecosystems.BEFORE_SETUP + command, policy, committed, credentials.values())
         if finished.status or finished.ended:
             raise SetupFailed(finished)
 
-    def _variables(self, cache: Path | None) -> dict[str, str]:
-        variables = {"CI": "true", "NO_COLOR": "1", **ecosystems.places(self.root, self.slot.tools)}
-        if cache:
-            # Copies, as a hard link would let one workspace write into the environment of another.
-            return variables | {"XDG_CACHE_HOME": str(cache), "UV_COMPILE_BYTECODE": "1", "UV_LINK_MODE": "copy"}
-        # Ahead of any copy of the project that is installed, which would hold other code than the workspace's.
-        if (self.root / "src").is_dir() and not (self.root / "src/__init__.py").exists():
-            variables["PYTHONPATH"] = str(self.root / "src")
-        return variables | {"PYTHONDONTWRITEBYTECODE": "1", **ecosystems.OFFLINE}
-
-    def _write(self, files: Mapping[str, bytes]) -> None:
+    def _write(self, files: Mapping[str, bytes | None]) -> None:
         for path, content in files.items():
             file = self.root.resolve() / path
-            if file.resolve() == file:
+            if file.resolve() != file:
+                continue
+            if content is None or not file.is_file():
+                remove(file)
+            if content is not None:
                 file.parent.mkdir(parents=True, exist_ok=True)
                 file.write_bytes(content)
 

@@ -5,6 +5,8 @@ from workers.workspace.ecosystems.entry import Ecosystem, Tool, always, has, say
 GO = Ecosystem(
     name="Go",
     when=has(r"go\.mod"),
+    manifests=("go.mod",),
+    source=r"\.go$",
     tested=r".*_test\.go",
     paths=("*_test.go", "testdata/"),
     installers=[
@@ -22,6 +24,9 @@ GO = Ecosystem(
 RUST = Ecosystem(
     name="Rust",
     when=has(r"Cargo\.toml"),
+    manifests=("Cargo.toml",),
+    source=r"\.rs$",
+    extends_others=True,
     # Its tests may lie in any source file. One that is an extension of a Python package is tested from Python.
     tested=r"(.*/)?tests/.*\.rs",
     paths=("tests/", "tests.rs"),
@@ -35,10 +40,12 @@ RUST = Ecosystem(
 
 _MVN = 'mvn -B -q -Dstyle.color=never -Dmaven.repo.local="$GREENLOOP_TOOLS/m2"'
 _TEST = "-Dmaven.test.failure.ignore test"
-# Surefire fetches its provider only when it finds a test class.
+# Surefire fetches its provider only when it finds a test class. No method of any has this name, so none is run.
+_NO_TEST = "'-Dtest=*#fetchTheProvider' -DfailIfNoTests=false -Dsurefire.failIfNoSpecifiedTests=false"
 _BAIT = "src/test/java/FetchTheProviderTest.java"
 _FETCH = (
-    f"mkdir -p src/test/java && echo 'public class FetchTheProviderTest {{}}' > {_BAIT} && {_MVN} {_TEST}",
+    f"mkdir -p src/test/java && echo 'public class FetchTheProviderTest {{}}' > {_BAIT}",
+    f"{_MVN} {_NO_TEST} {_TEST}",
     f"rm {_BAIT} && {{ rmdir -p src/test/java 2>/dev/null || true; }}",
     # Offline, Maven disowns what came through a mirror.
     'find "$GREENLOOP_TOOLS/m2" -name _remote.repositories -delete',
@@ -47,6 +54,8 @@ _FETCH = (
 MAVEN = Ecosystem(
     name="Maven",
     when=has(r"pom\.xml"),
+    manifests=("pom.xml", "build.gradle", "build.gradle.kts"),
+    source=r"\.(java|kt)$",
     tested=r"(.*/)?src/test/.*\.(java|kt)",
     paths=("**/src/test/",),
     installers=[Tool("mvn", always, " && ".join(_FETCH))],

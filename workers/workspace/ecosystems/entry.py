@@ -36,13 +36,21 @@ class Ecosystem:
 
     name: str
     when: When
+    manifests: Sequence[str]
+    """The names of the files that make a folder a project of this kind."""
+    source: str
+    """Is found in the name of one of its source files."""
     tested: str
     """Matches a file that shows the project to have tests of this kind."""
     paths: Sequence[str] | Callable[[Project], Sequence[str]]
     installers: Sequence[Tool]
     runners: Sequence[Tool]
     checks: Sequence[Tool] = ()
+    gates: Sequence[Tool] = ()
+    """Checks that must pass beside the detected runner, as they are part of the project's own test command."""
     recorders: Sequence[Tool] = ()
+    extends_others: bool = False
+    """Whether a project of this kind may be an extension module, which is tested from another language."""
 
 
 def always(project: Project) -> bool:

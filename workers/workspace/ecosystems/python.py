@@ -19,6 +19,7 @@ _REQUIREMENTS = re.compile(
 )
 _TESTS = ("tests/", "test_*.py", "*_test.py", "tests.py", "/test.py", "conftest.py", "__snapshots__/")
 _DJANGO = re.compile(r"""DJANGO_SETTINGS_MODULE["'],\s*["']([\w.]+)""")
+_PYTEST_SETTINGS = ("pytest.ini", ".pytest.ini", "pytest.toml", "pyproject.toml", "setup.cfg", "tox.ini")
 _HOOKS = ".pre-commit-config.yaml"
 
 
@@ -47,22 +48,24 @@ def _groups(project: Project) -> list[str]:
     return [f"--group={name}" for name in _for_tests(_pyproject(project).get("dependency-groups", {}))]
 
 
-def _tools(project: Project) -> list[str]:
-    """The runner, and the checkers in the versions that the project has locked."""
+def _runner(project: Project) -> list[str]:
+    return ["pytest", *(["pytest-django"] if _DJANGO.search(project.text("manage.py")) else [])]
+
+
+def _checkers(project: Project) -> str:
+    """Installs those that the project's environment lacks, in the versions that it has locked. Each gets one of its
+    own, so that the code cannot come to rely on a package that only a checker has brought."""
     locks = project.text("uv.lock") + project.text("poetry.lock")
     locked = dict(re.findall(r'(?m)^name = "(.+)"\r?\nversion = "(.+)"', locks))
-    checkers = dict.fromkeys(check.split()[0] for check in fitting(_CHECKS, project))
-    return [
-        "pytest",
-        *(["pytest-django"] if _DJANGO.search(project.text("manage.py")) else []),
-        *(f"{name}=={locked[name]}" if name in locked else name for name in checkers),
-    ]
+    names = dict.fromkeys(check.split()[0] for check in fitting(_CHECKS, project))
+    wanted = {name: shlex.quote(f"{name}=={locked[name]}" if name in locked else name) for name in names}
+    return "".join(f" && {{ [ -e .venv/bin/{name} ] || uv tool install -q {each}; }}" for name, each in wanted.items())
 
 
 def _uv(project: Project) -> str:
     chosen = [*(f"--extra={name}" for name in _extras(project)), *_groups(project)]
     sync = ["uv", "sync", *(["--no-default-groups"] if chosen else []), *chosen]
-    return f"{shlex.join(sync)} && uv pip install {shlex.join(_tools(project))}"
+    return f"{shlex.join(sync)} && uv pip install {shlex.join(_runner(project))}{_checkers(project)}"
 
 
 def _poetry(project: Project) -> str:
@@ -70,7 +73,8 @@ def _poetry(project: Project) -> str:
     extras = "".join(f" --extras={shlex.quote(name)}" for name in _extras(project))
     return (
         f"uv venv && . .venv/bin/activate && {{ {poetry} check --lock || {poetry} lock; }}"
-        f" && {poetry} install --all-groups{extras} && uv pip install {shlex.join(_tools(project))}"
+        f" && {poetry} install --all-groups{extras} && uv pip install {shlex.join(_runner(project))}"
+        f"{_checkers(project)}"
     )
 
 
@@ -82,17 +86,18 @@ def _pip(project: Project) -> str:
         *_groups(project),
         *(part for path in project.files if _REQUIREMENTS.match(path) for part in ("-r", path)),
     ]
-    return f"uv venv && uv pip install {shlex.join([*wanted, *_tools(project)])}"
+    return f"uv venv && uv pip install {shlex.join([*wanted, *_runner(project)])}{_checkers(project)}"
 
 
 def _pytest(project: Project) -> str:
     words = ["python", "-m", "pytest", "-q"]
-    configured = says("DJANGO_SETTINGS_MODULE", "pytest.ini", "pyproject.toml", "setup.cfg", "tox.ini")(project)
+    configured = says("DJANGO_SETTINGS_MODULE", *_PYTEST_SETTINGS)(project)
     django = _DJANGO.search(project.text("manage.py"))
     if django and not configured:
         words.append(f"--ds={django[1]}")
     # unittest finds these and pytest does not, and naming one file makes it look nowhere else.
-    if django or project.has(r"test\.py|(.*/)?tests\.py"):
+    chooses_its_own = says(r"\bpython_files\b", *_PYTEST_SETTINGS)(project)
+    if (django or project.has(r"test\.py|(.*/)?tests\.py")) and not chooses_its_own:
         words += ["-o", f"python_files=test_*.py *_test.py tests.py{' test.py' * ('test.py' in project.files)}"]
     return shlex.join(words)
 
@@ -106,7 +111,8 @@ def _paths(project: Project) -> tuple[str, ...]:
 
 def _mypy(project: Project) -> str:
     chooses = says(r"^(files|packages|modules)\s*=", "pyproject.toml", "mypy.ini", ".mypy.ini", "setup.cfg")
-    return "mypy" if chooses(project) else "mypy src" if project.has("src/.*") else "mypy ."
+    files = "" if chooses(project) else " src" if project.has("src/.*") else " ."
+    return f"mypy --python-executable python3{files}"
 
 
 _RUFF = either(has(r"\.?ruff\.toml"), says(r"^\[tool\.ruff", "pyproject.toml"))
@@ -128,6 +134,8 @@ PYTHON = Ecosystem(
         project.has(r"pyproject\.toml|setup\.py|requirements\.txt|(.*/)?test_[^/]*\.py")
         or (project.has(r".*\.py") and "package.json" not in project.files)
     ),
+    manifests=("pyproject.toml", "setup.py", "requirements.txt"),
+    source=r"\.py$",
     tested=r"(.*/)?(test_[^/]*|[^/]*_test|tests?)\.py",
     paths=_paths,
     installers=[

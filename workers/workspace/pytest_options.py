@@ -1,14 +1,15 @@
-"""Keeps a test command to some of its files, for the runners that can be told so."""
+"""The options that greenloop gives pytest, which reads them from its environment wherever it is called."""
 
 import re
-import shlex
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from workers.workspace.runners import Choice
+
 PYTEST = re.compile(r"\bpytest\b[^;&|]*")
-_JS_RUNNER = re.compile(r"(?:^|[;&|]\s*|\bnpx |\b\w+=\S* +)(?:vitest run|(jest))(?= )")
-_JS_FILE = re.compile(r"\.[cm]?[jt]sx?$")
+ALWAYS = ("--continue-on-collection-errors", "--maxfail=0", "--tb=short")
+_STOPS_EARLY = re.compile(r" (?:-x|--exitfirst|--maxfail[= ]\d+|(-[qvsl]*)x([qvsl]*))(?= |$)")
 _KEYWORD = re.compile(r"[\w.+-]+", re.ASCII)
 _CHOOSES_BY_KEYWORD = re.compile(r"""(?:^|[\s"'=])-[qvsxl]*k""")
 _PYTEST_SETTINGS = (
@@ -17,20 +18,26 @@ _PYTEST_SETTINGS = (
 )
 
 
-def narrowed(command: str, only: Sequence[str], root: Path, own_options: str = "") -> tuple[str, list[str]]:
-    """The command, and options for pytest, which reads them from its environment wherever it is called."""
+def to_the_end(command: str) -> str:
+    """The command less pytest's options for stopping at a failure, behind which all other tests would be missing."""
+
+    def rest(flag: re.Match[str]) -> str:
+        return f" {flag[1]}{flag[2]}" if flag[1] else ""
+
+    return PYTEST.sub(lambda pytest: _STOPS_EARLY.sub(rest, pytest[0]), command)
+
+
+def chosen(command: str, choice: Choice, root: Path, own_options: str = "") -> list[str]:
     # The paths are absolute, as the command may change folder first.
-    modules = [root / path for path in only if path.endswith(".py")]
-    options = list(map(str, modules))
-    # pytest adds our files to those that the command names, so the tests of the others have to be deselected.
+    modules = [root / path for path in choice.files if path.endswith(".py")]
     spellable = modules and all(_KEYWORD.fullmatch(each.name) for each in modules)
-    if spellable and _names_a_path(command, root) and not _has_a_keyword(own_options, modules, root):
-        options += ["-k", " or ".join(dict.fromkeys(each.name for each in modules))]
-    scripts = [str(root / path) for path in only if _JS_FILE.search(path)]
-    if scripts and (runner := _JS_RUNNER.search(command)):
-        filters = shlex.join(map(re.escape, scripts) if runner[1] else scripts)
-        command = f"{command[: runner.end()]} {filters}{command[runner.end() :]}"
-    return command, options
+    if not spellable or _has_a_keyword(own_options, modules, root):
+        return list(map(str, modules))
+    by_name = ["-k", " or ".join(dict.fromkeys(each.name for each in modules))]
+    if choice.tests:
+        return ["-k", " or ".join(choice.tests)] if all(map(str.isidentifier, choice.tests)) else by_name
+    # pytest adds our files to those that the command names, so the tests of the others have to be deselected.
+    return [*map(str, modules), *(by_name if _names_a_path(command, root) else ())]
 
 
 def _names_a_path(command: str, root: Path) -> bool:

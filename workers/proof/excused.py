@@ -1,0 +1,96 @@
+"""Tests that fail on the base: which may be excused, and how a run's exit status is kept clear of them."""
+
+import re
+from collections.abc import Collection
+from dataclasses import replace
+
+from orchestrator.core.errors import InputError
+from orchestrator.core.evidence import Outcomes, failing
+from orchestrator.core.settings import FILE
+from orchestrator.core.text import some
+from workers.workspace.report import Report
+from workers.workspace.runners import Choice, title
+from workers.workspace.sandbox import choose
+from workers.workspace.sandbox.obstacles import needs_the_internet, obstacle
+from workers.workspace.suite import SuiteRun, run_suite, runners_in
+from workers.workspace.testfiles import is_source
+from workers.workspace.workspace import Workspace
+
+
+def offline(report: Report) -> tuple[str, ...]:
+    return tuple(id for id, each in report.failures.items() if needs_the_internet(f"{each.message}\n{each.body}"))
+
+
+def refuse_what_the_sandbox_broke(workspace: Workspace, run: SuiteRun) -> None:
+    """A test that passes for the user guards their code, so it may neither be excused nor skip itself here."""
+    sandbox, report = choose(workspace.site.settings.sandbox.backend).name, run.report
+    errors = {id: f"{each.message}\n{each.body}" for id, each in report.failures.items()} | report.skips
+    causes = {id: cause for id, error in errors.items() if (cause := obstacle(sandbox, error))}
+    # The error of a server's thread, or of a child process, is only in the output.
+    unexplained = report.failures or run.problem
+    if not causes and unexplained and not offline(report) and (cause := obstacle(sandbox, run.output)):
+        causes = dict.fromkeys(report.failures or ["the test command"], cause)
+    if causes:
+        raise InputError(
+            f"The sandbox ({sandbox}) keeps these from passing, so a change that broke them would go unseen: "
+            f"{some(causes, 5)}. {next(iter(causes.values()))}"
+        )
+
+
+def refuse_what_ci_broke(workspace: Workspace, run: SuiteRun) -> None:
+    """Tests run with CI=true, which the user's own shell does not set."""
+    site = workspace.site
+    if not run.report.failures or "CI" in site.settings.tests.env:
+        return
+    mentions = site.clone.git.attempt("grep", "-lzwI", "CI", site.base).stdout.decode(errors="replace").split("\0")
+    if not any(map(is_source, mentions)):
+        return
+    without = run_suite(workspace, env={"CI": ""}).report.outcomes
+    cured = [id for id in run.report.failures if set(without.get(id, ())) == {"passed"}]
+    # One that is flaky passes with CI=true as well, sooner or later.
+    if cured and (still := [id for id in failing(run_suite(workspace).report.outcomes) if id in cured]):
+        raise InputError(
+            f'These tests fail only because greenloop sets CI=true: {some(still, 5)}. Set [tests] env.CI = "" '
+            f"in {FILE}, and it is left unset."
+        )
+
+
+def deselectable(workspace: Workspace, baseline: Outcomes, own: Collection[str], new_text: str = "") -> list[str]:
+    """The excused tests, which are the base's failures less the task's `own`. It is empty unless all can be deselected.
+
+    pytest is given exact ids. The others go by title, which no other test may share, nor one that is in `new_text`."""
+    excused = [id for id in failing(baseline) if id not in own]
+    if any("passed" in baseline[id] for id in excused):
+        return []
+    if not runners_in(workspace):
+        return excused
+    others = {_words(title(id)) for id in baseline.keys() - set(excused)}
+    parents = {name.partition("/")[0] for name in others}
+    for id in excused:
+        name = _words(title(id))
+        is_new = re.search(rf"(?i)(?<!\w){re.escape(re.split(' > |::', id)[-1])}(?!\w)", new_text)
+        if baseline[id] == ("error",) or name in others or name.partition("/")[0] in parents - others or is_new:
+            return []
+    return excused
+
+
+def run_without(workspace: Workspace, baseline: Outcomes, excused: Collection[str]) -> tuple[SuiteRun, list[str]]:
+    """A whole run, in whose report the deselected tests stand as they did on the base. Also gives the ids of those."""
+    run = run_suite(workspace, Choice(without=[*excused]), whole=True)
+    absent = ((),) if not run.problem and any(runner.omits for runner in runners_in(workspace)) else ()
+    now = {id: run.report.outcomes.get(id, ()) for id in excused}
+    kept = {id: baseline[id] for id, each in now.items() if each in absent or set(each) == {"skipped"}}
+    return replace(run, report=replace(run.report, outcomes=run.report.outcomes | kept)), [*kept]
+
+
+def still_fail(workspace: Workspace, deselected: Collection[str]) -> bool:
+    """Whether the tests that did not run may be taken to fail on this tree too. Under pytest they did run."""
+    if not deselected or not runners_in(workspace):
+        return True
+    files = {id.partition("::")[0] for id in deselected}
+    run = run_suite(workspace, Choice(files=[*files & workspace.files.keys()], tests=[*deselected]))
+    return set(deselected) <= set(failing(run.report.outcomes))
+
+
+def _words(title: str) -> str:
+    return title.replace(" > ", " ").casefold()

@@ -1,0 +1,76 @@
+"""Whether a kind of task that needs no failing test fits the files that the change touches."""
+
+import ast
+import re
+
+from orchestrator.core.text import some
+from workers.workspace.clone import Clone
+from workers.workspace.manifests import is_manifest
+from workers.workspace.testfiles import is_prose, is_source
+
+_OF_THE_DOCS = re.compile(r"(?i)^(docs?|man|website)/|(^|/)mkdocs\.ya?ml$|\.(png|jpe?g|gif|svg|webp|pdf|mdx|1)$")
+_CONFIGURES = re.compile(
+    r"(^|/)(setup|conf|config|settings|noxfile|manage|wsgi|asgi|gulpfile|Gruntfile)\.\w+$|\.(config|conf)\.\w+$"
+    r"|(^|/)(\.[^/]+|settings/[^/]+|build\.rs)$|^\.[^/]+/|\.sh$"
+)
+_OTHER_CODE = re.compile(r"\.(pyx|h|hpp|vue|svelte|scala|sql|lua|pl|dart|zig|hs|clj|erl|m|r|jl)$", re.IGNORECASE)
+_STRING_OR_COMMENT = re.compile(
+    rb"""("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`(?:\\.|[^`\\])*`|//go:.*)|//.*|/\*(?s:.*?)\*/"""
+)
+_VERSION = re.compile(rb"""(?i)(version_*\W*=\s*["']v?)\d[\w.+-]*""")
+
+
+def misfit(clone: Clone, kind: str, base: str, without: str, tree: str) -> str | None:
+    """Why it does not. The change is from `without`, which is the base with the task's tests, to `tree`."""
+    paths = clone.changed(without, tree)
+    sources = [path for path in paths if _is_code(path)]
+    old, new = clone.read(without, sources), clone.read(tree, sources)
+
+    def behaviour(path: str, content: bytes) -> str | bytes:
+        return code_of(path, _VERSION.sub(rb"\1", content) if kind == "config" else content)
+
+    code = [path for path in sources if behaviour(path, old.get(path, b"")) != behaviour(path, new.get(path, b""))]
+    if kind == "docs":
+        others = [path for path in paths if path not in sources and not is_prose(path)]
+        in_docs = [path for path in (*code, *others) if _OF_THE_DOCS.search(path)]
+        wrong = [path for path in (*code, *others) if path not in in_docs or (path in code and not _configures(path))]
+    elif kind == "refactor":
+        # Code that nothing has been changed to use is no rearrangement of what was there.
+        wrong = code if not any(path in old for path in code) else []
+    else:
+        is_scaffolding = kind == "config" and not _has_code(clone, base)
+        wrong = [] if is_scaffolding else [path for path in code if not _configures(path)]
+    if not wrong:
+        return None
+    return f"The task is of the kind `{kind}`, which needs no failing test, and that does not cover: {some(wrong)}."
+
+
+def code_of(path: str, source: bytes) -> str | bytes:
+    """A source file less its comments, docstrings and layout, which no test could be expected to notice."""
+    if not path.endswith(".py"):
+        if path.endswith((".rb", ".sh", ".ex", ".exs")):
+            uncommented = re.sub(rb"(?m)^\s*#(?!!).*", b"", source)
+        else:
+            uncommented = _STRING_OR_COMMENT.sub(lambda found: found[1] or b"", source)
+        return b"\n".join(filter(None, map(bytes.strip, uncommented.splitlines())))
+    try:
+        tree = ast.parse(source)
+    except (SyntaxError, ValueError, RecursionError):
+        return source
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef):
+            node.body = node.body[ast.get_docstring(node) is not None :]
+    return ast.dump(tree) if tree.body else b""
+
+
+def _is_code(path: str) -> bool:
+    return is_source(path) or _OTHER_CODE.search(path) is not None
+
+
+def _configures(path: str) -> bool:
+    return is_manifest(path) or _CONFIGURES.search(path) is not None
+
+
+def _has_code(clone: Clone, tree: str) -> bool:
+    paths = (path for path in clone.files(tree) if _is_code(path) and not _configures(path))
+    return any(code_of(path, clone.read(tree, [path]).get(path, b"")) for path in paths)

@@ -1,0 +1,1 @@
+"""Files that are copied into the sandbox, and loaded there by the project's own runner or Python."""
