@@ -98,6 +98,8 @@ class Mayhem:
             if session.token:
                 message = step_message(id, session.token, session.agent, session.visit.step)
                 self.fleet.redis.lpush(keys.queue(session.agent), message)
+                # So that the copy is taken while its step still runs.
+                self.fleet.redis.lpush(keys.bell(session.agent), 1)
 
 
 def insist(action):
