@@ -199,7 +199,7 @@ class Client:
         return waiting.wait_many(self.store, ids, timeout, self.check_engine)
 
     def session(self, id: str) -> Session:
-        return sessions.load(self.store, id)
+        return sessions.load(self.store, id).for_client()
 
     def sessions(self) -> list[dict[str, Any]]:
         return sessions.summaries(self.store)

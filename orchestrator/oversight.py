@@ -87,7 +87,7 @@ class Attendant:
                     moved |= answerer.offer(seen, on_proposal or self.config.on_proposal)
                     moved |= self._send()
             if not moved:
-                return client.session(self._id).for_client()
+                return client.session(self._id)
 
     def _send(self) -> bool:
         """The config is mutable, and a callback may have changed it."""

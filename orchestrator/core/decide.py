@@ -200,7 +200,7 @@ def _wake(session: Session) -> Session:
 
 def _needs_slot(before: Session, after: Session) -> bool:
     """Whether a task that had given up its slot is about to go on. One that starts again asks as it does so."""
-    if not (after.run and after.context and after.context.shares_slots) or after.hold or after.step is None:
+    if not after.run or after.hold or after.step is None:
         return False
     return after.step.action != moves.RESTART and not (before.run == after.run and run.is_busy(_flight(before)))
 

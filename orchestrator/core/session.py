@@ -2,6 +2,8 @@
 
 from typing import Any, Literal
 
+from pydantic import model_validator
+
 from orchestrator.core.autonomy import AutonomyLevel, OrchestratorProposal
 from orchestrator.core.conversions import Conversions
 from orchestrator.core.endings import Call, Verdict
@@ -79,10 +81,16 @@ class Context(Frozen):
     specs: str = ""
     protected: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
-    shares_slots: bool = False
-    """Whether a task that gave up its slot must get one back. A stored history without that replays as it went."""
     notices: tuple[str, ...] = ()
     """What the worker that prepared the run has to say of its models' prices."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_2(cls, stored: Any) -> Any:
+        """That format has a flag, `shares_slots`, which every run had set."""
+        if isinstance(stored, dict) and "shares_slots" in stored:
+            return {name: value for name, value in stored.items() if name != "shares_slots"}
+        return stored
 
 
 class Overrides(Frozen):

@@ -180,7 +180,7 @@ class World:
         return verdict(outcome, **output.get(step, {}))
 
     def prepare(self, run):
-        context = Context(base="0", tip=str(self.tip), settings=self.settings, shares_slots=True)
+        context = Context(base="0", tip=str(self.tip), settings=self.settings)
         return verdict("success" if "open" in self.list.values() else "nothing-open", context=context)
 
     def baseline(self, run):

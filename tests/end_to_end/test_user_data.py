@@ -47,7 +47,7 @@ def test_a_tasks_functions_neither_see_nor_forge_its_work(client, project, model
     given = ("--input", "task=Add slugify", "--input", f"give={json.dumps(OWN_NAMES)}")
     id = project.greenloop("submit", "--workflow", "own", *given).out.strip()
     assert client.wait(id, timeout=120).status == "done"
-    task, commit = client.wait(f"{id}-1", timeout=60), project.git("rev-parse", f"greenloop/{id}").strip()
+    task, commit = client.session(f"{id}-1"), project.git("rev-parse", f"greenloop/{id}").strip()
     assert task.user_data.pop("echo")["data"] == task.user_data == OWN_NAMES
     assert (task.data["commit"], task.data["marked"]) == (commit, {"mine": "marked"})
     shown = project.show(task.id)

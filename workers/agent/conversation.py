@@ -24,7 +24,7 @@ class Result:
 class Conversation:
     """Entries are `start` (system, tools, text), `reply`, `result` (of a tool), `user` and `lost` (no reply).
 
-    `relief` and `afresh` change only what is sent.
+    `relief` changes only what is sent.
     The curator writes among the entries of the agent that it curates, and marks its own with the id of its `curation`.
     """
 
@@ -77,7 +77,7 @@ class Conversation:
         self.curated.take(entry)
         if "edit" in entry and not self._curation:
             self.most_input_tokens = min(self.most_input_tokens + len(to_json(entry["edit"])), self.history.size)
-        if entry.get("curation") != self._curation or entry["kind"] in ("relief", "afresh"):
+        if entry.get("curation") != self._curation or entry["kind"] == "relief":
             return
         if self._curation:
             self.history.take({name: entry[name] for name in entry.keys() - {"curation", "trigger", "edit"}})

@@ -46,7 +46,6 @@ def perform(step: Step) -> Verdict:
         hooks=orders.hooks,
         specs=specs.gather(step, branch.tip),
         protected=(*filter(None, [step.spec.list_path]), *orders.protected),
-        shares_slots=True,
         notices=price_notices(step, settings, models),
         conversions=step.rules.conversions,
     )
