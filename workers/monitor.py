@@ -24,6 +24,7 @@ from orchestrator.core.errors import InputError
 from orchestrator.store import keys, timers
 from orchestrator.store.connection import OUTAGES, Store
 from orchestrator.store.envelope import celery_settings
+from workers import transport
 
 STEPS_KEPT = 10_000
 _PUBLISHING = ("/api/task/apply/", "/api/task/async-apply/", "/api/task/send-task/")
@@ -64,6 +65,7 @@ def _build(store: Store, address: str, port: int, login: str) -> Any:
     logging.getLogger("flower.inspector").setLevel(logging.ERROR)
     handler: Any = BaseHandler
     handler.get_broker = lambda _: _Queues(store)
+    transport.follow_failovers()
     app = Celery("greenloop", config_source=celery_settings(store.url), fixups=[])
     return _Guarded(capp=app, options=options, io_loop=IOLoop.current(), **settings)  # type: ignore[no-untyped-call]
 

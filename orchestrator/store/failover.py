@@ -3,6 +3,7 @@
 A failover points the address at another server, and may leave the old one running with its connections open.
 """
 
+import re
 import socket
 import threading
 import time
@@ -11,8 +12,10 @@ from typing import Any
 from weakref import WeakSet
 
 import redis
-from redis.exceptions import ExecAbortError, MasterDownError, ReadOnlyError
+from redis.exceptions import MasterDownError, ReadOnlyError
 
+_DEMOTED = re.compile(r"discarded because of: READONLY|instance state changed")
+"""What a transaction, and a blocking command, are told if the server is demoted in the middle of them."""
 _open: WeakSet["_FollowsPrimary"] = WeakSet()
 _lock = threading.Lock()
 
@@ -55,8 +58,8 @@ class _FollowsPrimary(_Connection):  # type: ignore[misc]
     def read_response(self, *arguments: Any, **options: Any) -> Any:
         try:
             return super().read_response(*arguments, **options)
-        except (ReadOnlyError, MasterDownError, ExecAbortError) as error:
-            if isinstance(error, ExecAbortError) and "READONLY" not in str(error):
+        except redis.ResponseError as error:
+            if not isinstance(error, ReadOnlyError | MasterDownError) and not _DEMOTED.search(str(error)):
                 raise
             self._hang_up_all()
             self.disconnect()

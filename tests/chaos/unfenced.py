@@ -5,7 +5,7 @@ import hashlib
 from orchestrator.store import connection
 
 CHECKS = {
-    b"return redis.call('HGET', session, 'claim') == claim": b"return true",
+    b"if redis.call('HGET', session, 'claim') == claim then": b"if true then",
     b"local free = token == offered and not claim": b"local free = true",
 }
 _whole = connection._script

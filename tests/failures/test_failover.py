@@ -6,10 +6,14 @@ from pathlib import Path
 import pytest
 
 from orchestrator import Client, InputError
+from orchestrator.core.endings import Verdict
 from orchestrator.store import keys, timers
-from orchestrator.store.connection import Store
+from orchestrator.store.attempt import complete
+from orchestrator.store.claims import Claims
+from orchestrator.store.connection import Line, Store
 from tests.failures.failover import Pair
 from tests.failures.rig import GATE, NOTE, Rig
+from tests.fleet.test_flower import ask, start, steps
 from tests.harness import until
 
 
@@ -56,6 +60,17 @@ def test_a_client_that_only_reads_leaves_a_stale_primary(pair, monkeypatch):
         assert timers.is_present(store, "coder")
 
 
+def test_a_result_is_not_lost_to_a_stale_primary_that_never_saw_its_claim(rig, pair):
+    line = Line(rig.store)
+    line.ask(("PING",))
+    pair.fail_over(old_follows=False)
+    with Client(f"unix://{pair.primary.socket}") as client:
+        client.submit(workflow=rig.workflow(NOTE))
+        (attempt,) = Claims(client.store, 30).take({("clerk",): 1})
+    complete(line, [attempt.completion(Verdict(outcome="success"))])
+    assert pair.primary.redis.xlen(keys.EVENTS) == 1
+
+
 def test_a_client_that_was_idle_meets_no_error(rig, pair):
     before = rig.submit(NOTE)
     pair.fail_over()
@@ -66,3 +81,19 @@ def test_a_client_that_was_idle_meets_no_error(rig, pair):
 def test_a_replica_is_refused_by_name(pair):
     with pytest.raises(InputError, match="is a replica, and greenloop needs the primary"):
         Client(f"unix://{pair.replica.socket}")
+
+
+@pytest.mark.heavy
+def test_flower_hears_and_reaches_workers_through_the_new_primary(rig, pair):
+    with closing(rig.project()) as project:
+        _, page = start(project, "flower")
+        rig.orchestrator()
+        rig.clerk()
+        until(lambda: subscribers(pair.primary) == 2)
+        until(lambda: "greenloop.clerk" in ask(f"{page}/api/workers?refresh=1")[1])
+        pair.fail_over(old_follows=False)
+        until(lambda: (subscribers(pair.primary), subscribers(pair.replica)) == (2, 0))
+        rig.done(id := rig.submit(NOTE))
+        until(lambda: id in str(steps(page)))
+        rig.worker("--agents", "late")
+        until(lambda: "greenloop.late" in ask(f"{page}/api/workers?refresh=1")[1])

@@ -9,8 +9,11 @@ local function now()
   return clock
 end
 
+-- A demoted primary may not know of the claim. It refuses the empty write, so that its "no" is never believed.
 local function holds(session, claim)
-  return redis.call('HGET', session, 'claim') == claim
+  if redis.call('HGET', session, 'claim') == claim then return true end
+  redis.call('HDEL', session, '')
+  return false
 end
 
 -- The removal comes first because a script that has written once may go on in a Redis that is full.
