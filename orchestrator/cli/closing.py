@@ -132,9 +132,8 @@ def _remarks(task: TaskReport) -> list[str]:
         return ["It depends on a task that is not done."]
     if session.status == "done":
         named = {"unnoticed": "No test noticed when this was undone", "flaky": "Flaky"}
-        kind = session.data.get("no_red")
         return [
-            *([f"No failing test first: the task is of the kind `{kind}`."] if kind else []),
+            *([f"No failing test first: the task is of the kind `{task.no_red}`."] if task.no_red else []),
             *(f"{words}: {some(session.data[name])}." for name, words in named.items() if session.data.get(name)),
         ]
     why = wording(session.proposal) if session.proposal else session.reason or session.note

@@ -26,6 +26,11 @@ class TaskReport:
         return self.session.data.get("commit") if self.session and self.status == "done" else None
 
     @property
+    def no_red(self) -> str:
+        """The kind of a task that landed with no failing test first."""
+        return str(self.session.data.get("no_red", "")) if self.session and self.commit else ""
+
+    @property
     def was_split(self) -> bool:
         return self.session is not None and _was_split(self.session)
 
@@ -79,6 +84,7 @@ class RunReport:
                 "session": task.session and task.session.id,
                 "commit": task.commit,
             }
+            | ({"no_red": task.no_red} if task.no_red else {})
             for task in self.tasks
         ]
         known: dict[str, Any] = {"session": self.run.id, "status": self.run.status, "branch": self.run.spec.branch}

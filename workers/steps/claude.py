@@ -80,7 +80,7 @@ def perform(step: Step) -> Verdict:
             try:
                 workspace.set_up()
             except SetupFailed as failure:
-                notes.append(f"The project's dependencies are not installed. {failure}")
+                return verdict("error", f"Claude Code was not started. {failure}")
             brief = prompt.render(
                 "claude.brief.md",
                 interrupted=conversation.turns > 0,

@@ -39,7 +39,7 @@ class Slot:
         self.throwaway = folder / "git"
         self.git = Git(clone.git.directory, self.work, folder / "index")
         self._copies, self._state_file = folder / "copies", folder / "state.json"
-        self._compiled = folder / "compiled"
+        self._kept = folder / "kept"
         self._state: dict[str, Any] = {}
         with suppress(OSError, ValueError):
             self._state = json.loads(self._state_file.read_text())
@@ -104,7 +104,7 @@ class Slot:
         """Leaves exactly `tree` and what `setup` left."""
         try:
             if not self._restore_leftovers(trust_seals and not self._state.get("unsealed")):
-                self.clear(self._state.get("command"))
+                self.clear()
             elif self._state.get("unsealed"):
                 self._save(unsealed=False)
             self._check_out(tree)
@@ -117,28 +117,39 @@ class Slot:
         remove(self._state_file)
         remove(self.folder)
 
-    def clear(self, command: str | None) -> None:
-        """Leaves only the download and compiler caches of this set-up command."""
-        if self._state.get("command") != command:
-            self.wipe()
-        self._state = {name: self._state[name] for name in self._state.keys() & {"committed"}}
-        self._save(command=command)
-        for path in ecosystems.COMPILER_CACHES:
-            if _is_plain_folder(self._copies, path):
-                remove(self._compiled / path)
-                (self._compiled / path).parent.mkdir(parents=True, exist_ok=True)
-                (self._copies / path).rename(self._compiled / path)
-        tools = [each for each in self.tools.glob("*") if each.name not in ecosystems.DOWNLOADS]
-        for each in (self.work, self._copies, self.out, self.folder / "index", *tools):
+    def clear(self) -> None:
+        """Empties the slot, and puts its download and compiler caches aside for the next set-up."""
+        if kept := self._state.get("caches"):
+            places = [(self.tools, "tools", ecosystems.DOWNLOADS), (self._copies, "work", ecosystems.COMPILER_CACHES)]
+            for source, name, paths in places:
+                for path in (path for path in paths if _is_plain_folder(source, path)):
+                    remove(target := self._kept / kept / name / path)
+                    target.parent.mkdir(parents=True, exist_ok=True)
+                    (source / path).rename(target)
+        self._state = {name: self._state[name] for name in self._state.keys() & {"committed", "command"}}
+        self._save()
+        for each in (self.work, self.tools, self._copies, self.out, self.folder / "index"):
             remove(each)
 
-    def put_back_compiler_caches(self, stale: Sequence[str]) -> None:
-        """`stale` are patterns for what in them was built from the project's own source."""
-        for each in [each for pattern in stale for each in self._compiled.glob(pattern)]:
+    def put_back_caches(self, command: str, is_reviewed: bool, stale: Sequence[str]) -> None:
+        """`stale` are patterns for what in them was built from the project's own source.
+
+        What unreviewed code could write to is never given to a set-up that has the whole network."""
+        if self._state.get("command") != command:
+            remove(self._kept)
+        name = "reviewed" if is_reviewed else "unreviewed"
+        kept = self._kept / name
+        if not kept.exists() and (self._kept / "reviewed").exists():
+            remove(seed := self._kept / "seed")
+            _copy(self._kept / "reviewed", seed)
+            seed.rename(kept)
+        self._save(command=command, caches=name)
+        for each in [each for pattern in stale for each in (kept / "work").glob(pattern)]:
             remove(each)
-        for each in list(self._compiled.glob("*")):
-            if not os.path.lexists(self.work / each.name):
-                each.rename(self.work / each.name)
+        for folder in (self.tools, self.work):
+            folder.mkdir(exist_ok=True)
+            for each in [each for each in (kept / folder.name).glob("*") if not os.path.lexists(folder / each.name)]:
+                each.rename(folder / each.name)
 
     def unseal(self) -> None:
         """Notes that a command may write to the environments, so that the next reset looks for changes."""

@@ -171,7 +171,7 @@ class Workspace:
         tests, tree = self.site.settings.tests, self._patched
         wanted = _manifests(self._clone, tree, tests.setup or "")
         ignored = lent.ignored_files(self.site.settings.sandbox.ignored, self._clone.url)
-        changed = bool(tests.setup) and wanted != _manifests(self._clone, self._base, tests.setup or "")
+        changed = bool(tests.setup) and self._changes_manifests(tree)
         key = digest(repr((tests.setup, tests.env, wanted if tests.setup else None, ignored)).encode())
         origin, had = Origin(key=key, tree=tree, attempt=self.site.attempt), self.slot.origin
         if had is None or had.key != key:
@@ -254,11 +254,21 @@ class Workspace:
             # Only for the hosts that it reaches.
             with suppress(SetupFailed):
                 self._run_setup(self._base, self._base, ignored, is_reviewed=True)
-        self._run_setup(tree, tree if afresh else self._base, ignored, is_reviewed)
+        try:
+            self._run_setup(tree, tree if afresh else self._base, ignored, is_reviewed)
+        except SetupFailed:
+            # Only a command can delete a new file that is to blame, so an agent then gets the base's environment.
+            if is_reviewed or not self._for_agent or self._changes_manifests(tree):
+                raise
+            self._run_setup(tree := self._base, self._base, ignored, is_reviewed=True)
         modified = self.modified()
         contents = self.contents(modified)
         gone = {path: None for path in modified if not os.path.lexists(self.root / path)}
         self.slot.keep_leftovers(origin.but(tree=tree), self.contents(locks), {**contents, **gone})
+
+    def _changes_manifests(self, tree: str) -> bool:
+        setup = self.site.settings.tests.setup or ""
+        return _manifests(self._clone, tree, setup) != _manifests(self._clone, self._base, setup)
 
     def _manifests_alone(self, tree: str) -> str:
         """The base with the tree's manifests, and its new files empty. Work in progress must not keep an agent from
@@ -277,17 +287,18 @@ class Workspace:
         return self._clone.folder / "known-hosts"
 
     def _empty(self, tree: str, ignored: Mapping[str, bytes]) -> None:
-        self.slot.clear(self.site.settings.tests.setup)
+        self.slot.clear()
         self.slot.reset(tree, self._sandbox.seals)
         self._write(ignored)
 
     def _run_setup(self, tree: str, committed: str, ignored: Mapping[str, bytes], is_reviewed: bool) -> None:
         """Set-up alone has the network: all of it for the user's commits and reviewed work, else package indexes."""
-        settings, cache = self.site.settings, self.slot.folder.parent / "cache"
+        settings, command = self.site.settings, self.site.settings.tests.setup or ""
         self._empty(tree, ignored)
-        self.slot.put_back_compiler_caches(ecosystems.own_builds(self.contents(_manifests(self._clone, tree, ""))))
+        stale = ecosystems.own_builds(self.contents(_manifests(self._clone, tree, "")))
+        self.slot.put_back_caches(command, is_reviewed, stale)
+        cache = self.slot.folder.parent / ("cache" if is_reviewed else "cache-unreviewed")
         cache.mkdir(exist_ok=True)
-        command = settings.tests.setup or ""
         if re.search(r"\bpip3?\b", command) and not re.search(r"venv|uv sync|virtualenv", command):
             command = f"uv venv --seed --quiet && {command}"
         credentials, home_files = lent.credentials(settings.sandbox.credentials)

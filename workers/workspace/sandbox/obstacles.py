@@ -13,13 +13,13 @@ from orchestrator.core.errors import InputError
 from orchestrator.core.settings import FILE
 from workers.workspace.sandbox.choice import choose
 
-_DENIAL = re.compile(r"(?i)permission denied|operation not permitted|EACCES|EPERM|unable to open database file")
+_DENIAL = re.compile(r"(?i)permission denied|operation not permitted|\b(EACCES|EPERM)\b|unable to open database file")
 _SOCKET = re.compile(r"(?i)socket|\b(listen|connect|bind|dial|tcp|udp|urlopen)\b|connection|fetch failed")
 _SHARED_PLACE = re.compile(r"(?<![\w./-])/(tmp\b(?!/greenloop-box-)|dev/(pts|ptmx|shm|tty))")
 _TERMINAL = re.compile(r"(?i)out of pty devices|(openpty|forkpty|posix_openpt)\S* failed|failed to create pseudo")
 _TERMINAL_CALL = re.compile(r"openpty|forkpty|pty\.")
 _NO_ROUTE = re.compile(
-    r"(?i)gaierror|ENOTFOUND|EAI_AGAIN|name resolution|name or service not known|no such host|UnknownHostException"
+    r"(?i)gaierror|\bENOTFOUND|EAI_AGAIN|name resolution|name or service not known|no such host|UnknownHostException"
     r"|could not resolve host|network is unreachable|ENETUNREACH|dial \w+: lookup |failed to lookup address"
 )
 _LOOPBACK = re.compile(r"localhost|\b127\.\d+\.\d+\.\d+|0\.0\.0\.0|::1\b")
