@@ -1,14 +1,15 @@
 """The Python API. The command line goes through it too."""
 
 import getpass
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import time
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, Self
 
 from orchestrator import curating, oversight
 from orchestrator.core.autonomy import OrchestratorProposal, OrchestratorState, ProposalDecision, ProposalResponse
 from orchestrator.core.curation import OnProposal, OrchestratorConfig, OrchestratorResult, checked
-from orchestrator.core.decide import report_of
+from orchestrator.core.decide import decide, report_of
 from orchestrator.core.documents import check_unicode
 from orchestrator.core.errors import InputError, Refused
 from orchestrator.core.events import (
@@ -23,7 +24,7 @@ from orchestrator.core.events import (
     TakenOver,
 )
 from orchestrator.core.session import Overrides, Session
-from orchestrator.service import submission, waiting
+from orchestrator.service import assignment, submission, waiting
 from orchestrator.service.attachment import Attachment
 from orchestrator.service.deciding import decide_here, first_change
 from orchestrator.service.local import Local
@@ -31,7 +32,7 @@ from orchestrator.service.orders import Errand, fresh_orders
 from orchestrator.service.report import RunReport, report_run
 from orchestrator.service.runs import branch_name, on_free_branch, take_up
 from orchestrator.service.watch import Happening, Watcher
-from orchestrator.store import keys, listing, sessions, timers
+from orchestrator.store import engines, keys, listing, sessions
 from orchestrator.store.commit import commit
 from orchestrator.store.connection import OUTAGES, connect
 from orchestrator.store.environment import read_environment
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
     from orchestrator.service.engine import Orchestrator
 
 SHORTEST_ATTACHMENT = 10
+STRANDED_POLL_SECONDS = 1
 
 
 class Client:
@@ -70,8 +72,9 @@ class Client:
         if self._local:
             try:
                 if self._set_going and self.unattended():
+                    self.start_engine()
                     self._local.leave_attendant()
-                self._local.engine.leave()
+                self._local.leave_engine()
                 self._catch_up()
             finally:
                 self._local.close()
@@ -80,6 +83,14 @@ class Client:
     @property
     def is_local(self) -> bool:
         return self._local is not None
+
+    @property
+    def engine(self) -> str:
+        """The name of the local engine that serves what this client sets going. It is empty for a fleet."""
+        if self._local:
+            return self._local.engine_name
+        # A function step may make a client, whose jobs then have the environment of the step's own worker.
+        return self.environment.engine if self.store.url == self.environment.redis_url else ""
 
     def submit(
         self, job: Mapping[str, Any] | None = None, /, *, config: OrchestratorConfig | None = None, **fields: Any
@@ -95,14 +106,15 @@ class Client:
         """As `submit`, for another service's job: nothing that it names is read here, and workers trust it less."""
         from orchestrator.service.intake import accept
 
-        id = accept(self.store, job)
+        id = accept(self.store, job, self.engine)
         self._set_going = True
         return id
 
     def begin(self, started: Started, text: str | None = None) -> str:
         """Starts a session that the caller has put together, as chat does. `text` is its list, if it is a run."""
         self._set_going = True
-        if not commit(self.store, [first_change(started.but(at=self.store.now()), text, None)])[0]:
+        started = started.but(at=self.store.now(), engine=self.engine)
+        if not commit(self.store, [first_change(started, text, None)])[0]:
             raise Refused(f"There is a session {started.spec.id} already.")
         return started.spec.id
 
@@ -113,7 +125,7 @@ class Client:
         with self._attached(errand) as (name, attachment):
             since, finished = self.store.now(), False
             try:
-                id = take_up(self.store, errand, name, attachment)
+                id = take_up(self.store, errand, name, attachment, self.engine)
                 yield Watcher(self.store, id, since)
                 finished = True
             finally:
@@ -129,7 +141,7 @@ class Client:
         errand = on_free_branch(self.store, errand)
         with self._attached(errand) as (name, attachment):
             self._set_going = True
-            id = take_up(self.store, errand, name, attachment)
+            id = take_up(self.store, errand, name, attachment, self.engine)
             attachment.release()
         return self.session(id)
 
@@ -142,9 +154,9 @@ class Client:
                 decide_here(self.store, run, Resumed(orders=now.orders))
 
     def start_engine(self) -> None:
-        """In local mode, keeps an orchestrator and a worker running until `close`. A fleet has its own."""
+        """In local mode, keeps the engine for this environment running until `close`. A fleet has its own."""
         if self._local:
-            self._local.open_engine(self.store.url, lambda: self._orchestrator().recover())
+            self._local.open_engine(self.store.url, lambda: assignment.recover(self.store, self.environment))
 
     def tend_engine(self) -> None:
         """For a client that lives long in local mode: has the engine run while a job that it set going is under way."""
@@ -155,15 +167,46 @@ class Client:
                 self._set_going = True
                 self.start_engine()
             else:
-                self._local.engine.leave()
+                self._local.leave_engine()
         else:
             self.at_rest()
+
+    def keep_engine(self, name: str, ready: Callable[[], None]) -> None:
+        """Keeps a local engine running while it has work, on behalf of a command that has ended."""
+        assert self._local
+        self._local.engine_name = name
+        self.start_engine()
+        ready()
+        while True:
+            # It is looked at twice, as a task may have told its run something that the run has not heard yet.
+            quiet = 0
+            while quiet < 2:
+                self.check_engine()
+                time.sleep(0.25)
+                # With `up` there, work that waits for midnight goes on by itself, whichever engine it is in.
+                waits = self._local.host.running() and engines.waits_for_budget(self.store, name)
+                quiet = 0 if waits or self.unattended() or engines.is_handing_over(self.store, name) else quiet + 1
+            self._local.leave_engine()
+            # Another command may have set a job going just now, and counted on this engine.
+            if not self.unattended():
+                return
+            self.start_engine()
+
+    def stranded(self) -> set[str]:
+        """The jobs that are under way in local mode, but whose engine has gone."""
+        return engines.stranded(self.store, self._local.is_running) if self._local else set()
+
+    def adopt(self, ids: Iterable[str]) -> None:
+        """Goes on, in this client's environment, with those of these jobs that are stranded."""
+        for id in self.stranded().intersection(ids):
+            self._set_going = True
+            assignment.assign(self.store, self.session(id), self.engine)
 
     def at_rest(self) -> bool:
         """Whether this is local mode with no engine. A run whose command was killed is then paused, to be seen so."""
         if self._local is None:
             return False
-        with self._local.engine.looking() as running:
+        with self._local.looking() as running:
             if not running and self.store.redis.exists(keys.ATTACHED):
                 self._orchestrator().recover()
             return not running
@@ -175,7 +218,7 @@ class Client:
     def watch(self, id: str, timeout: float | None = None) -> Iterator[Happening]:
         """Each event of a session and its tasks, from the first, until it has ended or waits for a person."""
         self.start_engine()
-        yield from waiting.watch(self.store, id, timeout, self.check_engine)
+        yield from waiting.watch(self.store, id, timeout, self._tending([id]))
 
     def wait(
         self,
@@ -196,7 +239,8 @@ class Client:
     def wait_many(self, ids: Iterable[str], timeout: float | None = None) -> dict[str, str]:
         """The status of each job, once none of them is running."""
         self.start_engine()
-        return waiting.wait_many(self.store, ids, timeout, self.check_engine)
+        ids = list(ids)
+        return waiting.wait_many(self.store, ids, timeout, self._tending(ids))
 
     def session(self, id: str) -> Session:
         return sessions.load(self.store, id).for_client()
@@ -208,9 +252,9 @@ class Client:
         return report_run(self.store, run)
 
     def unattended(self) -> bool:
-        """Whether a job is under way that no `greenloop run` is watching."""
+        """Whether this client's engine has a job under way that no `greenloop run` is watching."""
         self._catch_up()
-        return any(not timers.is_attached(self.store, id) for id in listing.ids(self.store, "run", "running"))
+        return engines.has_unwatched_work(self.store, self.engine)
 
     def proposals(self) -> list[OrchestratorProposal]:
         ids = (id for kind in listing.KINDS for id in listing.ids(self.store, kind, "waiting"))
@@ -286,10 +330,46 @@ class Client:
         """Decides and commits here, so a refusal is raised at once."""
         check_unicode("The request", event)
         self._catch_up()
-        self._set_going = True
-        decide_here(self.store, id, event)
+        if not isinstance(event, Paused):
+            self._take(self.session(id), event)
+            self._set_going = True
+        session = decide_here(self.store, id, event)
+        if self._local and session.run and self._local.any_running():
+            # Whether an engine is to be started goes by the run, which would hear only from an orchestrator.
+            decide_here(self.store, session.run, report_of(session))
         self._catch_up()
         return self.session(id)
+
+    def _take(self, session: Session, event: Event) -> None:
+        """Has the work that `event` sets going done in this client's environment, unless another command is at it."""
+        run = event.run if isinstance(event, Retried) else session.run
+        root = self.session(run) if run else session
+        engine = self.engine
+        if session.engine == root.engine == engine:
+            return
+        # A request that is refused moves nothing.
+        decide(session, event.but(at=self.store.now()))
+        is_running = self._local.is_running if self._local else lambda _: True
+        # One task does not take the rest of a running run with it.
+        restarted = isinstance(event, Resumed | Retried) and (root is session or root.status != "running")
+        if assignment.stays(self.store, root, is_running, restarted):
+            engine = root.engine
+        assignment.assign(self.store, root, engine, session.id)
+
+    def _tending(self, ids: Collection[str]) -> Callable[[], None]:
+        """What to call while waiting for these. One whose engine has gone then goes on in this client's."""
+        if self._local is None:
+            return self.check_engine
+        roots, due = {each["run"] or each["id"] for each in sessions.summaries_of(self.store, list(ids))}, 0.0
+
+        def tend() -> None:
+            nonlocal due
+            self.check_engine()
+            if time.monotonic() > due:
+                due = time.monotonic() + STRANDED_POLL_SECONDS
+                self.adopt(roots)
+
+        return tend
 
     @contextmanager
     def _attached(self, errand: Errand) -> Iterator[tuple[str, Attachment]]:
@@ -303,18 +383,24 @@ class Client:
     def _submit(self, jobs: Iterable[Mapping[str, Any]], config: OrchestratorConfig | None) -> list[str]:
         given = checked(config).overrides() if config else {}
         starts = submission.read_jobs(jobs)
+        # At once, as a job whose engine is not running goes to whichever command waits for it.
+        self.start_engine()
+        if engine := self.engine:
+            starts = [(event.but(engine=engine), text, key) for event, text, key in starts]
         if given:
             starts = [(event.but(overrides=Overrides(curator=given)), text, key) for event, text, key in starts]
         self._notices.tell(notice for event, *_ in starts for notice in event.notices)
         self._set_going = True
         ids = submission.queue(self.store, starts)
+        # A key that was given before names the job that it started then.
+        self.adopt(ids)
         if config:
             self._attendants |= {id: oversight.Attendant(self, id, config) for id in ids}
         return ids
 
     def _catch_up(self) -> None:
         """With no orchestrator running, what one session says to another would wait for the next `run`."""
-        if self._local and not self._local.engine.running():
+        if self._local and not self._local.any_running():
             with suppress(*OUTAGES):
                 if self.store.redis.xlen(keys.EVENTS):
                     self._orchestrator().drain()

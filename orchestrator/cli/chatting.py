@@ -73,6 +73,7 @@ class Chat:
     def _greet(self) -> None:
         last = chat.latest(self._store, self._checkout)
         if last and last.status == "running":
+            self._client.adopt([last.id])
             self._now = talk.Conversation(talk.State.EXECUTOR_RUNNING, last.id)
             self._person.tell(f"Session {last.id} is still running: {last.spec.title}")
         elif self._person.live:

@@ -13,12 +13,8 @@ commands = typer.Typer()
 @commands.command()
 def tasks(list_file: ListFile = None, repo: Repo = None, json: Json = False) -> None:
     """Show the open tasks, as `run` would take them."""
-    import gc
-
     from orchestrator.service.preview import preview
 
-    # The collector would walk a long list again and again, in a process that is about to end.
-    gc.disable()
     found, warnings = preview(repo, list_file)
     if json:
         emit({"tasks": found, "warnings": warnings})
@@ -61,15 +57,18 @@ def status(
         recent = [id] if id else [each["id"] for each in listed[-40:] if not each["run"]]
         notices = {each.id: each.notices for each in sessions.load_readable(client.store, recent)[0].values()}
         now, unserved = client.store.now(), [] if client.is_local else timers.unserved(client.store)
+        stranded = sorted(client.stranded() & {each["id"] for each in listed})
     for each in listed:
         each["unproven"] = each["workflow"] == "claude" and each["run"] is None
         each |= {"notices": said} if (said := notices.get(each["id"])) else {}
     if json:
-        emit({"sessions": listed, "unserved": unserved})
+        emit({"sessions": listed, "unserved": unserved, "stranded": stranded})
         return
     glance.print_table(listed, bool(id) or everywhere, now)
     if unserved:
         warn(unserved_warning(unserved), "yellow")
+    for each_id in stranded:
+        warn(f"The worker of {each_id} has gone. To go on with it: greenloop resume {each_id}", "yellow")
 
 
 @commands.command()

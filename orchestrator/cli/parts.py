@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 import typer
 
 from orchestrator.cli.entry_points import part
-from orchestrator.cli.lean import import_leanly
 from orchestrator.cli.options import Json, Modules, Repo
 from orchestrator.cli.output import emit, say, warn
 from orchestrator.cli.signals import stop_signal
@@ -44,7 +43,6 @@ class FlowerPage(NamedTuple):
 @commands.command()
 def orchestrator(watchdog: Watchdog = None, repo: Repo = None, json: Json = False) -> None:
     """Run an orchestrator against GREENLOOP_REDIS_URL."""
-    import_leanly()
     from orchestrator.service.engine import Orchestrator
     from orchestrator.service.intake import serve_intake
     from orchestrator.service.logs import start_logging
@@ -73,9 +71,6 @@ def worker(
     json: Json = False,
 ) -> None:
     """Run a Celery worker against GREENLOOP_REDIS_URL."""
-    # A user's own modules may want all that those libraries can do.
-    if not modules:
-        import_leanly()
     import re
 
     from orchestrator.service.logs import start_logging
@@ -178,21 +173,12 @@ def health(
 
 
 @commands.command(hidden=True)
-def attend(modules: Modules = None) -> None:
-    """Keep the local engine running while a job is under way."""
-    import time
-
+def attend(engine: str, modules: Modules = None) -> None:
+    """Keep a local engine running while it has a job under way."""
     from orchestrator.client import Client
 
     with Client(modules=modules or ()) as client:
-        client.start_engine()
-        print("ready", flush=True)
-        # It is looked at twice, as a task may have told its run something that the run has not heard yet.
-        quiet = 0
-        while quiet < 2:
-            client.check_engine()
-            time.sleep(0.25)
-            quiet = 0 if client.unattended() else quiet + 1
+        client.keep_engine(engine, lambda: print("ready", flush=True))
 
 
 def _hush_flower() -> None:

@@ -4,11 +4,10 @@ import os
 import signal
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
-from orchestrator.core.errors import InputError
-from orchestrator.service.engine import Orchestrator
+from orchestrator.service.assignment import recover
 from orchestrator.service.local import GREENLOOP, Local
 from orchestrator.service.processes import Service
 from orchestrator.store.connection import Store
@@ -28,13 +27,8 @@ def find_redis(environment: Environment, modules: Sequence[str] = ()) -> Iterato
         local.close()
 
 
-@contextmanager
-def host_local_engine(local: Local, store: Store, environment: Environment) -> Iterator[Service]:
-    if local.host.running():
-        raise InputError("`greenloop up` is already running here.")
-    with local.host.stand_in():
-        local.open_engine(store.url, lambda: Orchestrator(store, environment).recover())
-        yield local.engine
+def host_local_engine(local: Local, store: Store, environment: Environment) -> AbstractContextManager[Service]:
+    return local.hosting(store.url, lambda: recover(store, environment))
 
 
 @contextmanager

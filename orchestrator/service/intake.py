@@ -72,19 +72,19 @@ def admit(store: Store, arrivals: Sequence[Arrival]) -> None:
             intake.dismiss(store, arrival, job, _earlier_result(store, owner))
 
 
-def accept(store: Store, document: object) -> str:
+def accept(store: Store, document: object, engine: str) -> str:
     """The id of the session for a job whose sender waits for the answer."""
     job = read_job(document)
-    while not commit(store, [change := opening(job, store.now())])[0]:
+    while not commit(store, [change := opening(job, store.now(), engine)])[0]:
         if change.owns and (earlier := sessions.owner(store, change.owns[0])):
             return earlier
     return change.decision.session.id
 
 
-def opening(job: Job, now: float) -> Change:
+def opening(job: Job, now: float, engine: str = "") -> Change:
     orders = Orders(workflow=workflow_of(job))
     started, text = start_job(sessions.new_id(), job, built_in("run"), orders, outside=True)
-    started, name = started.but(at=now), key_name(job)
+    started, name = started.but(at=now, engine=engine), key_name(job)
     blobs = {sessions.LIST: text.encode()} if text else {}
     return Change(None, started, decide(None, started), blobs=blobs, owns=(name, "") if name else None)
 

@@ -1,4 +1,8 @@
-"""Local mode: a private Redis and, when there is work, an orchestrator and a worker, shared by all commands."""
+"""Local mode: a private Redis that all commands share and, when there is work, an engine for each environment.
+
+An engine is an orchestrator and a worker. It has the variables of the command that started it, and serves only the
+sessions that are assigned to it.
+"""
 
 import hashlib
 import json
@@ -9,39 +13,48 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
+from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 import redis
 
 from orchestrator.core.errors import InputError, OrchestratorError
 from orchestrator.service.datafolder import check_folder, check_room, prepare_folder
 from orchestrator.service.processes import Service
+from orchestrator.service.variables import Host, Variables
 from orchestrator.store.environment import Environment
 
 GREENLOOP = (sys.executable, "-P", "-m", "orchestrator")
 """-P keeps the working directory, and so a user's own `workers` package, off sys.path."""
 LONGEST_SOCKET_PATH = 100
+HOSTED = ""
+"""The name of the engine of `greenloop up`. As a fleet's workers do, it serves the queues that bear no name."""
+LOGS_KEPT_SECONDS = 7 * 86400
 
 
 class Local:
     def __init__(self, environment: Environment, modules: Sequence[str] = ()) -> None:
-        self._environment, self._folder = environment, environment.data
-        self._modules = [part for module in modules for part in ("--import", module)]
+        self._environment, self._folder, self._modules = environment, environment.data, modules
         try:
             check_folder(self._folder)
             self._folder.mkdir(parents=True, exist_ok=True)
             self._folder.chmod(0o700)
         except OSError as error:
             raise self._unusable(error) from None
-        self._home = {"GREENLOOP_HOME": str(self._folder.parent)} if environment.home else {}
-        self._redis, self.engine = Service(self._folder, "redis"), Service(self._folder, "engine")
-        self.url_file = self._folder / "redis.url"
+        self._redis = Service(self._folder, "redis")
+        self._engine: Service | None = None
+        """The engine that this command is using."""
+        self._name: str | None = None
+        self.url_file, self._host_file = self._folder / "redis.url", self._folder / "up.json"
         self.host = Service(self._folder, "up")
-        """Running while `greenloop up` keeps the engine for all other commands."""
+        """Running while `greenloop up` is."""
 
     def open_redis(self) -> str:
         self._check_modules()
@@ -56,57 +69,131 @@ class Local:
             self._await_redis(url)
         return url
 
+    @property
+    def engine_name(self) -> str:
+        """That of the engine for this command's environment. It is `up`'s only for as long as `up` has the same."""
+        if self._name is None or (self._name == HOSTED and self._engine is None):
+            host, own = self._read_host(), self._variables.fingerprint(self._environment)
+            self._name = HOSTED if host and host.fingerprint == own and self.host.running() else own
+        return self._name
+
+    @engine_name.setter
+    def engine_name(self, name: str) -> None:
+        self._name = name
+
     def open_engine(self, url: str, recover: Callable[[], None]) -> None:
-        assert self._redis.users
-        if self.engine.users:
-            return
-        account = sorted((name, value) for name, value in os.environ.items() if name.startswith("ANTHROPIC_"))
-        fingerprint = hashlib.sha256(repr([url, account, self._modules]).encode()).hexdigest()
-        recorded = self._folder / "engine.fingerprint"
-        with self.engine.joining() as running:
-            guest = not account and not self._modules and self.host.running()
-            if running and not guest and recorded.read_text() != fingerprint:
-                raise InputError(
-                    "Another greenloop is running here with another API key, base URL or set of modules, and the two "
-                    "would share workers. Wait for it, or give this one a GREENLOOP_HOME of its own."
-                )
+        """`recover` is called if no engine at all is running."""
+        if self._engine is None:
+            with self._joining(name := self.engine_name) as (engine, running):
+                if not running:
+                    self._start_engine(engine, name, url, recover)
+
+    @contextmanager
+    def hosting(self, url: str, recover: Callable[[], None]) -> Iterator[Service]:
+        """Runs the engine of `greenloop up`."""
+        if self.host.running():
+            raise InputError("`greenloop up` is already running here.")
+        own, earlier = self._variables.fingerprint(self._environment), self._read_host()
+        with self._joining(HOSTED) as (engine, running):
             if not running:
-                recover()
-                recorded.write_text(fingerprint)
-                commands = [[*GREENLOOP, "worker", *self._modules], [*GREENLOOP, "orchestrator"]]
-                env = self._environ() | {"GREENLOOP_REDIS_URL": url}
-                self.engine.start(commands, env, signal.SIGINT, grace=1.2, held=[self._redis.users.fileno()])
+                pid = self._start_engine(engine, HOSTED, url, recover)
+                self._host_file.write_text(json.dumps(asdict(Host(pid, self._variables.modules, own))))
+            elif earlier is None or earlier.fingerprint != own:
+                raise InputError(
+                    "A command still uses the worker of the last `greenloop up`, which had another environment. "
+                    "Wait for that command, or stop it."
+                )
+        with self.host.stand_in():
+            yield engine
+
+    def leave_engine(self) -> None:
+        engine, self._engine = self._engine, None
+        if engine:
+            engine.leave()
 
     def check_engine(self) -> None:
-        for name, service in (("embedded Redis", self._redis), ("worker or the orchestrator", self.engine)):
-            if not service.running():
+        for name, service in (("embedded Redis", self._redis), ("worker or the orchestrator", self._engine)):
+            if service and not service.running():
                 check_room(self._folder)
                 raise OrchestratorError(f"The {name} keeps stopping: {service.last_words()}")
 
+    def is_running(self, name: str) -> bool:
+        return self._service(name).running()
+
+    def any_running(self) -> bool:
+        return any(engine.running() for engine in self._engines())
+
+    @contextmanager
+    def looking(self) -> Iterator[bool]:
+        """Yields whether any engine is running. None starts until the block ends."""
+        with self._service(HOSTED).shut_door():
+            yield self.any_running()
+
     def leave_attendant(self) -> None:
-        """Starts a process that uses the engine for as long as a job is under way, and waits until it does."""
-        if self.host.running():
+        """Starts a process that uses this command's engine while it has a job under way, and waits until it does."""
+        if (name := self.engine_name) == HOSTED:
             return
-        with (self._folder / "attendant.log").open("wb") as log:
+        with tempfile.TemporaryFile("w+", errors="replace", dir=self._folder) as log:
             attendant = subprocess.Popen(
-                [*GREENLOOP, "attend", *self._modules],
+                [*GREENLOOP, "attend", name, *self._variables.imports],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=log,
                 cwd=self._folder,
-                env=self._environ(),
+                env=self._variables.values,
                 start_new_session=True,
             )
-        assert attendant.stdout
-        with attendant.stdout:
-            if not attendant.stdout.readline():
-                raise InputError(
-                    f"The job is queued, but not started. {(self._folder / 'attendant.log').read_text().strip()}"
-                )
+            assert attendant.stdout
+            with attendant.stdout:
+                if not attendant.stdout.readline():
+                    log.seek(0)
+                    raise InputError(f"The job is queued, but not started. {log.read().strip()}")
 
     def close(self) -> None:
-        self.engine.leave()
+        self.leave_engine()
         self._redis.leave()
+
+    @cached_property
+    def _variables(self) -> Variables:
+        """A command with no account of its own takes from `greenloop up` each variable that it does not set."""
+        own = Variables.of_this_command(self._environment, self._modules)
+        host = self._read_host() if not own.has_account and self.host.running() else None
+        lent = host.variables() if host else None
+        if host and lent and lent.fingerprint(self._environment) == host.fingerprint:
+            return own.over(lent)
+        return own
+
+    def _read_host(self) -> Host | None:
+        with suppress(OSError, ValueError):
+            return Host(**json.loads(self._host_file.read_text()))
+        return None
+
+    @contextmanager
+    def _joining(self, name: str) -> Iterator[tuple[Service, bool]]:
+        assert self._redis.users
+        self._name, engine = name, self._service(name)
+        try:
+            with engine.joining() as running:
+                yield engine, running
+        finally:
+            self._engine = engine
+
+    def _start_engine(self, engine: Service, name: str, url: str, recover: Callable[[], None]) -> int:
+        assert self._redis.users
+        if not self.any_running():
+            recover()
+        for old in self._engines():
+            if not old.log.exists() or time.time() - old.log.stat().st_mtime > LOGS_KEPT_SECONDS:
+                old.remove_if_unused()
+        commands = [[*GREENLOOP, "worker", *self._variables.imports], [*GREENLOOP, "orchestrator"]]
+        env = {**self._variables.values, "GREENLOOP_REDIS_URL": url, "GREENLOOP_ENGINE": name}
+        return engine.start(commands, env, signal.SIGINT, grace=1.2, held=[self._redis.users.fileno()])
+
+    def _service(self, name: str) -> Service:
+        return Service(self._folder, f"engine-{name}" if name else "engine", door="engine")
+
+    def _engines(self) -> list[Service]:
+        return [self._service(file.stem.partition("-")[2]) for file in self._folder.glob("engine*.alive")]
 
     def _make_salt(self) -> None:
         file = self._environment.salt_file
@@ -116,10 +203,10 @@ class Local:
 
     def _check_modules(self) -> None:
         """A worker that cannot import them would only be started again and again."""
-        for name in self._modules[1::2]:
+        for name in self._modules:
             command = [sys.executable, "-P", "-c", "import sys; __import__(sys.argv[1])", name]
             tried = subprocess.run(
-                command, stdin=subprocess.DEVNULL, capture_output=True, cwd=self._folder, env=self._environ()
+                command, stdin=subprocess.DEVNULL, capture_output=True, cwd=self._folder, env=self._variables.values
             )
             if tried.returncode:
                 said = tried.stderr.decode(errors="replace").strip().rpartition("\n")[2]
@@ -129,18 +216,12 @@ class Local:
     def _unusable(self, error: OSError) -> InputError:
         return InputError(f"greenloop cannot keep its data in {self._folder}: {error.strerror}. Set GREENLOOP_HOME.")
 
-    def _environ(self) -> dict[str, str]:
-        """For a process that starts in another folder."""
-        path = [str(Path(each).resolve()) for each in os.environ.get("PYTHONPATH", "").split(os.pathsep) if each]
-        return (
-            os.environ
-            | self._home
-            | ({"PYTHONPATH": os.pathsep.join(path)} if path and self._modules else {"PYTHONPATH": ""})
-        )
-
     def _start_redis(self) -> None:
         prepare_folder(self._folder)
         socket, password = self._socket(), secrets.token_hex(24)
+        if self.any_running():
+            # Redis was lost under it. It has to get in again, as commands will take it to be at work.
+            password = urlsplit(self.url_file.read_text()).password or password
         settings = {
             "port": "0",
             "unixsocket": str(socket),

@@ -18,8 +18,9 @@ class Service:
     `users`, shared by those commands; `alive`, by the processes; and `door`, by whoever is joining or leaving.
     """
 
-    def __init__(self, folder: Path, name: str) -> None:
-        self._stem = folder / name
+    def __init__(self, folder: Path, name: str, door: str | None = None) -> None:
+        """Services that name the same `door` are joined and left one at a time."""
+        self._stem, self._door = folder / name, folder / (door or name)
         self.log = self._stem.with_suffix(".log")
         self.users: IO[bytes] | None = None
 
@@ -38,7 +39,8 @@ class Service:
         stop: int,
         grace: float,
         held: Sequence[int] = (),
-    ) -> None:
+    ) -> int:
+        """Returns the keeper's process id."""
         oversized = self.log.exists() and self.log.stat().st_size > LONGEST_LOG
         with self._lock("alive", fcntl.LOCK_EX) as alive, self.log.open("wb" if oversized else "ab") as log:
             locks = [alive.fileno(), *held]
@@ -54,12 +56,17 @@ class Service:
                 pass_fds=locks,
                 start_new_session=True,
             )
+        return self._keeper.pid
 
-    @contextmanager
-    def looking(self) -> Iterator[bool]:
-        """Yields whether the processes are running. Nobody starts them until the block ends."""
-        with self._lock("door", fcntl.LOCK_EX):
-            yield self.running()
+    def shut_door(self) -> IO[bytes]:
+        """Nobody starts the processes until the caller closes this."""
+        return self._lock("door", fcntl.LOCK_EX)
+
+    def remove_if_unused(self) -> None:
+        """Deletes the files of processes that have ended. The door must be shut."""
+        if not self.running() and self._free("users", fcntl.LOCK_EX):
+            for suffix in (".log", ".users", ".alive"):
+                self._stem.with_suffix(suffix).unlink(missing_ok=True)
 
     def leave(self) -> None:
         """The last user waits for the processes to end."""
@@ -78,7 +85,7 @@ class Service:
         return self._lock("alive", fcntl.LOCK_EX)
 
     def running(self) -> bool:
-        return not self._free("alive", fcntl.LOCK_SH)
+        return self._stem.with_suffix(".alive").exists() and not self._free("alive", fcntl.LOCK_SH)
 
     def last_words(self) -> str:
         return " ".join(self.log.read_text(errors="replace").splitlines()[-2:])
@@ -96,7 +103,8 @@ class Service:
 
     def _lock(self, name: str, mode: int) -> IO[bytes]:
         with ExitStack() as on_failure:
-            file = on_failure.enter_context(self._stem.with_suffix(f".{name}").open("ab"))
+            stem = self._door if name == "door" else self._stem
+            file = on_failure.enter_context(stem.with_suffix(f".{name}").open("ab"))
             fcntl.flock(file, mode)
             on_failure.pop_all()
             return file

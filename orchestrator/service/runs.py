@@ -7,6 +7,7 @@ from orchestrator.core.errors import InputError, Refused
 from orchestrator.core.events import Paused, Resumed, Retried, Started
 from orchestrator.core.jobs import branches_for
 from orchestrator.core.session import Spec
+from orchestrator.service.assignment import assign
 from orchestrator.service.attachment import Attachment
 from orchestrator.service.components import answers
 from orchestrator.service.deciding import decide_here, first_change
@@ -40,7 +41,7 @@ def on_free_branch(store: Store, errand: Errand) -> Errand:
     return errand
 
 
-def take_up(store: Store, errand: Errand, name: str, attachment: Attachment) -> str:
+def take_up(store: Store, errand: Errand, name: str, attachment: Attachment, engine: str) -> str:
     while True:
         owner = sessions.owner(store, name)
         earlier = sessions.load_many(store, [owner]).get(owner) if owner else None
@@ -59,6 +60,7 @@ def take_up(store: Store, errand: Errand, name: str, attachment: Attachment) -> 
                     f"The run {earlier.id} has {errand.branch} for {earlier.spec.title}. Finish or cancel it."
                 )
             attachment.follow(earlier.id)
+            assign(store, earlier, engine)
             with suppress(Refused):
                 return decide_here(store, earlier.id, Resumed(orders=errand.orders), errand.text).id
             continue
@@ -75,6 +77,6 @@ def take_up(store: Store, errand: Errand, name: str, attachment: Attachment) -> 
         )
         notes = earlier.board.notes if earlier and earlier.board else ()
         attachment.follow(spec.id)
-        started = Started(at=store.now(), spec=spec, orders=errand.orders, notes=notes)
+        started = Started(at=store.now(), spec=spec, orders=errand.orders, notes=notes, engine=engine)
         if commit(store, [first_change(started, errand.text, (name, owner or ""))])[0]:
             return spec.id

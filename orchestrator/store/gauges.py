@@ -33,14 +33,16 @@ def read(store: Store) -> Gauges:
         if host:
             hosts.setdefault(role, []).append(host)
     pipeline = redis.pipeline().zcard(keys.LEASES).xrange(keys.EVENTS, count=1).xlen(keys.SET_ASIDE)
-    for agent in (agents := timers.agents(store)):
+    for route in (routes := timers.routes(store)):
         # The Celery list also holds the messages of attempts that were taken back.
-        pipeline.zcard(keys.unclaimed(agent)).zrange(keys.unclaimed(agent), 0, 0)
+        pipeline.zcard(keys.unclaimed(route)).zrange(keys.unclaimed(route), 0, 0)
     working, oldest_event, set_aside, *rest = pipeline.execute()
-    queues = []
-    for agent, length, first in zip(agents, rest[::2], rest[1::2], strict=True):
+    queues: dict[str, Queue] = {}
+    for route, length, first in zip(routes, rest[::2], rest[1::2], strict=True):
         token = redis.hget(keys.session(first[0].decode()), "token") if first else None
         waited = max(0, now - dispatched_at(token.decode())) if token else 0
-        queues.append(Queue(agent, length, waited, hosts.get(agent, [])))
+        agent = keys.split_route(route)[0]
+        others = queues.get(agent, Queue(agent, 0, 0, hosts.get(agent, [])))
+        queues[agent] = Queue(agent, others.length + length, max(others.oldest_seconds, waited), others.hosts)
     lag = max(0, now - feed.position(oldest_event[0][0].decode())[0] / 1000) if oldest_event else 0
-    return Gauges(queues, hosts.get(timers.ORCHESTRATOR, []), working, lag, set_aside)
+    return Gauges([*queues.values()], hosts.get(timers.ORCHESTRATOR, []), working, lag, set_aside)

@@ -17,29 +17,35 @@ def sweep(store: Store, lapsed_by: float) -> float:
     return float(store.script("sweep", [keys.EVENTS, keys.LEASES, keys.ALARMS, keys.ATTACHED], keys.SESSION, lapsed_by))
 
 
+def routes(store: Store) -> list[str]:
+    """Every agent that a step has been published for, once for each engine that it went to (see `keys.route`)."""
+    return sorted(route.decode() for route in store.redis.hkeys(keys.PUBLISHED))
+
+
 def agents(store: Store) -> list[str]:
     """Every agent that a step has been published for."""
-    return sorted(agent.decode() for agent in store.redis.hkeys(keys.PUBLISHED))
+    return sorted({keys.split_route(route)[0] for route in routes(store)})
 
 
 def delivered(store: Store) -> dict[str, int]:
-    """For each agent, the number of the last message that has left its queue."""
-    known, pipeline = agents(store), store.redis.pipeline()
-    for agent in known:
-        pipeline.hget(keys.PUBLISHED, agent).llen(keys.queue(agent))
+    """For each route, the number of the last message that has left its queue."""
+    known, pipeline = routes(store), store.redis.pipeline()
+    for route in known:
+        pipeline.hget(keys.PUBLISHED, route).llen(keys.queue(route))
     counts = pipeline.execute()
-    return {agent: int(counts[2 * i]) - counts[2 * i + 1] for i, agent in enumerate(known)}
+    return {route: int(counts[2 * i] or 0) - counts[2 * i + 1] for i, route in enumerate(known)}
 
 
 def republish(store: Store, numbers: dict[str, int]) -> None:
     """Publishes again each dispatch up to `numbers` that no worker has claimed."""
-    for agent, number in numbers.items():
-        found = store.redis.zrangebyscore(keys.unclaimed(agent), "-inf", number, withscores=True)
+    for route, number in numbers.items():
+        found = store.redis.zrangebyscore(keys.unclaimed(route), "-inf", number, withscores=True)
         lost = {id.decode(): score for id, score in found}
         for id, session in sessions.load_readable(store, lost)[0].items():
             token, step = session.token or "", session.visit.step if session.visit else ""
-            named = [keys.session(id), keys.PUBLISHED, *keys.of_agent(agent)]
-            store.script("republish", named, id, token, agent, step_message(id, token, agent, step), lost[id])
+            named = [keys.session(id), keys.PUBLISHED, *keys.of_agent(route)]
+            message = step_message(id, token, keys.split_route(route)[0], step)
+            store.script("republish", named, id, token, route, message, lost[id])
 
 
 def expire(store: Store, keep_seconds: float) -> int:
