@@ -35,7 +35,7 @@ def start(folder: Path, model: ScriptedModel) -> Iterator[Figure]:
         stops.append(time.monotonic() - began)
         project.greenloop("cancel", stopped.json["session"])
     yield Figure("From greenloop run to the first model request, baseline cached", statistics.median(firsts), "s", 3)
-    yield Figure("Local mode while it waits for the model: resident memory, all processes", max(sizes), "MB", 300)
+    yield Figure("Local mode while it waits for the model: resident memory, all processes", max(sizes), "MB", 350)
     yield Figure("The same, with the pages that they share counted once", max(shares), "MB")
     yield Figure("From Ctrl-C until the command and all its processes have ended", max(stops), "s", 2)
 

@@ -7,7 +7,6 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli.lean import import_leanly
 from orchestrator.cli.options import Autonomy, Detach, Json, ListFile, Modules, Parallel, Pr, Repo, WorkflowName
 from orchestrator.cli.output import emit, say, warn
 from orchestrator.core.errors import InputError
@@ -31,7 +30,6 @@ def run(
     json: Json = False,
 ) -> None:
     """Work through a task list. Run again, it goes on where it stopped."""
-    import_leanly()
     from orchestrator.cli.attending import attend
     from orchestrator.core.autonomy import AutonomyLevel
     from orchestrator.service.orders import list_errand, list_reader
