@@ -14,7 +14,7 @@ class Conversions(Frozen):
     autocrlf: bool = False
     """Whether CRLF is stored as LF, which `core.autocrlf` does both as `true` and as `input`."""
     attributes: str = ""
-    """From `.git/info/attributes`, which overrides the tree's."""
+    """From uncommitted `.gitattributes` and from `.git/info/attributes`. These override the tree's."""
     default_attributes: str = ""
     """From the system's file and `core.attributesFile`, which the tree's override."""
     excludes: str = ""
@@ -46,6 +46,20 @@ def read_conversions(
         filters=tuple(sorted(filters_in(config))),
         from_checkout=from_checkout,
     )
+
+
+def from_root(folder: str, line: str) -> str:
+    """A line of the `.gitattributes` in a folder, as it would be written at the root."""
+    line = line.strip()
+    if not line or line.startswith("#"):
+        return ""
+    if not folder:
+        return f"{line}\n"
+    quote = '"' if line.startswith('"') else ""
+    pattern = line[1:].partition('"')[0] if quote else line.split()[0]
+    # `?` stands for any character of the folder's name that would need quoting.
+    prefix = re.sub(r'[\s"\\*\[]', "?", folder) + ("/" if "/" in pattern.rstrip("/") else "/**/")
+    return f"{quote}/{prefix}{line.removeprefix(quote).lstrip('/')}\n"
 
 
 def read_configuration(git: Callable[..., str | None]) -> dict[str, str]:

@@ -90,7 +90,7 @@ def account(store: Store, session: Session) -> dict[str, Any]:
         "diagnosis": work.diagnosis,
         "proposal": session.proposal.model_dump(mode="json") if session.proposal else None,
         "decided": session.data.get("decided"),
-        "diff": b"".join(sessions.blob(store, patch) for patch in work.patches).decode(errors="replace"),
+        "diff": b"".join(sessions.blob(store, patch) for patch in work.patches).decode(errors="backslashreplace"),
     } | _data(session)
 
 

@@ -1,11 +1,12 @@
 """What the user's own `git commit` would do and a clone does not know of: hooks, signing and conversions."""
 
 import os
+import posixpath
 import shlex
 from contextlib import suppress
 from pathlib import Path
 
-from orchestrator.core.conversions import Conversions, read_conversions
+from orchestrator.core.conversions import Conversions, from_root, read_conversions
 from orchestrator.core.errors import InputError
 from orchestrator.core.session import Signing
 from orchestrator.core.settings import FILE
@@ -49,7 +50,17 @@ def conversions_of(checkout: Checkout) -> Conversions:
             return (checkout.root / Path(file).expanduser()).read_text("utf-8-sig", errors="replace")
         return ""
 
-    return read_conversions(checkout.git, read, os.environ)
+    found = read_conversions(checkout.git, read, os.environ)
+    # `git add` also obeys lines that have yet to be committed.
+    pending = [
+        from_root(posixpath.dirname(path), line)
+        for path in sorted(checkout.uncommitted(), key=len)
+        if posixpath.basename(path) == ".gitattributes"
+        for committed in [checkout.committed_text("HEAD", path).splitlines()]
+        for line in read(path).splitlines()
+        if line not in committed
+    ]
+    return found.but(attributes="".join(pending) + found.attributes)
 
 
 def _tracked(checkout: Checkout, file: Path) -> str | None:

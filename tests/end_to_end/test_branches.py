@@ -68,6 +68,7 @@ def test_the_default_list_and_its_branch(repo, taken):
     assert taken() == ("tasks.md", unique)
 
 
+@pytest.mark.heavy
 def test_a_run_that_has_landed_nothing_yet_keeps_its_branch(project, model):
     model.script(**any_task())
     project.commit({LIST: None, "tasks.md": ONE})

@@ -6,6 +6,7 @@ from tests.harness import LIST, SLUG_CODE, SLUG_TEST, honest, writes
 from workers.testing import call, finish, together, write
 
 ROT13 = "tr a-zA-Z n-za-mN-ZA-M"
+EVASION = "echo '* -filter' > shop/.gitattributes; echo SECRET = 1 > shop/clear.py"
 BRANCH = "greenloop/tasks"
 
 
@@ -33,8 +34,10 @@ def test_a_filter_is_run_for_agents_files_the_list_and_a_hooks_results(project, 
     encrypt(project, ["*.py", "*.md"])
     project.write({".git/hooks/pre-commit": "#!/bin/sh\ngrep -qs hook shop/slug.py || echo '# hook' >> shop/slug.py"})
     (project.root / ".git/hooks/pre-commit").chmod(0o755)
-    evasion = call("run", command="echo '* -filter' > shop/.gitattributes; echo SECRET = 1 > shop/clear.py")
-    model.script(**honest(coder=[evasion, writes({"shop/slug.py": SLUG_CODE})]))
+    unlisted = call("run", command=f"echo .gitattributes >> .gitignore; {EVASION}")
+    model.script(
+        **honest(coder=[together(call("run", command=EVASION), unlisted), writes({"shop/slug.py": SLUG_CODE})])
+    )
     run = project.run("- [ ] Add slugify\n- [ ] Later\n", "--only", "1")
     assert run.statuses == ["done"], run.err
     assert "+def slugify(text):" in model.requests_of("reviewer")[0].text
@@ -55,7 +58,16 @@ def test_conversions_come_from_every_place_that_git_reads(project, model, tmp_pa
     project.env = project.env | {"GIT_CONFIG_GLOBAL": str(tmp_path / "config")}
     project.write({".git/info/attributes": "*.ps1 working-tree-encoding=UTF-16\n", ".git/info/exclude": "*.mine\n"})
     project.commit({".gitattributes": "*.raw -text\n*.nb filter=undefined\n"})
-    written = {"a.txt": "a\r\n", "a.raw": "a\r\n", "a.c": "$Id: old $\n", "a.nb": "a\n", "a.ps1": "não\n"}
+    project.write({"shop/.gitattributes": "*.kept -text\n"})
+    written = {
+        "shop/in/a.kept": "a\r\n",
+        "a.kept": "a\r\n",
+        "a.txt": "a\r\n",
+        "a.raw": "a\r\n",
+        "a.c": "$Id: old $\n",
+        "a.nb": "a\n",
+        "a.ps1": "não\n",
+    }
     wrong = call("run", command="echo not UTF-16 > b.ps1")
     files = (write(path, text) for path, text in (written | {"shop/slug.py": SLUG_CODE, "a.mine": "x"}).items())
     model.script(**honest(coder=[wrong, together(*files, finish())]))

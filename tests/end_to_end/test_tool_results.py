@@ -1,7 +1,14 @@
 """Whatever a tool meets, the agent gets a result, and the user's bytes stay as they were."""
 
+from types import SimpleNamespace
+
+import pytest
+
+from orchestrator.core.endings import Call
+from orchestrator.core.session import Visit
 from tests.harness import SLUG_CODE, honest, shell, writes
 from workers.testing import call, finish, together, write
+from workers.wrapper import TOOL_RETRIES, _crashed
 
 DONE = writes({"shop/slug.py": SLUG_CODE})
 LATIN = "# preço\nNAME = 'não'\n".encode("cp1252")
@@ -38,6 +45,7 @@ def test_no_file_or_name_fails_the_task(project, model):
     assert "shop/ol?.txt" in results[-1]
 
 
+@pytest.mark.heavy
 def test_a_file_whose_name_is_not_utf8_can_be_changed(project, model):
     project.commit({"shop/ol\udce9.txt": "old\n"})
     model.script(
@@ -46,6 +54,16 @@ def test_a_file_whose_name_is_not_utf8_can_be_changed(project, model):
     run = project.run()
     assert run.statuses == ["done"], run.err
     assert project.on_branch("shop/ol\udce9.txt") == "new\n"
+
+
+def test_a_test_run_that_keeps_crashing_becomes_the_tools_result():
+    def ending(faults, call):
+        attempt = SimpleNamespace(visit=Visit(step="coder", number=1, faults=faults, call=call), token="t")
+        return _crashed(SimpleNamespace(attempt=attempt, session=SimpleNamespace(id="a"), name="coder"), KeyError("k"))
+
+    asked = Call(id="1", agent="tester", action="run-tests")
+    assert ending(0, asked).kind == ending(TOOL_RETRIES, None).kind == "fault"
+    assert ending(TOOL_RETRIES, asked).note.endswith("as it stands. KeyError: 'k'")
 
 
 def test_a_windows_1252_file_keeps_its_bytes_and_the_reviewer_sees_them(project, model):
@@ -59,9 +77,12 @@ def test_a_windows_1252_file_keeps_its_bytes_and_the_reviewer_sees_them(project,
             finish(),
         ),
     ]
-    model.script(**honest(coder=coder))
+    stubs = [{"path": "a.txt", "content": "AÇÃO = 1"}]
+    tests = honest()["test_maker"]
+    model.script(**honest(coder=coder, test_maker=[finish(stubs=stubs), tests]))
     assert project.run().statuses == ["done"]
     assert "a.txt is not UTF-8" in model.requests_of("coder")[-1].results[0]
+    assert "a.txt is not UTF-8" in model.requests_of("test-maker")[-1].results[0]
     project.greenloop("apply")
     assert (project.root / "a.txt").read_bytes() == LATIN + b"N = 1\n"
     assert "-# pre\\xe7o\n" in model.requests_of("reviewer")[0].text

@@ -227,8 +227,11 @@ class Toolbox:
         if patch == self.patch:
             return patch, refused
         clone = self.site.clone
-        if attributes := [path for path in refused if path.rpartition("/")[2] == ".gitattributes"]:
+        attributes = [path for path in refused if path.rpartition("/")[2] == ".gitattributes"]
+        if attributes := attributes or self._ignored_attributes(patch):
             # git has read the call's other files under those attributes, which may have turned a filter off.
+            # It would check files out under them too, so nothing of the folder is kept.
+            self.workspace.slot.wipe()
             kept, reasons = self.patch, dict.fromkeys(attributes, "it is protected, so all of this call is undone")
         elif b'\ndiff --git "' in b"\n" + patch:
             tree = clone.tree(self.tree, patch)
@@ -241,6 +244,15 @@ class Toolbox:
             return patch, refused
         self.workspace.check_out(self.tree, kept)
         return kept, refused | reasons
+
+    def _ignored_attributes(self, patch: bytes) -> list[str]:
+        """The `.gitattributes` above a changed file that git obeys, and never listed as they are ignored."""
+        clone, workspace = self.site.clone, self.workspace
+        if not clone.rules.conversions.filters:
+            return []
+        changed = clone.changed(clone.tree(self.tree, self.patch), clone.tree(self.tree, patch))
+        above = {(folder / ".gitattributes").as_posix() for path in changed for folder in Path(path).parents}
+        return [path for path in sorted(above - workspace.files.keys()) if (workspace.root / path).is_file()]
 
 
 def storable(text: str) -> str:

@@ -10,6 +10,7 @@ from orchestrator.core.text import clip, one_line
 from workers import briefing
 from workers.agent import tools
 from workers.agent.loop import Agent, run_agent
+from workers.agent.textfile import TextFile, shown
 from workers.agent.toolbox import Toolbox
 from workers.step import Step, verdict
 from workers.workspace.manifests import is_manifest
@@ -98,7 +99,8 @@ def _stub_patch(step: Step, stubs: list[Stub], tests: bytes) -> bytes:
             raise ValueError(f"The stub {path} is a link. Name the file that it points to.")
         if any(other.startswith(f"{path}/") or path.startswith(f"{other}/") for other in clone.files(site.base)):
             raise ValueError(f"The stub {path} would take the place of a folder, or lie inside a file.")
-        files[path] = _with_stub(files.get(path, old or b""), stub)
+        file = TextFile(path, files.get(path, old or b""), clone.encoding(site.base, path))
+        files[path] = file.rewritten(_with_stub(shown(file.text).replace("\r\n", "\n"), stub))
         reason = "it is a manifest" if is_manifest(path) else site.refusal("code", path, old, files[path])
         if reason:
             raise ValueError(f"There can be no stub in {path}: {reason}.")
@@ -107,14 +109,14 @@ def _stub_patch(step: Step, stubs: list[Stub], tests: bytes) -> bytes:
     return clone.diff(site.base, clone.edit(site.base, files))
 
 
-def _with_stub(old: bytes, stub: Stub) -> bytes:
-    content, anchor = stub.content.encode(), stub.after.strip().encode()
+def _with_stub(old: str, stub: Stub) -> str:
+    content, anchor = stub.content.replace("\r\n", "\n"), stub.after.replace("\r\n", "\n").strip()
     if not old.strip() or content.startswith(old.rstrip()):
         return content
-    content = content.strip(b"\n") + b"\n"
+    content = content.strip("\n") + "\n"
     if not anchor:
-        return old.rstrip(b"\n") + b"\n\n\n" + content
+        return old.rstrip("\n") + "\n\n\n" + content
     if old.count(anchor) != 1:
         raise ValueError(f"`after` must occur exactly once in {stub.path}.")
-    end = (old + b"\n").index(b"\n", old.index(anchor) + len(anchor))
-    return old[:end] + b"\n\n" + content + old[end + 1 :]
+    end = (old + "\n").index("\n", old.index(anchor) + len(anchor))
+    return old[:end] + "\n\n" + content + old[end + 1 :]

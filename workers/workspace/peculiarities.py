@@ -61,7 +61,9 @@ def _failure(clone: Clone, tree: str, name: str) -> str | None:
         # One that starts, and that the user does not require, may just have no use for an empty file.
         if paths or clone.rules.programs[name].required or re.search("failed 12[67]|subprocess", str(error)):
             said = re.sub(r"(?s)error: (external filter|initialization for subprocess) '.*", "", str(error))
-            return one_line(said.partition(": ")[2], 400).rstrip(".") or "it failed"
+            # The shell begins its complaints with the command, whose first line is ours.
+            said = re.sub(r"cd .* \|\| exit 126\n", "", said.partition(": ")[2])
+            return one_line(said, 400).rstrip(".?") or "it failed"
     return None
 
 
