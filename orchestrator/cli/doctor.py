@@ -62,8 +62,8 @@ class Doctor:
 
     def _list(self, checkout: Checkout) -> None:
         if checkout.has(path := checkout.default_list()):
-            tasks, _ = preview(str(checkout.root), None)
-            self._note("list", True, f"{path} has {plural(len(tasks), 'open task')}")
+            tasks, warnings = preview(str(checkout.root), None)
+            self._note("list", True, "\n".join([f"{path} has {plural(len(tasks), 'open task')}", *warnings]))
 
     def _workers(self, client: Client, settings: Settings) -> None:
         checkup = built_in("checkup")

@@ -14,7 +14,11 @@ IGNORED = {".gitignore": "node_modules\npackage-lock.json\ncoverage\n.yarn\n"}
 CODE = "exports.slugify = (text) => text.toLowerCase();\n"
 SPARE = "exports.spare = () => {\n" + "  console.log(1);\n" * 20 + "};\n"
 TEST = 'it("slugifies", () => require("assert").equal(require("../src/slug").slugify("A"), "a"));\n'
-OLD = 'describe("Old", () => {\n  it("passes", () => {});\n  it("fails (always)", () => { throw new Error("old"); });\n});\n'
+OLD = """describe("Old", () => {
+  it("passes", () => {});
+  it("fails (always)", () => { throw new Error("old"); });
+});
+"""
 NODE = 'const { describe, it } = require("node:test");\n'
 
 
@@ -65,7 +69,7 @@ def test_pytests_coverage_floor_holds_beside_an_excused_test_that_is_run_again(p
         '[project.optional-dependencies]\ntest = ["pytest-cov", "pytest-rerunfailures", "pytest-xdist"]\n'
         '[tool.pytest.ini_options]\naddopts = "--cov=shop --cov-fail-under=90 --reruns 2 -n 2"\n'
     )
-    old = "import shop\n\ndef test_old():\n    assert False\n\ndef test_old_two(): ...\n"
+    old = "import shop.slug\n\ndef test_old():\n    assert False\n\ndef test_old_two(): ...\n"
     files = {"pyproject.toml": pyproject(more=more), "src/shop/__init__.py": "A = 1\n", "tests/test_old.py": old}
     start(project, files | {"src/shop/slug.py": "slugify = str\n"})
     wrong, right = ({"src/shop/slug.py": SLUG_CODE + spare} for spare in ("def a():\n" + "    print()\n" * 9, ""))
