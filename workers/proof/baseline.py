@@ -53,7 +53,7 @@ def remember(step: Step, site: Site, tree: str, found: Baseline) -> None:
 
 def _key(step: Step, site: Site, tree: str) -> str:
     settings, task_list = step.context.settings, with_list(step, site).task_list
-    parts = (step.clone.url, step.digest(tree), task_list, settings.tests, settings.sandbox)
+    parts = (step.clone.folder.name, step.digest(tree), task_list, settings.tests, settings.sandbox)
     return digest(repr((*parts, choose(settings.sandbox.backend).name)).encode())
 
 
