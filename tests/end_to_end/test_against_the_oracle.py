@@ -48,7 +48,7 @@ PYTHON = Sample(
         "README.md": "A shop.\n",
         "pyproject.toml": (
             '[build-system]\nrequires = ["setuptools"]\nbuild-backend = "setuptools.build_meta"\n'
-            '[project]\nname = "shop"\nversion = "1"\ndynamic = ["dependencies"]\n'
+            '[project]\nname = "shop"\nversion = "1"\ndynamic = ["dependencies", "readme"]\n'
             'optional-dependencies.test = ["pytest-cov"]\n'
             '[tool.setuptools.dynamic]\ndependencies = { file = "needs.list" }\n'
             '[tool.pytest.ini_options]\naddopts = "--cov=shop --cov-fail-under=70"\n'
