@@ -250,7 +250,7 @@ def test_the_closing_report_names_a_commit_with_no_failing_test_and_a_shell_made
     run = project.run()
     assert "No failing test first: the task is of the kind `config`." in run.err
     assert run.only_task["no_red"] == "config"
-    assert project.git("diff", "--name-only", "main", "greenloop/tasks", "build").split() == ["build/Dockerfile"]
+    assert project.git("diff", "--name-only", "main", "greenloop/tasks", "--", "build") == "build/Dockerfile\n"
     assert "build/lib/a.py: it is build output" in model.requests_of("coder")[1].results[-1]
 
 

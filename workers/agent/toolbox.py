@@ -54,6 +54,7 @@ class Toolbox:
     specs: dict[str, str] = field(default_factory=dict)
     """Uncommitted ones, which can be read as if they were in the workspace."""
     stack: ExitStack = field(default_factory=ExitStack)
+    _known_as_left_out: set[str] = field(default_factory=set, init=False)
 
     @cached_property
     def workspace(self) -> Workspace:
@@ -192,14 +193,13 @@ class Toolbox:
         return Output(clip("\n".join(lines), LONGEST_OUTPUT) or "No match.")
 
     def _run(self, command: str) -> Output:
-        warning = ""
         try:
             self.workspace.set_up()
         except SetupFailed as failed:
-            warning = f"[The project's set-up failed, so its environment is missing.]\n{clip(failed.output, 2000)}\n"
+            return Output(f"The command was not run, as the project's set-up fails:\n{clip(failed.output, 4000)}", True)
         finished = self.workspace.run(command, self.site.settings.tests.timeout)
         how = f"ended by greenloop: {finished.ended}" if finished.ended else f"exit status {finished.status}"
-        output = self._collect(f"{warning}{clip(finished.output, LONGEST_OUTPUT)}\n[{how}]".lstrip())
+        output = self._collect(f"{clip(finished.output, LONGEST_OUTPUT)}\n[{how}]".lstrip())
         if self.blind and re.search("No such file|not found|cannot access|does not exist", finished.output):
             sought = {
                 word for word in re.findall(r"[\w.*/-]+", command) if "/" in word or "." in word or word == "tests"
@@ -214,45 +214,18 @@ class Toolbox:
     def _collect(self, text: str) -> Output:
         try:
             patch, refused = self.workspace.collect(self.writes)
-            patch, refused = self._vetted(patch, refused)
         except Exception as error:
             return Output(f"{text}\nAll changes of this call are undone: {self.recover(error, undo=True)}", True)
         self.patch = patch
         blocks = [self._block("write", path, reason) for path, reason in list(refused.items())[:20]]
         undone = "".join(f"\nUndone: {block.path}: {block.reason}." for block in blocks)
+        left_out = [path for path in self.workspace.left_out if path not in self._known_as_left_out]
+        self._known_as_left_out.update(left_out)
+        undone += "".join(
+            f"\nNot part of the change: {path}: {self.workspace.left_out[path]}." for path in left_out[:5]
+        )
+        undone += f"\nNor are {len(left_out) - 5:,} more such files." if len(left_out) > 5 else ""
         return Output(text + undone, bool(blocks), blocks)
-
-    def _vetted(self, patch: bytes, refused: dict[str, str]) -> tuple[bytes, dict[str, str]]:
-        """Undoes the changes that the guard allows, but that could not be landed as they were collected."""
-        if patch == self.patch:
-            return patch, refused
-        clone = self.site.clone
-        attributes = [path for path in refused if path.rpartition("/")[2] == ".gitattributes"]
-        if attributes := attributes or self._ignored_attributes(patch):
-            # git has read the call's other files under those attributes, which may have turned a filter off.
-            # It would check files out under them too, so nothing of the folder is kept.
-            self.workspace.slot.wipe()
-            kept, reasons = self.patch, dict.fromkeys(attributes, "it is protected, so all of this call is undone")
-        elif b'\ndiff --git "' in b"\n" + patch:
-            tree = clone.tree(self.tree, patch)
-            names = [path for path in clone.files(tree).keys() - clone.files(self.tree) if storable(path) != path]
-            if not names:
-                return patch, refused
-            kept = clone.diff(self.tree, clone.edit(tree, dict.fromkeys(names)))
-            reasons = dict.fromkeys(names, "its name is not UTF-8")
-        else:
-            return patch, refused
-        self.workspace.check_out(self.tree, kept)
-        return kept, refused | reasons
-
-    def _ignored_attributes(self, patch: bytes) -> list[str]:
-        """The `.gitattributes` above a changed file that git obeys, and never listed as they are ignored."""
-        clone, workspace = self.site.clone, self.workspace
-        if not clone.rules.conversions.filters:
-            return []
-        changed = clone.changed(clone.tree(self.tree, self.patch), clone.tree(self.tree, patch))
-        above = {(folder / ".gitattributes").as_posix() for path in changed for folder in Path(path).parents}
-        return [path for path in sorted(above - workspace.files.keys()) if (workspace.root / path).is_file()]
 
 
 def storable(text: str) -> str:

@@ -75,8 +75,8 @@ def _hunks(clone: Clone, without: str, tree: str, path: str) -> list[Hunk]:
     if not old or not new or b"\0" in old + new:
         return [Hunk(f"{path} (the whole file)", path, old)] if old or new else []
     old_lines, new_lines = re.findall(rb".*\n|.+", old), re.findall(rb".*\n|.+", new)
-    hunks = []
-    for numbers in _HEADER.findall(clone.git("diff-tree", "-p", "--text", "-U0", without, tree, "--", path)):
+    hunks, sides = [], (clone.unfiltered(each, [path]) for each in (without, tree))
+    for numbers in _HEADER.findall(clone.git("diff-tree", "-p", "--text", "-U0", *sides, "--", path)):
         old_at, old_count, new_at, new_count = (int(number or 1) for number in numbers)
         old_at, new_at = old_at - bool(old_count), new_at - bool(new_count)
         was, now = old_lines[old_at : old_at + old_count], new_lines[new_at : new_at + new_count]

@@ -28,7 +28,7 @@ class TestChanges:
 def test_changes(clone: Clone, base: str, tree: str, baseline: Outcomes) -> TestChanges:
     paths = clone.changed(base, tree)
     old, new = (
-        {path: each.decode(errors="replace") for path, each in clone.read(t, paths).items()} for t in (base, tree)
+        {path: each.decode(errors="replace") for path, each in clone.readable(t, paths).items()} for t in (base, tree)
     )
     edited: list[str] = []
     deleted: list[str] = []

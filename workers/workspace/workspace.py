@@ -118,6 +118,11 @@ class Workspace:
             return self._patch, {}
         old = self._clone.read(self._tree, paths)
         refused = {path: reason for path in paths if (reason := self._refusal(writes, path, old.get(path)))}
+        if attributes := self._stray_attributes(paths, refused):
+            # They could turn a filter off, both as files are added and as they are checked out.
+            self.slot.wipe()
+            self.check_out(self._tree, self._patch)
+            return self._patch, refused | dict.fromkeys(attributes, "it is protected, so all of this call is undone")
         # Deletions go first, so that a folder can take the place of a file.
         allowed = sorted((path for path in paths if path not in refused), key=lambda path: (self.root / path).is_file())
         self.slot.git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", input=join(allowed))
@@ -141,7 +146,9 @@ class Workspace:
     def contents(self, paths: Iterable[str]) -> dict[str, bytes]:
         """Of those that are plain files, reached through no link."""
         root = self.root.resolve()
-        plain = (path for path in paths if (root / path).resolve() == root / path and (root / path).is_file())
+        plain = (
+            path for path in paths if Path(os.path.realpath(root / path)) == root / path and (root / path).is_file()
+        )
         return {path: (root / path).read_bytes() for path in plain if (root / path).stat().st_size <= LARGEST_FILE}
 
     def lock_files(self) -> dict[str, bytes]:
@@ -319,7 +326,7 @@ class Workspace:
     def _write(self, files: Mapping[str, bytes | None]) -> None:
         for path, content in files.items():
             file = self.root.resolve() / path
-            if file.resolve() != file:
+            if Path(os.path.realpath(file)) != file:
                 continue
             if content is None or not file.is_file():
                 remove(file)
@@ -330,12 +337,22 @@ class Workspace:
     def _visible(self, tree: str) -> str:
         return self._clone.without(tree, self._hidden) if self._hidden else tree
 
+    def _stray_attributes(self, changed: Sequence[str], refused: Iterable[str]) -> list[str]:
+        """The `.gitattributes` that git would obey for these files, though they are refused or ignored."""
+        stray = [path for path in refused if posixpath.basename(path) == ".gitattributes"]
+        if stray or not self._clone.rules.conversions.filters:
+            return stray
+        above = {(folder / ".gitattributes").as_posix() for path in changed for folder in Path(path).parents}
+        return [path for path in sorted(above - self.files.keys()) if (self.root / path).is_file()]
+
     def _refusal(self, writes: Writes, path: str, old: bytes | None) -> str | None:
         file = self.root / path
-        if file.parent.resolve() != self.root.resolve() / Path(path).parent:
+        if path not in self.files and path.encode(errors="replace").decode() != path:
+            return "its name is not UTF-8"
+        if Path(os.path.realpath(file.parent)) != self.root.resolve() / Path(path).parent:
             return "a link has taken the place of its folder"
         if file.is_symlink():
-            if not file.resolve().is_relative_to(self.root.resolve()) or file.readlink().is_absolute():
+            if not Path(os.path.realpath(file)).is_relative_to(self.root.resolve()) or file.readlink().is_absolute():
                 return "it links out of the repository"
             if manifests.is_manifest(path) or file.name == "conftest.py":
                 return "it must be a plain file"
