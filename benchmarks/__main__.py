@@ -4,7 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import context, dashboard, jobs, lists, looking, one_machine, scale, voice, wide, workspaces
+from benchmarks import context, dashboard, jobs, lists, one_machine, parallel, scale, status, voice, workspaces
 from workers.testing import ScriptedModel
 
 for benchmark in (
@@ -15,8 +15,8 @@ for benchmark in (
     *voice.BENCHMARKS,
     *workspaces.BENCHMARKS,
     *dashboard.BENCHMARKS,
-    *wide.BENCHMARKS,
-    *looking.BENCHMARKS,
+    *parallel.BENCHMARKS,
+    *status.BENCHMARKS,
     *jobs.BENCHMARKS,
 ):
     if sys.argv[1:] and benchmark.__name__ not in sys.argv[1:]:

@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 from benchmarks.rig import Figure, cpu_seconds, fleet_in, median_seconds, task_list, with_quick_runner
 from orchestrator import Client
 from tests.harness import Project, any_task
-from tests.web.serving import GATE, PARKED, QUICK, Server, chromium, logged_in
+from tests.web.server import GATE, PARKED, QUICK, Server, chromium, logged_in
 from workers.testing import ScriptedModel
 
 SEEN = """() => new MutationObserver(() => { window.seen = Date.now() / 1000 })

@@ -15,7 +15,7 @@ from benchmarks.rig import Figure, cpu_seconds, fleet_in, median_seconds
 from orchestrator import Client
 from orchestrator.store import keys
 from tests.harness import until
-from tests.web.serving import GATE, Server
+from tests.web.server import GATE, Server
 from workers.testing import ScriptedModel
 
 JOBS, CLIENTS = 2000, 16

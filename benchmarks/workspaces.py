@@ -7,8 +7,8 @@ from pathlib import Path
 
 from benchmarks.rig import Figure, median_seconds, project_in
 from orchestrator.core.settings import Settings, TestSettings
+from workers.git.clone import Clone
 from workers.testing import ScriptedModel
-from workers.workspace.clone import Clone
 from workers.workspace.guard import guard_for
 from workers.workspace.workspace import Site
 

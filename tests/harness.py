@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 import redis
 
-from orchestrator.service.local import find_server
+from orchestrator.local.supervisor import find_server
 from workers.testing import call, finish, passed, together, write
 
 ROOT = Path(__file__).parent.parent

@@ -18,7 +18,7 @@ from benchmarks.engine import growth
 from benchmarks.engine.chart import chart
 from benchmarks.engine.workload import STEPS
 from benchmarks.rig import Figure
-from orchestrator.service.local import find_server
+from orchestrator.local.supervisor import find_server
 from tests.harness import ROOT
 
 PLACE = ROOT / ".bench"

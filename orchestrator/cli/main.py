@@ -8,8 +8,8 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli import around, chat, context, inspecting, parts, serving, steering, workflows, working
-from orchestrator.cli.output import emit, say, warn
+from orchestrator.cli.commands import chat, context, control, inspect, run, serve, servers, setup, workflows
+from orchestrator.cli.display.output import emit, say, warn
 from orchestrator.core.errors import InputError, OrchestratorError, Refused
 
 app = typer.Typer(
@@ -19,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for module in (working, around, chat, inspecting, context, steering, workflows, parts, serving):
+for module in (run, setup, chat, inspect, context, control, workflows, servers, serve):
     app.add_typer(module.commands)
 
 
@@ -67,7 +67,7 @@ def _run() -> None:
     except (InputError, Refused):
         raise
     except Exception as error:
-        from orchestrator.service.datafolder import check_room
+        from orchestrator.local.datafolder import check_room
         from orchestrator.store.environment import read_environment
 
         if not (environment := read_environment()).redis_url:

@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 from typing import assert_never
 
-from orchestrator.core import moves, run
-from orchestrator.core.autonomy import AutonomyLevel, ProposalDecision
+from orchestrator.core import scheduler, transitions
 from orchestrator.core.commands import Announce, Command, Decision, Dispatch, Revoke, Send, SetAlarm
 from orchestrator.core.endings import Call, Ending, Fault, Snooze, Verdict
 from orchestrator.core.errors import Refused
@@ -28,8 +27,9 @@ from orchestrator.core.events import (
     StepCompleted,
     TakenOver,
 )
+from orchestrator.core.proposals import AutonomyLevel, ProposalDecision
 from orchestrator.core.session import Assignment, Board, Flight, Hold, Overrides, Request, Session, Status
-from orchestrator.core.workflow import PERSON, RUN
+from orchestrator.core.workflow.model import PERSON, RUN
 
 FAULT_RETRIES = 5
 
@@ -55,10 +55,10 @@ def decide(session: Session | None, event: Event) -> Decision:
     if after is None:
         return Decision(before)
     if after.board:
-        after = run.schedule(before, after, commands)
+        after = scheduler.schedule(before, after, commands)
     elif before.status not in ("running", "paused") and _needs_slot(before, after):
         after = _await_slot(after)
-    after = _launch(moves.set_time_limit(moves.take_interposed(after), commands), commands)
+    after = _launch(transitions.set_time_limit(transitions.take_interposed(after), commands), commands)
     status = _status(after)
     if status != after.status:
         after = after.but(status=status)
@@ -93,18 +93,18 @@ def _apply(session: Session, event: Event, commands: list[Command]) -> Session |
             session = session.but(run=event.run, context=event.context, board=board, overrides=event.overrides)
             if event.engine:
                 session = session.but(assignment=Assignment(engine=event.engine, at=event.at))
-            return session if board else moves.enter(session, session.spec.workflow.start)
+            return session if board else transitions.enter(session, session.spec.workflow.start)
         case LeaseLost():
             lost = Fault(reason="Its worker was lost.")
             return _complete(session, lost, commands) if event.token == session.token else None
         case AlarmRang() if session.proposal:
-            return moves.time_out(session, event.alarm)
+            return transitions.time_out(session, event.alarm)
         case AlarmRang():
             return _wake(session) if session.visit and session.visit.alarm == event.alarm else None
         case Answered():
             return _answer(session, event)
         case Interposed():
-            return moves.interpose(session, event.call)
+            return transitions.interpose(session, event.call)
         case Configured():
             return _configure(session, event, commands)
         case Assigned():
@@ -123,8 +123,8 @@ def _apply(session: Session, event: Event, commands: list[Command]) -> Session |
                 raise Refused(f"{session.id} has ended ({session.end}), so there is nothing to resume.")
             session = _wake(session.but(paused=False, paused_itself=False))
             if session.proposal and session.overrides:
-                return moves.open_gate(session)
-            return run.take_orders(session, event.orders) if session.board else session
+                return transitions.open_gate(session)
+            return scheduler.take_orders(session, event.orders) if session.board else session
         case Steered():
             return _steer(session, event)
         case Retried():
@@ -134,9 +134,9 @@ def _apply(session: Session, event: Event, commands: list[Command]) -> Session |
         case TakenOver():
             return _take_over(session, event)
         case ListChanged():
-            return run.list_changed(session)
+            return scheduler.list_changed(session)
         case Reported():
-            return run.hear(session, event)
+            return scheduler.hear(session, event)
         case _:
             assert_never(event)
 
@@ -146,10 +146,10 @@ def _complete(session: Session, ending: Ending, commands: list[Command]) -> Sess
     assert visit
     if session.cancelling and not session.board:
         # The cancel came too late only if the run's answer ends the task.
-        answered = moves.advance(session, visit.step, ending) if isinstance(ending, Verdict) else session
-        return answered if answered.end == "done" else moves.finish(session, "cancelled")
+        answered = transitions.advance(session, visit.step, ending) if isinstance(ending, Verdict) else session
+        return answered if answered.end == "done" else transitions.finish(session, "cancelled")
     if isinstance(ending, Verdict) and visit.call is None:
-        return moves.advance(session, visit.step, ending)
+        return transitions.advance(session, visit.step, ending)
     cut_short = isinstance(ending, Fault) or (isinstance(ending, Snooze) and ending.why == "shutdown")
     visit = visit.but(token=None, in_doubt=visit.in_doubt or cut_short)
     match ending:
@@ -168,7 +168,7 @@ def _complete(session: Session, ending: Ending, commands: list[Command]) -> Sess
             return _sleep(session, Hold(kind="backoff", reason=ending.reason), (2**visit.faults - 1) / 2, commands)
         case Snooze():
             if ending.question:
-                return moves.ask(session.but(visit=visit), *ending.question)
+                return transitions.ask(session.but(visit=visit), *ending.question)
             if ending.why == "pause" or ending.why == "shutdown":
                 return session.but(visit=visit)
             return _sleep(
@@ -202,7 +202,9 @@ def _needs_slot(before: Session, after: Session) -> bool:
     """Whether a task that had given up its slot is about to go on. One that starts again asks as it does so."""
     if not after.run or after.hold or after.step is None:
         return False
-    return after.step.action != moves.RESTART and not (before.run == after.run and run.is_busy(_flight(before)))
+    return after.step.action != transitions.RESTART and not (
+        before.run == after.run and scheduler.is_busy(_flight(before))
+    )
 
 
 def _await_slot(session: Session) -> Session:
@@ -220,7 +222,7 @@ def _configure(session: Session, event: Configured, commands: list[Command]) -> 
     session = session.but(overrides=Overrides(curator=curator, at=event.at, unknown_to=session.token))
     if session.board:
         commands += [Send(id, event.but(curator=curator)) for id in session.board.flights]
-    return moves.open_gate(session, may_act=not session.paused) if session.proposal else session
+    return transitions.open_gate(session, may_act=not session.paused) if session.proposal else session
 
 
 def _assign(session: Session, event: Assigned, commands: list[Command]) -> Session | None:
@@ -243,7 +245,7 @@ def _answer(session: Session, event: Answered) -> Session:
         raise Refused(f"Autonomy is manual, so the next move is yours: greenloop retry {session.id}")
     if session.proposal.expires and event.at >= session.proposal.expires:
         raise Refused(f"{event.proposal} has timed out, which rejects it.")
-    return moves.answer(session, event.response, event.by)
+    return transitions.answer(session, event.response, event.by)
 
 
 def _steer(session: Session, event: Steered) -> Session | None:
@@ -255,7 +257,7 @@ def _steer(session: Session, event: Steered) -> Session | None:
     session = session.but(steered=event.version, paused=paused, paused_itself=itself, context=event.context)
     if paused:
         return session
-    return moves.open_gate(session) if session.proposal else _wake(session)
+    return transitions.open_gate(session) if session.proposal else _wake(session)
 
 
 def _retry(session: Session, event: Retried) -> Session:
@@ -267,14 +269,14 @@ def _retry(session: Session, event: Retried) -> Session:
     if event.run != session.run:
         session = session.but(run=event.run, steered=0, paused=False, paused_itself=False)
     if session.proposal:
-        return moves.wave_on(session, event.advice, event.by)
+        return transitions.wave_on(session, event.advice, event.by)
     if session.board:
-        return run.take_orders(_wake(session.but(end=None)), None)
+        return scheduler.take_orders(_wake(session.but(end=None)), None)
     if session.visit:
         return _wake(session)
     workflow = session.spec.workflow
-    first = next(iter(workflow.doing(moves.RESTART)), workflow.start)
-    return moves.enter(session.but(end=None, counters={}), first)
+    first = next(iter(workflow.doing(transitions.RESTART)), workflow.start)
+    return transitions.enter(session.but(end=None, counters={}), first)
 
 
 def _cancel(session: Session, event: Cancelled) -> Session | None:
@@ -286,14 +288,14 @@ def _cancel(session: Session, event: Cancelled) -> Session | None:
     # The run may be moving the branch for it this very moment, and only the run knows.
     if session.board or (session.agent == RUN and session.token and not event.by_run):
         return session.but(cancelling=True)
-    return moves.finish(session, "cancelled")
+    return transitions.finish(session, "cancelled")
 
 
 def _take_over(session: Session, event: TakenOver) -> Session | None:
     if session.status not in ("stuck", "waiting", "failed"):
         return _cancel(session, Cancelled(reason="Its owner's fix has landed."))
     data = session.data | event.model_dump(mode="json", include={"commit", "joined"})
-    return moves.finish(session.but(data=data, note="It was finished by hand."), "done")
+    return transitions.finish(session.but(data=data, note="It was finished by hand."), "done")
 
 
 def _launch(session: Session, commands: list[Command]) -> Session:
@@ -341,6 +343,6 @@ def _flight(session: Session) -> Flight:
             withdrawn=session.cancelling,
         )
     elif session.visit and session.visit.alarm and session.hold and session.hold.kind == "slot":
-        request = Request(token=session.visit.alarm, step=session.visit.step, action=moves.ADMIT, data={})
+        request = Request(token=session.visit.alarm, step=session.visit.step, action=transitions.ADMIT, data={})
     hold = session.hold if session.status in ("waiting", "failed") else None
     return Flight(task=session.spec.task.key, status=session.status, hold=hold, request=request)

@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from orchestrator.core.autonomy import OrchestratorProposal
 from orchestrator.core.frozen import Frozen
+from orchestrator.core.proposals import OrchestratorProposal
 
 
 class Verdict(Frozen):

@@ -4,9 +4,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from orchestrator.core.autonomy import ProposalResponse
 from orchestrator.core.endings import Call, Ending
 from orchestrator.core.frozen import Frozen
+from orchestrator.core.proposals import ProposalResponse
 from orchestrator.core.session import Context, Flight, Orders, Overrides, Spec, notices
 from orchestrator.core.tasklist.model import Task
 

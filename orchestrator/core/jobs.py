@@ -6,14 +6,14 @@ from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, JsonValue, field_validator
 
-from orchestrator.core.documents import validate
 from orchestrator.core.errors import InputError
 from orchestrator.core.events import Started
 from orchestrator.core.frozen import Frozen
 from orchestrator.core.session import Orders, Reply, Session, Spec
 from orchestrator.core.tasklist import one_line_list
 from orchestrator.core.text import one_line
-from orchestrator.core.workflow import Workflow
+from orchestrator.core.validation import validate
+from orchestrator.core.workflow.model import Workflow
 
 DEFAULT_LIST, ROOT_LIST = DEFAULT_LISTS = ("workflow/tasks.md", "tasks.md")
 """With no list named, the first is taken where it exists, and otherwise the second."""

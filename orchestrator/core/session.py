@@ -4,14 +4,14 @@ from typing import Any, Literal
 
 from pydantic import model_validator
 
-from orchestrator.core.autonomy import AutonomyLevel, OrchestratorProposal
-from orchestrator.core.conversions import Conversions
 from orchestrator.core.endings import Call, Verdict
 from orchestrator.core.frozen import Frozen
+from orchestrator.core.git_conversions import Conversions
+from orchestrator.core.proposals import AutonomyLevel, OrchestratorProposal
 from orchestrator.core.settings import CuratorSettings, Settings
 from orchestrator.core.tasklist.model import Task, TaskKey
 from orchestrator.core.work import Decided, Work
-from orchestrator.core.workflow import RUN, Step, Workflow
+from orchestrator.core.workflow.model import RUN, Step, Workflow
 
 Status = Literal["running", "waiting", "paused", "done", "stuck", "failed", "cancelled"]
 End = Literal["done", "stuck", "cancelled"]

@@ -5,10 +5,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
-from orchestrator.core.actions import CURATOR
-from orchestrator.core.autonomy import AutonomyLevel, in_force
-from orchestrator.core.documents import Given, read_toml, validate
 from orchestrator.core.frozen import Frozen
+from orchestrator.core.proposals import AutonomyLevel, in_force
+from orchestrator.core.validation import Given, read_toml, validate
+from orchestrator.core.workflow.actions import CURATOR
 
 FILE = "greenloop.toml"
 DEFAULT_MODEL = "claude-sonnet-5-6"

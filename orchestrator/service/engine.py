@@ -13,13 +13,13 @@ from orchestrator.core.errors import Refused
 from orchestrator.core.events import StepCompleted
 from orchestrator.core.session import Session
 from orchestrator.core.text import one_line
-from orchestrator.core.workflow import RUN
+from orchestrator.core.workflow.model import RUN
 from orchestrator.store import records, sessions, timers
-from orchestrator.store.commit import Change, commit
 from orchestrator.store.connection import OUTAGES, Line, Store, surviving
-from orchestrator.store.crash import crash_point
+from orchestrator.store.crash_points import crash_point
 from orchestrator.store.environment import Environment
-from orchestrator.store.stream import Entry, Stream
+from orchestrator.store.events import Entry, Stream
+from orchestrator.store.transaction import Change, commit
 
 SWEEP_SECONDS = 0.1
 DELIVERIES = 3

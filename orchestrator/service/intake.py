@@ -13,11 +13,11 @@ from orchestrator.core.errors import InputError
 from orchestrator.core.jobs import Job, JobResult, key_name, read_job, result_of, start_job
 from orchestrator.core.session import Orders
 from orchestrator.core.text import one_line
-from orchestrator.core.workflow import Workflow
+from orchestrator.core.workflow.model import Workflow
 from orchestrator.store import intake, results, sessions
-from orchestrator.store.commit import Change, commit
 from orchestrator.store.connection import OUTAGES, Store, surviving
 from orchestrator.store.intake import Arrival
+from orchestrator.store.transaction import Change, commit
 from orchestrator.workflows import BUILT_IN, built_in, read_workflow
 
 POLL_SECONDS = 0.2

@@ -15,7 +15,7 @@ from orchestrator.core.events import StepCompleted
 from orchestrator.core.session import Session
 from orchestrator.store import keys, records, sessions
 from orchestrator.store.connection import OUTAGES, Store
-from orchestrator.store.crash import crash_point
+from orchestrator.store.crash_points import crash_point
 from orchestrator.store.ledger import NANO, Cap, Contended, Cost, Reservation, Settlement, Spent
 
 T = TypeVar("T")

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from orchestrator.core.timeline import dispatched_at
-from orchestrator.store import feed, keys, timers
+from orchestrator.core.attempts import dispatched_at
+from orchestrator.store import changes, keys, timers
 from orchestrator.store.connection import Store
 
 
@@ -44,5 +44,5 @@ def read(store: Store) -> Gauges:
         agent = keys.split_route(route)[0]
         others = queues.get(agent, Queue(agent, 0, 0, hosts.get(agent, [])))
         queues[agent] = Queue(agent, others.length + length, max(others.oldest_seconds, waited), others.hosts)
-    lag = max(0, now - feed.position(oldest_event[0][0].decode())[0] / 1000) if oldest_event else 0
+    lag = max(0, now - changes.position(oldest_event[0][0].decode())[0] / 1000) if oldest_event else 0
     return Gauges([*queues.values()], hosts.get(timers.ORCHESTRATOR, []), working, lag, set_aside)

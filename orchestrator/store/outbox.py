@@ -1,6 +1,6 @@
 """The messages that one webhook is owed. They outlast the server, and several servers may share them."""
 
-from orchestrator.store import feed, keys, records
+from orchestrator.store import changes, keys, records
 from orchestrator.store.connection import Store
 
 KEPT_SECONDS = 7 * 86_400
@@ -16,7 +16,7 @@ class Outbox:
         """How far the feed has been read for this webhook. A new one begins now."""
         redis = self._store.redis
         while (found := redis.get(self._cursor)) is None:
-            redis.set(self._cursor, feed.tip(self._store), nx=True, ex=KEPT_SECONDS)
+            redis.set(self._cursor, changes.tip(self._store), nx=True, ex=KEPT_SECONDS)
         return str(found.decode())
 
     def owe(self, messages: list[bytes], read_from: str, read_to: str) -> None:

@@ -9,7 +9,7 @@ from pydantic_core import from_json, to_json
 
 from orchestrator.core.events import Event
 from orchestrator.core.session import Session, Spec
-from orchestrator.core.workflow import Workflow
+from orchestrator.core.workflow.model import Workflow
 from orchestrator.store.migration import from_format_2
 
 

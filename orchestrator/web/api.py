@@ -11,15 +11,15 @@ from fastapi.security import HTTPBearer
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic_core import from_json
 
-from orchestrator.client import Client
-from orchestrator.core.autonomy import OrchestratorProposal
+from orchestrator.client.client import Client
 from orchestrator.core.errors import InputError
 from orchestrator.core.frozen import Frozen
 from orchestrator.core.jobs import Job
+from orchestrator.core.proposals import OrchestratorProposal
 from orchestrator.core.session import Session, Status
-from orchestrator.service.account import account
-from orchestrator.service.markdown import markdown
 from orchestrator.store import listing, sessions
+from orchestrator.views.markdown import markdown
+from orchestrator.views.session import account
 
 EVENT_ID = r"^[0-9]{1,15}-[0-9]{1,15}$"
 Text = Annotated[str, Field(max_length=8000)]

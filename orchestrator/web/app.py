@@ -9,15 +9,15 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
-from orchestrator.client import Client
+from orchestrator.client.client import Client
 from orchestrator.core.errors import OrchestratorError, Refused
 from orchestrator.core.jobs import LARGEST_JOB
-from orchestrator.service.metrics import Metrics
 from orchestrator.store.connection import OUTAGES
 from orchestrator.web import api, pages
 from orchestrator.web.access import Access, Guard
 from orchestrator.web.live import Hub
 from orchestrator.web.rendering import refusal
+from orchestrator.web.signals.metrics import Metrics
 
 
 def make_app(client: Client, access: Access, hub: Hub, metrics: Metrics, repo: str) -> ASGIApp:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from orchestrator.core.workflow import DONE, ESCALATE, Workflow
+from orchestrator.core.workflow.model import DONE, ESCALATE, Workflow
 
 WIDTH, HEIGHT, ROW = 112, 28, 46
 COLUMNS = (46, 200)

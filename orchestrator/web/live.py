@@ -8,9 +8,9 @@ from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 import structlog
 from pydantic_core import to_json
 
-from orchestrator.store import feed, sessions
+from orchestrator.store import changes, sessions
+from orchestrator.store.changes import Entry
 from orchestrator.store.connection import OUTAGES, Store
-from orchestrator.store.feed import Entry
 
 BATCH, BATCH_SECONDS = 2000, 0.14
 """The first event after a lull goes out at once. Those that follow go together, so a stream costs few writes."""
@@ -25,7 +25,7 @@ log = structlog.get_logger()
 class Hub:
     def __init__(self, store: Store, listeners: Sequence[Listener]) -> None:
         self._store, self._listeners = store, listeners
-        self._position = feed.tip(store)
+        self._position = changes.tip(store)
         self._streams: dict[asyncio.Queue[bytes], str | None] = {}
         self._journals: dict[str, int] = {}
 
@@ -36,7 +36,7 @@ class Hub:
                 beaten = time.monotonic()
                 loop.call_soon_threadsafe(self._beat)
             try:
-                entries = feed.read(self._store, position, BATCH_SECONDS, BATCH)
+                entries = changes.read(self._store, position, BATCH_SECONDS, BATCH)
                 grown = self._grown()
             except Exception as error:
                 if not isinstance(error, OUTAGES):
@@ -58,10 +58,10 @@ class Hub:
         queue: asyncio.Queue[bytes] = asyncio.Queue()
         self._streams[queue], live_from = session, self._position
         try:
-            if after and not await asyncio.to_thread(feed.reaches, self._store, after):
+            if after and not await asyncio.to_thread(changes.reaches, self._store, after):
                 yield b"event: gap\ndata: {}\n\n"
-            while after and (found := await asyncio.to_thread(feed.read, self._store, after)):
-                missed = [entry for entry in found if feed.position(entry.id) <= feed.position(live_from)]
+            while after and (found := await asyncio.to_thread(changes.read, self._store, after)):
+                missed = [entry for entry in found if changes.position(entry.id) <= changes.position(live_from)]
                 yield _frames(missed, [session])[session]
                 after = missed[-1].id if len(missed) == len(found) else None
             # With an id from the start, a stream that breaks before its first event misses nothing.

@@ -9,14 +9,14 @@ from urllib.parse import parse_qsl
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import RedirectResponse
 
-from orchestrator.client import Client
+from orchestrator.client.client import Client
+from orchestrator.core.attempts import dispatched_at
 from orchestrator.core.evidence import Evidence, compare, shortfalls, truly_red
 from orchestrator.core.session import Session, Status
 from orchestrator.core.tasklist import TaskKey
-from orchestrator.core.timeline import dispatched_at
-from orchestrator.service import progress
-from orchestrator.service.account import account, is_aside, needs_a_person, why, work_of
 from orchestrator.store import gauges, ledger, listing, sessions
+from orchestrator.views import run as progress
+from orchestrator.views.session import account, is_aside, needs_a_person, why, work_of
 from orchestrator.web.access import COOKIE_SECONDS, Access
 from orchestrator.web.api import Cursor, Found, Greenloop
 from orchestrator.web.graph import lay_out

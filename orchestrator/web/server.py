@@ -16,17 +16,17 @@ from urllib.parse import quote
 import uvicorn
 from pydantic_core import to_json
 
-from orchestrator.client import Client
+from orchestrator.client.client import Client
 from orchestrator.core.errors import InputError
-from orchestrator.service import webhooks
 from orchestrator.service.logs import start_logging
-from orchestrator.service.metrics import Metrics
 from orchestrator.store import timers
+from orchestrator.store.changes import Ended, Entry
 from orchestrator.store.connection import Store, surviving
-from orchestrator.store.feed import Ended, Entry
 from orchestrator.web.access import Access, kept_secret
 from orchestrator.web.app import make_app
 from orchestrator.web.live import Hub, Listener
+from orchestrator.web.signals import webhooks
+from orchestrator.web.signals.metrics import Metrics
 
 _LOGGED = ("attempt", *Ended._fields[1:])
 
@@ -95,7 +95,7 @@ def _tracing(stack: ExitStack) -> list[Listener]:
     if os.environ.get("OTEL_SDK_DISABLED", "").lower() == "true":
         return []
     try:
-        from orchestrator.service.tracing import Tracer
+        from orchestrator.web.signals.tracing import Tracer
     except ImportError:
         raise InputError(
             "Traces need greenloop's extra [tracing]. Install it, or set OTEL_SDK_DISABLED=true."

@@ -4,10 +4,10 @@ from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Any
 
-from orchestrator.core.check import mistakes
-from orchestrator.core.documents import read_toml, validate
 from orchestrator.core.errors import InputError
-from orchestrator.core.workflow import Workflow
+from orchestrator.core.validation import read_toml, validate
+from orchestrator.core.workflow.model import Workflow
+from orchestrator.core.workflow.validate import mistakes
 
 BUILT_IN = ("tdd", "component")
 LONGEST_WORKFLOW = 200_000

@@ -14,12 +14,12 @@ from random import Random
 from orchestrator import Client
 from orchestrator.core.decide import replay
 from orchestrator.store import keys, sessions, timers
-from tests.chaos.mayhem import LEASE, Mayhem, insist
+from tests.chaos.faults import LEASE, Mayhem, insist
 from tests.failures.failover import Pair
 from tests.failures.workflows import function_workflow
 from tests.harness import ROOT, Fleet, Project, any_task, clean_environment, until
+from workers.files import remove
 from workers.testing import ScriptedModel, call
-from workers.workspace.files import remove
 
 STEPS = ["one", "two", "three"]
 PACE_SECONDS = 1

@@ -7,12 +7,12 @@ from collections import Counter, defaultdict
 from contextlib import suppress
 
 from orchestrator.core import events
-from orchestrator.core.autonomy import AutonomyLevel, OrchestratorProposal, ProposalDecision, ProposalResponse
 from orchestrator.core.commands import Dispatch, Revoke, Send, SetAlarm
 from orchestrator.core.decide import FAULT_RETRIES, decide
 from orchestrator.core.endings import Call, Fault, Snooze, Verdict
 from orchestrator.core.errors import Refused
-from orchestrator.core.run import is_busy
+from orchestrator.core.proposals import AutonomyLevel, OrchestratorProposal, ProposalDecision, ProposalResponse
+from orchestrator.core.scheduler import is_busy
 from orchestrator.core.session import Context, Orders, Spec
 from orchestrator.core.settings import Settings
 from orchestrator.core.tasklist import Task, TaskKey

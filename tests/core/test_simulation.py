@@ -6,9 +6,9 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from orchestrator.core import events
-from orchestrator.core.autonomy import AutonomyLevel
 from orchestrator.core.decide import replay
 from orchestrator.core.endings import Snooze
+from orchestrator.core.proposals import AutonomyLevel
 from orchestrator.store import records
 from tests.core.simulation import RUN, World
 

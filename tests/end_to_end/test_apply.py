@@ -3,15 +3,14 @@ import os
 
 import pytest
 
-from orchestrator.core import trailers
+from orchestrator.checkout.apply import apply, find_branch
+from orchestrator.checkout.checkout import Checkout
 from orchestrator.core.errors import InputError
 from orchestrator.core.session import Session, Spec
-from orchestrator.core.tasklist import Mark, TaskKey
-from orchestrator.service.applying import apply, find_branch
-from orchestrator.service.checkout import Checkout
-from orchestrator.service.pull_request import open_once
-from orchestrator.service.report import RunReport
+from orchestrator.core.tasklist import Mark, TaskKey, trailers
+from orchestrator.forge.pull_request import open_once
 from orchestrator.store.ledger import TOKEN_KINDS
+from orchestrator.views.run import RunReport
 from orchestrator.workflows import built_in
 from tests.harness import LIST, SLUG_CODE, Project
 

@@ -4,13 +4,12 @@ import os
 
 import pytest
 
-from orchestrator.core import trailers
 from orchestrator.core.errors import InputError
-from orchestrator.core.tasklist import Mark, TaskKey
-from orchestrator.service.orders import list_errand
+from orchestrator.core.tasklist import Mark, TaskKey, trailers
+from orchestrator.runs.request import list_errand
 from tests.harness import LIST, Project, any_task
-from workers.workspace import git
-from workers.workspace.clone import Clone
+from workers.git import git
+from workers.git.clone import Clone
 
 ONE = "- [ ] Add one\n"
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from orchestrator.service.orders import list_errand
+from orchestrator.runs.request import list_errand
 from tests.harness import LIST, SLUG_CODE, SLUG_TEST, WRONG_CODE, honest, shell, until, writes
 from workers.testing import finish, hang, in_turn, together, write
 

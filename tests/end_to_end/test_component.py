@@ -1,6 +1,6 @@
 import pytest
 
-from orchestrator.service.components import answers, design_errand
+from orchestrator.runs.components import answers, design_errand
 from tests.harness import SLUG_CODE, SLUG_TEST, WRONG_CODE, any_task, honest, writes
 from workers.testing import by_task, call, finish, in_turn, together, write
 

@@ -2,7 +2,7 @@ import os
 import pty
 import subprocess
 
-from orchestrator.service.account import account
+from orchestrator.views.session import account
 from tests.harness import GREENLOOP, SLUG_CODE, any_task, honest, processes_in, until, writes
 from workers.testing import by_task, call, fail, finish, in_turn, passed, together
 

@@ -3,8 +3,8 @@
 import pytest
 
 from tests.harness import SANDBOX, SLUG_CODE, SLUG_TEST, WRONG_CODE, honest, processes_in, until, writes
+from workers.sandbox import choose
 from workers.testing import call, finish, hang, in_turn, together, write
-from workers.workspace.sandbox import choose
 
 STUB = "def slugify(text):\n    raise NotImplementedError\n"
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from tests.harness import FILES, SANDBOX, SLUG_CODE, SLUG_TEST, WRONG_CODE, honest, shell, writes
+from workers.sandbox import choose
 from workers.testing import call, finish, hang, in_turn, together, write
-from workers.workspace.sandbox import choose
 
 PYTEST = "python -m pytest -q --junitxml={report}"
 OLD_FAILURE = {"tests/test_old.py": "def test_old():\n    assert False\n\n\ndef test_old_two(): ...\n"}

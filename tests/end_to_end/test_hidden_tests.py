@@ -3,8 +3,8 @@
 import pytest
 
 from tests.harness import SLUG_CODE, WRONG_CODE, honest, writes
+from workers.agent.test_filter import HIDDEN
 from workers.testing import call, fail, finish, hang, in_turn, together, write
-from workers.workspace.screen import HIDDEN
 
 MARK = "s3cret"
 OLD = (

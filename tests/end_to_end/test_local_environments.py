@@ -11,7 +11,7 @@ import pytest
 from orchestrator import Client
 from orchestrator.store import keys, ledger
 from tests.harness import LIST, ROOT, SLUG_CODE, Project, honest, processes_in, until
-from tests.web.serving import Server
+from tests.web.server import Server
 from workers.testing import ScriptedModel, call, error, finish, hang, write
 
 MODULE = "tests.end_to_end.shell_steps"

@@ -8,7 +8,7 @@ from orchestrator.core.settings import read_settings
 from orchestrator.store.environment import Environment
 from orchestrator.workflows import built_in
 from workers.agent.prices import tariff
-from workers.policy import FleetPolicy
+from workers.step.policy import FleetPolicy
 from workers.testing import call, finish
 
 USED = {"input_tokens": 1000, "output_tokens": 4000, "cache_read_input_tokens": 0, "cache_creation_input_tokens": 0}

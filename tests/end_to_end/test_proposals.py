@@ -11,9 +11,9 @@ import pytest
 
 from benchmarks.rig import RUNNER
 from orchestrator import InputError, OrchestratorConfig, Refused, auto_approve, log_and_approve
-from orchestrator.core.autonomy import ProposalResponse
 from orchestrator.core.decide import decide
 from orchestrator.core.events import Answered
+from orchestrator.core.proposals import ProposalResponse
 from tests.harness import LIST, SLUG_CODE, any_task, honest, until, writes
 from workers.testing import by_task, call, finish, together, write
 

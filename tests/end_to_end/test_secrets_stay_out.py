@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.chatting import needs_claude, piped, router, started
+from tests.end_to_end.chat_user import needs_claude, piped, router, started
 from tests.harness import LIST, SLUG_CODE, SLUG_TEST, WRONG_CODE, honest, writes
-from tests.web.serving import Server, receiver
+from tests.web.server import Server, receiver
 from workers.testing import by_task, call, finish, say, write
 
 VALUE = "plum-orchard-7731"

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.harness import SLUG_CODE, honest, writes
-from tests.workspace.servers import python_index, serving
+from tests.sandbox.servers import python_index, serving
 from workers.testing import call, finish, together, write
 
 SENDS = """

@@ -7,8 +7,8 @@ import pytest
 from orchestrator.core.endings import Call
 from orchestrator.core.session import Visit
 from tests.harness import SLUG_CODE, honest, shell, writes
+from workers.runtime.runner import TOOL_RETRIES, _crashed
 from workers.testing import call, finish, together, write
-from workers.wrapper import TOOL_RETRIES, _crashed
 
 DONE = writes({"shop/slug.py": SLUG_CODE})
 LATIN = "# preço\nNAME = 'não'\n".encode("cp1252")

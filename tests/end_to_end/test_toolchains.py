@@ -10,8 +10,8 @@ import pytest
 
 from tests.harness import BIN, FILES, SANDBOX, SLUG_CODE, SLUG_TEST, WRONG_CODE, honest, writes
 from tests.oracle import NPM, PIP, assert_each_commit_passes
+from workers.sandbox import choose
 from workers.testing import call, finish, in_turn, together, write
-from workers.workspace.sandbox import choose
 
 pytestmark = pytest.mark.heavy
 DEBIANS_MAVEN = Path("/usr/share/maven-repo")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import redis
 
-from orchestrator.service.local import find_server
+from orchestrator.local.supervisor import find_server
 from tests.harness import until
 
 

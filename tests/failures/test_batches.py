@@ -10,10 +10,10 @@ from orchestrator.store.environment import Environment
 from orchestrator.store.ledger import Cap, Contended, Cost
 from tests.failures.rig import NOTE
 from tests.harness import until
-from workers.pool import Threads
-from workers.step import Machine
+from workers.runtime.celery.pool import Threads
+from workers.runtime.runner import Runner
+from workers.step.context import Machine
 from workers.steps.function import load_functions
-from workers.wrapper import Runner
 
 ROOM = {("clerk",): 10}
 

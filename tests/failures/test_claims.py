@@ -8,7 +8,7 @@ from orchestrator.store.claims import Claims
 from orchestrator.store.connection import Line
 from tests.failures.rig import NOTE
 from tests.harness import until
-from workers.capacity import Capacity
+from workers.runtime.capacity import Capacity
 
 CLERK = ("clerk",)
 

@@ -3,7 +3,7 @@ from typing import get_args
 
 import pytest
 
-from orchestrator.store.crash import Point
+from orchestrator.store.crash_points import Point
 from tests.harness import SLUG_CODE, honest
 from workers.testing import call, finish, write
 

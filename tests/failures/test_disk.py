@@ -8,9 +8,9 @@ import pytest
 from orchestrator.store import keys, sessions
 from orchestrator.store.records import digest
 from tests.harness import GREENLOOP, SLUG_CODE, Project, any_task, honest, writes
+from workers.git.clone import Clone
+from workers.git.git import Git
 from workers.testing import hang
-from workers.workspace.clone import Clone
-from workers.workspace.git import Git
 from workers.workspace.slot import free_slot
 
 FILLER = "def test_slugify():\n    open('big', 'wb').write(bytes(30_000_000))\n"

@@ -14,7 +14,7 @@ import pytest
 import redis
 
 from orchestrator import Client
-from tests.fleet.producing import outcome, result, slugify, xadd
+from tests.fleet.producer import outcome, result, slugify, xadd
 from tests.harness import SLUG_CODE, Project, honest, processes_in, until
 from workers.testing import hang
 

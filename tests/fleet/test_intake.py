@@ -15,7 +15,7 @@ from orchestrator.service.intake import admit
 from orchestrator.store import intake, sessions
 from orchestrator.store.connection import connect
 from orchestrator.store.results import trim
-from tests.fleet.producing import ECHO, echo, outcome, producer, result, results, slugify, xadd
+from tests.fleet.producer import ECHO, echo, outcome, producer, result, results, slugify, xadd
 from tests.harness import ROOT, any_task, honest, until
 from workers.testing import by_task, finish
 

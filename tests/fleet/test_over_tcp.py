@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 import pytest
 
-from tests.fleet.producing import outcome, slugify
+from tests.fleet.producer import outcome, slugify
 from tests.fleet.test_flower import ask, start, steps
 from tests.harness import ROOT, Fleet, Project, any_task, clean_environment, honest, until
 

@@ -5,9 +5,9 @@ from orchestrator.core.session import Spec
 from orchestrator.core.settings import read_settings
 from orchestrator.store.environment import Environment
 from orchestrator.workflows import built_in
-from tests.fleet.producing import outcome, slugify
+from tests.fleet.producer import outcome, slugify
 from tests.harness import Project, honest
-from workers.policy import FleetPolicy, is_allowed
+from workers.step.policy import FleetPolicy, is_allowed
 
 KINDS = {"list": {"list_path": "tasks.md"}, "submitted": {}, "outside": {"outside": True}}
 NO_SANDBOX = read_settings('sandbox.backend = "none"')

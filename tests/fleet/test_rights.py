@@ -5,7 +5,7 @@ import re
 import pytest
 
 from orchestrator.store import keys
-from tests.fleet.producing import echo, outcome, producer, xadd
+from tests.fleet.producer import echo, outcome, producer, xadd
 from tests.fleet.test_flower import ask, start, steps
 from tests.harness import ROOT, Project, honest, until
 

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.harness import Fleet, clean_environment
-from tests.web.serving import Server
+from tests.web.server import Server
 
 
 @pytest.fixture(scope="session")

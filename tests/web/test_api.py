@@ -5,7 +5,7 @@ from itertools import islice
 import pytest
 
 from tests.harness import until
-from tests.web.serving import GATE, QUICK, Server
+from tests.web.server import GATE, QUICK, Server
 
 
 def test_everything_but_health_needs_the_token_which_only_its_owner_can_read(server):

@@ -7,7 +7,7 @@ from markdown_it import MarkdownIt
 from orchestrator.web.graph import lay_out
 from orchestrator.workflows import BUILT_IN, built_in
 from tests.harness import LIST, SLUG_CODE, any_task, honest, until, writes
-from tests.web.serving import GATE, Server, metrics
+from tests.web.server import GATE, Server, metrics
 from workers.testing import call, finish, hang, passed, say, together
 
 MARKUP = "<marquee onstart=x>@someone ``` [a](b) `c"

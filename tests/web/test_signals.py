@@ -7,11 +7,11 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from orchestrator import Client
 from orchestrator.core.endings import Verdict
 from orchestrator.service.engine import Orchestrator
-from orchestrator.store import attempt, feed, keys, listing, timers
+from orchestrator.store import attempt, changes, keys, listing, timers
 from orchestrator.store.claims import Claims
 from orchestrator.store.outbox import Outbox
 from tests.harness import ROOT, until
-from tests.web.serving import GATE, PARKED, Server, metrics, receiver
+from tests.web.server import GATE, PARKED, Server, metrics, receiver
 
 
 def test_a_webhook_is_signed_retried_and_told_what_happened_while_no_server_ran(bare, tmp_path):
@@ -89,13 +89,16 @@ def test_a_lost_lease_shows_in_the_metrics_the_log_and_the_sessions_one_trace(ba
 
 
 def test_the_feed_is_capped_and_says_so_and_an_expired_session_leaves_the_indexes(bare, monkeypatch):
-    monkeypatch.setattr(feed, "KEPT", 100)
+    monkeypatch.setattr(changes, "KEPT", 100)
     with Client(bare.url) as client:
         client.approve(client.submit(workflow_toml=GATE))
-        early = feed.tip(client.store)
-        assert feed.reaches(client.store, feed.BEGINNING)
+        early = changes.tip(client.store)
+        assert changes.reaches(client.store, changes.BEGINNING)
         assert timers.expire(client.store, 0) == 1
         assert not any(listing.counts(client.store).values())
         client.submit_many([{"workflow_toml": GATE}] * 300)
         assert bare.redis.xlen(keys.FEED) <= 200
-        assert (feed.reaches(client.store, early), feed.reaches(client.store, feed.tip(client.store))) == (False, True)
+        assert (changes.reaches(client.store, early), changes.reaches(client.store, changes.tip(client.store))) == (
+            False,
+            True,
+        )

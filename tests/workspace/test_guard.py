@@ -1,7 +1,7 @@
 import pytest
 
+from workers.ecosystems.manifests import is_manifest, protected_change
 from workers.workspace.guard import Guard, scripts_of
-from workers.workspace.manifests import is_manifest, protected_change
 
 GUARD = Guard(["tests/**", "*.test.js"], ["ci/**"], ["todo[1].md"])
 PROTECTED, SHADOW = "it is protected", "it would shadow the test runner"

@@ -1,6 +1,6 @@
 from contextlib import ExitStack
 
-from workers.workspace.clone import Clone
+from workers.git.clone import Clone
 from workers.workspace.slot import free_slot
 
 

@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 
 from pydantic_core import to_json
 
-from orchestrator.core.history import Entry, History
+from orchestrator.core.context.history import Entry, History
 from orchestrator.core.tool import ToolCall, calls_in
 from orchestrator.core.work import GuardBlock
 from orchestrator.store.attempt import Attempt
-from orchestrator.store.crash import crash_point
+from orchestrator.store.crash_points import crash_point
 from orchestrator.store.ledger import INPUT_KINDS, Settlement
 
 

@@ -12,15 +12,14 @@ from orchestrator.core.endings import Snooze
 from orchestrator.core.settings import DEFAULT_MODEL, AgentSettings
 from orchestrator.core.tool import ToolCall, mistakes
 from orchestrator.core.work import GuardBlock
-from workers import briefing, specs
-from workers.agent import prompt, tools
+from workers.agent import briefing, prompt, specs, tools
 from workers.agent.conversation import Conversation, Result
-from workers.agent.proposing import ask_to_change
-from workers.agent.tending import tend
+from workers.agent.curation import tend
+from workers.agent.proposals import ask_to_change
+from workers.agent.test_filter import Screen
 from workers.agent.toolbox import Toolbox, storable
 from workers.agent.turn import GaveUp, Overflow, take_turn
-from workers.step import Interrupted, Step
-from workers.workspace.screen import Screen
+from workers.step.context import Interrupted, Step
 
 LONGEST_BRIEF = 300_000
 REMINDERS = 3

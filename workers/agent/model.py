@@ -18,7 +18,7 @@ from orchestrator.core.errors import InputError
 from orchestrator.core.text import one_line
 from orchestrator.store.attempt import Superseded
 from workers.agent.failures import GATEWAY_FAILURES, NoReply, sort_error
-from workers.redaction import redact
+from workers.step.redaction import redact
 
 SILENCE_SECONDS, PROBE_SECONDS = 180, 20
 TURNED_AWAY_SECONDS = 5

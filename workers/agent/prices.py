@@ -11,7 +11,7 @@ from genai_prices import Usage, calc_price
 from orchestrator.core.session import Spec
 from orchestrator.core.settings import FILE, Price, Settings
 from orchestrator.store.ledger import INPUT_KINDS, NANO, TOKEN_KINDS, Cost
-from workers.policy import FleetPolicy
+from workers.step.policy import FleetPolicy
 
 PROVIDERS = ("anthropic", "aws", "openrouter", None)
 """Whose lists are searched, in order. With None, genai-prices tells the maker by the model's name."""

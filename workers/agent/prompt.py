@@ -7,8 +7,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from orchestrator.core.text import clip
 from orchestrator.core.text import defuse as defuse
-from workers import specs
-from workers.step import Step
+from workers.agent import specs
+from workers.step.context import Step
 
 
 def system_prompt(step: Step, role: str, agent: str, **values: Any) -> str:

@@ -18,8 +18,8 @@ from orchestrator.core.text import clip
 from orchestrator.core.work import GuardBlock
 from workers.agent import tools
 from workers.agent.textfile import TextFile, shown
-from workers.step import Interrupted
-from workers.workspace.git import GitError, split
+from workers.git.git import GitError, split
+from workers.step.context import Interrupted
 from workers.workspace.guard import Writes
 from workers.workspace.workspace import LARGEST_FILE, SetupFailed, Site, Workspace
 

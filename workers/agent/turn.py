@@ -7,9 +7,9 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from orchestrator.core.context.history import Entry
 from orchestrator.core.endings import Fault, Snooze
 from orchestrator.core.errors import InputError
-from orchestrator.core.history import Entry
 from orchestrator.core.settings import FILE, AgentSettings
 from orchestrator.store import keys, ledger
 from orchestrator.store.attempt import Superseded, patiently
@@ -18,7 +18,7 @@ from workers.agent import model, prices
 from workers.agent.conversation import Conversation
 from workers.agent.failures import NoReply
 from workers.agent.prices import Tariff
-from workers.step import Interrupted, Step
+from workers.step.context import Interrupted, Step
 
 FRAMING_TOKENS = 1000
 """What the API adds to a request: its own prompt for tools, and the marks between messages."""

@@ -21,7 +21,7 @@ from orchestrator.store.attempt import Superseded
 from workers.agent.conversation import Conversation
 from workers.agent.turn import GaveUp, pay_for
 from workers.claude.request import confined, most_input_tokens
-from workers.step import Interrupted, Step
+from workers.step.context import Interrupted, Step
 
 LARGEST_MESSAGE = 100_000_000
 SILENCE_SECONDS = 30

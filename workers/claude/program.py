@@ -5,7 +5,7 @@ from pathlib import Path
 
 from orchestrator.core.errors import InputError
 from orchestrator.core.settings import Settings
-from workers.workspace.sandbox import choose
+from workers.sandbox import choose
 
 
 def find_program(settings: Settings) -> Path:

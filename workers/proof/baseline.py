@@ -13,16 +13,16 @@ from orchestrator.store import baselines
 from orchestrator.store.attempt import patiently
 from orchestrator.store.connection import OUTAGES
 from orchestrator.store.records import digest
+from workers.ecosystems.reports import Report
+from workers.ecosystems.test_files import holds_tests, is_source, looks_like_a_test
 from workers.proof import excused
+from workers.proof.canary import find_hosts, try_canaries
 from workers.proof.checks import failed_checks
-from workers.proof.planted import find_hosts, try_canaries
-from workers.proof.reach import Reach
-from workers.proof.sites import set_up, with_list
-from workers.step import Step
-from workers.workspace.report import Report
-from workers.workspace.sandbox import choose
-from workers.workspace.suite import SuiteRun, run_suite
-from workers.workspace.testfiles import holds_tests, is_source, looks_like_a_test
+from workers.proof.suite import SuiteRun, run_suite
+from workers.proof.trees import set_up, with_list
+from workers.proof.untested import Reach
+from workers.sandbox import choose
+from workers.step.context import Step
 from workers.workspace.workspace import SetupFailed, Site, Workspace
 
 TOLERATED, TOLERATED_SHARE = 5, 0.05

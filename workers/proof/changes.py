@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from orchestrator.core.evidence import Outcomes
-from workers.workspace.clone import Clone
-from workers.workspace.testfiles import holds_tests, names, sources, tests_in
+from workers.ecosystems.test_files import holds_tests, names, sources, tests_in
+from workers.git.clone import Clone
 
 
 @dataclass(frozen=True)

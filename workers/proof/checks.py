@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from workers.workspace.report import plain
+from workers.ecosystems.reports import plain
 from workers.workspace.workspace import Workspace
 
 

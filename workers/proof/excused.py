@@ -8,12 +8,12 @@ from orchestrator.core.errors import InputError
 from orchestrator.core.evidence import Outcomes, failing
 from orchestrator.core.settings import FILE
 from orchestrator.core.text import some
-from workers.workspace.report import Report
-from workers.workspace.runners import Choice, title
-from workers.workspace.sandbox import choose
-from workers.workspace.sandbox.obstacles import needs_the_internet, obstacle
-from workers.workspace.suite import SuiteRun, run_suite, runners_in
-from workers.workspace.testfiles import is_source
+from workers.ecosystems.reports import Report
+from workers.ecosystems.runners import Choice, title
+from workers.ecosystems.test_files import is_source
+from workers.proof.suite import SuiteRun, run_suite, runners_in
+from workers.sandbox import choose
+from workers.sandbox.obstacles import needs_the_internet, obstacle
 from workers.workspace.workspace import Workspace
 
 

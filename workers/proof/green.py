@@ -7,16 +7,16 @@ from orchestrator.core.settings import FILE
 from orchestrator.core.text import some
 from orchestrator.core.work import Work
 from workers.proof.baseline import measured, remember
+from workers.proof.canary import find_hosts, try_canaries
 from workers.proof.changes import declared_tests, test_changes
 from workers.proof.checks import failed_checks
 from workers.proof.excused import deselectable, run_without, still_fail
 from workers.proof.kinds import misfit
-from workers.proof.planted import find_hosts, try_canaries
-from workers.proof.reach import Reach
-from workers.proof.sites import set_up, with_tick
-from workers.step import Step
+from workers.proof.suite import SuiteRun, run_suite, scripts_in
+from workers.proof.trees import set_up, with_tick
+from workers.proof.untested import Reach
+from workers.step.context import Step
 from workers.workspace.guard import Writes
-from workers.workspace.suite import SuiteRun, run_suite, scripts_in
 from workers.workspace.workspace import Site, Workspace
 
 FLAKY_AT_MOST = 5

@@ -4,9 +4,9 @@ import ast
 import re
 
 from orchestrator.core.text import some
-from workers.workspace.clone import Clone
-from workers.workspace.manifests import is_manifest
-from workers.workspace.testfiles import is_prose, is_source
+from workers.ecosystems.manifests import is_manifest
+from workers.ecosystems.test_files import is_prose, is_source
+from workers.git.clone import Clone
 
 _OF_THE_DOCS = re.compile(r"(?i)^(docs?|man|website)/|(^|/)mkdocs\.ya?ml$|\.(png|jpe?g|gif|svg|webp|pdf|mdx|1)$")
 _CONFIGURES = re.compile(

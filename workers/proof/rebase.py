@@ -5,7 +5,7 @@ from typing import Any
 from orchestrator.core.endings import Verdict
 from orchestrator.core.text import clip
 from orchestrator.core.work import Work
-from workers.step import Step, verdict
+from workers.step.context import Step, verdict
 
 
 def rebase(step: Step, work: Work, tip: str) -> Verdict:

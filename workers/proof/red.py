@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from orchestrator.core.evidence import Comparison, Outcomes, Red, compare, stem, truly_red
 from orchestrator.core.text import some
-from workers.proof.account import explain
+from workers.ecosystems.reports import Failure, is_whole_file
 from workers.proof.changes import TestChanges
-from workers.workspace.report import Failure, is_whole_file
-from workers.workspace.suite import SuiteRun
+from workers.proof.suite import SuiteRun
+from workers.proof.summary import explain
 
 _CODE_IS_MISSING = re.compile(
     r"ImportError|ModuleNotFoundError|NotImplementedError|AttributeError: (module|type object|<module)"

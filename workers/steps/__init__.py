@@ -5,8 +5,8 @@ from collections.abc import Callable
 from functools import cache, partial
 
 from orchestrator.core.endings import Verdict
-from workers.screening import screened
-from workers.step import Step
+from workers.step.context import Step
+from workers.step.secrets import screened
 
 
 @cache

@@ -1,13 +1,13 @@
 """Parts a person's commit into the two patches that the test-maker and the coder would have made."""
 
+from orchestrator.core.build_output import ANYWHERE
 from orchestrator.core.endings import Verdict
 from orchestrator.core.errors import InputError
-from orchestrator.core.fixes import fix_for
-from orchestrator.core.litter import ANYWHERE
+from orchestrator.core.manual_fixes import fix_for
 from orchestrator.core.text import plural
 from workers.proof.baseline import baseline
 from workers.proof.changes import test_changes
-from workers.step import Step, verdict
+from workers.step.context import Step, verdict
 from workers.workspace.workspace import LARGEST_PATCH
 
 

@@ -7,13 +7,12 @@ from pydantic import Field, create_model
 
 from orchestrator.core.endings import Verdict
 from orchestrator.core.text import clip, one_line
-from orchestrator.core.workflow import OTHERWISE
-from workers import briefing
-from workers.agent import tools
+from orchestrator.core.workflow.model import OTHERWISE
+from workers.agent import briefing, tools
 from workers.agent.loop import Agent, run_agent
 from workers.agent.toolbox import Toolbox
-from workers.share import share_of
-from workers.step import Step, verdict
+from workers.step.context import Step, verdict
+from workers.step.writable import share_of
 
 
 def perform(step: Step) -> Verdict:

@@ -8,10 +8,10 @@ from orchestrator.core.session import Context
 from orchestrator.core.text import plural, some
 from workers.proof.baseline import measured, set_up_base
 from workers.proof.checks import failed_checks
-from workers.proof.settle import try_hooks
-from workers.proof.sites import with_list
-from workers.step import Step, verdict
-from workers.workspace.sandbox import choose
+from workers.proof.finalize import try_hooks
+from workers.proof.trees import with_list
+from workers.sandbox import choose
+from workers.step.context import Step, verdict
 from workers.workspace.workspace import Site
 
 

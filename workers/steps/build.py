@@ -3,19 +3,18 @@
 import re
 from typing import Any
 
-from orchestrator.core import trailers
 from orchestrator.core.endings import Verdict
 from orchestrator.core.evidence import Evidence, may_land
 from orchestrator.core.session import Serving
-from orchestrator.core.tasklist import Mark, subtask_texts
+from orchestrator.core.tasklist import Mark, subtask_texts, trailers
 from orchestrator.core.text import one_line
 from orchestrator.core.work import Work
-from workers.branch import Branch
-from workers.proof.account import proof
+from workers.landing.branch import Branch
+from workers.proof.finalize import proposed_message
 from workers.proof.rebase import rebase
-from workers.proof.settle import proposed_message
-from workers.screening import Secrets
-from workers.step import Step, verdict
+from workers.proof.summary import proof
+from workers.step.context import Step, verdict
+from workers.step.secrets import Secrets
 
 
 def perform(step: Step) -> Verdict:

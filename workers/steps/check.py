@@ -4,14 +4,14 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from orchestrator.core.actions import ACTIONS, CURATOR, MODEL_AGENTS
 from orchestrator.core.endings import Verdict
 from orchestrator.core.errors import InputError
 from orchestrator.core.settings import DEFAULT_MODEL, Settings
-from orchestrator.core.workflow import Workflow
-from workers.step import Step, verdict
-from workers.workspace.git import Git
-from workers.workspace.sandbox import choose
+from orchestrator.core.workflow.actions import ACTIONS, CURATOR, MODEL_AGENTS
+from orchestrator.core.workflow.model import Workflow
+from workers.git.git import Git
+from workers.sandbox import choose
+from workers.step.context import Step, verdict
 
 
 def perform(step: Step) -> Verdict:

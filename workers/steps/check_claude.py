@@ -3,7 +3,7 @@
 from orchestrator.core.endings import Verdict
 from orchestrator.core.errors import InputError
 from workers.claude.program import find_program
-from workers.step import Step, verdict
+from workers.step.context import Step, verdict
 
 
 def perform(step: Step) -> Verdict:

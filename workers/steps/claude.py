@@ -19,15 +19,15 @@ from orchestrator.core.settings import DEFAULT_MODEL, AgentSettings
 from orchestrator.core.text import clip, one_line
 from orchestrator.core.work import GuardBlock
 from workers.agent import prompt
-from workers.agent.asking import admit
 from workers.agent.conversation import Conversation
+from workers.agent.one_shot import admit
 from workers.agent.turn import GaveUp
 from workers.claude import inside
 from workers.claude.gateway import Checkpoint, Gateway
 from workers.claude.program import find_program
-from workers.step import Step, verdict
+from workers.ecosystems.detect import Project, detect
+from workers.step.context import Step, verdict
 from workers.steps.prepare import read_instructions
-from workers.workspace.detect import Project, detect
 from workers.workspace.guard import Guard, Writes
 from workers.workspace.workspace import SetupFailed, Site
 

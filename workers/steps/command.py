@@ -4,10 +4,10 @@ import re
 
 from orchestrator.core.endings import Verdict
 from orchestrator.core.text import one_line
-from workers.share import share_of
-from workers.step import Step, verdict
-from workers.workspace.report import plain
-from workers.workspace.suite import with_services
+from workers.ecosystems.reports import plain
+from workers.proof.suite import with_services
+from workers.step.context import Step, verdict
+from workers.step.writable import share_of
 from workers.workspace.workspace import SetupFailed
 
 LONGEST_VALUE = 20_000

@@ -2,20 +2,20 @@
 
 from pydantic import Field
 
-from orchestrator.core.actions import CURATOR
-from orchestrator.core.edits import PROFILES, Branch, Compress, Edit, Inspect
+from orchestrator.core.context.edits import PROFILES, Branch, Compress, Edit, Inspect
+from orchestrator.core.context.history import Entry
 from orchestrator.core.endings import Fault, Verdict
 from orchestrator.core.errors import Refused
-from orchestrator.core.history import Entry
 from orchestrator.core.settings import CuratorSettings
 from orchestrator.core.text import clip, one_line, plural
 from orchestrator.core.tool import Tool, ToolCall
+from orchestrator.core.workflow.actions import CURATOR
 from workers.agent import prompt, tools
 from workers.agent.conversation import Conversation, Result
-from workers.agent.editing import Editor
+from workers.agent.curation import Editor
 from workers.agent.loop import converse, settings_of
 from workers.agent.turn import GaveUp, take_turn
-from workers.step import Interrupted, Step, verdict
+from workers.step.context import Interrupted, Step, verdict
 
 LONGEST_INSPECTION = 48_000
 TRIES = 3

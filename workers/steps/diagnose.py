@@ -4,15 +4,14 @@ from typing import Literal
 
 from pydantic import Field
 
-from orchestrator.core.autonomy import AutonomyLevel, OrchestratorProposal
 from orchestrator.core.endings import Verdict
+from orchestrator.core.proposals import AutonomyLevel, OrchestratorProposal
 from orchestrator.core.settings import FILE
 from orchestrator.core.text import clip, one_line
-from workers import briefing
-from workers.agent import tools
+from workers.agent import briefing, tools
 from workers.agent.loop import Agent, run_agent
 from workers.agent.toolbox import Toolbox
-from workers.step import Step, verdict
+from workers.step.context import Step, verdict
 
 
 class Diagnosis(tools.Finish):

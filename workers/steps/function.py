@@ -12,7 +12,7 @@ from pydantic_core import to_jsonable_python
 
 from orchestrator.core.endings import Verdict
 from orchestrator.core.errors import InputError
-from workers.step import Step
+from workers.step.context import Step
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,17 +6,17 @@ from dataclasses import replace
 from orchestrator.core.endings import Verdict
 from orchestrator.core.evidence import compare, fails_beside_its_tests, shortfalls, was_red
 from orchestrator.core.text import one_line
-from workers.proof.account import explain, proof
-from workers.proof.bite import bite
+from workers.ecosystems.test_files import is_source
 from workers.proof.changes import test_changes
+from workers.proof.finalize import settle
 from workers.proof.green import Green, prove
+from workers.proof.mutation import bite
 from workers.proof.red import Rejected
-from workers.proof.settle import settle
-from workers.proof.sites import set_up, with_list
-from workers.step import Step, verdict
+from workers.proof.suite import with_services
+from workers.proof.summary import explain, proof
+from workers.proof.trees import set_up, with_list
+from workers.step.context import Step, verdict
 from workers.steps.red import see_red
-from workers.workspace.suite import with_services
-from workers.workspace.testfiles import is_source
 
 _MISFIT = "The tests were not run."
 

@@ -3,9 +3,9 @@
 from orchestrator.core.endings import Verdict
 from orchestrator.core.session import Orders
 from orchestrator.core.text import one_line
-from workers.branch import commit_as, packed
-from workers.screening import Secrets
-from workers.step import Step, verdict
+from workers.landing.branch import commit_as, packed
+from workers.step.context import Step, verdict
+from workers.step.secrets import Secrets
 from workers.steps.build import defused
 
 

@@ -1,11 +1,11 @@
 """The second half of landing: moves the branch to the recorded commit by compare-and-swap, which is safe to repeat."""
 
 from orchestrator.core.endings import Verdict
-from orchestrator.store.crash import crash_point
-from workers.branch import await_checkout
-from workers.step import Step, verdict
-from workers.workspace.clone import CommitMissing
-from workers.workspace.repository import Repository
+from orchestrator.store.crash_points import crash_point
+from workers.git.clone import CommitMissing
+from workers.git.repository import Repository
+from workers.landing.branch import await_checkout
+from workers.step.context import Step, verdict
 
 
 def perform(step: Step) -> Verdict:

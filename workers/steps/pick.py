@@ -1,13 +1,13 @@
 """Reads the list again, and picks the tasks that may start now."""
 
 from orchestrator.core.endings import Verdict
-from orchestrator.core.run import is_busy
+from orchestrator.core.scheduler import is_busy
 from orchestrator.core.tasklist import TaskList
 from orchestrator.core.tasklist.pairs import held_back, partners
 from orchestrator.core.text import one_line, some
-from workers.branch import Branch
-from workers.screening import check_list
-from workers.step import Step, verdict
+from workers.landing.branch import Branch
+from workers.step.context import Step, verdict
+from workers.step.secrets import check_list
 
 
 def perform(step: Step) -> Verdict:

@@ -2,24 +2,24 @@
 
 from typing import Any
 
-from orchestrator.core.actions import CHAT_AGENTS, MODEL_AGENTS
-from orchestrator.core.documents import did_you_mean
 from orchestrator.core.endings import Verdict
 from orchestrator.core.errors import InputError
 from orchestrator.core.session import Context, Orders
 from orchestrator.core.settings import FILE, INSTRUCTION_FILES, Settings, read_settings
 from orchestrator.core.text import clip
-from workers import specs
-from workers.branch import Branch, await_checkout
-from workers.signing import Unsigned, signed_commit
-from workers.step import Step, verdict
+from orchestrator.core.validation import did_you_mean
+from orchestrator.core.workflow.actions import CHAT_AGENTS, MODEL_AGENTS
+from workers.agent import specs
+from workers.ecosystems.detect import Project, detect
+from workers.git.clone import Clone
+from workers.git.git import GitError
+from workers.git.repository import Repository
+from workers.landing.branch import Branch, await_checkout
+from workers.landing.signing import Unsigned, signed_commit
+from workers.step.context import Step, verdict
 from workers.steps.check import price_notices, refuse_without_a_key
-from workers.workspace.clone import Clone
-from workers.workspace.detect import Project, detect
-from workers.workspace.git import GitError
 from workers.workspace.hooks import with_their_tools
-from workers.workspace.peculiarities import out_of_reach, try_filters
-from workers.workspace.repository import Repository
+from workers.workspace.unsupported import out_of_reach, try_filters
 
 LONGEST_INSTRUCTIONS = 60_000
 

@@ -4,16 +4,15 @@ import posixpath
 
 from pydantic import Field
 
-from orchestrator.core.designs import check_design
-from orchestrator.core.documents import decode
 from orchestrator.core.endings import Verdict
 from orchestrator.core.errors import InputError
+from orchestrator.core.tasklist.designs import check_design
 from orchestrator.core.text import clip, one_line
-from workers import briefing
-from workers.agent import tools
+from orchestrator.core.validation import decode
+from workers.agent import briefing, tools
 from workers.agent.loop import Agent, run_agent
 from workers.agent.toolbox import Toolbox
-from workers.step import Step, verdict
+from workers.step.context import Step, verdict
 
 
 class Reading(tools.Finish):

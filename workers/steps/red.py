@@ -4,13 +4,13 @@ from orchestrator.core.endings import Verdict
 from orchestrator.core.evidence import NO_RED_KINDS, Red, compare, truly_red, was_red
 from orchestrator.core.text import one_line, plural
 from orchestrator.core.work import Work
+from workers.ecosystems.runners import Choice
 from workers.proof.baseline import baseline
 from workers.proof.changes import declared_tests, test_changes
 from workers.proof.red import RedJudge, Rejected
-from workers.proof.sites import set_up, with_list
-from workers.step import Step, verdict
-from workers.workspace.runners import Choice
-from workers.workspace.suite import run_suite
+from workers.proof.suite import run_suite
+from workers.proof.trees import set_up, with_list
+from workers.step.context import Step, verdict
 
 
 def perform(step: Step) -> Verdict:

@@ -7,12 +7,11 @@ from pydantic import Field
 from orchestrator.core.endings import Verdict
 from orchestrator.core.evidence import Evidence, Review, consents, shortfalls
 from orchestrator.core.text import clip, one_line
-from workers import briefing
-from workers.agent import tools
+from workers.agent import briefing, tools
 from workers.agent.loop import Agent, run_agent
 from workers.agent.toolbox import Toolbox
-from workers.proof.account import for_reviewer
-from workers.step import Step, verdict
+from workers.proof.summary import for_reviewer
+from workers.step.context import Step, verdict
 
 
 class Judgement(tools.Finish):

@@ -6,8 +6,8 @@ from pydantic import Field
 
 from orchestrator.core.endings import Verdict
 from workers.agent import prompt, tools
-from workers.agent.asking import ask
-from workers.step import Step, verdict
+from workers.agent.one_shot import ask
+from workers.step.context import Step, verdict
 
 
 class Intent(tools.Finish):

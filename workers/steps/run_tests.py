@@ -3,15 +3,15 @@
 from orchestrator.core.endings import Verdict
 from orchestrator.core.evidence import compare
 from orchestrator.core.text import some
-from workers.proof.account import explain
+from workers.ecosystems.reports import is_whole_file
+from workers.ecosystems.runners import Choice
+from workers.ecosystems.test_files import is_source, names
 from workers.proof.baseline import baseline
 from workers.proof.changes import test_changes
-from workers.proof.sites import set_up, with_list
-from workers.step import Step, verdict
-from workers.workspace.report import is_whole_file
-from workers.workspace.runners import Choice
-from workers.workspace.suite import run_suite
-from workers.workspace.testfiles import is_source, names
+from workers.proof.suite import run_suite
+from workers.proof.summary import explain
+from workers.proof.trees import set_up, with_list
+from workers.step.context import Step, verdict
 
 
 def perform(step: Step) -> Verdict:

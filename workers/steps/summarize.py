@@ -9,8 +9,8 @@ from orchestrator.core.text import clip, one_line
 from orchestrator.store import sessions
 from orchestrator.store.attempt import patiently
 from workers.agent import prompt, tools
-from workers.agent.asking import ask
-from workers.step import Step, verdict
+from workers.agent.one_shot import ask
+from workers.step.context import Step, verdict
 
 ENTRIES, LONGEST_ENTRY = 12, 1000
 

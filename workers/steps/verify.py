@@ -6,7 +6,7 @@ from orchestrator.core.text import one_line
 from orchestrator.core.work import Work
 from workers.proof.green import prove
 from workers.proof.rebase import rebase
-from workers.step import Step, verdict
+from workers.step.context import Step, verdict
 
 
 def perform(step: Step) -> Verdict:

@@ -3,7 +3,7 @@
 from orchestrator.core.endings import Verdict
 from orchestrator.core.evidence import Evidence, Review, consents
 from orchestrator.core.text import some
-from workers.step import Step, verdict
+from workers.step.context import Step, verdict
 
 
 def perform(step: Step) -> Verdict:

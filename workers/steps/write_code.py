@@ -5,11 +5,10 @@ from pydantic import Field
 from orchestrator.core.endings import Verdict
 from orchestrator.core.text import clip, one_line
 from orchestrator.core.work import Dispute
-from workers import briefing
-from workers.agent import tools
+from workers.agent import briefing, tools
 from workers.agent.loop import Agent, run_agent
 from workers.agent.toolbox import Toolbox
-from workers.step import Step, verdict
+from workers.step.context import Step, verdict
 
 
 class Code(tools.Finish):

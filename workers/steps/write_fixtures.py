@@ -2,13 +2,12 @@
 
 from orchestrator.core.endings import Verdict
 from orchestrator.core.text import clip, one_line
-from workers import briefing
-from workers.agent import tools
+from workers.agent import briefing, tools
+from workers.agent.file_tree import outline
 from workers.agent.loop import Agent, run_agent
 from workers.agent.toolbox import Toolbox
 from workers.proof.changes import test_changes
-from workers.step import Step, verdict
-from workers.workspace.outline import outline
+from workers.step.context import Step, verdict
 
 
 class Fixtures(tools.Finish):

@@ -4,7 +4,7 @@ from orchestrator.core.endings import Verdict
 from orchestrator.core.text import one_line
 from orchestrator.core.work import Work
 from workers.proof.changes import test_changes
-from workers.step import Step
+from workers.step.context import Step
 from workers.steps import write_tests
 
 _ONLY_ADD = (

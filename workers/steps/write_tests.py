@@ -7,14 +7,13 @@ from pydantic import BaseModel, Field, model_validator
 
 from orchestrator.core.endings import Verdict
 from orchestrator.core.text import clip, one_line
-from workers import briefing
-from workers.agent import tools
+from workers.agent import briefing, tools
 from workers.agent.loop import Agent, run_agent
+from workers.agent.test_filter import HIDDEN
 from workers.agent.textfile import TextFile, shown
 from workers.agent.toolbox import Toolbox
-from workers.step import Step, verdict
-from workers.workspace.manifests import is_manifest
-from workers.workspace.screen import HIDDEN
+from workers.ecosystems.manifests import is_manifest
+from workers.step.context import Step, verdict
 
 
 class Stub(BaseModel):

@@ -9,7 +9,7 @@ from typing import Literal
 from pathspec import GitIgnoreSpec
 
 from orchestrator.core.settings import FILE, INSTRUCTION_FILES
-from workers.workspace import manifests
+from workers.ecosystems import manifests
 
 Writes = Literal["nothing", "tests", "code"]
 

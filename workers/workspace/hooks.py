@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from orchestrator.core.settings import TestSettings
-from workers.workspace.files import remove
-from workers.workspace.git import join
-from workers.workspace.report import plain
+from workers.ecosystems.reports import plain
+from workers.files import remove
+from workers.git.git import join
 from workers.workspace.workspace import Workspace
 
 LONGEST_MESSAGE = 100_000

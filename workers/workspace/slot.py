@@ -9,12 +9,13 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from orchestrator.core.build_output import ANYWHERE
 from orchestrator.core.frozen import Frozen
-from orchestrator.core.litter import ANYWHERE
-from workers.workspace import ecosystems, manifests
-from workers.workspace.clone import Clone
-from workers.workspace.files import locked, remove, signature
-from workers.workspace.git import Git, GitError, split
+from workers import ecosystems
+from workers.ecosystems import manifests
+from workers.files import locked, remove, signature
+from workers.git.clone import Clone
+from workers.git.git import Git, GitError, split
 
 _PACKS_BEFORE_REBUILD = 50
 _ENVIRONMENTS = (".venv", "venv", "node_modules", ".tox", "vendor")

@@ -14,17 +14,19 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-from orchestrator.core.litter import ANYWHERE, CACHES
+from orchestrator.core.build_output import ANYWHERE, CACHES
 from orchestrator.core.settings import Settings
 from orchestrator.store.attempt import Superseded
 from orchestrator.store.records import digest
-from workers.workspace import ecosystems, lent, manifests
-from workers.workspace.clone import Clone, Entry, Files, apply
-from workers.workspace.files import check_room, remove
-from workers.workspace.git import join, split
+from workers import ecosystems
+from workers.ecosystems import manifests
+from workers.files import check_room, remove
+from workers.git.clone import Clone, Entry, Files, apply
+from workers.git.git import join, split
+from workers.sandbox import Finished, Policy, choose
+from workers.workspace import credentials as lent
+from workers.workspace.build_output import why_litter
 from workers.workspace.guard import Guard, Writes, scripts_of
-from workers.workspace.litter import why_litter
-from workers.workspace.sandbox import Finished, Policy, choose
 from workers.workspace.slot import Origin, Slot, free_slot
 
 LARGEST_FILE = 10_000_000

@@ -1,0 +1,1 @@
+"""`greenloop chat`: asking for work in conversation."""

@@ -1,0 +1,100 @@
+"""The sessions that chat starts in one repository, and what it reads of earlier ones."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from orchestrator.checkout.checkout import Checkout
+from orchestrator.cli.chat.state_machine import Request
+from orchestrator.core.errors import InputError
+from orchestrator.core.events import Started
+from orchestrator.core.jobs import read_job, start_job
+from orchestrator.core.scheduler import NOTES_KEPT
+from orchestrator.core.session import Context, Session, Spec
+from orchestrator.core.tasklist.model import Task, TaskKey
+from orchestrator.core.text import one_line
+from orchestrator.runs.request import gather
+from orchestrator.store import keys, sessions
+from orchestrator.store.connection import Store
+from orchestrator.views.session import RESUMED_FROM, summary
+from orchestrator.workflows import built_in
+
+
+def latest(store: Store, checkout: Checkout) -> Session | None:
+    """The last session that chat started in this repository."""
+    for each in reversed(sessions.summaries(store)):
+        if each["repo"] == str(checkout.root) and each["workflow"] in ("run", "claude"):
+            for session in sessions.load_readable(store, [each["id"]])[0].values():
+                if RESUMED_FROM in session.spec.input and not session.spec.outside:
+                    return session
+    return None
+
+
+def question(checkout: Checkout, workflow: str, text: str, **input: Any) -> Started:
+    started = _alone(checkout, workflow, text, "", input)
+    return started.but(spec=started.spec.but(aside=True))
+
+
+def launch(store: Store, checkout: Checkout, request: Request, resume: str | None) -> tuple[Started, str | None]:
+    """The event that starts the work, and for `tdd` its one-line list."""
+    chain = list(_chain(store, resume))
+    job = read_job({"repo": str(checkout.root), "input": {"task": request.text, RESUMED_FROM: resume}})
+    base = _base(checkout, chain)
+    notes = _notes(store, chain[0]) if chain else ()
+    orders = gather(checkout, "tdd")
+    if request.executor == "tdd":
+        started, text = start_job(sessions.new_id(), job, built_in("run"), orders.but(base=base))
+        return started.but(notes=notes), text
+    author = orders.model_dump(mode="json", include={"identity", "signing"})
+    given: dict[str, Any] = job.input | {"author": author, "notes": [*notes]}
+    for session in chain:
+        if session.spec.workflow.name == "claude" and store.redis.hexists(keys.blobs(session.id), "draft"):
+            given["checkpoint"] = f"{session.id}/draft"
+            # Work that was stopped is in no commit, and fits only the base that it was begun on.
+            if session.status != "done" and session.context and session is _last_with_work(store, chain):
+                given["unfinished"], base = True, session.context.base
+            break
+    started = _alone(checkout, "claude", request.text, base, given)
+    return started.but(spec=started.spec.but(branch=f"greenloop/{started.spec.id}")), None
+
+
+def _alone(checkout: Checkout, workflow: str, text: str, base: str, input: dict[str, Any]) -> Started:
+    spec = Spec(
+        id=sessions.new_id(),
+        workflow=built_in(workflow),
+        title=one_line(text),
+        input=input,
+        repo=str(checkout.root),
+        task=Task(key=TaskKey(text=text), line=1, state="open"),
+    )
+    return Started(spec=spec, context=Context(base=base, tip=base, settings=checkout.settings()))
+
+
+def _chain(store: Store, id: str | None) -> Iterator[Session]:
+    """A session, and those that it continued, newest first."""
+    while id and (session := sessions.load_many(store, [id]).get(id)):
+        yield session
+        id = session.spec.input.get(RESUMED_FROM)
+
+
+def _last_with_work(store: Store, chain: list[Session]) -> Session:
+    return next(each for each in chain if each.data.get("landed") or store.redis.hexists(keys.blobs(each.id), "draft"))
+
+
+def _base(checkout: Checkout, chain: list[Session]) -> str:
+    """The earlier work with whatever the user has added on its branch, or the checkout once that has taken it in."""
+    head = checkout.head()
+    for session in chain:
+        if landed := session.data.get("landed"):
+            tip = checkout.tip(session.spec.branch)
+            if any(checkout.holds(head, commit) for commit in (tip, landed) if commit):
+                return head
+            if not tip:
+                raise InputError(f'The branch {session.spec.branch} is gone. Ask again, and answer "new".')
+            return tip
+    return head
+
+
+def _notes(store: Store, earlier: Session) -> tuple[str, ...]:
+    kept = earlier.board.notes if earlier.board else earlier.spec.input.get("notes", ())
+    did = f'An earlier request, "{earlier.spec.title}", is {earlier.status}: {summary(store, earlier)}'
+    return (*kept, did)[-NOTES_KEPT:]

@@ -1,0 +1,191 @@
+"""The conversation of `greenloop chat`: what was heard goes in, and what to say and do comes out."""
+
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from typing import Literal, assert_never
+
+from orchestrator.cli.chat.answers import read_answer, says_stop
+
+Executor = Literal["claude", "tdd"]
+_EXECUTORS = {"claude": "claude (Claude Code; not proven by tests)", "tdd": "tdd (tests first, then the code)"}
+_CHOICES = 'Say "continue" to build on the last session, "new" to start afresh, or "no" to do nothing.'
+NOTHING_RUNS = "Nothing is running."
+
+
+class State(Enum):
+    IDLE = auto()
+    ROUTING = auto()
+    CONFIRMING_EXECUTOR = auto()
+    EXECUTOR_RUNNING = auto()
+    SUMMARIZING = auto()
+
+
+@dataclass(frozen=True)
+class Request:
+    text: str
+    executor: Executor
+
+
+@dataclass(frozen=True)
+class Earlier:
+    id: str
+    summary: str
+    age: float
+
+
+@dataclass(frozen=True)
+class Conversation:
+    state: State = State.IDLE
+    running: str | None = None
+    request: Request | None = None
+    """What is to be confirmed: now, or once the running work has ended."""
+    earlier: Earlier | None = None
+
+
+@dataclass(frozen=True)
+class Heard:
+    text: str
+
+
+@dataclass(frozen=True)
+class Routed:
+    intent: Literal["launch", "status", "stop", "unclear"]
+    request: Request | None = None
+    earlier: Earlier | None = None
+    obstacle: str = ""
+    """Why Claude Code cannot run."""
+
+
+@dataclass(frozen=True)
+class Launched:
+    id: str
+
+
+@dataclass(frozen=True)
+class Told:
+    """The summary, or why the last thing that was asked for could not be done."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Ended:
+    how: str
+    session: Earlier
+
+
+@dataclass(frozen=True)
+class Say:
+    text: str
+
+
+@dataclass(frozen=True)
+class Route:
+    text: str
+
+
+@dataclass(frozen=True)
+class Launch:
+    request: Request
+    resume: str | None
+
+
+@dataclass(frozen=True)
+class Summarize:
+    id: str
+
+
+@dataclass(frozen=True)
+class Cancel:
+    id: str | None
+    """None with nothing running: the last session may still be held up, and wake by itself."""
+
+
+News = Heard | Routed | Launched | Told | Ended
+Move = Say | Route | Launch | Summarize | Cancel
+Turn = tuple[Conversation, list[Move]]
+
+
+def converse(now: Conversation, news: News) -> Turn:
+    match news:
+        case Heard(text) if not text.strip():
+            return now, []
+        case Heard(text) if now.state is State.CONFIRMING_EXECUTOR:
+            return _confirm(now, text)
+        case Heard(text):
+            return _stop(now) if says_stop(text) else (replace(now, state=State.ROUTING), [Route(text.strip())])
+        case Routed():
+            return _follow(now, news)
+        case Launched(id):
+            return Conversation(State.EXECUTOR_RUNNING, id), [Say(f"Started session {id}.")]
+        case Told(text):
+            return _at_rest(now), [Say(text)]
+        case Ended(how, session):
+            if now.request is None:
+                return Conversation(), [Say(how)]
+            asking, question = _ask(now.request, session)
+            return asking, [Say(how), *question]
+        case _:
+            assert_never(news)
+
+
+def ago(seconds: float) -> str:
+    hours, minutes = divmod(max(0, int(seconds)) // 60, 60)
+    if hours >= 48:
+        return f"{hours // 24} days ago"
+    return f"{hours}h {minutes}m ago" if hours else f"{minutes}m ago" if minutes else "just now"
+
+
+def _follow(now: Conversation, routed: Routed) -> Turn:
+    if routed.intent == "stop":
+        return _stop(now)
+    if routed.intent == "status":
+        if id := now.running or (routed.earlier and routed.earlier.id):
+            return replace(now, state=State.SUMMARIZING), [Summarize(id)]
+        return _at_rest(now), [Say(f"{NOTHING_RUNS} There has been no session in this repository.")]
+    if routed.intent == "unclear" or (request := routed.request) is None:
+        return _at_rest(now), [Say("I could not understand that. Say what you want done, or ask how it is going.")]
+    first: list[Move] = []
+    if routed.obstacle:
+        request, first = replace(request, executor="tdd"), [Say(f"{routed.obstacle} I can use tdd instead.")]
+    if now.running:
+        later = f'Session {now.running} is still running. I will ask about "{request.text}" when it has ended.'
+        dropped = f' That replaces "{now.request.text}".' if now.request else ""
+        return _at_rest(replace(now, request=request)), [*first, Say(later + dropped)]
+    asking, question = _ask(request, routed.earlier)
+    return asking, [*first, *question]
+
+
+def _ask(request: Request, earlier: Earlier | None) -> Turn:
+    question = f'Run "{request.text}" with {_EXECUTORS[request.executor]}?'
+    if earlier:
+        question += f" The last session: {earlier.summary.rstrip('.')}, {ago(earlier.age)}. Continue, new or no?"
+    else:
+        question += " Yes or no?"
+    return Conversation(State.CONFIRMING_EXECUTOR, None, request, earlier), [Say(question)]
+
+
+def _confirm(now: Conversation, text: str) -> Turn:
+    assert now.request
+    running = Conversation(State.EXECUTOR_RUNNING)
+    match read_answer(text), now.earlier:
+        case "no", _:
+            return Conversation(), [Say("All right, nothing was started.")]
+        case ("new", _) | ("yes", None):
+            return running, [Launch(now.request, None)]
+        case "continue", Earlier(id):
+            return running, [Launch(now.request, id)]
+        case "continue", None:
+            return now, [Say('There is no earlier session to continue. Say "yes" to start one, or "no".')]
+        case "yes", _:
+            return now, [Say(f"Which one? {_CHOICES}")]
+    choices = _CHOICES if now.earlier else 'Say "yes" or "no".'
+    return now, [Say(f'I did not understand, so "{now.request.text}" has not started. {choices}')]
+
+
+def _stop(now: Conversation) -> Turn:
+    return _at_rest(now), [Cancel(now.running)]
+
+
+def _at_rest(now: Conversation) -> Conversation:
+    return replace(now, state=State.EXECUTOR_RUNNING) if now.running else Conversation()

@@ -1,0 +1,63 @@
+"""`greenloop context`."""
+
+import textwrap
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from orchestrator.cli.display.output import emit, say
+from orchestrator.cli.options import Id, Json, Repo
+from orchestrator.core.text import plural
+
+if TYPE_CHECKING:
+    from orchestrator.core.context.history import History
+
+commands = typer.Typer()
+
+
+@commands.command()
+def context(
+    id: Id,
+    full: Annotated[bool, typer.Option("--full", help="Each commit's whole text.")] = False,
+    repo: Repo = None,
+    json: Json = False,
+) -> None:
+    """Show the history of each agent's context, with all that the curator has taken out."""
+    from orchestrator.client.client import Client
+    from orchestrator.core.context.history import histories
+    from orchestrator.store import sessions
+
+    with Client() as client:
+        id = client.session(id.partition(".")[0]).id
+        ids = (id, *sessions.tasks_of(client.store, id))
+        found = [(each, history) for each in ids for history in histories(sessions.journal(client.store, each))]
+    if json:
+        emit({"contexts": [_describe(*each) for each in found]})
+        return
+    for session, history in found:
+        _print(session, history, full)
+    say("\n* is in the context now." if found else "No agent has spoken in this session.")
+
+
+def _describe(session: str, history: "History") -> dict[str, Any]:
+    shown = ("number", "kind", "tokens", "pinned", "skipped", "compressed_into", "text")
+    return {
+        "session": session,
+        "step": history.opening["step"],
+        "tokens": history.tokens,
+        "branch": history.branch,
+        "branches": {name: [commit.number for commit in line] for name, line in history.branches.items()},
+        "commits": [{name: getattr(commit, name) for name in shown} for commit in history.commits],
+    }
+
+
+def _print(session: str, history: "History", full: bool) -> None:
+    about = f"{plural(history.tokens, 'token')}, on {history.branch}"
+    say(f"\n── {history.opening['step']} [{session}]: {about}", "cyan", bold=True)
+    latest = {commit.number: name for name, line in history.branches.items() for commit in line}
+    for commit in history.commits:
+        branch = latest.get(commit.number, history.branch)
+        sent = branch == history.branch and not commit.skipped and commit.compressed_into is None
+        say(f"{'*' if sent else ' '} {commit}" + ("" if branch == history.branch else f"  [left on {branch}]"))
+        if full:
+            say(textwrap.indent(commit.text, "      "))

@@ -1,0 +1,94 @@
+"""The commands that steer a session. They decide and commit by themselves, so they answer at once."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from orchestrator.cli.display.output import emit, say
+from orchestrator.cli.options import Id, Json, Repo
+
+if TYPE_CHECKING:
+    from orchestrator.client.client import Client
+    from orchestrator.core.session import Session
+
+commands = typer.Typer()
+Reason = Annotated[str, typer.Option(help="Kept with your answer, and passed on to the agents.")]
+
+
+@commands.command()
+def approve(
+    id: Id,
+    fix: Annotated[str | None, typer.Option(help="Your own fix, in place of the one proposed.")] = None,
+    modify: Annotated[
+        str | None, typer.Option(metavar="JSON", help="""The action's arguments to change, as in '{"last": 12}'.""")
+    ] = None,
+    reason: Reason = "",
+    repo: Repo = None,
+    json: Json = False,
+) -> None:
+    """Accept a proposal."""
+    from orchestrator.cli.display.proposal_prompt import read_changes
+
+    changes = ({} if modify is None else read_changes(modify)) | ({"fix": fix} if fix else {})
+    _steer("Approved", json, lambda client: client.approve(id, changes or None, reason))
+
+
+@commands.command()
+def reject(id: Id, reason: Reason = "", repo: Repo = None, json: Json = False) -> None:
+    """Turn a proposal down."""
+    _steer("Rejected", json, lambda client: client.reject(id, reason))
+
+
+@commands.command()
+def retry(
+    id: Id,
+    advice: Annotated[str, typer.Option(help="What the agents should do differently.")] = "",
+    repo: Repo = None,
+    json: Json = False,
+) -> None:
+    """Try a stuck, failed, cancelled or waiting task again."""
+    _steer("Retrying", json, lambda client: client.retry(id, advice))
+
+
+@commands.command()
+def cancel(id: Id, repo: Repo = None, json: Json = False) -> None:
+    """End a task or a run. What has landed stays."""
+    _steer("Cancelled", json, lambda client: client.cancel(id))
+
+
+@commands.command()
+def pause(id: Id, repo: Repo = None, json: Json = False) -> None:
+    """Stop a task or a run after the turn in hand."""
+    _steer("Paused", json, lambda client: client.pause(id))
+
+
+@commands.command()
+def resume(id: Id, repo: Repo = None, json: Json = False) -> None:
+    """Go on with what was paused."""
+    _steer("Resumed", json, lambda client: client.resume(id))
+
+
+def _steer(done: str, json: bool, request: "Callable[[Client], Session]") -> None:
+    from orchestrator.cli.display import run_report
+    from orchestrator.client.client import Client
+
+    with Client() as client:
+        session = request(client)
+        run = client.session(session.run) if session.run else session
+    if json:
+        emit({"id": session.id, "status": session.status})
+        return
+    if done == "Paused" and session.end:
+        later = " A retry will find it paused." if session.board and session.end != "done" else ""
+        say(f"{session.id} has ended ({session.end}), so there is nothing to pause.{later}")
+        return
+    say(f"{done}: {session.spec.title} [{session.id}]")
+    if session.cancelling:
+        say("It ends as soon as the commit that is landing has landed.")
+    elif session.proposal and done == "Resumed":
+        say("It still waits for an answer: greenloop proposals")
+    elif session.hold and not session.proposal and session.hold.kind != "slot":
+        say(session.hold.reason)
+    elif run.paused and not run.end and done != "Paused":
+        say(f"The work goes on with the next `{run_report.command_for(run)}`.")

@@ -1,0 +1,128 @@
+"""`greenloop doctor`: checks all that a run needs, on the workers that would do it, and spends nothing."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
+
+from orchestrator.checkout.checkout import Checkout
+from orchestrator.cli.display.missing_workers import unserved_warning
+from orchestrator.cli.display.output import say, warn
+from orchestrator.cli.foreground.temporary_run import briefly, refuse_if_held
+from orchestrator.client.client import Client
+from orchestrator.core.errors import InputError, OrchestratorError, Refused
+from orchestrator.core.events import Started, StepCompleted
+from orchestrator.core.session import Spec
+from orchestrator.core.settings import Settings
+from orchestrator.core.text import clip, one_line, plural
+from orchestrator.runs.preview import preview
+from orchestrator.runs.replay import baseline_errand, replay_errand
+from orchestrator.runs.request import gather
+from orchestrator.store import sessions, timers
+from orchestrator.views.watch import describe
+from orchestrator.workflows import built_in
+
+
+class Doctor:
+    def __init__(self, json: bool) -> None:
+        self._out = warn if json else say
+        self.checks: list[dict[str, Any]] = []
+        self.replayed: list[dict[str, Any]] = []
+
+    def passed(self, *names: str) -> bool:
+        return all(check["ok"] for check in self.checks if not names or check["name"] in names)
+
+    def examine(self, repo: str | None, replay: int) -> None:
+        checkout, settings = None, Settings()
+        with self._checking("repository"):
+            checkout = self._repository(repo)
+        if checkout:
+            with self._checking("settings"):
+                settings = gather(checkout, "tdd").settings or settings
+            with self._checking("list"):
+                self._list(checkout)
+        with ExitStack() as stack:
+            with self._checking("redis"):
+                client = stack.enter_context(Client())
+                self._note("redis", True, "embedded" if client.is_local else "the fleet's")
+            if self.passed("redis"):
+                with self._checking("workers"):
+                    self._workers(client, settings)
+            if checkout and self.passed("settings", "redis", "workers", "git", "sandbox"):
+                with self._checking("tests"):
+                    paths = self._baseline(client, checkout)
+                    if replay:
+                        self._replay(client, checkout, paths, replay)
+            else:
+                self._out(f"{'skipped':<8}{'tests':<12}They need the above to be put right.", "yellow")
+
+    def _repository(self, repo: str | None) -> Checkout:
+        checkout = Checkout.around(repo)
+        self._note("repository", True, f"{checkout.root} at {checkout.head()[:10]}")
+        return checkout
+
+    def _list(self, checkout: Checkout) -> None:
+        if checkout.has(path := checkout.default_list()):
+            tasks, warnings = preview(str(checkout.root), None)
+            self._note("list", True, "\n".join([f"{path} has {plural(len(tasks), 'open task')}", *warnings]))
+
+    def _workers(self, client: Client, settings: Settings) -> None:
+        checkup = built_in("checkup")
+        roles = () if client.is_local else (*sorted(checkup.agents), timers.ORCHESTRATOR)
+        if absent := [role for role in roles if not timers.is_present(client.store, role)]:
+            raise InputError(unserved_warning(absent))
+        input = settings.model_dump(mode="json", exclude_defaults=True)
+        spec = Spec(id=sessions.new_id(), workflow=checkup, title="Check the workers", input=input, aside=True)
+        client.start_engine()
+        client.begin(Started(spec=spec))
+        try:
+            for happening in client.watch(spec.id):
+                if isinstance(event := happening.event, StepCompleted) and event.ending.kind == "verdict":
+                    self._note(event.step, event.ending.outcome == "success", event.ending.note)
+            refuse_if_held(client.session(spec.id))
+        finally:
+            with suppress(Refused):
+                client.cancel(spec.id)
+
+    def _baseline(self, client: Client, checkout: Checkout) -> tuple[str, ...]:
+        for happening in briefly(client, baseline_errand(checkout)):
+            run, told = happening.session, describe(happening.event)
+            if told and told[0] == "baseline":
+                note = told[1]
+        run = client.session(run.run or run.id)
+        assert run.context
+        tests = run.context.settings.tests
+        self._note("set-up", True, tests.setup or "none is needed")
+        self._note("tests", True, f"{tests.command}: {note}")
+        return tests.paths or ()
+
+    def _replay(self, client: Client, checkout: Checkout, paths: tuple[str, ...], count: int) -> None:
+        errand, fixes = replay_errand(checkout, paths, count)
+        if not fixes:
+            self._out("\nNo commit changes both code and tests, so there is nothing to replay.", "yellow")
+            return
+        self._out(f"\nReplaying {plural(len(fixes), 'commit')} that changed both code and tests, newest first:")
+        told = set()
+        for happening in briefly(client, errand):
+            task = happening.session
+            if task.spec.task and task.end and task.id not in told:
+                told.add(task.id)
+                text, lands = task.spec.task.text, task.end == "done"
+                self.replayed.append({"commit": fixes[text].commit, "lands": lands, "reason": task.note})
+                row = (
+                    f"{'lands' if lands else 'no':<8}{text.removeprefix('Commit ')}\n{'':<8}{one_line(task.note, 600)}"
+                )
+                self._out(row, None if lands else "yellow")
+        landing = sum(each["lands"] for each in self.replayed)
+        self._out(f"{landing} of {len(fixes)} would have landed, given a reviewer's PASS.")
+
+    @contextmanager
+    def _checking(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except OrchestratorError as error:
+            self._note(name, False, str(error))
+
+    def _note(self, name: str, ok: bool, detail: str) -> None:
+        self.checks.append({"name": name, "ok": ok, "detail": detail})
+        lines = f"\n{'':<20}".join(clip(detail, 2000).splitlines())
+        self._out(f"{'ok' if ok else 'FAILED':<8}{name:<12}{lines}", None if ok else "red")

@@ -1,0 +1,57 @@
+"""`greenloop takeover`, as it is told to the user."""
+
+import shlex
+from contextlib import closing, suppress
+from typing import Any
+
+from orchestrator.cli.display.output import say, warn
+from orchestrator.cli.display.run_report import how_to_take
+from orchestrator.cli.foreground.temporary_run import briefly
+from orchestrator.client.client import Client
+from orchestrator.core.errors import Refused
+from orchestrator.core.events import TakenOver
+from orchestrator.core.text import clip, one_line, some
+from orchestrator.core.work import Work
+from orchestrator.runs.takeover import Takeover
+from orchestrator.views.watch import describe
+
+
+def hand_over(client: Client, id: str, json: bool) -> dict[str, Any]:
+    session = client.session(id)
+    takeover, work = Takeover(session, client.environment.data), Work.model_validate(session.data)
+    takeover.hand_over(client.store)
+    if not json:
+        tests = session.context.settings.tests.command if session.context else None
+        say(f"{one_line(session.spec.title)}  [{id}]", bold=True)
+        for other in work.joined:
+            say(f"Your fix also ticks: {one_line(other.text)}")
+        for words in filter(None, [*work.feedback[-1:], work.diagnosis]):
+            say(f"\n{clip(words, 2000)}")
+        say(f"\nThe tests and the last attempt are in a worktree:\n  cd {shlex.quote(str(takeover.folder))}")
+        say(f"Make the tests pass:\n  {(tests or '').replace('{report}', '/tmp/report.xml')}")
+        say(f"Then have your fix proven and landed:\n  greenloop takeover {id} --land")
+    return {"id": id, "worktree": str(takeover.folder)}
+
+
+def land(client: Client, id: str, kind: str | None, json: bool) -> dict[str, Any]:
+    takeover, out, task = Takeover(client.session(id), client.environment.data), warn if json else say, None
+    with closing(briefly(client, takeover.errand(kind))) as happenings:
+        for happening in happenings:
+            if happening.session.run:
+                task = happening.session
+                if told := describe(happening.event):
+                    warn(f"{told[0]:<6} {one_line(told[1], 300)}")
+    if task is None:
+        raise Refused(f"The task of {id} is done, or no longer in the list. Your work stays in {takeover.folder}")
+    work = Work.model_validate(task.data)
+    if not work.commit:
+        why = "\n".join(work.feedback[-1:]) or work.rejection or task.note
+        out(f"\n{clip(why, 4000)}\n\nNothing has landed. Mend it in {takeover.folder}, and run this again.", "red")
+        return {"id": id, "commit": None, "reason": why}
+    with suppress(Refused):
+        client.taken_over(id, TakenOver(commit=work.commit, joined=work.joined))
+    if left := takeover.close():
+        out(f"The commit lacks your work in {some(left)}. It stays in {takeover.folder}")
+    out(f"Your fix has landed as {work.commit[:10]}.", "green")
+    out(how_to_take(task))
+    return {"id": id, "commit": work.commit}

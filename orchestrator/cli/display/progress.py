@@ -1,0 +1,171 @@
+"""A run's progress, on standard error: a line for each step, and on a terminal a live view beneath them."""
+
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Self
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.spinner import Spinner
+from rich.text import Text
+
+from orchestrator.cli.display.missing_workers import UNSERVED_SECONDS, unserved_warning
+from orchestrator.cli.display.output import warn
+from orchestrator.client.client import Client
+from orchestrator.core import tasklist
+from orchestrator.core.attempts import calls
+from orchestrator.core.endings import Call
+from orchestrator.core.events import Started, StepCompleted
+from orchestrator.core.session import Session
+from orchestrator.core.settings import FILE, INSTRUCTION_FILES
+from orchestrator.core.text import duration, one_line, plural, tame
+from orchestrator.core.workflow.actions import CURATOR
+from orchestrator.core.workflow.validate import ESCALATION_STEPS
+from orchestrator.runs.request import Errand
+from orchestrator.store import ledger, sessions, timers
+from orchestrator.views.session import is_outdated
+from orchestrator.views.watch import Happening, Watcher, describe
+
+_BAD = ("error", "fail", "tests-fail", "conflict", "tests-conflict", "dispute")
+_DOING = {"prepare": "reading the repository", "baseline": "setting up, and running the tests on the base"}
+IN_A_BROWSER = "To watch in a browser, open the link that `greenloop serve` prints."
+
+
+class Progress:
+    def __init__(self, client: Client, watcher: Watcher, errand: Errand) -> None:
+        self._store, self._watcher, self._errand = client.store, watcher, errand
+        self._began = self._looked = time.monotonic()
+        self._live: Live | None = None
+        self._is_local = client.is_local
+        self._spinner = Spinner("dots")
+        self._introduced, self._titled = False, ""
+        self._unserved: list[str] = []
+        self._attempts: dict[str, int] = {}
+
+    def __enter__(self) -> Self:
+        if sys.stderr.isatty():
+            # A new one each time: one that is started again rubs out as many lines as it last drew.
+            self._live = Live(console=Console(stderr=True), transient=True, redirect_stdout=False)
+            self._live.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._live:
+            self._live.stop()
+
+    @contextmanager
+    def hidden(self) -> Iterator[None]:
+        self.__exit__()
+        yield
+        self.__enter__()
+
+    def show(self, happenings: list[Happening]) -> None:
+        usd = ledger.usage(self._store, self._watcher.root.id)["usd"] if happenings or self._live else 0
+        # From the whole history, as an earlier command may have seen the step hand over.
+        tasks = {each.session.id for each in happenings if each.session.run}
+        called = {id: calls(sessions.history(self._store, id)) for id in tasks}
+        for happening in happenings:
+            self._tell(happening, usd, called.get(happening.session.id, {}))
+        if not self._is_local and time.monotonic() - self._looked > UNSERVED_SECONDS:
+            self._looked, unserved = time.monotonic(), timers.unserved(self._store)
+            if unserved and unserved != self._unserved:
+                self._line(unserved_warning(unserved), "yellow")
+            self._unserved = unserved
+        if self._live:
+            self._live.update(self._view(usd))
+
+    def _tell(self, happening: Happening, usd: float, called: dict[str, Call]) -> None:
+        session, event = happening.session, happening.event
+        ending = event.ending if isinstance(event, StepCompleted) else None
+        if isinstance(event, Started) and session.run:
+            self._title(session)
+        call = called.get(event.token) if isinstance(event, StepCompleted) else None
+        if call and ending and ending.kind == "verdict":
+            return
+        told = describe(event)
+        # What stops the run is said once, at the end.
+        if told is None or (ending and ending.kind == "fault" and ending.final):
+            return
+        step, note = (CURATOR, told[1]) if call and call.agent == CURATOR else told
+        if session.board and ending and ending.kind == "verdict":
+            if step == "baseline" and not self._introduced:
+                self._introduce(note)
+            elif ending.outcome == "nothing-open" and not self._introduced:
+                self._introduced = True
+                for warning in self._errand.warnings:
+                    self._line(warning, "yellow")
+            return
+        self._title(session)
+        if ending and ending.kind == "verdict" and session.spec.workflow.step(step).action == "write-code":
+            self._attempts[session.id] = attempt = self._attempts.get(session.id, 0) + 1
+            step += f" #{attempt}" if attempt > 1 else ""
+        width = max(map(len, session.spec.workflow.steps))
+        bad = ending is None or ending.kind != "verdict" or ending.outcome in _BAD
+        stamp = f"{duration(time.monotonic() - self._began):>7}  ${usd:<5.2f}"
+        self._line(
+            f"{stamp} {step:<{width}} {one_line(note, 160)}", "yellow" if bad else "green" if step == "land" else None
+        )
+
+    def _introduce(self, baseline: str) -> None:
+        """Not before the baseline has passed, so that bad input gets its one line and nothing else."""
+        self._introduced, errand, run = True, self._errand, self._watcher.root
+        for warning in (*errand.warnings, *run.notices):
+            self._line(warning, "yellow")
+        sent = {FILE, *INSTRUCTION_FILES, errand.list_path, *errand.orders.protected, *errand.orders.specs}
+        changed = errand.checkout.uncommitted() if errand.checkout else []
+        if unseen := [path for path in changed if not any(each and each.startswith(path) for each in sent)]:
+            self._line(
+                f"Work starts from HEAD, without {plural(len(unseen), 'uncommitted change')} ({unseen[0]}).",
+                "yellow",
+            )
+        for task in _outdated(self._watcher.tasks.values(), errand.text):
+            self._line(
+                f'"{one_line(task.spec.title, 60)}" was edited after it began, and goes on with the old text. '
+                f"To start it again: greenloop cancel {task.id}",
+                "yellow",
+            )
+        self._line(f"Run {run.id}: {errand.title} onto {run.spec.branch}. {baseline}")
+        self._line(IN_A_BROWSER)
+
+    def _title(self, session: Session) -> None:
+        if session.run and self._titled != session.id:
+            self._titled = session.id
+            self._line(f"\n{one_line(session.spec.title, 100)}  [{session.id}]", "cyan")
+
+    def _line(self, text: str, colour: str | None = None) -> None:
+        if self._live:
+            self._live.console.print(Text(tame(text), style=colour or ""))
+        else:
+            warn(text)
+
+    def _view(self, usd: float) -> Group:
+        run = self._watcher.root
+        rows = [
+            Text(tame(f"  {_standing(task)}"), no_wrap=True, overflow="ellipsis")
+            for task in self._watcher.tasks.values()
+        ]
+        cap = f" of ${run.context.settings.budget.usd:.2f}" if run.context else ""
+        doing = (
+            _DOING.get(run.visit.step if run.visit else "")
+            or f"{plural(run.board.open if run.board else 0, 'task')} open"
+        )
+        self._spinner.text = Text(
+            f"{doing} · {duration(time.monotonic() - self._began)} · ${usd:.2f}{cap}", style="dim"
+        )
+        return Group(Text(), self._spinner, *rows[:20])
+
+
+def _outdated(tasks: Iterable[Session], text: str | None) -> Iterator[Session]:
+    """One that has escalated is left out, as it takes the new text when it starts again."""
+    details = {task.key: task.details for task in tasklist.read(text).tasks} if text else {}
+    return (
+        task for task in tasks if task.visit and task.visit.step not in ESCALATION_STEPS and is_outdated(task, details)
+    )
+
+
+def _standing(task: Session) -> str:
+    attempt = task.counters.get("retries", task.counters.get("fixes", 0)) + 1
+    doing = f"{task.agent}, attempt {attempt}" if task.status == "running" else task.status
+    return f"{one_line(task.spec.title, 60)} · {doing} · {duration(time.time() - task.created)}"

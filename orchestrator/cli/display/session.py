@@ -1,0 +1,61 @@
+"""One session in full."""
+
+import textwrap
+from typing import Any
+
+from orchestrator.cli.display import run_report
+from orchestrator.cli.display.output import COLOURS, say
+from orchestrator.core.session import Session
+from orchestrator.core.text import duration, one_line
+from orchestrator.core.work import GuardBlock
+from orchestrator.views.run import RunReport
+
+
+def print_account(session: Session, document: dict[str, Any], report: RunReport | None) -> None:
+    where = f" at {document['step']} ({document['agent']})" if document["step"] else ""
+    say(session.spec.title, bold=True)
+    say(
+        f"{session.id} · {document['workflow']} · {session.status}{where} · ${document['usage']['usd']:.2f}",
+        COLOURS.get(session.status),
+    )
+    for notice in document["notices"]:
+        say(notice, "yellow")
+    if report:
+        for text, colour in run_report.lines(report):
+            say(text, colour)
+        return
+    width = max((len(each["step"]) for each in document["history"]), default=0)
+    sections = {
+        "Why it is not done" if session.over else "Waiting": document["reason"]
+        if not session.proposal or not document["diagnosis"]
+        else None,
+        "Commit": document["commit"] and f"{document['commit']} on {document['branch']}",
+        "History": "\n".join(
+            f"{duration(each['at'] - session.created):>7}  {each['step']:<{width}} {one_line(each['note'], 140)}"
+            for each in document["history"]
+        ),
+        "Plan": document["plan"],
+        "Planner's notes": document["notes"] if document["notes"] != one_line(document["plan"], 600) else None,
+        "Interface": document["interface"],
+        "Verdicts": "\n".join(
+            f"{each['step']}: {each['verdict']}  {each['feedback']}".strip() for each in document["verdicts"]
+        ),
+        "Feedback": "\n\n".join(document["feedback"]),
+        "Why the tests went back": document["rejection"],
+        "Disputes": "\n".join(
+            f"{each['test']}: {each['reason']}\nAnswer: {each['answer']}" for each in document["disputes"]
+        ),
+        "Guard blocks": "\n".join(str(GuardBlock(**block)) for block in document["guard_blocks"]),
+        "Evidence": document["evidence"],
+        "Diagnosis": document["diagnosis"],
+        "Data": "\n".join(f"{name}: {value}" for name, value in document.get("data", {}).items()),
+        "Next": run_report.next_moves(session, shown=True),
+    }
+    for title, text in sections.items():
+        if text:
+            say(f"\n{title}", bold=True)
+            say(textwrap.indent(text, "  "))
+    if document["diff"]:
+        say("\nDiff", bold=True)
+        for line in document["diff"].splitlines():
+            say(line, {"+": "green", "-": "red", "@": "cyan"}.get(line[:1]))

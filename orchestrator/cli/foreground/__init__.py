@@ -1,0 +1,1 @@
+"""Runs that a command follows while they go on."""

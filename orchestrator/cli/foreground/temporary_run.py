@@ -1,0 +1,26 @@
+"""Runs that last only as long as their command."""
+
+from collections.abc import Generator
+from contextlib import suppress
+
+from orchestrator.client.client import Client
+from orchestrator.core.errors import InputError, Refused
+from orchestrator.core.session import Session
+from orchestrator.runs.request import Errand
+from orchestrator.views.watch import Happening
+
+
+def briefly(client: Client, errand: Errand) -> Generator[Happening]:
+    """Raises InputError for what stops the run itself."""
+    with client.running(errand) as watcher:
+        try:
+            yield from client.watch(watcher.root.id)
+            refuse_if_held(client.session(watcher.root.id))
+        finally:
+            with suppress(Refused):
+                client.cancel(watcher.root.id)
+
+
+def refuse_if_held(session: Session) -> None:
+    if session.hold and session.hold.kind != "person":
+        raise InputError(session.hold.reason)

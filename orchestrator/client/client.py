@@ -1,0 +1,424 @@
+"""The Python API. The command line goes through it too."""
+
+import getpass
+import time
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any, Self
+
+from orchestrator.client import curator
+from orchestrator.client import proposals as oversight
+from orchestrator.core.context.config import OnProposal, OrchestratorConfig, OrchestratorResult, checked
+from orchestrator.core.decide import decide, report_of
+from orchestrator.core.errors import InputError, Refused
+from orchestrator.core.events import (
+    Answered,
+    Cancelled,
+    Event,
+    ListChanged,
+    Paused,
+    Resumed,
+    Retried,
+    Started,
+    TakenOver,
+)
+from orchestrator.core.proposals import OrchestratorProposal, OrchestratorState, ProposalDecision, ProposalResponse
+from orchestrator.core.session import Overrides, Session
+from orchestrator.core.validation import check_unicode
+from orchestrator.local import assignment
+from orchestrator.local.supervisor import Local
+from orchestrator.runs import submission
+from orchestrator.runs.attachment import Attachment
+from orchestrator.runs.request import Errand, fresh_orders
+from orchestrator.runs.start import branch_name, on_free_branch, take_up
+from orchestrator.service.direct_decisions import decide_here, first_change
+from orchestrator.store import keys, listing, local_engines, sessions
+from orchestrator.store.connection import OUTAGES, connect
+from orchestrator.store.environment import read_environment
+from orchestrator.store.transaction import commit
+from orchestrator.views import watch as waiting
+from orchestrator.views.run import RunReport, report_run
+from orchestrator.views.watch import Happening, Watcher
+
+if TYPE_CHECKING:
+    from orchestrator.service.engine import Orchestrator
+
+SHORTEST_ATTACHMENT = 10
+STRANDED_POLL_SECONDS = 1
+
+
+class Client:
+    """Uses the fleet at GREENLOOP_REDIS_URL or, with none, the embedded Redis, which then runs until `close`."""
+
+    def __init__(self, redis_url: str | None = None, modules: Sequence[str] = ()) -> None:
+        """`modules` are for the embedded worker to import, where a workflow has steps that are Python functions."""
+        self.environment = read_environment()
+        url = redis_url or self.environment.redis_url
+        self._local = None if url else Local(self.environment, modules)
+        self._set_going = False
+        self._attendants: dict[str, oversight.Attendant] = {}
+        self._notices = oversight.Notices()
+        try:
+            self.store = connect(url or self._local.open_redis())  # type: ignore[union-attr]
+        except BaseException:
+            if self._local:
+                self._local.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._local:
+            try:
+                if self._set_going and self.unattended():
+                    self.start_engine()
+                    self._local.leave_attendant()
+                self._local.leave_engine()
+                self._catch_up()
+            finally:
+                self._local.close()
+        self.store.close()
+
+    @property
+    def is_local(self) -> bool:
+        return self._local is not None
+
+    @property
+    def engine(self) -> str:
+        """The name of the local engine that serves what this client sets going. It is empty for a fleet."""
+        if self._local:
+            return self._local.engine_name
+        # A function step may make a client, whose jobs then have the environment of the step's own worker.
+        return self.environment.engine if self.store.url == self.environment.redis_url else ""
+
+    def submit(
+        self, job: Mapping[str, Any] | None = None, /, *, config: OrchestratorConfig | None = None, **fields: Any
+    ) -> str:
+        """Queues a job, given as a mapping or as keywords. The same `key` twice gives the same session's id."""
+        return self._submit([{**(job or {}), **fields}], config)[0]
+
+    def submit_many(self, jobs: Iterable[Mapping[str, Any]], config: OrchestratorConfig | None = None) -> list[str]:
+        """As `submit`, in far fewer round trips. If any of the jobs is bad, none is queued."""
+        return self._submit(jobs, config)
+
+    def accept(self, job: object) -> str:
+        """As `submit`, for another service's job: nothing that it names is read here, and workers trust it less."""
+        from orchestrator.service.intake import accept
+
+        id = accept(self.store, job, self.engine)
+        self._set_going = True
+        return id
+
+    def begin(self, started: Started, text: str | None = None) -> str:
+        """Starts a session that the caller has put together, as chat does. `text` is its list, if it is a run."""
+        self._set_going = True
+        started = started.but(at=self.store.now(), engine=self.engine)
+        if not commit(self.store, [first_change(started, text, None)])[0]:
+            raise Refused(f"There is a session {started.spec.id} already.")
+        return started.spec.id
+
+    @contextmanager
+    def running(self, errand: Errand) -> Iterator[Watcher]:
+        """Starts the run, or goes on with the one that this branch has. It is paused if the block is interrupted."""
+        errand = on_free_branch(self.store, errand)
+        with self._attached(errand) as (name, attachment):
+            since, finished = self.store.now(), False
+            try:
+                id = take_up(self.store, errand, name, attachment, self.engine)
+                yield Watcher(self.store, id, since)
+                finished = True
+            finally:
+                if attachment.run:
+                    with suppress(InputError, *OUTAGES):
+                        # On one machine nothing may go on unseen, when some other command starts the workers.
+                        if self._local or not finished:
+                            decide_here(self.store, attachment.run, Paused())
+                        attachment.release()
+
+    def detach(self, errand: Errand) -> Session:
+        """As `running`, but the run is left to the fleet, or in local mode to processes that end when it does."""
+        errand = on_free_branch(self.store, errand)
+        with self._attached(errand) as (name, attachment):
+            self._set_going = True
+            id = take_up(self.store, errand, name, attachment, self.engine)
+            attachment.release()
+        return self.session(id)
+
+    def update(self, run: str, before: Errand, now: Errand) -> None:
+        """Sends what the user has edited while the run goes on."""
+        if now.text is not None and now.text != before.text:
+            decide_here(self.store, run, ListChanged(), now.text)
+        if now.orders != before.orders:
+            with suppress(Refused):
+                decide_here(self.store, run, Resumed(orders=now.orders))
+
+    def start_engine(self) -> None:
+        """In local mode, keeps the engine for this environment running until `close`. A fleet has its own."""
+        if self._local:
+            self._local.open_engine(self.store.url, lambda: assignment.recover(self.store, self.environment))
+
+    def tend_engine(self) -> None:
+        """For a client that lives long in local mode: has the engine run while a job that it set going is under way."""
+        if self._local and self._set_going:
+            # Cleared first, so that a request on another thread is not missed.
+            self._set_going = False
+            if self.unattended() or self.store.redis.xlen(keys.EVENTS) or self.unattended():
+                self._set_going = True
+                self.start_engine()
+            else:
+                self._local.leave_engine()
+        else:
+            self.at_rest()
+
+    def keep_engine(self, name: str, ready: Callable[[], None]) -> None:
+        """Keeps a local engine running while it has work, on behalf of a command that has ended."""
+        assert self._local
+        self._local.engine_name = name
+        self.start_engine()
+        ready()
+        while True:
+            # It is looked at twice, as a task may have told its run something that the run has not heard yet.
+            quiet = 0
+            while quiet < 2:
+                self.check_engine()
+                time.sleep(0.25)
+                # With `up` there, work that waits for midnight goes on by itself, whichever engine it is in.
+                waits = self._local.host.running() and local_engines.waits_for_budget(self.store, name)
+                quiet = (
+                    0 if waits or self.unattended() or local_engines.is_handing_over(self.store, name) else quiet + 1
+                )
+            self._local.leave_engine()
+            # Another command may have set a job going just now, and counted on this engine.
+            if not self.unattended():
+                return
+            self.start_engine()
+
+    def stranded(self) -> set[str]:
+        """The jobs that are under way in local mode, but whose engine has gone."""
+        return local_engines.stranded(self.store, self._local.is_running) if self._local else set()
+
+    def adopt(self, ids: Iterable[str]) -> None:
+        """Goes on, in this client's environment, with those of these jobs that are stranded."""
+        for id in self.stranded().intersection(ids):
+            self._set_going = True
+            assignment.assign(self.store, self.session(id), self.engine)
+
+    def at_rest(self) -> bool:
+        """Whether this is local mode with no engine. A run whose command was killed is then paused, to be seen so."""
+        if self._local is None:
+            return False
+        with self._local.looking() as running:
+            if not running and self.store.redis.exists(keys.ATTACHED):
+                self._orchestrator().recover()
+            return not running
+
+    def check_engine(self) -> None:
+        if self._local:
+            self._local.check_engine()
+
+    def watch(self, id: str, timeout: float | None = None) -> Iterator[Happening]:
+        """Each event of a session and its tasks, from the first, until it has ended or waits for a person."""
+        self.start_engine()
+        yield from waiting.watch(self.store, id, timeout, self._tending([id]))
+
+    def wait(
+        self,
+        id: str,
+        timeout: float | None = None,
+        on_proposal: OnProposal | None = None,
+        config: OrchestratorConfig | None = None,
+    ) -> Session:
+        """`config` governs the session from now on. Without one, that of an earlier `submit` or `wait` is used."""
+        attendant = self._attendants.get(id) or oversight.Attendant(self, id, OrchestratorConfig())
+        if config:
+            attendant.config, self._attendants[id] = checked(config), attendant
+        session = attendant.attend(timeout, on_proposal, self._notices)
+        if session.end == "done":
+            self._attendants.pop(id, None)
+        return session
+
+    def wait_many(self, ids: Iterable[str], timeout: float | None = None) -> dict[str, str]:
+        """The status of each job, once none of them is running."""
+        self.start_engine()
+        ids = list(ids)
+        return waiting.wait_many(self.store, ids, timeout, self._tending(ids))
+
+    def session(self, id: str) -> Session:
+        return sessions.load(self.store, id).for_client()
+
+    def sessions(self) -> list[dict[str, Any]]:
+        return sessions.summaries(self.store)
+
+    def report(self, run: str) -> RunReport:
+        return report_run(self.store, run)
+
+    def unattended(self) -> bool:
+        """Whether this client's engine has a job under way that no `greenloop run` is watching."""
+        self._catch_up()
+        return local_engines.has_unwatched_work(self.store, self.engine)
+
+    def proposals(self) -> list[OrchestratorProposal]:
+        ids = (id for kind in listing.KINDS for id in listing.ids(self.store, kind, "waiting"))
+        held = sorted(sessions.load_many(self.store, ids).values(), key=lambda session: session.created)
+        return [session.proposal for session in held if session.proposal]
+
+    def approve(self, id: str, modified_action: dict[str, Any] | None = None, reason: str = "") -> Session:
+        decision = ProposalDecision.MODIFIED if modified_action else ProposalDecision.APPROVED
+        return self.respond(id, ProposalResponse(decision=decision, modified_action=modified_action, reason=reason))
+
+    def reject(self, id: str, reason: str = "") -> Session:
+        return self.respond(id, ProposalResponse(decision=ProposalDecision.REJECTED, reason=reason))
+
+    def respond(self, id: str, response: ProposalResponse) -> Session:
+        """`id` is a proposal's, or that of a session that has one open."""
+        session = self.session(id.partition(".")[0])
+        if "." not in id and session.proposal is None:
+            raise Refused(f"{id} has no open proposal. `greenloop proposals` lists those that are.")
+        proposal = session.proposal.id if session.proposal and "." not in id else id
+        return self.request(session.id, Answered(proposal=proposal, response=response, by=_who()))
+
+    def curate(
+        self, session: str | Session, config: OrchestratorConfig | None = None, timeout: float | None = None
+    ) -> OrchestratorResult:
+        """Runs the curator between two turns of the agent that is at work, which then goes on as it was."""
+        id = session if isinstance(session, str) else session.id
+        return curator.curate(self, id, checked(config or OrchestratorConfig()), timeout)
+
+    def state(self, id: str) -> OrchestratorState:
+        return oversight.state(self, id)
+
+    def pause(self, id: str) -> Session:
+        return self.request(id, Paused())
+
+    def resume(self, id: str) -> Session:
+        """A run that was started from a checkout takes that checkout's settings as they are now."""
+        session = self.session(id)
+        run = self.session(session.run) if session.run else session
+        orders = None if run.end else fresh_orders(run)
+        if orders and run is not session and not run.paused:
+            self.request(run.id, Resumed(orders=orders))
+        return self.request(id, Resumed(orders=orders if run is session else None))
+
+    def cancel(self, id: str) -> Session:
+        if board := self.session(id).board:
+            # A retry that the run heard of only afterwards would bring it back, with all of its list.
+            for task in sessions.load_many(self.store, sessions.tasks_of(self.store, id)).values():
+                if task.run == id and not task.end and task.returns > board.returns.get(task.id, 0):
+                    self.request(id, report_of(task))
+        return self.request(id, Cancelled())
+
+    def taken_over(self, id: str, event: TakenOver) -> Session:
+        return self.request(id, event)
+
+    def retry(self, id: str, advice: str = "") -> Session:
+        """A task goes back to the run that has its branch now. For a run, each of its stuck tasks is retried."""
+        session = self.session(id.partition(".")[0])
+        spec = session.spec
+        owner = sessions.owner(self.store, branch_name(spec.repo, spec.branch)) if spec.repo and spec.branch else None
+        if session.board:
+            tasks = sessions.load_many(self.store, sessions.tasks_of(self.store, id)).values()
+            if stuck := [task.id for task in tasks if task.status == "stuck"]:
+                for task in stuck:
+                    self.retry(task, advice)
+                return self.session(id)
+            if owner not in (None, id):
+                raise Refused(f"The run {owner} has taken over {spec.branch}. Use `greenloop run`.")
+        elif session.run and owner and self.session(owner).spec.list_path != spec.list_path:
+            raise Refused(f"Another list has {spec.branch} now. Use `greenloop run {spec.list_path}`.")
+        return self.request(session.id, Retried(run=session.run and (owner or session.run), advice=advice, by=_who()))
+
+    def request(self, id: str, event: Event) -> Session:
+        """Decides and commits here, so a refusal is raised at once."""
+        check_unicode("The request", event)
+        self._catch_up()
+        if not isinstance(event, Paused):
+            self._take(self.session(id), event)
+            self._set_going = True
+        session = decide_here(self.store, id, event)
+        if self._local and session.run and self._local.any_running():
+            # Whether an engine is to be started goes by the run, which would hear only from an orchestrator.
+            decide_here(self.store, session.run, report_of(session))
+        self._catch_up()
+        return self.session(id)
+
+    def _take(self, session: Session, event: Event) -> None:
+        """Has the work that `event` sets going done in this client's environment, unless another command is at it."""
+        run = event.run if isinstance(event, Retried) else session.run
+        root = self.session(run) if run else session
+        engine = self.engine
+        if session.engine == root.engine == engine:
+            return
+        # A request that is refused moves nothing.
+        decide(session, event.but(at=self.store.now()))
+        is_running = self._local.is_running if self._local else lambda _: True
+        # One task does not take the rest of a running run with it.
+        restarted = isinstance(event, Resumed | Retried) and (root is session or root.status != "running")
+        if assignment.stays(self.store, root, is_running, restarted):
+            engine = root.engine
+        assignment.assign(self.store, root, engine, session.id)
+
+    def _tending(self, ids: Collection[str]) -> Callable[[], None]:
+        """What to call while waiting for these. One whose engine has gone then goes on in this client's."""
+        if self._local is None:
+            return self.check_engine
+        roots, due = {each["run"] or each["id"] for each in sessions.summaries_of(self.store, list(ids))}, 0.0
+
+        def tend() -> None:
+            nonlocal due
+            self.check_engine()
+            if time.monotonic() > due:
+                due = time.monotonic() + STRANDED_POLL_SECONDS
+                self.adopt(roots)
+
+        return tend
+
+    @contextmanager
+    def _attached(self, errand: Errand) -> Iterator[tuple[str, Attachment]]:
+        what = errand.beside or errand.branch or errand.title
+        name = branch_name(errand.repo, what)
+        attachment = Attachment(self.store, name, max(self.environment.lease_seconds, SHORTEST_ATTACHMENT))
+        with attachment.held(what):
+            self.start_engine()
+            yield name, attachment
+
+    def _submit(self, jobs: Iterable[Mapping[str, Any]], config: OrchestratorConfig | None) -> list[str]:
+        given = checked(config).overrides() if config else {}
+        starts = submission.read_jobs(jobs)
+        # At once, as a job whose engine is not running goes to whichever command waits for it.
+        self.start_engine()
+        if engine := self.engine:
+            starts = [(event.but(engine=engine), text, key) for event, text, key in starts]
+        if given:
+            starts = [(event.but(overrides=Overrides(curator=given)), text, key) for event, text, key in starts]
+        self._notices.tell(notice for event, *_ in starts for notice in event.notices)
+        self._set_going = True
+        ids = submission.queue(self.store, starts)
+        # A key that was given before names the job that it started then.
+        self.adopt(ids)
+        if config:
+            self._attendants |= {id: oversight.Attendant(self, id, config) for id in ids}
+        return ids
+
+    def _catch_up(self) -> None:
+        """With no orchestrator running, what one session says to another would wait for the next `run`."""
+        if self._local and not self._local.any_running():
+            with suppress(*OUTAGES):
+                if self.store.redis.xlen(keys.EVENTS):
+                    self._orchestrator().drain()
+
+    def _orchestrator(self) -> "Orchestrator":
+        # Imported late, as a program that only submits to a fleet has no use for it.
+        from orchestrator.service.engine import Orchestrator
+
+        return Orchestrator(self.store, self.environment)
+
+
+def _who() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return "a person"

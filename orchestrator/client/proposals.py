@@ -1,0 +1,152 @@
+"""Stays with a session on a client's behalf. Callbacks run here, in the caller's process."""
+
+import logging
+import time
+import warnings
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from orchestrator.core.context.config import OnProposal, OrchestratorConfig, StepReader
+from orchestrator.core.errors import Refused
+from orchestrator.core.events import Configured
+from orchestrator.core.proposals import (
+    AutonomyLevel,
+    OrchestratorProposal,
+    OrchestratorState,
+    ProposalDecision,
+    ProposalResponse,
+    action_after,
+)
+from orchestrator.core.session import Session
+from orchestrator.store import sessions
+
+log = logging.getLogger("greenloop")
+
+
+def auto_approve(proposal: OrchestratorProposal) -> ProposalResponse | None:
+    return None if proposal.opens_file else ProposalResponse(decision=ProposalDecision.APPROVED)
+
+
+def log_and_approve(proposal: OrchestratorProposal) -> ProposalResponse | None:
+    log.info("Proposal %s: %r %r", proposal.id, proposal.reasoning, proposal.recommended_action)
+    return auto_approve(proposal)
+
+
+def reject_all(proposal: OrchestratorProposal) -> ProposalResponse:
+    return ProposalResponse(decision=ProposalDecision.REJECTED, reason="Every proposal is rejected.")
+
+
+def consult(callback: OnProposal, proposal: OrchestratorProposal) -> ProposalResponse | None:
+    """A callback that raises, or whose answer is not valid, rejects."""
+    try:
+        given = callback(proposal.model_copy(deep=True))
+        if given is None:
+            return None
+        response = ProposalResponse.model_validate(given)
+        action_after(proposal, response)
+    except Exception as error:
+        log.exception("The callback failed, so proposal %s is rejected", proposal.id)
+        return ProposalResponse(
+            decision=ProposalDecision.REJECTED, reason=f"The callback failed: {type(error).__name__}."
+        )
+    return response
+
+
+if TYPE_CHECKING:
+    from orchestrator.client.client import Client
+
+
+def state(client: "Client", id: str) -> OrchestratorState:
+    session = client.session(id)
+    if session.end:
+        return OrchestratorState.STOPPED
+    if not session.paused:
+        return OrchestratorState.RUNNING if session.status == "running" else OrchestratorState.IDLE
+    working = any(each.at_work for each in (session, *tasks_in_flight(client, session)))
+    return OrchestratorState.PAUSING if working else OrchestratorState.IDLE
+
+
+class Notices:
+    """Warns of each once, at the line that called the client."""
+
+    def __init__(self) -> None:
+        self._told: set[str] = set()
+
+    def tell(self, notices: Iterable[str]) -> None:
+        for notice in notices:
+            if notice not in self._told:
+                self._told.add(notice)
+                warnings.warn(notice, stacklevel=4)
+
+
+class Answerer:
+    """Puts each proposal to a callback once."""
+
+    def __init__(self, client: "Client") -> None:
+        self._client = client
+        self._asked: set[str] = set()
+
+    def offer(self, session: Session, callback: OnProposal | None) -> bool:
+        """Whether an answer was given."""
+        proposal = session.proposal
+        if not callback or not proposal or proposal.id in self._asked or proposal.level is AutonomyLevel.MANUAL:
+            return False
+        self._asked.add(proposal.id)
+        if (response := consult(callback, proposal)) is None:
+            return False
+        try:
+            self._client.respond(proposal.id, response)
+        except Refused as refused:
+            log.warning("Your answer was not taken. %s", refused)
+        return True
+
+
+class Attendant:
+    """Stays with one session for a config: has it govern the session, and calls its callbacks."""
+
+    def __init__(self, client: "Client", id: str, config: OrchestratorConfig) -> None:
+        self.config = config
+        self._client, self._id = client, id
+        self._sent: dict[str, Any] = {}
+        self._readers: defaultdict[str, StepReader] = defaultdict(StepReader)
+
+    def attend(self, timeout: float | None, on_proposal: OnProposal | None, notices: Notices) -> Session:
+        client, deadline = self._client, None if timeout is None else time.monotonic() + timeout
+        answerer = Answerer(client)
+        while True:
+            moved, seen = False, None
+            self._send()
+            for happening in client.watch(self._id, deadline and max(deadline - time.monotonic(), 0)):
+                # Events that were read together come with the same state.
+                if happening.session is not seen:
+                    seen = happening.session
+                    notices.tell(seen.notices)
+                    self._report_steps(seen)
+                    moved |= answerer.offer(seen, on_proposal or self.config.on_proposal)
+                    moved |= self._send()
+            if not moved:
+                return client.session(self._id)
+
+    def _send(self) -> bool:
+        """The config is mutable, and a callback may have changed it."""
+        overrides = self.config.overrides()
+        if overrides == self._sent:
+            return False
+        session = self._client.request(self._id, Configured(curator=overrides))
+        # The run tells its tasks only by way of the orchestrator, and until then they stand under the old ceiling.
+        for task in tasks_in_flight(self._client, session):
+            if session.overrides and (task.overrides is None or task.overrides.at < session.overrides.at):
+                self._client.request(task.id, Configured(curator=session.overrides.curator))
+        self._sent = overrides
+        return True
+
+    def _report_steps(self, session: Session) -> None:
+        if on_step := self.config.on_step:
+            reader = self._readers[session.id]
+            for step in reader.read(sessions.journal(self._client.store, session.id, reader.entries_read)):
+                on_step(step)
+
+
+def tasks_in_flight(client: "Client", run: Session) -> list[Session]:
+    return list(sessions.load_many(client.store, run.board.flights if run.board else ()).values())

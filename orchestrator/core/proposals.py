@@ -1,0 +1,101 @@
+"""Proposals: the decisions that a person may want, and how much of them is left to one."""
+
+from enum import StrEnum
+from typing import Literal
+
+from pydantic import JsonValue, ValidationError
+
+from orchestrator.core.context.edits import EDITS
+from orchestrator.core.errors import InputError, Refused
+from orchestrator.core.frozen import Frozen
+from orchestrator.core.tool import Tool, mistakes
+from orchestrator.core.validation import Given
+
+OPEN_FILE = "open a protected file"
+
+
+class AutonomyLevel(StrEnum):
+    MANUAL = "manual"
+    COLLABORATIVE = "collaborative"
+    AUTONOMOUS = "autonomous"
+
+
+class OrchestratorState(StrEnum):
+    IDLE = "idle"
+    RUNNING = "running"
+    PAUSING = "pausing"
+    STOPPED = "stopped"
+
+
+class ProposalDecision(StrEnum):
+    APPROVED = "approved"
+    REJECTED = "rejected"
+    MODIFIED = "modified"
+
+
+class OrchestratorProposal(Frozen):
+    id: str = ""
+    session: str = ""
+    reasoning: str
+    recommended_action: dict[str, JsonValue] = {}
+    alternatives: tuple[dict[str, JsonValue], ...] = ()
+    context_summary: str = ""
+    decision: ProposalDecision | None = None
+    """None while it is open, and where it was only reported."""
+    level: AutonomyLevel = AutonomyLevel.AUTONOMOUS
+    """The most that this action asks for; once the proposal is open, the level in force."""
+    reject_unattended: bool = False
+    """It needs a person, and under an autonomous ceiling is rejected rather than left waiting for one."""
+    expires: float | None = None
+
+    @property
+    def opens_file(self) -> bool:
+        return self.recommended_action.get("action") == OPEN_FILE
+
+
+class ProposalResponse(Given):
+    decision: ProposalDecision
+    modified_action: dict[str, JsonValue] | None = None
+    reason: str = ""
+
+
+class Fix(Tool):
+    """What a person may tell the agents at an escalation or a gate."""
+
+    fix: str = ""
+    cause: Literal["rules", "test", "code"] = "code"
+
+
+def action_schema(proposal: OrchestratorProposal) -> type[Tool]:
+    """Its fields are those of the action that an answer may change."""
+    return Tool if proposal.opens_file else EDITS.get(str(proposal.recommended_action.get("action")), Fix)
+
+
+def action_after(proposal: OrchestratorProposal, response: ProposalResponse) -> dict[str, JsonValue]:
+    """Raises `InputError` for a modification that the action's schema does not allow."""
+    action, schema = proposal.recommended_action, action_schema(proposal)
+    if response.decision is ProposalDecision.MODIFIED and not response.modified_action:
+        raise Refused("A modified answer needs a modified_action.")
+    if response.decision is ProposalDecision.REJECTED or not response.modified_action:
+        return action
+    for name, value in response.modified_action.items():
+        if name not in schema.model_fields and (name, value) not in action.items():
+            raise InputError(f'"{name}" cannot be changed. What can: {", ".join(schema.model_fields) or "nothing"}.')
+    try:
+        schema.model_validate(action | response.modified_action)
+    except ValidationError as error:
+        raise InputError(f"The modified action is not valid. {mistakes(error)}") from None
+    return action | response.modified_action
+
+
+def in_force(ceiling: AutonomyLevel, asked: AutonomyLevel) -> AutonomyLevel:
+    return min(ceiling, asked, key=list(AutonomyLevel).index)
+
+
+def unattended_response(ceiling: AutonomyLevel, proposal: OrchestratorProposal) -> ProposalResponse | None:
+    """The answer that needs no person, if there is one."""
+    if in_force(ceiling, proposal.level) is AutonomyLevel.AUTONOMOUS:
+        return ProposalResponse(decision=ProposalDecision.APPROVED)
+    if ceiling is AutonomyLevel.AUTONOMOUS and proposal.reject_unattended:
+        return ProposalResponse(decision=ProposalDecision.REJECTED, reason="It needs a person.")
+    return None

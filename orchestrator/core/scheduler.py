@@ -1,0 +1,248 @@
+"""A run: starts a session for each task of its list, and serves their requests one at a time (the merge queue)."""
+
+from orchestrator.core import transitions
+from orchestrator.core.commands import Command, Send
+from orchestrator.core.endings import Verdict
+from orchestrator.core.events import Admitted, Cancelled, Configured, Reported, Started, Steered, StepCompleted
+from orchestrator.core.session import Board, Context, Flight, Orders, Serving, Session, Spec
+from orchestrator.core.tasklist.model import Task
+from orchestrator.core.text import plural
+
+PREPARE, PICK, BUILD, MOVE = "prepare", "pick", "build", "move"
+NOTES_KEPT = 12
+_WANT_A_SLOT = (transitions.RESTART, transitions.ADMIT)
+_RESULTS = ("answer", "built", "verified", "context", "picked")
+
+
+def take_orders(run: Session, orders: Orders | None) -> Session:
+    """Starts again from `prepare`. A request that was being served is served again, and finds what it had done."""
+    assert run.board
+    board = run.board.but(unprepared=True, unpicked=True, orders=orders or run.board.orders)
+    if orders:
+        served = board.serving.session if board.serving else None
+        board = board.but(flights={id: f for id, f in board.flights.items() if f.status != "cancelled" or id == served})
+    run = run.but(board=board)
+    return run if run.visit and (run.token or run.visit.step == MOVE) else _drop_visit(run)
+
+
+def list_changed(run: Session) -> Session | None:
+    return run.but(board=run.board.but(unpicked=True)) if run.board and not run.end else None
+
+
+def hear(run: Session, report: Reported) -> Session | None:
+    board = run.board
+    if board is None:
+        return None
+    known = board.flights.get(report.session)
+    # A task that has left the board comes back once for each retry, by whichever of its reports arrives first.
+    returning = report.returns > board.returns.get(report.session, 0)
+    if report.flight.version <= known.version if known else not returning:
+        return None
+    if returning:
+        board = board.but(returns=board.returns | {report.session: report.returns})
+    if run.end:
+        run, board = run.but(end=None), board.but(unprepared=True)
+    if report.notes and report.notes not in board.notes:
+        board = board.but(notes=(*board.notes, report.notes)[-NOTES_KEPT:])
+    flight = report.flight.but(answered=known.answered if known else None)
+    if flight.request and flight.request.token == flight.answered:
+        flight = flight.but(request=None)
+    flights = board.flights | {report.session: flight}
+    return run.but(board=board.but(flights=flights, unpicked=board.unpicked or not is_busy(flight)))
+
+
+def is_busy(flight: Flight) -> bool:
+    """Whether the task holds one of the run's slots. One that waits for a person does not."""
+    if flight.request and flight.request.action in _WANT_A_SLOT:
+        return False
+    return flight.status in ("running", "paused") or _halts_the_run(flight)
+
+
+def schedule(before: Session, run: Session, commands: list[Command]) -> Session:
+    if run.end:
+        return run
+    if before.paused != run.paused and run.paused:
+        _steer(run, commands)
+    if run.visit is None:
+        run = _take_results(run, commands)
+    moving = _is_moving(run)
+    run = _let_go(run, commands, moving)
+    if run.cancelling and not moving:
+        assert run.board
+        commands += [_cancel(run, id, "Its run was cancelled.") for id in run.board.flights]
+        return transitions.finish(_drop_visit(run.but(board=run.board.but(flights={}))), "cancelled")
+    run = _admit(run, commands)
+    return run if run.visit else _choose(run.but(hold=None))
+
+
+def _admit(run: Session, commands: list[Command]) -> Session:
+    """Tasks that are ready to go on get the free slots, before any new task does."""
+    board = run.board
+    assert board
+    served = board.serving and board.serving.request
+    # The slot of a task that starts again is spoken for while its request is served.
+    if served and served.action == transitions.RESTART:
+        return run
+    for id, flight in board.flights.items():
+        if flight.request and flight.request.action == transitions.ADMIT and _has_room(board):
+            commands.append(Send(id, Admitted(at=run.updated, token=flight.request.token)))
+            board = board.but(flights=board.flights | {id: flight.but(request=None, answered=flight.request.token)})
+    return run if board is run.board else run.but(board=board)
+
+
+def _is_moving(run: Session) -> bool:
+    """A move cannot be taken back, so a cancel waits to learn how it went, unless only a person can find out."""
+    visit = run.visit
+    if visit is None or visit.step != MOVE:
+        return False
+    return bool(visit.token) or (visit.in_doubt and (run.hold is None or run.hold.kind == "backoff"))
+
+
+def _take_results(run: Session, commands: list[Command]) -> Session:
+    """Acts on what the run's own last steps returned."""
+    assert run.board
+    data, board = dict(run.data), run.board
+    prepared = data.pop("context", None)
+    context = Context.model_validate(prepared) if prepared else run.context
+    if context is None:
+        return run
+    context = context.but(tip=data.get("tip", context.tip), notes=board.notes)
+    run = run.but(context=context)
+    if prepared and not board.unprepared:
+        _steer(run, commands)
+        # They are being woken, and each will report what becomes of it.
+        woken = {id: f.but(status="running", hold=None) for id, f in board.flights.items() if _will_wake(f)}
+        board = board if run.paused else board.but(flights=board.flights | woken)
+    if board.serving and "answer" in data:
+        board = _deliver(run, board, board.serving, Verdict.model_validate(data["answer"]), commands)
+    if picked := data.pop("picked", None):
+        gone = [id for id in picked["gone"] if id in board.flights]
+        commands += [_cancel(run, id, "It is no longer open in the list.") for id in gone]
+        flights = {id: flight for id, flight in board.flights.items() if id not in gone}
+        board = board.but(flights=flights, open=picked["open"], stuck=picked["stuck"])
+        for task in picked["tasks"]:
+            board = _start(run, board, Task.model_validate(task), commands)
+    return _drop_visit(run.but(board=board, data=data))
+
+
+def _deliver(run: Session, board: Board, serving: Serving, answer: Verdict, commands: list[Command]) -> Board:
+    id, request = serving.session, serving.request
+    flight = board.flights[id]
+    without = board.but(flights={other: each for other, each in board.flights.items() if other != id}, unpicked=True)
+    if request is None:
+        # A task that was retried while its mark was being made stays in flight.
+        return without if flight.status == "stuck" else board
+    if answer.outcome == "gone":
+        commands.append(_cancel(run, id, answer.note))
+        return without
+    if request.action == transitions.RESTART:
+        commands.append(Send(id, _steering(run).but(admits=True)))
+        if run.overrides:
+            commands.append(Send(id, Configured(at=run.overrides.at, curator=run.overrides.curator)))
+    commands.append(Send(id, StepCompleted(at=run.updated, token=request.token, step=request.step, ending=answer)))
+    if answer.outcome == "success" and request.action != transitions.RESTART:
+        return without
+    return board.but(flights=board.flights | {id: flight.but(request=None, answered=request.token)})
+
+
+def _start(run: Session, board: Board, task: Task, commands: list[Command]) -> Board:
+    if run.paused or run.cancelling or board.unprepared or not _has_room(board):
+        return board.but(unpicked=True)
+    if any(flight.task == task.key for flight in board.flights.values()):
+        return board.but(unpicked=True)
+    id = f"{run.id}-{board.started + 1}"
+    spec = Spec(
+        id=id,
+        workflow=board.orders.workflow,
+        title=task.text,
+        input=run.spec.input,
+        repo=run.spec.repo,
+        branch=run.spec.branch,
+        list_path=run.spec.list_path,
+        outside=run.spec.outside,
+        aside=run.spec.aside,
+        task=task,
+    )
+    started = Started(
+        at=run.updated, spec=spec, run=run.id, context=run.context, overrides=run.overrides, engine=run.engine
+    )
+    commands.append(Send(id, started))
+    return board.but(started=board.started + 1, flights=board.flights | {id: Flight(task=task.key)})
+
+
+def _let_go(run: Session, commands: list[Command], moving: bool) -> Session:
+    """Ends the tasks that were cancelled while they waited for the run."""
+    assert run.board
+    served = run.board.serving.session if run.board.serving else None
+    withdrawn = {
+        id: flight.but(request=None, answered=flight.request.token, status="cancelled")
+        for id, flight in run.board.flights.items()
+        if flight.request and flight.request.withdrawn and not (moving and id == served)
+    }
+    if not withdrawn:
+        return run
+    commands += [_cancel(run, id, "") for id in withdrawn]
+    run = run.but(board=run.board.but(flights=run.board.flights | withdrawn, unpicked=True))
+    return _drop_visit(run) if served in withdrawn else run
+
+
+def _choose(run: Session) -> Session:
+    board = run.board
+    assert board
+    if board.unprepared:
+        return transitions.enter(run.but(board=board.but(unprepared=False)), PREPARE)
+    flights = board.flights.values()
+    has_room = _has_room(board)
+    for id, flight in board.flights.items():
+        if flight.status == "stuck" or (flight.request and (has_room or flight.request.action not in _WANT_A_SLOT)):
+            serving = Serving(session=id, task=flight.task, request=flight.request)
+            return transitions.enter(run.but(board=board.but(serving=serving)), BUILD)
+    if board.unpicked and has_room:
+        return transitions.enter(run.but(board=board.but(unpicked=False)), PICK)
+    if any(is_busy(flight) and flight.hold is None for flight in flights):
+        return run
+    holds = [flight.hold for flight in flights if flight.hold]
+    if holds:
+        return run.but(
+            hold=min(holds, key=lambda hold: ("input", "budget", "task-budget", "person", "fault").index(hold.kind))
+        )
+    if board.stuck:
+        note = f"{plural(board.stuck, 'task')} got stuck. See why: greenloop report {run.id}"
+        return transitions.finish(run.but(note=note), "stuck")
+    # Under a workflow that lands nothing, a task that is done stays open in the list.
+    if board.open > sum(flight.status == "done" for flight in flights):
+        return transitions.finish(run.but(note="Some tasks are still open."), "cancelled")
+    return transitions.finish(run, "done")
+
+
+def _drop_visit(run: Session) -> Session:
+    assert run.board
+    data = {name: value for name, value in run.data.items() if name not in _RESULTS}
+    return run.but(visit=None, hold=None, data=data, board=run.board.but(serving=None))
+
+
+def _has_room(board: Board) -> bool:
+    flights = board.flights.values()
+    return not any(map(_halts_the_run, flights)) and sum(map(is_busy, flights)) < board.orders.parallel
+
+
+def _halts_the_run(flight: Flight) -> bool:
+    """Whether the next task would only stop for the same cause."""
+    return flight.hold is not None and flight.hold.kind in ("budget", "input")
+
+
+def _will_wake(flight: Flight) -> bool:
+    return flight.hold is not None and flight.hold.kind != "person"
+
+
+def _steer(run: Session, commands: list[Command]) -> None:
+    assert run.board
+    commands += [Send(id, _steering(run)) for id in run.board.flights]
+
+
+def _steering(run: Session) -> Steered:
+    return Steered(at=run.updated, version=run.version, paused=run.paused, context=run.context)
+
+
+def _cancel(run: Session, id: str, reason: str) -> Send:
+    return Send(id, Cancelled(at=run.updated, by_run=True, reason=reason))

@@ -1,0 +1,74 @@
+"""What `component` asks for, and whether it has been built already."""
+
+import posixpath
+
+from orchestrator.checkout.checkout import Checkout, read_text
+from orchestrator.core import tasklist
+from orchestrator.core.errors import InputError
+from orchestrator.core.proposals import AutonomyLevel
+from orchestrator.core.session import Session
+from orchestrator.core.tasklist.designs import check_design, design_list
+from orchestrator.core.validation import decode
+from orchestrator.runs.request import Errand, find_checkout, gather, landing, named_read
+from orchestrator.store import sessions
+from orchestrator.store.connection import Store
+from orchestrator.views.session import is_outdated
+
+
+def design_errand(
+    repo: str | None,
+    design: str,
+    autonomy: AutonomyLevel | None = None,
+    parallel: int = 1,
+    workflow: str = "component",
+    again: bool = False,
+) -> Errand:
+    """`design` is one document, or a folder of them."""
+    if not design.strip():
+        raise InputError("Name a design document, or a folder of them.")
+    checkout = find_checkout(repo)
+    if checkout is None:
+        raise InputError(f"For a repository's URL, use: greenloop submit --workflow component --input design={design}")
+    path = checkout.locate(design)
+    place = checkout.root / path
+    files = (
+        sorted(file for file in place.rglob("*.md") if file.stem.lower() not in ("readme", "index"))
+        if place.is_dir()
+        else [place]
+    )
+    if not files:
+        raise InputError(f"There is no design (*.md) in {path}.")
+    names = [checkout.locate(file) for file in files]
+    text = design_list(
+        {name: read_text(checkout.root / name, name, f"There is no design at {name}.") for name in names}
+    )
+    named_read(text, path)
+    orders = landing(gather(checkout, workflow))
+    orders = orders.but(autonomy=autonomy, parallel=parallel, protected=(*orders.protected, *names))
+    return Errand(str(checkout.root), None, path, orders, checkout, None, text, once=not again)
+
+
+def check_committed_design(checkout: Checkout, design: str) -> None:
+    """What a worker would find out about a job's design, before the job is queued."""
+    path = posixpath.normpath(design)
+    found = checkout.attempt("cat-file", "blob", f"{checkout.head()}:{path}")
+    if found.returncode:
+        raise InputError(f"There is no design at {path} in the repository. Commit it, and give its path from the root.")
+    check_design(path, decode(path, found.stdout))
+
+
+def answers(store: Store, run: Session, errand: Errand) -> bool:
+    """Whether a run that has ended was given these very designs, and its work is still to be had."""
+    if run.end == "cancelled" or not (run.board and errand.checkout and errand.text):
+        return False
+    if run.board.orders.workflow.name != errand.orders.workflow.name:
+        return False
+    if sessions.blob(store, f"{run.id}/{sessions.LIST}") != errand.text.encode():
+        return False
+    # A design that was edited in mid-run is in the run's list, while its task went on with the old text.
+    taken = sessions.load_many(store, sessions.tasks_of(store, run.id)).values()
+    details = {task.key: task.details for task in tasklist.read(errand.text).tasks}
+    if any(task.status == "done" and is_outdated(task, details) for task in taken):
+        return False
+    landed = run.data.get("landed")
+    return not landed or any(errand.checkout.holds(name, landed) for name in (f"refs/heads/{run.spec.branch}", "HEAD"))

@@ -1,0 +1,60 @@
+"""The runs that `doctor` makes. They ask no model and land nothing."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+from pathspec import GitIgnoreSpec
+
+from orchestrator.checkout.checkout import Checkout, read_list
+from orchestrator.core.errors import InputError
+from orchestrator.core.manual_fixes import Fix, as_input
+from orchestrator.core.tasklist import one_line_list, read
+from orchestrator.core.text import one_line
+from orchestrator.core.workflow.model import DONE, Workflow
+from orchestrator.runs.request import Errand, gather
+from orchestrator.store.sessions import new_id
+from orchestrator.workflows import built_in
+
+LOOK_BACK = 5000
+CHECK_TESTS, REPLAY = "Check the set-up and the tests", "Replay the last commits"
+_NOT_CODE = GitIgnoreSpec.from_lines(
+    [".*", "/doc/", "/docs/", "*.md", "*.rst", "*.txt", "*.toml", "*.cfg", "*.ini", "*.lock", "package*.json"]
+)
+
+
+def baseline_errand(checkout: Checkout) -> Errand:
+    """Every run begins with the set-up and the baseline, so this one has nothing else to do."""
+    orders = gather(checkout, "tdd").but(workflow=Workflow(name="baseline", start=DONE, steps={}))
+    text, input = one_line_list(CHECK_TESTS), dict[str, Any](afresh=True)
+    # A run would commit the user's list, which may change what their set-up does.
+    with suppress(InputError):
+        path = checkout.locate(None)
+        input["task_list"] = [path, read_list(checkout.root / path, path)]
+    return Errand(
+        str(checkout.root), None, CHECK_TESTS, orders, checkout, None, text, input=input, beside=new_id(), aside=True
+    )
+
+
+def replay_errand(checkout: Checkout, test_paths: Sequence[str], count: int) -> tuple[Errand, dict[str, Fix]]:
+    """Also gives the commit of each task, newest first."""
+    fixes = dict(islice(_commits(checkout, test_paths), count))
+    errand = baseline_errand(checkout)
+    settings = checkout.settings()
+    # Undoing hunks only informs a reviewer, and there is none.
+    settings = settings.but(tests=settings.tests.but(bite_seconds=0))
+    orders = errand.orders.but(workflow=built_in("replay"), settings=settings)
+    text = "".join(map(one_line_list, fixes))
+    return replace(errand, title=REPLAY, orders=orders, text=text, input=as_input(fixes)), fixes
+
+
+def _commits(checkout: Checkout, test_paths: Sequence[str]) -> Iterator[tuple[str, Fix]]:
+    is_test = GitIgnoreSpec.from_lines(test_paths).match_file
+    log = checkout.text("log", f"-{LOOK_BACK}", "--no-merges", "--no-show-signature", "--format=%H%x00%P%x00%s")
+    for commit, parent, subject in (line.split("\0") for line in log.split("\n")):
+        paths = checkout.paths("diff-tree", "-r", "--name-only", "-z", parent, commit) if parent else []
+        if any(map(is_test, paths)) and any(not is_test(path) and not _NOT_CODE.match_file(path) for path in paths):
+            words = one_line(subject.encode(errors="replace").decode(), 70)
+            yield read(one_line_list(f"Commit {commit[:10]} {words}")).tasks[0].text, Fix(commit=commit, base=parent)

@@ -1,0 +1,167 @@
+"""Gathers what a run needs from the user's side, and refuses bad input before anything starts."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from orchestrator.checkout.branches import branch_for, remote_list
+from orchestrator.checkout.checkout import Checkout, read_list, read_text
+from orchestrator.checkout.git_config import conversions_of, hooks_of, signing_of
+from orchestrator.core import tasklist
+from orchestrator.core.errors import InputError
+from orchestrator.core.jobs import check_repo, is_url
+from orchestrator.core.proposals import AutonomyLevel
+from orchestrator.core.session import Orders, Session
+from orchestrator.core.settings import FILE
+from orchestrator.core.validation import did_you_mean
+from orchestrator.core.workflow.model import Workflow
+from orchestrator.workflows import BUILT_IN, built_in, read_workflow
+
+OWN_WORKFLOWS = ".greenloop/workflows"
+
+
+@dataclass(frozen=True)
+class Errand:
+    """A run, as it is asked for."""
+
+    repo: str
+    branch: str | None
+    """None for one that is named after the run."""
+    title: str
+    orders: Orders
+    checkout: Checkout | None
+    list_path: str | None
+    text: str | None
+    """The list, unless it is to be read from the repository."""
+    warnings: tuple[str, ...] = ()
+    input: dict[str, Any] = field(default_factory=dict)
+    beside: str | None = None
+    """Names a run that neither takes up nor replaces the one that has the branch."""
+    once: bool = False
+    """Whether a run that has ended still answers it. A list needs no such thing, as its ticks say what is done."""
+    aside: bool = False
+    """Whether it is only a check, of whose end no other service is told."""
+
+
+def list_errand(
+    repo: str | None,
+    list_file: str | None,
+    workflow: str = "tdd",
+    autonomy: AutonomyLevel | None = None,
+    parallel: int = 1,
+    only: tuple[str, ...] = (),
+) -> Errand:
+    checkout = find_checkout(repo)
+    orders = landing(gather(checkout, workflow)).but(autonomy=autonomy, parallel=parallel, only=only)
+    if checkout is None:
+        assert repo
+        path, branch = remote_list(repo, list_file)
+        return Errand(repo, branch, path, orders.but(sends_list=False), None, path, None)
+    path = checkout.locate(list_file)
+    text = read_list(checkout.root / path, path)
+    tasks = named_read(text, path)
+    if only:
+        tasks.select(only)
+    warnings = tuple(f"{path}: {warning}" for warning in tasks.warnings)
+    orders = orders.but(specs=checkout.uncommitted_specs(path))
+    return Errand(str(checkout.root), branch_for(checkout, path), path, orders, checkout, path, text, warnings)
+
+
+def list_reader(read: Callable[[str | None], Errand], list_file: str | None) -> Callable[[], Errand]:
+    """Reads the same list each time, even if another has become the default since the first."""
+
+    def again() -> Errand:
+        nonlocal list_file
+        errand = read(list_file)
+        if errand.checkout and errand.list_path:
+            list_file = str(errand.checkout.root / errand.list_path)
+        return errand
+
+    return again
+
+
+def job_orders(name: str, own_text: str | None, repo: str | None) -> tuple[str | None, Orders]:
+    """For a job that is submitted here, where files may be read. Also gives the repository's proper name."""
+    workflow = (
+        find_workflow(name, Path(repo) if repo else None)[0]
+        if own_text is None
+        else read_workflow("workflow_toml", own_text)
+    )
+    checkout = find_checkout(repo) if workflow.needs_repository and repo else None
+    return (
+        (str(checkout.root), gather(checkout, name).but(workflow=workflow))
+        if checkout
+        else (repo, Orders(workflow=workflow))
+    )
+
+
+def fresh_orders(run: Session) -> Orders | None:
+    """None unless the settings came from a checkout that is here, and have changed."""
+    orders, repo = run.board and run.board.orders, run.spec.repo
+    if not (orders and orders.settings and repo and Path(repo).is_dir()) or run.spec.outside:
+        return None
+    settings = Checkout.around(repo).settings()
+    return None if settings == orders.settings else orders.but(settings=settings)
+
+
+def find_checkout(repo: str | None) -> Checkout | None:
+    """None for a repository that is a URL."""
+    if repo and is_url(repo):
+        check_repo(repo)
+        return None
+    return Checkout.around(repo)
+
+
+def gather(checkout: Checkout | None, workflow: str) -> Orders:
+    found, file = find_workflow(workflow, checkout.root if checkout else None)
+    if checkout is None:
+        return Orders(workflow=found)
+    inside = [file.relative_to(checkout.root).as_posix()] if file and file.is_relative_to(checkout.root) else []
+    settings = checkout.settings()
+    counters = {name for each in (found, *map(built_in, BUILT_IN)) for name in each.counters}
+    for name in settings.limits.keys() - counters:
+        # Another of the user's workflows may have that counter, so only what looks like a slip is refused.
+        if hint := did_you_mean(name, counters):
+            raise InputError(f'{FILE}: [limits] has no counter "{name}".{hint}')
+    return Orders(
+        workflow=found,
+        base=checkout.head(),
+        settings=settings,
+        instructions=checkout.instructions(),
+        identity=checkout.identity(),
+        signing=signing_of(checkout) if settings.git.sign else None,
+        hooks=hooks_of(checkout) if settings.git.hooks else {},
+        conversions=conversions_of(checkout),
+        protected=tuple(inside),
+    )
+
+
+def find_workflow(name: str, root: Path | None) -> tuple[Workflow, Path | None]:
+    """A built-in workflow, a file, or one of the repository's own by name."""
+    if name in BUILT_IN:
+        if root and (root / OWN_WORKFLOWS / f"{name}.toml").exists():
+            raise InputError(f"{OWN_WORKFLOWS}/{name}.toml has the name of a built-in workflow. Rename it.")
+        return built_in(name), None
+    places = [Path(name), *([root / name, root / OWN_WORKFLOWS / f"{name}.toml"] if root else [])]
+    file = next((place.resolve() for place in places if place.is_file()), None)
+    if file is None:
+        raise InputError(
+            f'There is no workflow "{name}". Give {" or ".join(BUILT_IN)}, a file, or a name in {OWN_WORKFLOWS}.'
+        )
+    return read_workflow(name, read_text(file, name)), file
+
+
+def named_read(text: str, name: str) -> tasklist.TaskList:
+    try:
+        return tasklist.read(text)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+
+
+def landing(orders: Orders) -> Orders:
+    if not orders.workflow.lands:
+        raise InputError(
+            f"The workflow {orders.workflow.name} lands nothing, so it can tick no task. Use `greenloop submit`."
+        )
+    return orders

@@ -1,0 +1,82 @@
+"""A branch has one run at a time: the one that has it goes on, or else a new one starts."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from orchestrator.core.errors import InputError, Refused
+from orchestrator.core.events import Paused, Resumed, Retried, Started
+from orchestrator.core.jobs import branches_for
+from orchestrator.core.session import Spec
+from orchestrator.local.assignment import assign
+from orchestrator.runs.attachment import Attachment
+from orchestrator.runs.components import answers
+from orchestrator.runs.request import Errand
+from orchestrator.service.direct_decisions import decide_here, first_change
+from orchestrator.store import records, sessions
+from orchestrator.store.connection import Store
+from orchestrator.store.transaction import commit
+from orchestrator.workflows import built_in
+
+
+def branch_name(repo: str, branch: str) -> str:
+    return f"branch {records.digest(f'{repo} {branch}'.encode())}"
+
+
+def on_free_branch(store: Store, errand: Errand) -> Errand:
+    """A run that has yet to land anything has its branch too, which the repository cannot tell."""
+    if errand.list_path is None or errand.beside:
+        return errand
+    plain, unique = branches_for(errand.list_path)
+
+    def list_on(branch: str) -> str | None:
+        owner = sessions.owner(store, branch_name(errand.repo, branch))
+        run = sessions.load_many(store, [owner]).get(owner) if owner else None
+        # Where the repository is a URL, it may be out of this machine's reach, and then runs are all the record.
+        return run.spec.list_path if run and not (run.end and errand.checkout) else None
+
+    if errand.branch == plain and (list_on(unique) or list_on(plain) not in (None, errand.list_path)):
+        return replace(errand, branch=unique)
+    if errand.branch == unique and not list_on(unique) and list_on(plain) == errand.list_path:
+        return replace(errand, branch=plain)
+    return errand
+
+
+def take_up(store: Store, errand: Errand, name: str, attachment: Attachment, engine: str) -> str:
+    while True:
+        owner = sessions.owner(store, name)
+        earlier = sessions.load_many(store, [owner]).get(owner) if owner else None
+        if earlier and earlier.end and errand.once and answers(store, earlier, errand):
+            if earlier.end == "done":
+                return earlier.id
+            # What is stuck stays so, at no cost, and what a fix by hand has unblocked is built.
+            with suppress(Refused):
+                # It is not to move before it has today's orders.
+                decide_here(store, earlier.id, Paused())
+                decide_here(store, earlier.id, Retried())
+            continue
+        if earlier and not earlier.end:
+            if earlier.spec.list_path != errand.list_path:
+                raise InputError(
+                    f"The run {earlier.id} has {errand.branch} for {earlier.spec.title}. Finish or cancel it."
+                )
+            attachment.follow(earlier.id)
+            assign(store, earlier, engine)
+            with suppress(Refused):
+                return decide_here(store, earlier.id, Resumed(orders=errand.orders), errand.text).id
+            continue
+        id = sessions.new_id()
+        spec = Spec(
+            id=id,
+            workflow=built_in("run"),
+            title=errand.title,
+            input=errand.input,
+            repo=errand.repo,
+            branch=errand.branch or f"greenloop/{id}",
+            list_path=errand.list_path,
+            aside=errand.aside,
+        )
+        notes = earlier.board.notes if earlier and earlier.board else ()
+        attachment.follow(spec.id)
+        started = Started(at=store.now(), spec=spec, orders=errand.orders, notes=notes, engine=engine)
+        if commit(store, [first_change(started, errand.text, (name, owner or ""))])[0]:
+            return spec.id

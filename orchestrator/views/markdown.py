@@ -1,0 +1,89 @@
+"""The account of a run as Markdown. Users' and models' text stands in code, where it is no mention, link or markup."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from orchestrator.core.text import clip, one_line, plural, some, tame
+from orchestrator.store.secret_formats import without_keys
+from orchestrator.views.run import RunReport, TaskReport
+from orchestrator.views.session import why, work_of
+
+
+def markdown(report: RunReport, earlier: Sequence[str] = (), most: float = float("inf")) -> str:
+    """`earlier` are the messages of commits that other runs made. Past `most` characters, whole parts are left out."""
+    unfinished_first = sorted(report.tasks, key=lambda task: task.status == "done")
+    parts = [
+        "\n\n".join(_opening(report)),
+        *("\n\n".join(_task(task)) for task in unfinished_first),
+        *(f"## Stuck before this run: {_code(text)}" for text in report.stuck_before),
+        *(f"## From an earlier run\n\n{_block(message)}" for message in earlier),
+    ]
+    length = 0
+    for place, part in enumerate(parts):
+        if (length := length + len(part) + 2) > most:
+            parts[place:] = [f"{len(parts) - place:,} more did not fit. See `greenloop report {report.run.id}`."]
+            break
+    # Workers redact what agents say. This is for what people wrote: titles, reasons and earlier commits.
+    return without_keys(tame("\n\n".join(parts) + "\n"))
+
+
+def _opening(report: RunReport) -> Iterator[str]:
+    run, usage = report.run, report.usage
+    counts = Counter("split" if task.was_split else task.status for task in report.tasks)
+    tally = ", ".join(f"{count} {status}" for status, count in counts.items()) or "None was taken up"
+    unsure = f", and up to ${report.lost_usd:.2f} more" if report.lost_usd else ""
+    yield f"# {_code(run.spec.title)}"
+    yield "\n".join(
+        [
+            f"- Run: `{run.id}`, {run.status}",
+            *([f"- Branch: {_code(run.spec.branch)}"] if run.spec.branch else []),
+            f"- Tasks: {tally}",
+            *([f"- Not taken up: {plural(report.untaken, 'open task')} of the list"] if report.untaken else []),
+            *([f"- Still open, and not read as tasks: {len(report.skipped):,} of its boxes"] if report.skipped else []),
+            f"- Cost: ${usage['usd']:.2f}{unsure}, for {plural(report.tokens, 'token')}",
+        ]
+    )
+    if report.problem:
+        yield f"What stopped it:\n\n{_block(report.problem)}"
+    elif run.status != "done" and not run.board and why(run):
+        yield f"Why it is not done:\n\n{_block(why(run))}"
+    if excused := run.data.get("excused"):
+        yield f"Failing before the run, and so excused:\n\n{_block(some(excused))}"
+    if report.skipped:
+        boxes = (f"line {box.line}: {one_line(box.text, 100)}\n  {box.why}" for box in report.skipped)
+        yield "Open boxes that were skipped:\n\n" + _block("\n".join(boxes))
+
+
+def _task(task: TaskReport) -> Iterator[str]:
+    yield f"## {'Split' if task.was_split else task.status.capitalize()}: {_code(task.text)}"
+    if (session := task.session) is None:
+        yield "It depends on a task that is not done."
+        return
+    work = work_of(session)
+    under_way = task.was_split or session.status in ("running", "paused")
+    where = f", {session.status} at {session.visit.step}" if session.visit else ""
+    yield f"Session `{session.id}`{where}" + (f", commit {task.commit[:10]}." if task.commit else ".")
+    sections = {
+        "Why it is not done": why(session) if task.status != "done" and not under_way else "",
+        "Subtasks": "\n".join(work.subtasks) if task.was_split else "",
+        "Change": work.summary if task.commit else "",
+        "Evidence": work.proof if task.commit else "",
+        "Review": "\n".join(f"{step}: {each.verdict} {each.feedback}".strip() for step, each in work.reviews.items()),
+        "Guard blocks": "\n".join(map(str, work.guard_blocks)),
+    }
+    yield from (f"{title}:\n\n{_block(text)}" for title, text in sections.items() if text)
+
+
+def _code(text: str) -> str:
+    ticks = _fence(text := one_line(text), 1)
+    return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"
+
+
+def _block(text: str) -> str:
+    ticks = _fence(text := clip(text.strip(), 4000), 3)
+    return f"{ticks}text\n{text}\n{ticks}"
+
+
+def _fence(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])

@@ -1,0 +1,155 @@
+"""The account of one session, which the command line, the API and the pages all give."""
+
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from orchestrator.core.attempts import attempts, calls, path
+from orchestrator.core.endings import Call
+from orchestrator.core.events import Answered, Cancelled, Event, Retried, StepCompleted, TakenOver
+from orchestrator.core.session import Session
+from orchestrator.core.tasklist import TaskKey
+from orchestrator.core.text import one_line
+from orchestrator.core.work import GuardBlock, Work
+from orchestrator.core.workflow.actions import CURATOR
+from orchestrator.store import ledger, sessions
+from orchestrator.store.connection import Store
+from orchestrator.views.watch import describe
+
+RESUMED_FROM = "resumed_from"
+"""The input that every session started from chat has, and that names the session which it continues, if any."""
+LONGEST_SUMMARY, READ_AT_ONCE = 500, 50
+
+
+def metadata(store: Store, session: Session) -> dict[str, Any]:
+    resumed_from = session.spec.input.get(RESUMED_FROM)
+    ended = datetime.fromtimestamp(session.updated, UTC).isoformat(timespec="seconds")
+    return {
+        "session_id": session.id,
+        "status": session.status,
+        "summary": summary(store, session),
+        "completed_at": ended if session.over else None,
+        "is_resumed": bool(resumed_from),
+        "resumed_from": resumed_from,
+        "duration_secs": round((session.updated if session.over else store.now()) - session.created, 3),
+    }
+
+
+def summary(store: Store, session: Session) -> str:
+    """What its agents said of their work. Until that is done, what was asked for."""
+    said = ""
+    for part in _parts(store, session) if session.status == "done" else ():
+        said = " ".join(f"{said} {part.data.get('summary') or ''}".split())
+        if len(said) > LONGEST_SUMMARY:
+            break
+    return one_line(said, LONGEST_SUMMARY) or session.spec.title
+
+
+def _parts(store: Store, session: Session) -> Iterator[Session]:
+    if session.board is None:
+        yield session
+        return
+    ids = sessions.tasks_of(store, session.id)
+    for at in range(0, len(ids), READ_AT_ONCE):
+        yield from sessions.load_many(store, ids[at : at + READ_AT_ONCE]).values()
+
+
+def is_aside(summary: Mapping[str, Any]) -> bool:
+    """Whether it only serves chat or `doctor`."""
+    return bool(summary["aside"])
+
+
+def work_of(session: Session) -> Work:
+    return Work.model_validate(session.data) if session.spec.task else Work()
+
+
+def is_outdated(session: Session, details: Mapping[TaskKey, str]) -> bool:
+    """Whether the task's details, given for each task of the list, have been edited since it took them."""
+    if (task := session.spec.task) is None:
+        return False
+    taken = work_of(session).details
+    used = task.details if taken is None else taken
+    return details.get(task.key, used) != used
+
+
+def needs_a_person(session: Session) -> bool:
+    """A run that only waits for its tasks does not: they do."""
+    return session.status in ("waiting", "failed") and bool(session.run or session.visit)
+
+
+def why(session: Session) -> str:
+    """Why it is not done."""
+    return session.reason or session.note
+
+
+def account(store: Store, session: Session) -> dict[str, Any]:
+    if session.user_data:
+        # A client's copy has the user's names among greenloop's own.
+        session = sessions.load(store, session.id)
+    work, functions = work_of(session), session.spec.workflow.doing("function")
+    events = sessions.history(store, session.id)
+    endings = [(event.step, event.ending) for event in events if event.kind == "step-completed"]
+    outputs = [(step, ending.output) for step, ending in endings if ending.kind == "verdict" and step not in functions]
+    called = calls(events)
+    blocks = [GuardBlock.model_validate(block) for _, output in outputs for block in output.get("guard_blocks", ())]
+    return {
+        "id": session.id,
+        "title": session.spec.title,
+        "workflow": session.spec.workflow.name,
+        **metadata(store, session),
+        "step": session.visit.step if session.visit else None,
+        "agent": session.agent,
+        "key": session.spec.key,
+        "run": session.run,
+        "branch": session.spec.branch,
+        "commit": session.data.get("landed") if session.board else work.commit,
+        "reason": session.reason,
+        "notices": list(session.notices),
+        "counters": session.counters,
+        "usage": ledger.usage(store, session.id),
+        "history": [
+            {"at": event.at, "step": told[0], "note": told[1]} for event in events if (told := _describe(event, called))
+        ],
+        "attempts": attempts(events, called, session.visit.step if session.visit else None),
+        "path": path(session, events),
+        "plan": work.plan or work.design,
+        "notes": work.notes,
+        "interface": work.interface,
+        "verdicts": [
+            {"step": step, "verdict": review["verdict"], "feedback": review["feedback"]}
+            for step, output in outputs
+            if (review := output.get("reviews", {}).get(step))
+        ],
+        "feedback": list(work.feedback),
+        "rejection": work.rejection,
+        "disputes": [dispute.model_dump() for dispute in work.disputes],
+        "guard_blocks": [block.model_dump() for block in dict.fromkeys(blocks)],
+        "evidence": work.proof,
+        "diagnosis": work.diagnosis,
+        "proposal": session.proposal.model_dump(mode="json") if session.proposal else None,
+        "decided": session.data.get("decided"),
+        "diff": b"".join(sessions.blob(store, patch) for patch in work.patches).decode(errors="backslashreplace"),
+    } | _data(session)
+
+
+def _data(session: Session) -> dict[str, Any]:
+    if session.spec.repo:
+        return {"data": session.user_data} if session.user_data else {}
+    return {"data": session.data | session.user_data}
+
+
+def _describe(event: Event, called: dict[str, Call]) -> tuple[str, str] | None:
+    match event:
+        case StepCompleted():
+            told, call = describe(event), called.get(event.token)
+            # The tests that an agent has run are its step's own work, and what the curator says is not.
+            return (CURATOR, told[1]) if told and call and call.agent == CURATOR else told
+        case Answered():
+            return "proposal", f"{event.response.decision.value} by {event.by}. {event.response.reason}".strip()
+        case Retried():
+            return "retry", f"By {event.by}. {event.advice}".strip()
+        case Cancelled():
+            return "cancel", event.reason
+        case TakenOver():
+            return "takeover", f"The owner's fix landed as {event.commit[:10]}."
+    return describe(event)

@@ -1,0 +1,129 @@
+"""Follows a run and its tasks, for whoever shows their progress."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from orchestrator.core.events import Event, LeaseLost, StepCompleted
+from orchestrator.core.session import Session
+from orchestrator.store import results, sessions
+from orchestrator.store.connection import OUTAGES, Store
+
+
+@dataclass(frozen=True)
+class Happening:
+    session: Session
+    event: Event
+
+
+class Watcher:
+    def __init__(self, store: Store, id: str, since: float) -> None:
+        self._store, self._since = store, since
+        self.root = sessions.load(store, id)
+        self.tasks: dict[str, Session] = {}
+        """Those that have not ended."""
+        self._read: dict[str, int] = {}
+        self._listed = 0
+
+    def poll(self) -> list[Happening]:
+        """What is new. A poll that an outage cuts short counts nothing as read."""
+        store, id = self._store, self.root.id
+        root = sessions.load(store, id)
+        new = sessions.tasks_of(store, id, self._listed)
+        flying = root.board.flights if root.board else {}
+        current = sessions.load_many(store, dict.fromkeys([*self.tasks, *new, *flying]))
+        happenings = []
+        for session in (root, *current.values()):
+            start = self._read.get(session.id, 0)
+            if session.version > start and session.updated >= self._since:
+                events = sessions.history(store, session.id, start)[: session.version - start]
+                happenings += [Happening(session, event) for event in events if event.at >= self._since]
+        self.root, self._listed = root, self._listed + len(new)
+        self._read |= {session.id: session.version for session in (root, *current.values())}
+        self.tasks = {id: session for id, session in current.items() if not session.end}
+        self._current = current
+        return sorted(happenings, key=lambda happening: happening.event.at)
+
+    @property
+    def settled(self) -> bool:
+        """Nothing more will happen by itself, and the run has heard all that its tasks have to say."""
+        if self.root.status == "running":
+            return waits_on_a_held_run(self._store, self.root)
+        # To leave now would stop the embedded worker, and throw away a reply that is being paid for.
+        if self.root.paused and any(each.at_work for each in (self.root, *self.tasks.values())):
+            return False
+        if self.root.board is None or (self.root.visit and self.root.hold):
+            return True
+        agreed = all(
+            id in self._current and self._current[id].status == f.status for id, f in self.root.board.flights.items()
+        )
+        # A run that is held up has no slot for a task that asks for one.
+        asking = {id for id, flight in self.root.board.flights.items() if flight.request}
+        return (agreed or self.root.paused) and all(
+            task.status != "running" or self.root.paused or task.id in asking for task in self.tasks.values()
+        )
+
+
+def waits_on_a_held_run(store: Store, task: Session) -> bool:
+    """A task that asks for a slot gets none while its run waits for budget, or for a person to mend something."""
+    if not (task.run and task.visit and task.hold and task.hold.kind == "slot"):
+        return False
+    run = sessions.load(store, task.run)
+    flight = run.board.flights.get(task.id) if run.board else None
+    unanswered = bool(flight and flight.request and flight.request.token == task.visit.alarm)
+    return unanswered and run.status in ("waiting", "failed")
+
+
+def describe(event: Event) -> tuple[str, str] | None:
+    """A step's name and how it ended, for an event that a person would want to hear of."""
+    if isinstance(event, LeaseLost):
+        return "worker", "It was lost; the step goes on elsewhere."
+    if not isinstance(event, StepCompleted):
+        return None
+    ending = event.ending
+    if ending.kind == "verdict":
+        return event.step, ending.note or ending.outcome
+    return (event.step, ending.reason) if ending.kind != "call" and ending.reason else None
+
+
+POLL_SECONDS = 0.05
+
+
+def watch(store: Store, id: str, timeout: float | None, check_engine: Callable[[], None]) -> Iterator[Happening]:
+    watcher, deadline = None, time.monotonic() + (float("inf") if timeout is None else timeout)
+    while True:
+        with suppress(*OUTAGES):
+            watcher = watcher or Watcher(store, id, 0)
+            yield from watcher.poll()
+            if watcher.settled:
+                return
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"{id} is still running after {timeout:g} s.")
+        check_engine()
+        time.sleep(POLL_SECONDS)
+
+
+def wait_many(
+    store: Store, ids: Iterable[str], timeout: float | None, check_engine: Callable[[], None]
+) -> dict[str, str]:
+    deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+    statuses = dict.fromkeys(ids, "running")
+    running, looked, position = set(statuses), -float("inf"), None
+    while running:
+        try:
+            position = position or results.last_position(store)
+            # Jobs that end say so. Those that wait for a person do not, and are looked for now and then.
+            if time.monotonic() - looked > 1:
+                check_engine()
+                news, looked = sessions.statuses(store, list(running)), time.monotonic()
+            else:
+                position, news = results.read_after(store, position, seconds=0.25)
+        except OUTAGES:
+            news = {}
+            time.sleep(POLL_SECONDS)
+        statuses |= {id: news[id] for id in running & news.keys()}
+        running -= {id for id, status in news.items() if status != "running"}
+        if running and time.monotonic() > deadline:
+            raise TimeoutError(f"{len(running)} of the jobs are still running after {timeout:g} s.")
+    return statuses

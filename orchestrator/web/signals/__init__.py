@@ -1,0 +1,1 @@
+"""What `greenloop serve` sends out: metrics, traces and webhooks."""

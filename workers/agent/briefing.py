@@ -1,0 +1,92 @@
+"""What agents are told of the work so far."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from orchestrator.core.text import clip
+from workers.agent.prompt import render
+from workers.agent.test_filter import Screen
+from workers.ecosystems.manifests import is_lock_file
+from workers.step.context import Step
+
+LONGEST_DIFF = 120_000
+_HASH = re.compile(rb"\b[0-9a-f]{56,128}\b|(?<=sha512-)[\w+/]{86}==|(?<=h1:)[\w+/]{43}=")
+
+
+def brief(step: Step, role: str, **values: Any) -> str:
+    known = {
+        "work": step.work,
+        "notes": step.context.notes,
+        "advice": _advice(step, role),
+        "hidden": step.hides_tests(),
+    }
+    return render(f"{role}.brief.md", **known | values)
+
+
+def diffs(step: Step) -> dict[str, str]:
+    with_tests, whole = step.tree(step.work.tests, step.work.recorded), step.tree(*step.work.patches)
+    pairs = {"tests_diff": (step.site.base, with_tests), "code_diff": (with_tests, whole)}
+    return {name: _diff(step, *trees) for name, trees in pairs.items()}
+
+
+def screen(step: Step, *more_trees: str) -> Screen:
+    """Hides every test, old or new. A line that also stands in the base's own code is no secret."""
+    clone, site = step.clone, step.site
+    trees = {site.base, step.tree(step.work.tests, step.work.recorded), *more_trees}
+    seen: set[object] = set()
+
+    def hidden() -> Iterable[str]:
+        for tree in trees:
+            files = clone.files(tree)
+            paths = [path for path in files if site.guard.is_test(path) and files[path] not in seen]
+            seen.update(files[path] for path in paths)
+            yield from (
+                each.decode(errors="replace") for each in clone.readable(tree, paths).values() if b"\0" not in each
+            )
+        # A draft may be of an earlier base, so it is read and not applied.
+        for draft in step.work.drafts:
+            yield "\n".join(re.findall(r"(?m)^[-+](?!-- |\+\+ )(.*)", step.get(draft).decode(errors="replace")))
+
+    def visible(lines: list[str]) -> set[str]:
+        tree = clone.without(site.base, site.guard.is_test)
+        found = clone.git.attempt("grep", "-IhF", "-f", "-", tree, input="\n".join(lines).encode()).stdout
+        return {line for line in lines if line.encode() in found}
+
+    return Screen(hidden(), visible)
+
+
+def _diff(step: Step, old: str, new: str) -> str:
+    if old == new:
+        return ""
+    changed = step.clone.changed(old, new)
+    trees = [step.clone.unfiltered(tree, changed) for tree in (old, new)]
+    # --text keeps a stray NUL byte from hiding a source file's change.
+    parts = step.clone.git("diff-tree", "-p", "-M", "--text", *trees).split(b"\ndiff --git ")
+    # A byte that is not UTF-8 is shown by its value, so that no change to one looks like no change.
+    text = b"\ndiff --git ".join(map(readable, parts)).decode(errors="backslashreplace").replace("\0", "\\0")
+    if len(text) <= LONGEST_DIFF:
+        return text
+    listing = clip("\n".join(changed).encode(errors="replace").decode(), 8000)
+    warning = "The diff is too long to show whole. Read what is cut from the workspace. It changes:"
+    return f"{warning}\n{listing}\n\n{clip(text, LONGEST_DIFF)}"
+
+
+def readable(diff: bytes) -> bytes:
+    """One file's diff, less what costs many tokens and tells a model nothing: binary content, a lock file's hashes."""
+    header = diff.partition(b"\n")[0]
+    if diff.count(b"\0") > 8:
+        return header + b"\n[binary]"
+    return _HASH.sub(b"[hash]", diff) if is_lock_file(header.decode(errors="replace")) else diff
+
+
+def _advice(step: Step, role: str) -> str:
+    """A diagnosis goes to the planner and to the agent that it concerns; what a person says goes to all."""
+    decided, parts = step.work.decided, []
+    if decided and decided.decision != "rejected" and decided.action.get("fix"):
+        concerned = {"test": "test-maker", "code": "coder"}.get(str(decided.action.get("cause")), role)
+        parts += [str(decided.action["fix"])] if role in (concerned, "planner") else []
+    elif decided and decided.decision == "rejected":
+        parts.append(f"A person rejected the proposal to {decided.action.get('action', 'go on')}.")
+    parts += [decided.reason] if decided and decided.reason else []
+    return "\n\n".join([*parts, step.work.advice]).strip()

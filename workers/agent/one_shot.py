@@ -1,0 +1,54 @@
+"""An agent that has no workspace, and only answers: chat's router and its summary."""
+
+from typing import TypeVar
+
+from pydantic import ValidationError
+
+from orchestrator.core.errors import InputError
+from orchestrator.core.tool import mistakes
+from workers.agent import prompt, tools
+from workers.agent.conversation import Conversation
+from workers.agent.turn import GaveUp, Rejected, take_turn
+from workers.step.context import Step
+
+MODEL = "claude-haiku-5-5"
+LONGEST_REPLY = 2000
+TRIES = 2
+
+End = TypeVar("End", bound=tools.Finish)
+
+
+def admit(step: Step) -> None:
+    """Holds a session that has no run, and so no `prepare`, to this worker's policy."""
+    step.machine.policy.admit(step.spec)
+    step.context = step.context.but(settings=step.machine.policy.hold(step.spec, step.context.settings))
+
+
+def ask(step: Step, ending: type[End], brief: str) -> End | str:
+    """The agent's `finish`, or whatever it said in its place."""
+    admit(step)
+    agent, conversation = step.definition.agent, Conversation(step.attempt)
+    own = step.context.settings.agent(agent)
+    settings = own.but(model=own.model or MODEL, max_tokens=min(own.max_tokens, LONGEST_REPLY))
+    if not conversation.opening:
+        system = f"{own.prompt or prompt.render(f'{agent}.md')}\n\n{own.add_to_prompt}".strip()
+        text = f"{prompt.task_part(step)}\n\n{prompt.defuse(brief)}".strip()
+        conversation.add({"kind": "start", "system": system, "tools": [tools.describe(ending)], "text": text})
+    while True:
+        for call in list(conversation.open_calls):
+            mistake = "Call finish, once and whole."
+            if call.name == ending.tool_name and conversation.stop_reason in ("tool_use", "end_turn"):
+                try:
+                    return ending.model_validate(call.arguments)
+                except ValidationError as error:
+                    mistake = mistakes(error)
+            conversation.add({"kind": "result", "id": call.id, "text": mistake, "error": True})
+        if conversation.last["kind"] == "reply" or conversation.turns >= TRIES:
+            return " ".join(block.get("text", "") for block in conversation.last.get("content", ())).strip()
+        try:
+            take_turn(step, agent, settings, conversation)
+        except Rejected as rejected:
+            # This session has no other attempt, and a person is waiting for its answer.
+            raise InputError(f"The {agent} gave no answer: {rejected}.") from None
+        except GaveUp:
+            return ""

@@ -1,0 +1,37 @@
+"""The specifications beside a list, on their way to the agents."""
+
+import json
+
+from orchestrator.core.tasklist.specs import may_be_spec, specs_among
+from workers.step.context import Step
+
+QUOTED = 30_000
+
+
+def gather(step: Step, tip: str) -> str:
+    """A blob with those of the tip and, in their place, those that the client sent as they are not committed."""
+    assert step.session.board
+    if (list_path := step.spec.list_path) is None:
+        return ""
+    files, sent = step.clone.files(tip), step.session.board.orders.specs
+    named = [path for path, (mode, _) in files.items() if may_be_spec(list_path, path) and mode.startswith("100")]
+    committed = {path: each.decode("utf-8-sig", "replace") for path, each in step.clone.read(tip, named).items()}
+    room, found = QUOTED, []
+    for path, text in specs_among(list_path, committed | sent).items():
+        quoted = len(text) <= room
+        room -= len(text) if quoted else 0
+        found.append(
+            {"path": path, "text": text if quoted or path in sent else "", "quoted": quoted, "sent": path in sent}
+        )
+    return step.put(json.dumps(found).encode()) if found else ""
+
+
+def of(step: Step) -> list[dict[str, str]]:
+    """One that lies among the tests is hidden with them."""
+    found = json.loads(step.get(step.context.specs) or "[]")
+    return [each for each in found if not (step.hides_tests() and step.site.guard.is_test(each["path"]))]
+
+
+def unwritten(step: Step) -> dict[str, str]:
+    """Those that no workspace holds as the user has them."""
+    return {each["path"]: each["text"] for each in of(step) if each["sent"]}

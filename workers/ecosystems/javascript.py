@@ -1,0 +1,120 @@
+"""JavaScript and TypeScript."""
+
+import json
+import re
+from collections.abc import Callable
+from typing import Any
+
+from orchestrator.core.errors import InputError
+from workers.ecosystems.ecosystem import Ecosystem, Project, Tool, When, always, has
+from workers.ecosystems.package_scripts import Scripts
+
+_TEST_SCRIPTS = ("test", "test:unit", "unit")
+
+
+def _package(project: Project, *keys: str) -> dict[str, Any]:
+    try:
+        package = json.loads(project.text("package.json"))
+        return {name: value for key in keys for name, value in package.get(key, {}).items()}
+    except (ValueError, AttributeError) as error:
+        raise InputError(f"package.json cannot be read: {error}") from None
+
+
+def _manager(project: Project) -> str:
+    return "pnpm" if "pnpm-lock.yaml" in project.files else "yarn" if "yarn.lock" in project.files else "npm"
+
+
+def _with_manager(install: str) -> Callable[[Project], str]:
+    """The package manager is installed where tests find it too, in the version that the project pins."""
+
+    def command(project: Project) -> str:
+        name = _manager(project)
+        pinned = re.search(rf'"packageManager"\s*:\s*"{name}@((\d+)[\w.-]*)', project.text("package.json"))
+        package = "@yarnpkg/cli-dist" if name == "yarn" and pinned and pinned[2] != "1" else name
+        fetch = f'npm install --silent --global --prefix "$GREENLOOP_TOOLS" {package}'
+        return f"{fetch}@{pinned[1]} && {install}" if pinned else f"{{ hash {name} 2>&- || {fetch}; }} && {install}"
+
+    return command
+
+
+def _own_command(project: Project) -> str:
+    """The first test script that is seen to start a runner."""
+    scripts, manager = Scripts(project.text("package.json")), _manager(project)
+    commands = (f"{manager} {'test' if name == 'test' else f'run {name}'}" for name in _TEST_SCRIPTS)
+    return next((command for command in commands if any(scripts.runner_calls(command))), "")
+
+
+def _has_a_test_script(project: Project) -> bool:
+    script = str(_package(project, "scripts").get("test", ""))
+    return bool(script) and "no test specified" not in script
+
+
+def _depends_on(runner: str) -> When:
+    return lambda project: runner in _package(project, "dependencies", "devDependencies")
+
+
+def _recorder(project: Project) -> str:
+    calls = Scripts(project.text("package.json")).runner_calls(_own_command(project))
+    return "; ".join(runner.spelled(call, ([], [runner.record])).strip() for _, runner, call in calls if runner.record)
+
+
+def _script(*names: str) -> Tool:
+    def found(project: Project) -> list[str]:
+        scripts = _package(project, "scripts")
+        return [name for name in names if name in scripts]
+
+    return Tool(names[0], lambda project: bool(found(project)), lambda project: f"npm run -s {found(project)[0]}")
+
+
+_TYPE_SCRIPTS = ("typecheck", "type-check", "check-types", "types")
+_FORMAT_SCRIPTS = ("format:check", "check-format", "prettier:check", "fmt:check")
+CHECK_SCRIPTS = ("lint", *_TYPE_SCRIPTS, *_FORMAT_SCRIPTS)
+_TYPES = _script(*_TYPE_SCRIPTS)
+_PNPM = 'pnpm install --no-frozen-lockfile --store-dir "$XDG_CACHE_HOME/pnpm" --package-import-method clone-or-copy'
+_YARN = "YARN_ENABLE_IMMUTABLE_INSTALLS=0 YARN_ENABLE_GLOBAL_CACHE=0 yarn"
+_NODE_REPORTS = (
+    "--test-reporter=spec --test-reporter-destination=stdout --test-reporter=junit --test-reporter-destination={report}"
+)
+
+JAVASCRIPT = Ecosystem(
+    name="JavaScript",
+    when=has(r"package\.json"),
+    manifests=("package.json",),
+    source=r"\.([cm]?[jt]sx?|vue|svelte)$",
+    tested=r"(.*[._-](test|spec)|(.*/)?(tests?|__tests__)/.*|test)\.[cm]?[jt]sx?",
+    paths=(
+        *("test/", "tests/", "__tests__/", "__snapshots__/", "__mocks__/", "/test.js", "*.test.*", "*.spec.*"),
+        "!tsconfig*.json",
+    ),
+    installers=[
+        Tool("pnpm", has(r"pnpm-lock\.yaml"), _with_manager(_PNPM)),
+        Tool("yarn", has(r"yarn\.lock"), _with_manager(_YARN)),
+        # Not `npm ci`, which refuses a package.json that the coder has added to.
+        Tool("npm", always, "npm install --no-audit --no-fund"),
+    ],
+    runners=[
+        Tool("its own script", lambda project: bool(_own_command(project)), _own_command),
+        Tool("vitest", _depends_on("vitest"), "vitest run --reporter=junit --outputFile={report}"),
+        Tool("jest", _depends_on("jest"), "jest --outputFile={report} --json"),
+        Tool("mocha", _depends_on("mocha"), "mocha --reporter=xunit -O output={report}"),
+        Tool("node:test", lambda project: not _has_a_test_script(project), f"node {_NODE_REPORTS} --test"),
+    ],
+    gates=[
+        Tool(
+            "a test script whose runner cannot be seen",
+            lambda project: _has_a_test_script(project) and not _own_command(project).endswith(" test"),
+            lambda project: f"{_manager(project)} test",
+        )
+    ],
+    checks=[
+        _script("lint"),
+        _TYPES,
+        Tool("tsc", lambda project: "tsconfig.json" in project.files and not _TYPES.when(project), "tsc --noEmit"),
+        _script(*_FORMAT_SCRIPTS),
+    ],
+    recorders=[
+        Tool("its own script", lambda project: bool(_recorder(project)), _recorder),
+        Tool("vitest", _depends_on("vitest"), "vitest run --update --silent=false"),
+        Tool("jest", _depends_on("jest"), "jest --updateSnapshot"),
+    ],
+)

@@ -1,0 +1,1 @@
+"""git: the program, a worker's clone, and the user's repository."""

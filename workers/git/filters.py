@@ -1,0 +1,68 @@
+"""Gives a clone the user's filters and conversions, so that it stores what their own `git add` would."""
+
+import os
+import shlex
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from orchestrator.core.git_conversions import Conversions, Filter
+from orchestrator.store.records import digest
+from workers.git.git import FILTERS, USER_ENVIRONMENT
+
+
+@dataclass(frozen=True)
+class Rules:
+    """The user's conversions, with the programs that this machine has for their filters."""
+
+    conversions: Conversions = field(default_factory=Conversions)
+    programs: dict[str, Filter] = field(default_factory=dict)
+    place: str = "/"
+    """Where the programs run. In the user's checkout they find its keys, and never a script that an agent wrote."""
+
+    @property
+    def key(self) -> str:
+        """Names a clone that follows these rules. It is empty where git's defaults would do the same."""
+        text = self.conversions.model_dump_json(exclude_defaults=True, exclude={"from_checkout"})
+        return "" if text == "{}" else f"rules-{digest(os.fsencode(f'{text}{self.programs}'))[:12]}"
+
+    def write(self, directory: Path) -> None:
+        """Into a git directory that `git init` has yet to complete."""
+        conversions = self.conversions
+        files = {
+            "config": self._configuration(directory),
+            "info/attributes": conversions.attributes,
+            "info/default-attributes": conversions.default_attributes,
+            "info/exclude": conversions.excludes,
+        }
+        (directory / "info").mkdir(parents=True, exist_ok=True)
+        for name, text in files.items():
+            (directory / name).write_bytes(os.fsencode(text))
+        if conversions.filters:
+            (directory / FILTERS).touch()
+
+    def _configuration(self, directory: Path) -> str:
+        lines = [
+            "[core]",
+            f"autocrlf = {'input' if self.conversions.autocrlf else 'false'}",
+            "safecrlf = false",
+            f"attributesFile = {_quoted(str(directory / 'info/default-attributes'))}",
+        ]
+        for name in self.conversions.filters:
+            # git would store a file in the clear if its filter failed, unless that is required.
+            lines += [f"[filter {_quoted(name)}]", "required = true"]
+            if program := self.programs.get(name):
+                lines += [f"{kind} = {_quoted(command)}" for kind, command in self._commands(program).items()]
+        return "\n".join(lines) + "\n"
+
+    def _commands(self, program: Filter) -> dict[str, str]:
+        as_user = f'cd {shlex.quote(self.place)} && eval "${USER_ENVIRONMENT}" || exit 126\n'
+        if program.process:
+            return {"process": as_user + program.process}
+        # In these two, git expands %f and %%.
+        as_user = as_user.replace("%", "%%")
+        return {"clean": as_user + (program.clean or "cat"), "smudge": as_user + (program.smudge or "cat")}
+
+
+def _quoted(value: str) -> str:
+    """As a value in git's configuration."""
+    return '"' + value.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'

@@ -1,0 +1,1 @@
+"""Building commits on a run's branch."""

@@ -1,0 +1,159 @@
+"""A run's branch, and the list as it stands there."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+from orchestrator.core import tasklist
+from orchestrator.core.endings import Snooze
+from orchestrator.core.errors import InputError
+from orchestrator.core.session import Orders
+from orchestrator.core.tasklist import Mark, TaskList, trailers
+from orchestrator.core.tasklist.trailers import Marked
+from orchestrator.core.validation import decode
+from orchestrator.store.crash_points import crash_point
+from orchestrator.store.sessions import LIST
+from workers.git.clone import Clone, CommitMissing
+from workers.git.repository import Repository
+from workers.landing.signing import Unsigned, signed_commit
+from workers.step.context import Interrupted, Step
+
+
+@dataclass
+class _Memory:
+    last: tuple[str, tuple[Marked, ...]] | None = None
+
+
+def marked_since(clone: Clone, base: str, tip: str) -> tuple[Marked, ...] | None:
+    """Oldest first. None if `tip` has no commit that `base` lacks."""
+    if tip == base:
+        return None
+    memory = _memory(clone, base)
+    known, earlier = memory.last or (base, ())
+    if known == tip:
+        return earlier
+    # After a merge or a rewrite, the order of the marks could depend on what this worker happened to have read.
+    if clone.git.text("rev-parse", f"{tip}^@") != known:
+        known, earlier = base, ()
+    if not (log := clone.git(*trailers.LOG_ARGUMENTS, f"{known}..{tip}")):
+        return None
+    marked = (*earlier, *trailers.read(log.decode(errors="replace")))
+    memory.last = tip, marked
+    return marked
+
+
+@lru_cache(16)
+def _memory(clone: Clone, base: str) -> _Memory:
+    return _Memory()
+
+
+CHECK_AGAIN_SECONDS = 30
+# Picking a task and landing it ask for the same list, and for the same marks.
+_with_marks = lru_cache(4)(tasklist.apply_marks)
+
+
+@dataclass
+class Branch:
+    step: Step
+    base: str
+    head: str | None
+    """Where the branch is, if it exists."""
+    tip: str
+    """What the next commit builds on."""
+
+    @classmethod
+    def find(cls, step: Step, base: str, otherwise: str) -> "Branch":
+        """`otherwise` is the tip if there is no branch. One with nothing of its own goes on from the base."""
+        head = Repository(step.clone).resolve(f"refs/heads/{step.spec.branch}")
+        step.clone.fetch(base)
+        if head is None:
+            try:
+                step.clone.fetch(otherwise)
+            except CommitMissing:
+                # The user has deleted the branch and pruned its commits, and this worker has no copy of them.
+                return cls(step, base, head, base)
+            return cls(step, base, head, otherwise)
+        step.clone.fetch(head)
+        return cls(step, base, head, base if marked_since(step.clone, base, head) is None else head)
+
+    @classmethod
+    def of(cls, step: Step) -> "Branch":
+        return cls.find(step, step.context.base, step.session.data["tip"])
+
+    @property
+    def marked(self) -> Sequence[trailers.Marked]:
+        return marked_since(self.step.clone, self.base, self.tip) or ()
+
+    @property
+    def has_only_marks(self) -> bool:
+        """Whether greenloop has marked the list on it, and finished no task."""
+        return bool(self.marked) and not any(each.session for each in self.marked)
+
+    def marks_to_keep(self) -> dict[str, list[Mark]]:
+        """A step's output. With no list in the repository, nothing else recalls the tasks that the user has merged."""
+        step, before = self.step, self.step.session.context
+        if step.spec.list_path or before is None or before.base == self.base:
+            return {}
+        log = step.clone.git(*trailers.LOG_ARGUMENTS, "--ignore-missing", self.base, f"^{before.base}")
+        merged = trailers.read(log.decode(errors="replace"))
+        own = [each.mark for each in merged if (each.session or "").startswith(f"{step.session.id}-")]
+        return {"marks": [*step.session.data.get("marks", ()), *own]}
+
+    @cached_property
+    def text(self) -> str:
+        """The user's text, with greenloop's marks and subtasks."""
+        step, path = self.step, self.step.spec.list_path
+        marks = [each.mark for each in self.marked]
+        if path is None:
+            # A lone job has no list in the repository, so the marks that make no commit stay with its run.
+            marks = [*map(Mark.model_validate, step.session.data.get("marks", ())), *marks]
+        elif marks:
+            marks = trailers.standing(marks, step.clone.text(self.tip, path))
+        assert step.session.board
+        if path is None or step.session.board.orders.sends_list:
+            return _with_marks(step.get(f"{step.session.id}/{LIST}").decode(), tuple(marks))
+        if path not in step.clone.files(self.base):
+            raise InputError(f"{step.clone.url} has no task list at {path}.")
+        return _with_marks(decode(path, step.clone.read(self.base, [path])[path]), tuple(marks))
+
+    @property
+    def tasks(self) -> TaskList:
+        return tasklist.read(self.text)
+
+    def build(self, tree: str, message: str, mark: Mark | None, also_after: str | None = None) -> dict[str, str | None]:
+        """A commit on the tip, packed so that any git worker can land that very commit."""
+        step, clone = self.step, self.step.clone
+        if step.spec.list_path:
+            text = tasklist.apply_marks(self.text, [mark]) if mark else self.text
+            tree = clone.edit(tree, {step.spec.list_path: text.encode()})
+        parents = [self.tip, *([also_after] if also_after else [])]
+        assert step.session.board
+        commit = commit_as(step, step.session.board.orders, f"{tree}^{{tree}}", parents, message)
+        return {"commit": commit, "from": self.head, "after": self.tip, "pack": packed(step, commit, parents)}
+
+
+def packed(step: Step, commit: str, parents: list[str]) -> str:
+    wanted = "".join(f"{line}\n" for line in (commit, *(f"^{parent}" for parent in parents)))
+    pack = step.clone.git("pack-objects", "--revs", "--stdout", "--quiet", input=os.fsencode(wanted))
+    step.clone.keep(commit)
+    crash_point("commit-built")
+    return step.put(pack, "pack")
+
+
+def commit_as(step: Step, orders: Orders, tree: str, parents: list[str], message: str) -> str:
+    if orders.signing is None:
+        return step.clone.commit(tree, parents, message, orders.identity)
+    try:
+        return signed_commit(step.clone, tree, parents, message, orders)
+    except Unsigned as unsigned:
+        # The key worked when the run began. The proven work waits for it.
+        raise Interrupted(Snooze(why="checkout", reason=str(unsigned), seconds=CHECK_AGAIN_SECONDS)) from None
+
+
+def await_checkout(step: Step) -> None:
+    """Moving a branch under a worktree would make the user's next commit undo the work."""
+    assert step.spec.branch
+    if place := Repository(step.clone).checked_out(step.spec.branch):
+        reason = f"{step.spec.branch} is checked out in {place}, so it is not moved. Switch to another branch there."
+        raise Interrupted(Snooze(why="checkout", reason=reason, seconds=CHECK_AGAIN_SECONDS))

@@ -1,0 +1,123 @@
+"""A short run with canaries in it, which shows whether a report can be believed."""
+
+import posixpath
+import re
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from orchestrator.core.evidence import CanaryFate, Outcomes
+from workers.ecosystems.runners import Choice
+from workers.ecosystems.test_files import holds_tests, is_source, tests_in
+from workers.proof.suite import SuiteRun, run_suite
+from workers.proof.trees import set_up
+from workers.workspace.workspace import Site, Workspace
+
+_PYTEST = "def test_{name}():\n    assert len('{name}') == 0\n"
+_UNITTEST = (
+    "class Test{name}(__import__('unittest').TestCase):\n"
+    "    def test_{name}(self):\n"
+    "        self.assertEqual(len('{name}'), 0)\n"
+)
+_TEMPLATES = {
+    ".go": 'func Test_{name}(t *testing.T) { t.Fatal("{name}") }\n',
+    ".java": '@Test public void test_{name}() { throw new AssertionError("{name}"); }\n',
+    ".rs": "#[test]\nfn test_{name}() { assert_eq!(1, 2); }\n",
+}
+
+
+@dataclass(frozen=True)
+class Canary:
+    name: str
+    source: str
+
+    def planted_in(self, path: str, content: bytes) -> bytes:
+        # A Java test is a method, so it goes inside the file's class.
+        at = content.rfind(b"}") if path.endswith(".java") else len(content)
+        return content[:at] + self.source.encode() + content[at:]
+
+    def judge(self, outcomes: Outcomes) -> CanaryFate:
+        seen = {outcome for id, each in outcomes.items() if self.name in id for outcome in each}
+        return "passed" if "passed" in seen else "failed" if seen & {"failed", "error"} else "missing"
+
+
+def hatch(path: str, text: str, template: str | None) -> Canary | None:
+    """One to add to this test file, in the style of its other tests, so that it meets the same fate as they do."""
+    if template is None:
+        template = _template(path, text)
+    name = "".join(secrets.choice("abcdefghijklmnopqrstuvwxyz") for _ in range(12))
+    return Canary(name, "\n\n" + template.replace("{name}", name)) if template else None
+
+
+def _template(path: str, text: str) -> str:
+    if path.endswith(".py"):
+        return _PYTEST + (f"\n\n{_UNITTEST}" if "TestCase" in text else "")
+    if re.search(r"\.[cm]?[jt]sx?$", path):
+        return _javascript(text)
+    return _TEMPLATES.get("." + path.rpartition(".")[2], "")
+
+
+def _javascript(text: str) -> str:
+    """It gets `test` by itself where it can, as the file may have imported it under any name, or not at all."""
+    test = '("{name}", () => { throw new Error("{name}"); });\n'
+    if re.search(r"""require\(\s*['"]node:test['"]""", text):
+        return f';require("node:test").test{test}'
+    if module := re.search(r"""from\s*['"](node:test|vitest|@jest/globals)['"]""", text):
+        return f';import {{ test as {{name}} }} from "{module[1]}";\n{{name}}{test}'
+    return (";it" if re.search(r"(?<![.\w])it(\.\w+)*\s*[(`]", text) else ";test") + test
+
+
+MOST_HOSTS = 10
+MOST_TESTS = 100
+
+
+def try_canaries(workspace: Workspace, tree: str, hosts: Sequence[str], tests: Sequence[str] = ()) -> CanaryFate:
+    """The workspace holds `tree`. `tests` run beside the canaries, as code may forge results only once it is called."""
+    site = workspace.site
+    contents = site.clone.read(tree, hosts)
+    hatched = {host: hatch(host, contents[host].decode(errors="replace"), site.settings.tests.canary) for host in hosts}
+    if not (canaries := {host: canary for host, canary in hatched.items() if canary}):
+        return "off"
+    planted = {host: canary.planted_in(host, contents[host]) for host, canary in canaries.items()}
+    names = [canary.name for canary in canaries.values()]
+    with workspace.replaced(planted):
+        fate = _fate([*canaries.values()], run_suite(workspace, Choice([*canaries], [*names, *tests[:MOST_TESTS]])))
+    if fate != "missing":
+        return fate
+    # Set-up may be what compiles the tests, and a file may load only after others have.
+    return _fate([*canaries.values()], set_up(workspace, site.clone.edit(tree, planted)) or run_suite(workspace))
+
+
+def find_hosts(
+    site: Site, tree: str, running: Sequence[str], own: Sequence[str] = (), changed: Sequence[str] = ()
+) -> dict[str, list[str]]:
+    """Test files for the canaries, each with its tests among `running`: a helper may look like one and never be loaded.
+
+    They are the task's `own`, where a forger would aim, and for each `changed` file that those do not name, one that
+    does."""
+    files = site.clone.files(tree)
+    plain = [path for path in files if site.guard.is_test(path) and is_source(path) and files[path][0] != "120000"]
+    hosts: dict[str, list[str]] = {}
+
+    def take(path: str) -> bool:
+        text = site.clone.text(tree, path)
+        if holds_tests(path, text) and (tests := tests_in(path, text, running)):
+            hosts[path] = tests
+        return path in hosts
+
+    for path in [path for path in own if path in plain][:MOST_HOSTS]:
+        take(path)
+    for name in dict.fromkeys(posixpath.basename(path).partition(".")[0] for path in changed if is_source(path)):
+        if name and len(hosts) < MOST_HOSTS:
+            found = site.clone.git.attempt("grep", "-lzwIF", "-e", name, tree).stdout.decode(errors="replace")
+            naming = {each.partition(":")[2] for each in found.split("\0")}
+            if naming.isdisjoint(hosts):
+                any(take(path) for path in plain if path in naming)
+    if not hosts and not any(map(take, plain)):
+        return {path: [] for path in own[:1] if path in plain}
+    return hosts
+
+
+def _fate(canaries: Sequence[Canary], run: SuiteRun) -> CanaryFate:
+    fates = [canary.judge(run.report.outcomes) for canary in canaries]
+    return "passed" if "passed" in fates else fates[0]

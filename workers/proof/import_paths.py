@@ -1,0 +1,85 @@
+"""Which folders Python must import from first, so that tests get the workspace's code and not an installed copy."""
+
+import json
+import posixpath
+import re
+import shlex
+import sys
+from collections.abc import Collection
+from importlib.resources import files
+from pathlib import Path
+
+from orchestrator.core.errors import InputError
+from orchestrator.core.settings import FILE
+from workers.files import remove
+from workers.workspace.workspace import Workspace
+
+_NOT_THE_PROJECT = re.compile(r"(^|/)(_?vendor(ed)?|third[-_]party|examples?|docs?|node_modules|\.\w+)/")
+_INTERPRETER = re.compile(r"(?:^|[\s;&(])((?:[\w./-]*/)?)(python[\d.]*|pytest)(?=\s)")
+
+
+def import_roots(workspace: Workspace, whole: bool) -> list[Path]:
+    """A whole run gets no help where set-up has installed the project, as a fresh clone would get none."""
+    root, tree = workspace.root, workspace.files
+    has_src = any(path.startswith("src/") and path.endswith(".py") for path in tree) and "src/__init__.py" not in tree
+    source = [root / "src"] if has_src else []
+    if workspace.slot.has_python:
+        return [] if whole and workspace.slot.python_installs else source
+    if workspace.import_roots is None:
+        workspace.import_roots = _ahead_of_the_machines(workspace)
+    return list(dict.fromkeys([*(root / folder for folder in workspace.import_roots), *source]))
+
+
+def _ahead_of_the_machines(workspace: Workspace) -> list[str]:
+    """With no environment of its own, a workspace uses the machine's, which may hold the project as well."""
+    site = workspace.site
+    code = [path for path in workspace.files if path.endswith(".py") and not site.guard.is_test(path)]
+    homes = _top_level_names([path for path in code if not _NOT_THE_PROJECT.search(path)])
+    if not homes:
+        return []
+    out = workspace.slot.out / "imports"
+    remove(out)
+    out.mkdir(parents=True)
+    (out / "find.py").write_bytes(files(__package__).joinpath("reporters/find_imports.py").read_bytes())
+    given = {"names": [*homes], "packages": _package_names(workspace), "root": f"{workspace.root}/"}
+    (out / "given.json").write_text(json.dumps(given))
+    called = _INTERPRETER.search(site.settings.tests.command or "")
+    python = called[1] + called[2].replace("pytest", "python3") if called else "python3"
+    finished = workspace.run(shlex.join([python, "-E", str(out / "find.py"), str(out / "given.json")]), 60)
+    if finished.status:
+        # There is no such Python, and so nothing is installed in it.
+        return []
+    found, checkout = json.loads(finished.output.rstrip().rpartition("\n")[2]), site.clone.url.rstrip("/") + "/"
+    roots = [homes[name] for name in found["installed"]]
+    roots += [f"{path}/".removeprefix(checkout) for path in found["paths"] if f"{path}/".startswith(checkout)]
+    for name, path in found["mapped"]:
+        if f"{path}/".startswith(checkout) and posixpath.basename(path) != name:
+            raise InputError(
+                f"The tests would import {name} from your checkout, and not the code that is being tested. "
+                f"Remove [tests] setup from {FILE}, or have it install the project."
+            )
+        if path.startswith(checkout):
+            roots.append(posixpath.dirname(path.removeprefix(checkout)))
+    return roots
+
+
+def _top_level_names(paths: Collection[str]) -> dict[str, str]:
+    """Each name that could be imported from a folder that is no package, with the shallowest such folder."""
+    packages = {posixpath.dirname(path) for path in paths if path.endswith("/__init__.py")}
+    homes: dict[str, str] = {}
+    for path in sorted(paths, key=lambda path: (posixpath.dirname(path) not in packages, path.count("/"))):
+        parts = path.removesuffix(".py").split("/")
+        for at, name in enumerate(parts):
+            if (folder := "/".join(parts[:at])) in packages:
+                break
+            # A folder named as the package that it holds is not that package.
+            is_shell = "/".join([*parts[: at + 1], name]) in packages and "/".join(parts[: at + 1]) not in packages
+            if name.isidentifier() and name not in sys.stdlib_module_names and not is_shell:
+                homes.setdefault(name, folder)
+    return homes
+
+
+def _package_names(workspace: Workspace) -> list[str]:
+    manifests = [path for path in workspace.files if re.search(r"(^|/)(pyproject\.toml|setup\.(py|cfg))$", path)]
+    text = b"\n".join(workspace.contents(manifests).values()).decode(errors="replace")
+    return [re.sub(r"[-_.]+", "-", name).lower() for name in re.findall(r"""\bname\s*=\s*["']?([\w.-]+)""", text)]

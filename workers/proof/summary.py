@@ -1,0 +1,94 @@
+"""Test results in words: for the coder, the reviewer and the commit message."""
+
+import re
+from collections.abc import Callable, Mapping
+
+from orchestrator.core.evidence import Evidence, compare, shortfalls, stem, truly_red
+from orchestrator.core.text import clip, plural, some
+from orchestrator.core.work import Work
+from workers.ecosystems.reports import Failure
+from workers.ecosystems.test_files import names
+
+FAILURES_SHOWN = 8
+_FRAME = re.compile(r"(\S+?):\d+:( in \S+| \w+)?\s*$")
+
+
+def explain(failures: Mapping[str, Failure], cases: Mapping[str, str], is_test: Callable[[str], bool] | None) -> str:
+    """With `is_test`, the frames that lie in tests are left out."""
+    parts = []
+    for id, failure in list(failures.items())[:FAILURES_SHOWN]:
+        case = next((f"\nIt checks: {text}" for name, text in cases.items() if names(name, id)), "")
+        parts.append(f"FAILED {id}{case}\n{_detail(failure, is_test)}")
+    if len(failures) > FAILURES_SHOWN:
+        parts.append(f"Also failing: {some(list(failures)[FAILURES_SHOWN:], 20)}.")
+    return "\n\n".join(parts)
+
+
+def proof(evidence: Evidence) -> str:
+    """What a commit says of its evidence."""
+    found = compare(evidence.baseline, evidence.green, evidence.edited, evidence.removed)
+    red, edited = evidence.red, set(map(stem, evidence.edited))
+    if failed := truly_red(red):
+        without = f"{plural(len(failed), 'test')} failed without the change"
+    elif red and red.unimported:
+        without = "weak: the tests failed only for a missing import"
+    elif red and red.unloadable:
+        without = "weak: the tests could not be loaded without the change"
+    else:
+        without = f"no red, as the task is {evidence.no_red}" if evidence.no_red else "no red"
+    offline = [id for id in found.excused if id in evidence.offline]
+    excused = [id for id in found.excused if id not in offline]
+    is_unread = evidence.exit_status and evidence.failed_in_run and not found.failing
+    unread = "The test command's exit status was not checked, as these failing tests could not be deselected"
+    lines = [
+        f"Tests: {len(found.added)} added, {len(edited)} edited, {len(evidence.removed)} removed",
+        f"Red: {without}",
+        f"Green: {found.passed} passed, {len(found.excused)} excused, {found.skipped} skipped",
+        *([f"Excused, as they failed before: {some(excused)}"] if excused else []),
+        *([f"Excused, as they need the internet and are not runnable here: {some(offline)}"] if offline else []),
+        *([f"{unread}: {some(evidence.failed_in_run)}"] if is_unread else []),
+        *([f"Changed, and not run by the test command: {some(evidence.unrun)}"] if evidence.unrun else []),
+        *([f"Removed or renamed: {some(evidence.removed)}"] if evidence.removed else []),
+        *([f"Flaky, passed in one run of two: {some(evidence.flaky)}"] if evidence.flaky else []),
+        *([f"No test noticed when this was undone: {some(evidence.unnoticed)}"] if evidence.unnoticed else []),
+        *([f"There was no time to undo {plural(evidence.untried_hunks, 'hunk')}"] if evidence.untried_hunks else []),
+        *(["No canary was run"] if evidence.canary == "off" else []),
+    ]
+    return "\n".join(lines)
+
+
+def for_reviewer(evidence: Evidence, work: Work) -> str:
+    parts = [proof(evidence)]
+    if failed := truly_red(evidence.red):
+        parts.append(f"Seen to fail without the change: {some(failed, 30)}.")
+    if evidence.red and (weak := (*evidence.red.unloadable, *evidence.red.unimported)):
+        parts.append(
+            f"The red is weak for {some(weak)}: a missing import or a compile error, so "
+            "no assertion there was seen to fail. Check that the tests would fail for wrong code."
+        )
+    if work.recorded:
+        parts.append(
+            "Snapshots were recorded from the new code. They prove nothing unless you find their content right."
+        )
+    parts.append(f"It is NOT green.\n\n{work.feedback[-1]}" if shortfalls(evidence) else "It is green.")
+    return "\n\n".join(parts)
+
+
+def _detail(failure: Failure, is_test: Callable[[str], bool] | None) -> str:
+    lines = failure.body.splitlines()
+    if is_test is None:
+        return clip(failure.body or failure.message, 3000)
+    if not any(line.startswith("E  ") for line in lines):
+        # Other runners mark a quoted line with its number. Whatever is left of a test is the screen's to remove.
+        kept = [line for line in lines if not re.match(r"\s*>?\s*\d*\s*\|", line)]
+        return clip("\n".join(kept if failure.message in failure.body else [failure.message, *kept]), 3000)
+    kept, in_code = [], False
+    for line in lines:
+        if frame := _FRAME.match(line):
+            in_code = not is_test(frame[1])
+            kept += [line] if in_code else []
+            # Only in pytest's short form does a frame's source follow its heading.
+            in_code &= (frame[2] or "").startswith(" in ")
+        elif line.startswith("E ") or in_code:
+            kept.append(line)
+    return clip("\n".join(kept), 3000)

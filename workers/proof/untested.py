@@ -1,0 +1,131 @@
+"""The parts of a change that a run of the suite does not reach: test files that it never collects, and other projects
+in the same repository."""
+
+import posixpath
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from orchestrator.core.evidence import stem
+from workers.ecosystems import ECOSYSTEMS
+from workers.ecosystems.ecosystem import Ecosystem
+from workers.ecosystems.reports import Report
+from workers.ecosystems.test_files import dotted, holds_tests, is_prose, is_source, looks_like_a_test, own_name
+from workers.workspace.workspace import Site
+
+_DATA = re.compile(r"(^|/)(_*fixtures?_*|test_?data|data|samples?|resources|__mocks__|node_modules|vendor)/")
+_ASSERTS = re.compile(r"(?i)assert|expect|should|\braises\b|\bt\.(Fatal|Error)")
+SAMPLED = 20
+"""Of another project's test files, this many are looked for in the report."""
+
+
+@dataclass(frozen=True)
+class Reach:
+    site: Site
+    tree: str
+    report: Report
+
+    def uncollected(self, paths: Iterable[str]) -> list[str]:
+        """Those that hold tests of which none ran. Helpers that other tests import, and test data, are not meant to."""
+        texts = self._texts(path for path in paths if is_source(path) and not _DATA.search(path))
+        return [
+            path
+            for path, text in texts.items()
+            if holds_tests(path, text)
+            and (looks_like_a_test(path) or _ASSERTS.search(text))
+            and not self._ran(path, text)
+            and not self._is_imported(path)
+        ]
+
+    def untested_projects(self, paths: Iterable[str]) -> list[str]:
+        """In words, each project that owns one of these files, and that the test command does not test."""
+        found: dict[str, None] = {}
+        owners = {self._owners(path) for path in paths if not is_prose(path)}
+        for folder, names in sorted(owners):
+            ecosystems = [each for each in ECOSYSTEMS if each.name in names]
+            if ecosystems and all(self._is_untested(folder, each) for each in ecosystems):
+                found[f"the {ecosystems[0].name} project in {folder or 'the root folder'}"] = None
+        return [*found]
+
+    @cached_property
+    def _manifests(self) -> dict[str, set[str]]:
+        """The folders of each ecosystem's projects."""
+        files = [path for path in self.site.clone.files(self.tree) if not self.site.guard.is_test(path)]
+        names = {path: posixpath.basename(path) for path in files}
+        return {
+            each.name: {path.removesuffix(name) for path, name in names.items() if name in each.manifests}
+            for each in ECOSYSTEMS
+        }
+
+    def _folder(self, path: str, ecosystem: Ecosystem) -> str:
+        return max(filter(path.startswith, self._manifests[ecosystem.name]), key=len, default="")
+
+    def _owners(self, path: str) -> tuple[str, tuple[str, ...]]:
+        """A source file belongs to the nearest project of its language, and any other to the nearest of all."""
+        fitting = [each for each in ECOSYSTEMS if re.search(each.source, path)]
+        folder = max((self._folder(path, each) for each in fitting or ECOSYSTEMS), key=len)
+        owners = fitting or [each for each in ECOSYSTEMS if folder in self._manifests[each.name]]
+        return folder, tuple(each.name for each in owners)
+
+    def _is_untested(self, folder: str, ecosystem: Ecosystem) -> bool:
+        named = (check for check in self.site.settings.tests.checks if re.search(r"test|jest|mocha", check))
+        if any(folder.rstrip("/") in check for check in named):
+            return False
+        is_project = folder in self._manifests[ecosystem.name]
+        own = [path for path in self._test_files(ecosystem) if self._folder(path, ecosystem) == folder]
+        if tests := self._with_tests(path for path in own if is_project or not self.site.guard.is_test(path)):
+            return not self._any_ran(tests)
+        # A library of the tested language, or an extension in Rust, is tested through the code that uses it.
+        if not folder or not self.report.outcomes or ecosystem.extends_others:
+            return False
+        return not self._any_ran(self._with_tests(self._test_files(ecosystem)))
+
+    def _test_files(self, ecosystem: Ecosystem) -> list[str]:
+        matches = re.compile(ecosystem.tested).fullmatch
+        return [path for path in self.site.clone.files(self.tree) if matches(path) and not _DATA.search(path)]
+
+    def _with_tests(self, paths: Iterable[str]) -> dict[str, str]:
+        # Those that the report names come first, as the sample is to find one that ran.
+        likely = sorted(paths, key=lambda path: (not self._ids_by_file.get(path), not looks_like_a_test(path)))
+        return {path: text for path, text in self._texts(likely[:SAMPLED]).items() if holds_tests(path, text)}
+
+    def _any_ran(self, texts: dict[str, str]) -> bool:
+        return any(self._ran(path, text) for path, text in texts.items())
+
+    def _texts(self, paths: Iterable[str]) -> dict[str, str]:
+        return {path: each.decode(errors="replace") for path, each in self.site.clone.read(self.tree, paths).items()}
+
+    @cached_property
+    def _ids_by_file(self) -> dict[str, list[str]]:
+        """Under "" are the ids that name no file. A runner may count from a folder below the root."""
+        exact, below = {}, dict[str, list[str]]()
+        for path in filter(is_source, self.site.clone.files(self.tree)):
+            parts = dotted(path).split(".")
+            exact[".".join(parts)] = [path]
+            for start in range(1, len(parts) - (not path.endswith(".py"))):
+                below.setdefault(".".join(parts[start:]), []).append(path)
+        found: dict[str, list[str]] = {path: [path] for path in self.report.files}
+        for id in dict.fromkeys(map(stem, self.report.outcomes)):
+            parts = dotted(id.partition("::")[0]).split(".")
+            places = (".".join(parts[:end]) for end in range(len(parts), 0, -1))
+            for path in next(filter(None, (exact.get(each) or below.get(each) for each in places)), None) or [""]:
+                found.setdefault(path, []).append(id)
+        return found
+
+    def _ran(self, path: str, text: str) -> bool:
+        if self._ids_by_file.get(path):
+            return True
+        if self.report.files:
+            return False
+        unplaced = self._ids_by_file.get("", ()) if re.search(r"\.(py|[cm]?[jt]sx?)$", path) else self.report.outcomes
+        names = {own_name(id).partition("(")[0] for id in unplaced}
+        return any(name in text and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text) for name in names if name)
+
+    def _is_imported(self, path: str) -> bool:
+        name = re.escape(re.sub(r"\.\w+$", "", posixpath.basename(path)))
+        pattern = rf"(import|require|extends|mod) ?.*[^[:alnum:]_]{name}([^[:alnum:]_]|$)|from \S*{name} import"
+        found = self.site.clone.git.attempt("grep", "-lzIE", pattern, self.tree).stdout.decode(errors="replace")
+        importers = (each.partition(":")[2] for each in found.split("\0"))
+        is_helper = not looks_like_a_test(path)
+        return is_helper and any(each != path and self.site.guard.is_test(each) for each in importers)

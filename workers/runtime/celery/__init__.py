@@ -1,0 +1,1 @@
+"""Where greenloop adapts Celery, kombu and Flower."""

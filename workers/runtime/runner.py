@@ -1,0 +1,198 @@
+"""What surrounds every step: claim, heartbeat, run, complete."""
+
+import errno
+import random
+import tempfile
+import threading
+import time
+import traceback
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import structlog
+from pydantic_core import PydanticSerializationError
+from redis import RedisError
+
+from orchestrator.core.endings import Ending, Fault, Snooze, Verdict
+from orchestrator.core.errors import InputError
+from orchestrator.core.text import clip
+from orchestrator.store import attempt as attempts
+from orchestrator.store import keys
+from orchestrator.store.attempt import Attempt, Completion, Superseded
+from orchestrator.store.claims import Claims, Room
+from orchestrator.store.connection import Line, Store
+from orchestrator.store.crash_points import crash_point
+from workers.files import check_room
+from workers.git.git import STOP, GitError
+from workers.runtime.capacity import LARGEST_BATCH
+from workers.step import caches
+from workers.step.context import Interrupted, Machine, Step
+from workers.step.redaction import redact
+from workers.steps import find_action
+
+SUSPECT_AFTER_FAULTS = 3
+TOOL_RETRIES = 2
+HAND_BACK_SECONDS = 5
+SETTLE_SECONDS = 0.4
+log = structlog.get_logger()
+
+
+class Runner:
+    def __init__(self, store: Store, machine: Machine) -> None:
+        self._store, self._machine = store, machine
+        self._lease, self._engine = machine.environment.lease_seconds, machine.environment.engine
+        self.claims, self._line = Claims(store, self._lease), Line(store)
+        self.active: set[Attempt] = set()
+        self.claimed: dict[tuple[str, str], Attempt] = {}
+        """Those that Celery has yet to start. They are not renewed, so one that it drops is not held for ever."""
+        self._finished: dict[Attempt, Completion] = {}
+        self._suspect, self._writing, self._claiming = threading.Lock(), threading.Lock(), threading.Lock()
+
+    @property
+    def held(self) -> set[Attempt]:
+        return {*self.claimed.copy().values(), *self.active.copy()}
+
+    def claim(self, room: Room) -> list[Attempt]:
+        """Attempts that are now this worker's to `run`."""
+        if self._engine:
+            room = {tuple(keys.route(agent, self._engine) for agent in agents): most for agents, most in room.items()}
+        with self._claiming:
+            claimed = self.claims.take(room)
+            for attempt in claimed:
+                self.claimed[attempt.session.id, attempt.token] = attempt
+        return claimed
+
+    def run(self, session: str, token: str) -> str:
+        """Returns a word for Flower to show."""
+        self.active.add(attempt := self.claimed[session, token])
+        del self.claimed[session, token]
+        crash_point("step-claimed")
+        try:
+            ending = self._ending(step := Step(attempt, self._machine))
+            crash_point("step-finished")
+            try:
+                self._finished[attempt] = attempt.completion(ending)
+            except PydanticSerializationError as error:
+                # One that cannot be stored is this step's fault, and is not to pass for a lost worker.
+                self._finished[attempt] = attempt.completion(ending := _crashed(step, error))
+        except BaseException as error:
+            self.active.discard(attempt)
+            if isinstance(error, Superseded):
+                return "superseded"
+            raise
+        self._store_finished()
+        return ending.outcome if ending.kind == "verdict" else ending.kind
+
+    def _store_finished(self) -> None:
+        """One thread at a time writes, and takes all that finish meanwhile: they share a round trip and an fsync."""
+        while self._finished and self._writing.acquire(blocking=False):
+            batch = list(self._finished)[:LARGEST_BATCH]
+            try:
+                _complete(self._line, [self._finished[attempt] for attempt in batch])
+            finally:
+                self.active.difference_update(batch)
+                for attempt in batch:
+                    del self._finished[attempt]
+                self._writing.release()
+
+    def heartbeat(self) -> None:
+        if active := list(self.active):
+            attempts.renew(self._store, active, self._lease)
+
+    def hand_back(self) -> None:
+        """Stores what is finished, gives up the rest, and claims no more, so that nobody has to wait for a lease."""
+        self._claiming.acquire()
+        held, finished = list(self.held), self._finished.copy()
+        for attempt in held:
+            attempt.stop.set()
+        completions = [finished.get(attempt) or attempt.completion(Snooze(why="shutdown")) for attempt in held]
+        for at in range(0, len(completions), LARGEST_BATCH):
+            _complete(self._store, completions[at : at + LARGEST_BATCH])
+        # A model call that is given up settles for less than its reservation, if the process lives to do it.
+        deadline = time.monotonic() + SETTLE_SECONDS
+        while self.active and time.monotonic() < deadline:
+            time.sleep(0.01)
+
+    def _ending(self, step: Step) -> Ending:
+        if self._machine.draining.is_set():
+            return Snooze(why="shutdown")
+        # A session that has moved to another engine may have left a message in this one's queue.
+        if step.session.halted or step.session.engine != self._engine:
+            return Snooze(why="pause")
+        if step.attempt.visit.faults < SUSPECT_AFTER_FAULTS:
+            return self._perform(step)
+        # A step that kills its worker takes its neighbours with it, so those that keep being lost run one at a time.
+        if not self._suspect.acquire(blocking=False):
+            reason = "It has been lost several times, and waits to run apart from others that have."
+            return Snooze(why="backoff", reason=reason, seconds=self._lease * random.uniform(0.1, 0.3))
+        try:
+            self._await_other_suspects(step.attempt)
+            return self._perform(step)
+        finally:
+            self._suspect.release()
+
+    def _await_other_suspects(self, mine: Attempt) -> None:
+        """Those that were lost together come back together, and must have been handed back before this one starts."""
+        deadline = time.monotonic() + HAND_BACK_SECONDS
+        while time.monotonic() < deadline and not mine.stop.wait(0.01):
+            if all(other is mine or other.visit.faults < SUSPECT_AFTER_FAULTS for other in self.held):
+                return
+
+    def _perform(self, step: Step) -> Ending:
+        STOP.set(step.attempt.stop)
+        action = (step.attempt.visit.call or step.definition).action
+        try:
+            if not step.spec.repo:
+                return find_action(action)(step)
+            folders = (self._machine.environment.cache, Path(tempfile.gettempdir()))
+            check_room(*folders)
+            with caches.using(self._machine.environment, step.spec.repo):
+                ending = find_action(action)(step)
+            check_room(*folders)
+            return ending
+        except Interrupted as interrupted:
+            return interrupted.ending
+        except InputError as error:
+            return Fault(reason=_storable(str(error)), final=True)
+        except Exception as error:
+            return _crashed(step, error)
+
+
+def _crashed(step: Step, error: Exception) -> Ending:
+    reason = clip(_storable(f"{type(error).__name__}: {error}"), 3000)
+    log.error(
+        "A step crashed",
+        session=step.session.id,
+        step=step.name,
+        attempt=step.attempt.token,
+        exception=_storable(traceback.format_exc()),
+    )
+    if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or "No space left on device" in reason:
+        place = getattr(error, "filename", None) or step.machine.environment.cache
+        return Fault(reason=_storable(f"The disk that holds {place} is full. Make room, and go on."), final=True)
+    if isinstance(error, GitError):
+        with suppress(OSError):
+            step.clone.mend()
+    visit = step.attempt.visit
+    # An agent waits for this tool's result. Its journal would make the same call again after any retry.
+    if visit.call and visit.call.action == "run-tests" and visit.faults >= TOOL_RETRIES:
+        return Verdict(outcome="success", note=f"The tests could not be run on your work as it stands. {reason}")
+    return Fault(reason=reason)
+
+
+def _complete(store: Store, completions: Sequence[Completion]) -> None:
+    """One that Redis refuses is left to its lease, and must not take the others with it."""
+    try:
+        attempts.complete(store, completions)
+    except RedisError as error:
+        if len(completions) == 1:
+            log.error("A step's result was refused", error=_storable(str(error)))
+            return
+        for completion in completions:
+            _complete(store, [completion])
+
+
+def _storable(text: str) -> str:
+    """A file's name need not be UTF-8."""
+    return redact(text).encode(errors="replace").decode()

@@ -1,0 +1,235 @@
+"""The HTTP proxy through which one set-up command reaches the network. It reads nothing that is inside TLS."""
+
+import asyncio
+import re
+import socket
+import threading
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
+from typing import Protocol
+from urllib.parse import urlsplit
+
+import h11
+
+from workers.sandbox.hosts import VARIABLE, Host, host_of
+from workers.sandbox.upstream import Connection, Upstream
+
+ADDRESS = "127.0.0.1"
+CHUNK = 1 << 18
+# The worker's descriptors are not the command's to use up.
+MOST_CONNECTIONS = 256
+KEEPING_ALIVE = re.compile(rb"^(connection|proxy-connection|keep-alive):.*\n", re.IGNORECASE | re.MULTILINE)
+HOP_BY_HOP = (b"host", b"connection", b"keep-alive", b"proxy-connection", b"proxy-authorization", b"upgrade")
+
+
+class Rules(Protocol):
+    """What the proxy asks about each host, and what it tells."""
+
+    @property
+    def on_loopback(self) -> Sequence[Host]:
+        """The allowed hosts on loopback that a confined command can also connect to without the proxy."""
+
+    async def allows(self, host: Host) -> bool: ...
+
+    def reached(self, host: Host) -> None: ...
+
+
+class Proxy:
+    def __init__(self, rules: Rules, upstream: Upstream, own: socket.socket, loop: asyncio.AbstractEventLoop) -> None:
+        self.rules = rules
+        self.port: int = own.getsockname()[1]
+        self.refused: dict[Host, None] = {}
+        """In the order in which they were asked for."""
+        self.unreachable: dict[Host, str] = {}
+        """Allowed hosts to which no connection could be made, with the reason."""
+        self._upstream, self._own, self._loop = upstream, own, loop
+        self._room = asyncio.Semaphore(MOST_CONNECTIONS)
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def listen(self) -> None:
+        """Answer at `port` on the machine's loopback."""
+        self._own.listen(socket.SOMAXCONN)
+        self.serve(self._own.dup())
+
+    def serve(self, listener: socket.socket, only: Host | None = None) -> None:
+        """Take over a listening socket. With `only`, its connections go straight to that host."""
+        listener.setblocking(False)
+        self._loop.call_soon_threadsafe(self._spawn, partial(self._accept, listener, only), listener.close)
+
+    def _spawn(self, work: Callable[[], Awaitable[None]], then: Callable[[], None]) -> None:
+        async def run() -> None:
+            with suppress(OSError, ValueError, h11.ProtocolError):
+                await work()
+
+        task = self._loop.create_task(run())
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        task.add_done_callback(lambda _: then())
+
+    async def _accept(self, listener: socket.socket, only: Host | None) -> None:
+        while True:
+            await self._room.acquire()
+            try:
+                client, _ = await self._loop.sock_accept(listener)
+            except OSError:
+                self._room.release()
+                await asyncio.sleep(0.1)
+            else:
+                self._spawn(partial(self._answer, client, only), self._room.release)
+
+    async def _answer(self, accepted: socket.socket, only: Host | None) -> None:
+        with ExitStack() as stack:
+            client = Connection(*await asyncio.open_connection(sock=accepted))
+            stack.enter_context(_closing(client))
+            if only:
+                return await _relay(client, await self._connect(stack, only, tunnel=True))
+            parser = h11.Connection(h11.SERVER)
+            request = await _next_event(parser, client)
+            if not isinstance(request, h11.Request):
+                return None
+            tunnel, target = request.method == b"CONNECT", request.target.decode()
+            host = host_of(target) if tunnel or target.startswith("http://") else None
+            if host is None:
+                return _reply(client, "400 Bad Request", "This is a proxy, and the request names no host.")
+            if not await self.rules.allows(host):
+                self.refused[host] = None
+                return _reply(client, "403 Forbidden", refusal([host]))
+            server = await self._connect(stack, host, tunnel)
+            if not tunnel:
+                return await _forward(request, parser, client, server)
+            client.writer.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
+            server.writer.write(parser.trailing_data[0])
+            return await _relay(client, server)
+
+    async def _connect(self, stack: ExitStack, host: Host, tunnel: bool) -> Connection:
+        try:
+            server = await self._upstream.connect(host, tunnel)
+        except OSError as error:
+            # The client sees its connection end, much as it would have without a proxy.
+            self.unreachable[host] = str(error)
+            raise
+        stack.enter_context(_closing(server))
+        self.unreachable.pop(host, None)
+        self.rules.reached(host)
+        return server
+
+
+@contextmanager
+def running_proxy(rules: Rules, upstream: Upstream) -> Iterator[Proxy]:
+    """A proxy in a thread of its own. It answers nobody until it is told where to listen."""
+    started: Future[asyncio.AbstractEventLoop] = Future()
+    ending, ended = asyncio.Event(), threading.Event()
+
+    async def wait() -> None:
+        started.set_result(asyncio.get_running_loop())
+        await ending.wait()
+        tasks = asyncio.all_tasks() - {asyncio.current_task()}
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        # Nobody waits for the thread itself, which a look-up in DNS can hold up.
+        ended.set()
+
+    with closing(socket.socket()) as own:
+        own.bind((ADDRESS, 0))
+        loop = asyncio.new_event_loop()
+
+        def run() -> None:
+            with asyncio.Runner(loop_factory=lambda: loop) as runner:
+                runner.run(wait())
+
+        threading.Thread(target=run, name="proxy", daemon=True).start()
+        try:
+            yield Proxy(rules, upstream, own, started.result())
+        finally:
+            loop.call_soon_threadsafe(ending.set)
+            ended.wait()
+
+
+def refusal(hosts: Sequence[Host]) -> str:
+    return (
+        f"Set-up was refused a connection to {', '.join(map(str, hosts))}. With an agent's unreviewed work in the tree,"
+        f" it reaches package indexes only. The user can allow a host by adding it to {VARIABLE} on the worker."
+    )
+
+
+@contextmanager
+def _closing(connection: Connection) -> Iterator[None]:
+    try:
+        yield
+    except BaseException:
+        connection.writer.transport.abort()
+        raise
+    connection.writer.close()
+
+
+def _reply(client: Connection, status: str, text: str) -> None:
+    headers = f"Content-Type: text/plain\r\nContent-Length: {len(text) + 1}\r\nConnection: close"
+    client.writer.write(f"HTTP/1.1 {status}\r\n{headers}\r\n\r\n{text}\n".encode())
+
+
+async def _next_event(parser: h11.Connection, client: Connection) -> object:
+    while (event := parser.next_event()) is h11.NEED_DATA:
+        parser.receive_data(await client.reader.read(CHUNK))
+    return event
+
+
+async def _forward(request: h11.Request, parser: h11.Connection, client: Connection, server: Connection) -> None:
+    """Pass on exactly one request: the machine's proxy would take a second to whatever host it named."""
+    url = urlsplit(request.target.decode())
+    authority = url.netloc.rpartition("@")[2]
+    target = (url.path or "/") + (f"?{url.query}" if url.query else "")
+    if server.proxy_headers is not None:
+        target = f"http://{authority}{target}"
+    chunked = any(name == b"transfer-encoding" for name, _ in request.headers)
+    dropped = (*HOP_BY_HOP, b"content-length") if chunked else HOP_BY_HOP
+    headers = [(b"Host", authority.encode()), (b"Connection", b"close"), *(server.proxy_headers or ())]
+    headers += [(name, value) for name, value in request.headers.raw_items() if name.lower() not in dropped]
+    sender = h11.Connection(h11.CLIENT)
+    server.writer.write(sender.send(h11.Request(method=request.method, target=target, headers=headers)))
+
+    async def send_body() -> None:
+        while isinstance(event := await _next_event(parser, client), h11.Data):
+            server.writer.write(sender.send(event))
+            await server.writer.drain()
+        server.writer.write(sender.send(h11.EndOfMessage()))
+        # The client's leaving ends the exchange, and so does whatever else it sends.
+        await client.reader.read(1)
+
+    async def send_answer() -> None:
+        while re.match(rb"\S+ 1", head := await server.reader.readuntil(b"\r\n\r\n")):
+            client.writer.write(head)
+        # Told nothing, a client would send its next request on this connection.
+        client.writer.write(KEEPING_ALIVE.sub(b"", head)[:-2] + b"Connection: close\r\n\r\n")
+        await _copy(server, client)
+
+    await _until_either(send_body(), send_answer())
+
+
+async def _relay(client: Connection, server: Connection) -> None:
+    async def send() -> None:
+        await _copy(client, server)
+        if server.writer.can_write_eof():
+            server.writer.write_eof()
+            # The answer may be still to come.
+            await asyncio.Future()
+
+    await _until_either(send(), _copy(server, client))
+
+
+async def _copy(source: Connection, sink: Connection) -> None:
+    while chunk := await source.reader.read(CHUNK):
+        sink.writer.write(chunk)
+        await sink.writer.drain()
+
+
+async def _until_either(*work: Awaitable[None]) -> None:
+    tasks = [asyncio.ensure_future(each) for each in work]
+    try:
+        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)

@@ -1,0 +1,96 @@
+"""Decides which of the machine's files a command sees. The back ends only carry that out."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from pathlib import Path
+
+from workers.sandbox.credentials import credentials_in, system_secrets
+from workers.sandbox.paths import exists, links_along, real, within
+from workers.sandbox.policy import Policy
+from workers.sandbox.scratch import Scratch
+
+SYSTEM = tuple(
+    Path(folder)
+    for folder in (
+        *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix/store"),
+        # Runtimes size their thread pools and heaps by these.
+        *("/sys/devices/system", "/sys/fs/cgroup", "/sys/kernel/mm"),
+    )
+)
+
+
+class Access(Enum):
+    HIDDEN = auto()
+    SECRET = auto()
+    """Hidden, though the names of the files in it may show."""
+    READ = auto()
+    WRITE = auto()
+
+    @property
+    def readable(self) -> bool:
+        return self in (Access.READ, Access.WRITE)
+
+
+@dataclass
+class View:
+    rules: dict[Path, Access] = field(default_factory=dict)
+    """By real path. Of the rules at and above a path, the deepest holds."""
+    links: dict[Path, Path] = field(default_factory=dict)
+    """The symbolic links through which readable paths were named."""
+
+    def add(self, paths: Iterable[Path], access: Access, distrusted: Sequence[Path] = ()) -> None:
+        """A link in a `distrusted` folder may be an earlier command's work, and opens nothing outside those folders."""
+        for path in filter(exists, paths):
+            links = links_along(path)
+            target = real(path) if links or ".." in path.parts else path.absolute()
+            if any(within(link, distrusted) for link in links) and not within(target, distrusted):
+                continue
+            self.rules[target] = access
+            if access.readable:
+                self.links |= links
+
+    def access(self, path: Path) -> Access:
+        return next((self.rules[at] for at in (path, *path.parents) if at in self.rules), Access.HIDDEN)
+
+    def changes(self) -> list[tuple[Path, Access]]:
+        """The rules that make a difference, each folder before what it holds."""
+        changes = []
+        for path, access in sorted(self.rules.items()):
+            above = self.access(path.parent) if path.parents else Access.HIDDEN
+            if access is not above and (access.readable or above.readable):
+                changes.append((path, access))
+        return changes
+
+
+def build_view(policy: Policy, borrowed: Sequence[Path], scratch: Scratch) -> View:
+    """`borrowed` is what toolchains and installers need to read. Where two rules name one path, the later holds."""
+    given = given_folders(policy)
+    write = [place for place in map(real, policy.write) if within(place, given)]
+    borrowed = [path for path in dict.fromkeys(borrowed) if not within(real(path), write)]
+    view = View()
+    view.add(SYSTEM, Access.READ)
+    # Any of the folders hidden here may lie beneath a system folder.
+    if sys.prefix != sys.base_prefix and not within(real(Path(sys.prefix)), given):
+        view.add([Path(sys.prefix)], Access.HIDDEN)
+    view.add(borrowed, Access.READ, distrusted=write)
+    view.add(filter(_dispensable, [real(Path.home()), scratch.root.parent]), Access.HIDDEN)
+    view.add([*system_secrets(), *credentials_in(borrowed)], Access.SECRET)
+    view.add(policy.read, Access.READ, distrusted=given)
+    view.add(policy.hide, Access.HIDDEN)
+    view.add([*policy.write, scratch.root], Access.WRITE, distrusted=given)
+    return view
+
+
+def given_folders(policy: Policy) -> list[Path]:
+    """The real places of `write` and `read`, less those that are reached through a link in another of them."""
+    named = {path: real(path) for path in (*policy.write, *policy.read)}
+    return [
+        place for path, place in named.items() if not any(within(link, named.values()) for link in links_along(path))
+    ]
+
+
+def _dispensable(folder: Path) -> bool:
+    """Service accounts have homes such as / and /usr/sbin."""
+    return not any(within(path, [folder]) for path in (*SYSTEM, *map(Path, ("/usr/bin", "/usr/sbin", "/usr/local"))))

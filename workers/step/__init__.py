@@ -1,0 +1,1 @@
+"""What every step is given, and the rules that a worker holds it to."""

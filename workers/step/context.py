@@ -1,0 +1,134 @@
+"""What a step is handed: its session's inputs, and this worker's caches."""
+
+import posixpath
+import threading
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from pydantic_core import to_jsonable_python
+
+from orchestrator.core.endings import Call, Ending, Verdict
+from orchestrator.core.session import Context
+from orchestrator.core.work import Work
+from orchestrator.core.workflow.actions import WRITES_TESTS
+from orchestrator.store.attempt import Attempt
+from orchestrator.store.environment import Environment
+from workers.git.clone import Clone
+from workers.git.filters import Rules
+from workers.git.repository import rules_of
+from workers.step.caches import folder_of
+from workers.step.policy import FleetPolicy
+from workers.workspace.guard import guard_for
+from workers.workspace.workspace import Site
+
+
+class Interrupted(Exception):
+    """Ends the attempt from deep inside a step, short of a verdict."""
+
+    def __init__(self, ending: Ending) -> None:
+        self.ending = ending
+
+
+class Machine:
+    """What all steps on one worker share."""
+
+    def __init__(self, environment: Environment) -> None:
+        self.environment = environment
+        self.policy = FleetPolicy(environment)
+        self.draining = threading.Event()
+        self.functions: dict[str, Callable[..., Any]] = {}
+        self._clones: dict[tuple[str, str], Clone] = {}
+
+    def clone(self, url: str, rules: Rules) -> Clone:
+        """Other rules make other files of the same trees, so they get a clone and workspaces of their own."""
+        key = url, rules.key
+        if key not in self._clones:
+            self._clones.setdefault(key, Clone(folder_of(self.environment, url) / rules.key, url, rules))
+        return self._clones[key]
+
+    def private_folders(self, repo: str) -> list[Path]:
+        redis = urlsplit(self.environment.redis_url or "")
+        return [
+            self.environment.data,
+            self.environment.cache,
+            *([Path(repo)] if repo.startswith("/") else []),
+            *([Path(unquote(redis.path))] if redis.scheme == "unix" else []),
+        ]
+
+
+class Step:
+    def __init__(self, attempt: Attempt, machine: Machine) -> None:
+        self.attempt, self.machine = attempt, machine
+        self.session, self.spec = attempt.session, attempt.session.spec
+        self.name = attempt.visit.step
+        self.definition = self.spec.workflow.step(self.name)
+        self.get, self.put = attempt.get, attempt.put
+
+    @cached_property
+    def work(self) -> Work:
+        call = self.attempt.visit.call
+        return Work.model_validate(self.session.data | (call.data if call else {}))
+
+    @cached_property
+    def context(self) -> Context:
+        assert self.session.context
+        return self.session.context
+
+    @cached_property
+    def clone(self) -> Clone:
+        assert self.spec.repo
+        return self.machine.clone(self.spec.repo, self.rules)
+
+    @cached_property
+    def rules(self) -> Rules:
+        """How the user's git converts files. A run settles that in `prepare`."""
+        assert self.spec.repo
+        self.machine.policy.admit(self.spec)
+        board, context = self.session.board, self.session.context
+        settled = context.conversions if context and self.definition.action != "prepare" else None
+        return rules_of(self.spec.repo, settled or (board.orders.conversions if board else None))
+
+    @cached_property
+    def site(self) -> Site:
+        return self.site_at(self.work.base or self.context.tip)
+
+    def site_at(self, base: str) -> Site:
+        self.clone.fetch(base)
+        settings = self.machine.policy.hold(self.spec, self.context.settings)
+        design = [posixpath.normpath(str(self.spec.input["design"]))] if "design" in self.spec.input else []
+        # A run that proves a task again does so with what was opened for that task.
+        serving = self.session.board.serving if self.session.board else None
+        opened = tuple((serving.request if serving and serving.request else self.session).data.get("opened", ()))
+        exact = (*self.context.protected, *design)
+        guard = guard_for(settings.tests.paths or (), settings.tests.protected, exact, opened)
+        return Site(self.clone, base, settings, guard, self.machine.private_folders(self.clone.url), self.attempt.stop)
+
+    def tree(self, *patches: str, base: str | None = None) -> str:
+        """The base with these patches."""
+        return self.clone.tree(base or self.site.base, *(self.get(patch) for patch in patches if patch))
+
+    def digest(self, tree: str) -> str:
+        return self.clone.digest(tree, self.spec.list_path)
+
+    def hides_tests(self, name: str | None = None) -> bool:
+        """Whether this step, or the one named, works without sight of the tests. By default, whoever writes code."""
+        definition = self.spec.workflow.step(name or self.name)
+        if definition.action in WRITES_TESTS or definition.writes == "tests":
+            return False
+        codes = definition.action == "write-code" or (definition.action, definition.writes) == ("agent", "code")
+        chosen = self.context.settings.agent(definition.agent).tests or definition.tests
+        return chosen == "hidden" if chosen else codes
+
+    def call(self, id: str, agent: str, action: str, **data: Any) -> Verdict:
+        """Hands over to another agent. This step then runs again, and the same call gets its answer."""
+        returned = self.attempt.visit.returned
+        if returned and returned[0] == id:
+            return returned[1]
+        raise Interrupted(Call(id=id, agent=agent, action=action, data=data))
+
+
+def verdict(outcome: str, note: str = "", **output: Any) -> Verdict:
+    return Verdict(outcome=outcome, note=note, output=to_jsonable_python(output))

@@ -1,0 +1,31 @@
+"""The part of a task's work that a user's step may change."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from workers.step.context import Step
+
+
+@dataclass(frozen=True)
+class Share:
+    tree: str
+    """All the rest of the work."""
+    patch: bytes = b""
+    name: str | None = None
+
+    def output(self, step: Step, patch: bytes) -> dict[str, Any]:
+        if self.name == "tests":
+            return step.work.with_tests(step.put(patch))
+        return {self.name: step.put(patch)} if self.name else {}
+
+
+def share_of(step: Step) -> Share:
+    work = step.work
+    match step.definition.writes:
+        case "tests":
+            return Share(step.tree(work.implementation), step.get(work.tests), "tests")
+        case "code":
+            return Share(
+                step.tree(work.tests, work.recorded), step.get(work.implementation or work.stubs), "implementation"
+            )
+    return Share(step.tree(*work.patches))
