@@ -10,7 +10,7 @@ from orchestrator.core.settings import Settings, TestSettings
 from workers.git.clone import Clone
 from workers.testing import ScriptedModel
 from workers.workspace.guard import guard_for
-from workers.workspace.workspace import Site
+from workers.workspace.workspace import WorkspaceFactory
 
 FILES = 20_000
 
@@ -21,11 +21,11 @@ def warm_workspace(folder: Path, model: ScriptedModel) -> Iterator[Figure]:
     base, clone = project.git("rev-parse", "HEAD").strip(), Clone(folder / "cache", str(project.root))
     clone.fetch(base)
     settings = Settings(tests=TestSettings(setup="mkdir .venv", paths=("tests/",)))
-    site = Site(clone, base, settings, guard_for(("tests/",), (), ()), (), threading.Event())
+    factory = WorkspaceFactory(clone, base, settings, guard_for(("tests/",), (), ()), (), threading.Event())
     changes = itertools.cycle([clone.edit(base, {"shop/new.py": b"N = %d\n" % n}) for n in range(6)])
 
     def ready() -> None:
-        with site.workspace() as workspace:
+        with factory.workspace() as workspace:
             workspace.check_out(next(changes))
             workspace.set_up()
             workspace.run("touch litter", 60)

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, Self
 
 from orchestrator.client import curator
-from orchestrator.client import proposals as oversight
+from orchestrator.client import proposals as client_proposals
 from orchestrator.core.context.config import OnProposal, OrchestratorConfig, OrchestratorResult, checked
 from orchestrator.core.decide import decide, report_of
 from orchestrator.core.errors import InputError, Refused
@@ -29,16 +29,16 @@ from orchestrator.local import assignment
 from orchestrator.local.supervisor import Local
 from orchestrator.runs import submission
 from orchestrator.runs.attachment import Attachment
-from orchestrator.runs.request import Errand, fresh_orders
+from orchestrator.runs.request import RunRequest, fresh_orders
 from orchestrator.runs.start import branch_name, on_free_branch, take_up
 from orchestrator.service.direct_decisions import decide_here, first_change
 from orchestrator.store import keys, listing, local_engines, sessions
 from orchestrator.store.connection import OUTAGES, connect
 from orchestrator.store.environment import read_environment
 from orchestrator.store.transaction import commit
-from orchestrator.views import watch as waiting
+from orchestrator.views import watch as watch_view
 from orchestrator.views.run import RunReport, report_run
-from orchestrator.views.watch import Happening, Watcher
+from orchestrator.views.watch import SessionEvent, Watcher
 
 if TYPE_CHECKING:
     from orchestrator.service.engine import Orchestrator
@@ -56,8 +56,8 @@ class Client:
         url = redis_url or self.environment.redis_url
         self._local = None if url else Local(self.environment, modules)
         self._set_going = False
-        self._attendants: dict[str, oversight.Attendant] = {}
-        self._notices = oversight.Notices()
+        self._attendants: dict[str, client_proposals.Attendant] = {}
+        self._notices = client_proposals.Notices()
         try:
             self.store = connect(url or self._local.open_redis())  # type: ignore[union-attr]
         except BaseException:
@@ -122,13 +122,13 @@ class Client:
         return started.spec.id
 
     @contextmanager
-    def running(self, errand: Errand) -> Iterator[Watcher]:
+    def running(self, run_request: RunRequest) -> Iterator[Watcher]:
         """Starts the run, or goes on with the one that this branch has. It is paused if the block is interrupted."""
-        errand = on_free_branch(self.store, errand)
-        with self._attached(errand) as (name, attachment):
+        run_request = on_free_branch(self.store, run_request)
+        with self._attached(run_request) as (name, attachment):
             since, finished = self.store.now(), False
             try:
-                id = take_up(self.store, errand, name, attachment, self.engine)
+                id = take_up(self.store, run_request, name, attachment, self.engine)
                 yield Watcher(self.store, id, since)
                 finished = True
             finally:
@@ -139,16 +139,16 @@ class Client:
                             decide_here(self.store, attachment.run, Paused())
                         attachment.release()
 
-    def detach(self, errand: Errand) -> Session:
+    def detach(self, run_request: RunRequest) -> Session:
         """As `running`, but the run is left to the fleet, or in local mode to processes that end when it does."""
-        errand = on_free_branch(self.store, errand)
-        with self._attached(errand) as (name, attachment):
+        run_request = on_free_branch(self.store, run_request)
+        with self._attached(run_request) as (name, attachment):
             self._set_going = True
-            id = take_up(self.store, errand, name, attachment, self.engine)
+            id = take_up(self.store, run_request, name, attachment, self.engine)
             attachment.release()
         return self.session(id)
 
-    def update(self, run: str, before: Errand, now: Errand) -> None:
+    def update(self, run: str, before: RunRequest, now: RunRequest) -> None:
         """Sends what the user has edited while the run goes on."""
         if now.text is not None and now.text != before.text:
             decide_here(self.store, run, ListChanged(), now.text)
@@ -220,10 +220,10 @@ class Client:
         if self._local:
             self._local.check_engine()
 
-    def watch(self, id: str, timeout: float | None = None) -> Iterator[Happening]:
+    def watch(self, id: str, timeout: float | None = None) -> Iterator[SessionEvent]:
         """Each event of a session and its tasks, from the first, until it has ended or waits for a person."""
         self.start_engine()
-        yield from waiting.watch(self.store, id, timeout, self._tending([id]))
+        yield from watch_view.watch(self.store, id, timeout, self._tending([id]))
 
     def wait(
         self,
@@ -233,7 +233,7 @@ class Client:
         config: OrchestratorConfig | None = None,
     ) -> Session:
         """`config` governs the session from now on. Without one, that of an earlier `submit` or `wait` is used."""
-        attendant = self._attendants.get(id) or oversight.Attendant(self, id, OrchestratorConfig())
+        attendant = self._attendants.get(id) or client_proposals.Attendant(self, id, OrchestratorConfig())
         if config:
             attendant.config, self._attendants[id] = checked(config), attendant
         session = attendant.attend(timeout, on_proposal, self._notices)
@@ -245,7 +245,7 @@ class Client:
         """The status of each job, once none of them is running."""
         self.start_engine()
         ids = list(ids)
-        return waiting.wait_many(self.store, ids, timeout, self._tending(ids))
+        return watch_view.wait_many(self.store, ids, timeout, self._tending(ids))
 
     def session(self, id: str) -> Session:
         return sessions.load(self.store, id).for_client()
@@ -289,7 +289,7 @@ class Client:
         return curator.curate(self, id, checked(config or OrchestratorConfig()), timeout)
 
     def state(self, id: str) -> OrchestratorState:
-        return oversight.state(self, id)
+        return client_proposals.state(self, id)
 
     def pause(self, id: str) -> Session:
         return self.request(id, Paused())
@@ -377,9 +377,9 @@ class Client:
         return tend
 
     @contextmanager
-    def _attached(self, errand: Errand) -> Iterator[tuple[str, Attachment]]:
-        what = errand.beside or errand.branch or errand.title
-        name = branch_name(errand.repo, what)
+    def _attached(self, run_request: RunRequest) -> Iterator[tuple[str, Attachment]]:
+        what = run_request.beside or run_request.branch or run_request.title
+        name = branch_name(run_request.repo, what)
         attachment = Attachment(self.store, name, max(self.environment.lease_seconds, SHORTEST_ATTACHMENT))
         with attachment.held(what):
             self.start_engine()
@@ -400,7 +400,7 @@ class Client:
         # A key that was given before names the job that it started then.
         self.adopt(ids)
         if config:
-            self._attendants |= {id: oversight.Attendant(self, id, config) for id in ids}
+            self._attendants |= {id: client_proposals.Attendant(self, id, config) for id in ids}
         return ids
 
     def _catch_up(self) -> None:

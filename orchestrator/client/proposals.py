@@ -117,10 +117,10 @@ class Attendant:
         while True:
             moved, seen = False, None
             self._send()
-            for happening in client.watch(self._id, deadline and max(deadline - time.monotonic(), 0)):
+            for session_event in client.watch(self._id, deadline and max(deadline - time.monotonic(), 0)):
                 # Events that were read together come with the same state.
-                if happening.session is not seen:
-                    seen = happening.session
+                if session_event.session is not seen:
+                    seen = session_event.session
                     notices.tell(seen.notices)
                     self._report_steps(seen)
                     moved |= answerer.offer(seen, on_proposal or self.config.on_proposal)

@@ -28,7 +28,7 @@ from orchestrator.core.events import (
     TakenOver,
 )
 from orchestrator.core.proposals import AutonomyLevel, ProposalDecision
-from orchestrator.core.session import Assignment, Board, Flight, Hold, Overrides, Request, Session, Status
+from orchestrator.core.session import Assignment, Hold, Overrides, RunState, Session, Status, TaskRequest, TaskState
 from orchestrator.core.workflow.model import PERSON, RUN
 
 FAULT_RETRIES = 5
@@ -89,7 +89,7 @@ def _apply(session: Session, event: Event, commands: list[Command]) -> Session |
         case StepCompleted():
             return _complete(session, event.ending, commands) if event.token == session.token else None
         case Started():
-            board = Board(orders=event.orders, notes=event.notes) if event.orders else None
+            board = RunState(orders=event.orders, notes=event.notes) if event.orders else None
             session = session.but(run=event.run, context=event.context, board=board, overrides=event.overrides)
             if event.engine:
                 session = session.but(assignment=Assignment(engine=event.engine, at=event.at))
@@ -330,11 +330,11 @@ def _report(before: Session, after: Session, to: str, event: Event) -> list[Comm
     return [Send(to, report_of(after))]
 
 
-def _flight(session: Session) -> Flight:
+def _flight(session: Session) -> TaskState:
     assert session.spec.task
     request = None
     if session.visit and session.visit.token and session.step and session.agent == RUN:
-        request = Request(
+        request = TaskRequest(
             token=session.visit.token,
             step=session.visit.step,
             action=session.step.action,
@@ -343,6 +343,6 @@ def _flight(session: Session) -> Flight:
             withdrawn=session.cancelling,
         )
     elif session.visit and session.visit.alarm and session.hold and session.hold.kind == "slot":
-        request = Request(token=session.visit.alarm, step=session.visit.step, action=transitions.ADMIT, data={})
+        request = TaskRequest(token=session.visit.alarm, step=session.visit.step, action=transitions.ADMIT, data={})
     hold = session.hold if session.status in ("waiting", "failed") else None
-    return Flight(task=session.spec.task.key, status=session.status, hold=hold, request=request)
+    return TaskState(task=session.spec.task.key, status=session.status, hold=hold, request=request)

@@ -7,7 +7,7 @@ from pydantic import Field
 from orchestrator.core.endings import Call, Ending
 from orchestrator.core.frozen import Frozen
 from orchestrator.core.proposals import ProposalResponse
-from orchestrator.core.session import Context, Flight, Orders, Overrides, Spec, notices
+from orchestrator.core.session import Context, Overrides, RunOptions, Spec, TaskState, notices
 from orchestrator.core.tasklist.model import Task
 
 
@@ -20,7 +20,7 @@ class Started(Stamped):
     spec: Spec
     run: str | None = None
     context: Context | None = None
-    orders: Orders | None = None
+    orders: RunOptions | None = None
     notes: tuple[str, ...] = ()
     overrides: Overrides | None = None
     engine: str = ""
@@ -87,7 +87,7 @@ class Resumed(Stamped):
     """With `orders`, a run also takes up new settings and a new base."""
 
     kind: Literal["resumed"] = "resumed"
-    orders: Orders | None = None
+    orders: RunOptions | None = None
 
 
 class Retried(Stamped):
@@ -137,7 +137,7 @@ class Reported(Stamped):
 
     kind: Literal["reported"] = "reported"
     session: str
-    flight: Flight
+    flight: TaskState
     notes: str = ""
     returns: int = 0
 

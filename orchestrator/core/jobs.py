@@ -9,7 +9,7 @@ from pydantic import ConfigDict, Field, JsonValue, field_validator
 from orchestrator.core.errors import InputError
 from orchestrator.core.events import Started
 from orchestrator.core.frozen import Frozen
-from orchestrator.core.session import Orders, Reply, Session, Spec
+from orchestrator.core.session import ReplyAddress, RunOptions, Session, Spec
 from orchestrator.core.tasklist import one_line_list
 from orchestrator.core.text import one_line
 from orchestrator.core.validation import validate
@@ -60,8 +60,8 @@ class Job(Frozen):
         return input
 
     @property
-    def reply(self) -> Reply | None:
-        return Reply(queue=self.reply_to, celery=self.reply_as == "celery") if self.reply_to else None
+    def reply(self) -> ReplyAddress | None:
+        return ReplyAddress(queue=self.reply_to, celery=self.reply_as == "celery") if self.reply_to else None
 
 
 class JobResult(Frozen):
@@ -125,7 +125,9 @@ def branches_for(list_path: str) -> tuple[str, str]:
     return unique if has_no_plain_name and list_path not in DEFAULT_LISTS else f"greenloop/{slug}", unique
 
 
-def start_job(id: str, job: Job, run: Workflow, orders: Orders, outside: bool = False) -> tuple[Started, str | None]:
+def start_job(
+    id: str, job: Job, run: Workflow, orders: RunOptions, outside: bool = False
+) -> tuple[Started, str | None]:
     """Also gives the one-line list that the job works through. With no repository, the workflow runs by itself."""
     workflow = orders.workflow
     known: dict[str, Any] = {"id": id, "key": job.key, "input": job.input, "reply": job.reply, "outside": outside}

@@ -7,7 +7,7 @@ from orchestrator.core.frozen import Frozen
 from orchestrator.core.tasklist.model import Task
 
 
-class Fix(Frozen):
+class ManualFix(Frozen):
     commit: str
     base: str
     kind: str = "change"
@@ -15,10 +15,10 @@ class Fix(Frozen):
     joined: tuple[Task, ...] = ()
 
 
-def as_input(fixes: Mapping[str, Fix]) -> dict[str, Any]:
+def as_input(fixes: Mapping[str, ManualFix]) -> dict[str, Any]:
     """A run's input, from the fix for each task's text."""
     return {"fixes": {text: fix.model_dump(mode="json") for text, fix in fixes.items()}}
 
 
-def fix_for(task: Task, input: Mapping[str, Any]) -> Fix:
-    return Fix.model_validate(input["fixes"][task.text])
+def fix_for(task: Task, input: Mapping[str, Any]) -> ManualFix:
+    return ManualFix.model_validate(input["fixes"][task.text])

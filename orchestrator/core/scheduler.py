@@ -4,7 +4,7 @@ from orchestrator.core import transitions
 from orchestrator.core.commands import Command, Send
 from orchestrator.core.endings import Verdict
 from orchestrator.core.events import Admitted, Cancelled, Configured, Reported, Started, Steered, StepCompleted
-from orchestrator.core.session import Board, Context, Flight, Orders, Serving, Session, Spec
+from orchestrator.core.session import Context, RunOptions, RunState, Serving, Session, Spec, TaskState
 from orchestrator.core.tasklist.model import Task
 from orchestrator.core.text import plural
 
@@ -14,7 +14,7 @@ _WANT_A_SLOT = (transitions.RESTART, transitions.ADMIT)
 _RESULTS = ("answer", "built", "verified", "context", "picked")
 
 
-def take_orders(run: Session, orders: Orders | None) -> Session:
+def take_orders(run: Session, orders: RunOptions | None) -> Session:
     """Starts again from `prepare`. A request that was being served is served again, and finds what it had done."""
     assert run.board
     board = run.board.but(unprepared=True, unpicked=True, orders=orders or run.board.orders)
@@ -51,7 +51,7 @@ def hear(run: Session, report: Reported) -> Session | None:
     return run.but(board=board.but(flights=flights, unpicked=board.unpicked or not is_busy(flight)))
 
 
-def is_busy(flight: Flight) -> bool:
+def is_busy(flight: TaskState) -> bool:
     """Whether the task holds one of the run's slots. One that waits for a person does not."""
     if flight.request and flight.request.action in _WANT_A_SLOT:
         return False
@@ -125,7 +125,7 @@ def _take_results(run: Session, commands: list[Command]) -> Session:
     return _drop_visit(run.but(board=board, data=data))
 
 
-def _deliver(run: Session, board: Board, serving: Serving, answer: Verdict, commands: list[Command]) -> Board:
+def _deliver(run: Session, board: RunState, serving: Serving, answer: Verdict, commands: list[Command]) -> RunState:
     id, request = serving.session, serving.request
     flight = board.flights[id]
     without = board.but(flights={other: each for other, each in board.flights.items() if other != id}, unpicked=True)
@@ -145,7 +145,7 @@ def _deliver(run: Session, board: Board, serving: Serving, answer: Verdict, comm
     return board.but(flights=board.flights | {id: flight.but(request=None, answered=request.token)})
 
 
-def _start(run: Session, board: Board, task: Task, commands: list[Command]) -> Board:
+def _start(run: Session, board: RunState, task: Task, commands: list[Command]) -> RunState:
     if run.paused or run.cancelling or board.unprepared or not _has_room(board):
         return board.but(unpicked=True)
     if any(flight.task == task.key for flight in board.flights.values()):
@@ -167,7 +167,7 @@ def _start(run: Session, board: Board, task: Task, commands: list[Command]) -> B
         at=run.updated, spec=spec, run=run.id, context=run.context, overrides=run.overrides, engine=run.engine
     )
     commands.append(Send(id, started))
-    return board.but(started=board.started + 1, flights=board.flights | {id: Flight(task=task.key)})
+    return board.but(started=board.started + 1, flights=board.flights | {id: TaskState(task=task.key)})
 
 
 def _let_go(run: Session, commands: list[Command], moving: bool) -> Session:
@@ -221,17 +221,17 @@ def _drop_visit(run: Session) -> Session:
     return run.but(visit=None, hold=None, data=data, board=run.board.but(serving=None))
 
 
-def _has_room(board: Board) -> bool:
+def _has_room(board: RunState) -> bool:
     flights = board.flights.values()
     return not any(map(_halts_the_run, flights)) and sum(map(is_busy, flights)) < board.orders.parallel
 
 
-def _halts_the_run(flight: Flight) -> bool:
+def _halts_the_run(flight: TaskState) -> bool:
     """Whether the next task would only stop for the same cause."""
     return flight.hold is not None and flight.hold.kind in ("budget", "input")
 
 
-def _will_wake(flight: Flight) -> bool:
+def _will_wake(flight: TaskState) -> bool:
     return flight.hold is not None and flight.hold.kind != "person"
 
 

@@ -17,7 +17,7 @@ Status = Literal["running", "waiting", "paused", "done", "stuck", "failed", "can
 End = Literal["done", "stuck", "cancelled"]
 
 
-class Reply(Frozen):
+class ReplyAddress(Frozen):
     queue: str
     celery: bool = False
 
@@ -34,7 +34,7 @@ class Spec(Frozen):
     branch: str | None = None
     list_path: str | None = None
     task: Task | None = None
-    reply: Reply | None = None
+    reply: ReplyAddress | None = None
     outside: bool = False
     """Whether another service sent it, which workers trust less than a client."""
     aside: bool = False
@@ -46,7 +46,7 @@ class Signing(Frozen):
     key: str
 
 
-class Orders(Frozen):
+class RunOptions(Frozen):
     """What a run is asked to do. A setting or instructions left at None are read from the repository."""
 
     workflow: Workflow
@@ -146,7 +146,7 @@ class Visit(Frozen):
     answer: Decided | None = None
 
 
-class Request(Frozen):
+class TaskRequest(Frozen):
     """A task's step that only its run can do: land, split, start again, or be given a slot."""
 
     token: str
@@ -157,14 +157,14 @@ class Request(Frozen):
     withdrawn: bool = False
 
 
-class Flight(Frozen):
+class TaskState(Frozen):
     """A run's view of one of its tasks."""
 
     task: TaskKey
     version: int = 0
     status: Status = "running"
     hold: Hold | None = None
-    request: Request | None = None
+    request: TaskRequest | None = None
     answered: str | None = None
     """The last request that was answered, which a report that crossed with the answer still shows as open."""
 
@@ -174,14 +174,14 @@ class Serving(Frozen):
 
     session: str
     task: TaskKey
-    request: Request | None
+    request: TaskRequest | None
 
 
-class Board(Frozen):
+class RunState(Frozen):
     """The part of a session that only a run has."""
 
-    orders: Orders
-    flights: dict[str, Flight] = {}
+    orders: RunOptions
+    flights: dict[str, TaskState] = {}
     serving: Serving | None = None
     started: int = 0
     returns: dict[str, int] = {}
@@ -219,7 +219,7 @@ class Session(Frozen):
     returns: int = 0
     """How often a person has retried it."""
     context: Context | None = None
-    board: Board | None = None
+    board: RunState | None = None
     overrides: Overrides | None = None
     assignment: Assignment | None = None
 

@@ -19,7 +19,7 @@ class GuardBlock(Frozen):
         return f"{self.agent}: {self.action} {self.path}: {self.reason}"
 
 
-class Dispute(Frozen):
+class DisputedTest(Frozen):
     test: str
     reason: str
     answer: str = ""
@@ -67,7 +67,7 @@ class Work(Frozen):
     red: Red | None = None
     implementation: str = ""
     summary: str = ""
-    disputes: tuple[Dispute, ...] = ()
+    disputes: tuple[DisputedTest, ...] = ()
     evidence: str = ""
     proof: str = ""
     failures: tuple[str, ...] = ()

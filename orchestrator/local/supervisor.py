@@ -29,7 +29,7 @@ from orchestrator.core.errors import InputError, OrchestratorError
 from orchestrator.local.assignment import recover
 from orchestrator.local.datafolder import check_folder, check_room, prepare_folder
 from orchestrator.local.processes import Service
-from orchestrator.local.variables import Host, Variables
+from orchestrator.local.variables import EngineRecord, Variables
 from orchestrator.store.connection import Store
 from orchestrator.store.environment import Environment
 
@@ -99,7 +99,7 @@ class Local:
         with self._joining(HOSTED) as (engine, running):
             if not running:
                 pid = self._start_engine(engine, HOSTED, url, recover)
-                self._host_file.write_text(json.dumps(asdict(Host(pid, self._variables.modules, own))))
+                self._host_file.write_text(json.dumps(asdict(EngineRecord(pid, self._variables.modules, own))))
             elif earlier is None or earlier.fingerprint != own:
                 raise InputError(
                     "A command still uses the worker of the last `greenloop up`, which had another environment. "
@@ -165,9 +165,9 @@ class Local:
             return own.over(lent)
         return own
 
-    def _read_host(self) -> Host | None:
+    def _read_host(self) -> EngineRecord | None:
         with suppress(OSError, ValueError):
-            return Host(**json.loads(self._host_file.read_text()))
+            return EngineRecord(**json.loads(self._host_file.read_text()))
         return None
 
     @contextmanager

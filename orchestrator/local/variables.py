@@ -56,7 +56,7 @@ class Variables:
 
 
 @dataclass(frozen=True)
-class Host:
+class EngineRecord:
     """What `greenloop up` writes down about itself for other commands. It holds no variable's value."""
 
     pid: int

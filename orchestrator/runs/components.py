@@ -9,20 +9,20 @@ from orchestrator.core.proposals import AutonomyLevel
 from orchestrator.core.session import Session
 from orchestrator.core.tasklist.designs import check_design, design_list
 from orchestrator.core.validation import decode
-from orchestrator.runs.request import Errand, find_checkout, gather, landing, named_read
+from orchestrator.runs.request import RunRequest, find_checkout, gather, landing, named_read
 from orchestrator.store import sessions
 from orchestrator.store.connection import Store
 from orchestrator.views.session import is_outdated
 
 
-def design_errand(
+def design_request(
     repo: str | None,
     design: str,
     autonomy: AutonomyLevel | None = None,
     parallel: int = 1,
     workflow: str = "component",
     again: bool = False,
-) -> Errand:
+) -> RunRequest:
     """`design` is one document, or a folder of them."""
     if not design.strip():
         raise InputError("Name a design document, or a folder of them.")
@@ -45,7 +45,7 @@ def design_errand(
     named_read(text, path)
     orders = landing(gather(checkout, workflow))
     orders = orders.but(autonomy=autonomy, parallel=parallel, protected=(*orders.protected, *names))
-    return Errand(str(checkout.root), None, path, orders, checkout, None, text, once=not again)
+    return RunRequest(str(checkout.root), None, path, orders, checkout, None, text, once=not again)
 
 
 def check_committed_design(checkout: Checkout, design: str) -> None:
@@ -57,18 +57,18 @@ def check_committed_design(checkout: Checkout, design: str) -> None:
     check_design(path, decode(path, found.stdout))
 
 
-def answers(store: Store, run: Session, errand: Errand) -> bool:
+def answers(store: Store, run: Session, request: RunRequest) -> bool:
     """Whether a run that has ended was given these very designs, and its work is still to be had."""
-    if run.end == "cancelled" or not (run.board and errand.checkout and errand.text):
+    if run.end == "cancelled" or not (run.board and request.checkout and request.text):
         return False
-    if run.board.orders.workflow.name != errand.orders.workflow.name:
+    if run.board.orders.workflow.name != request.orders.workflow.name:
         return False
-    if sessions.blob(store, f"{run.id}/{sessions.LIST}") != errand.text.encode():
+    if sessions.blob(store, f"{run.id}/{sessions.LIST}") != request.text.encode():
         return False
     # A design that was edited in mid-run is in the run's list, while its task went on with the old text.
     taken = sessions.load_many(store, sessions.tasks_of(store, run.id)).values()
-    details = {task.key: task.details for task in tasklist.read(errand.text).tasks}
+    details = {task.key: task.details for task in tasklist.read(request.text).tasks}
     if any(task.status == "done" and is_outdated(task, details) for task in taken):
         return False
     landed = run.data.get("landed")
-    return not landed or any(errand.checkout.holds(name, landed) for name in (f"refs/heads/{run.spec.branch}", "HEAD"))
+    return not landed or any(request.checkout.holds(name, landed) for name in (f"refs/heads/{run.spec.branch}", "HEAD"))

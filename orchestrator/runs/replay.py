@@ -10,11 +10,11 @@ from pathspec import GitIgnoreSpec
 
 from orchestrator.checkout.checkout import Checkout, read_list
 from orchestrator.core.errors import InputError
-from orchestrator.core.manual_fixes import Fix, as_input
+from orchestrator.core.manual_fixes import ManualFix, as_input
 from orchestrator.core.tasklist import one_line_list, read
 from orchestrator.core.text import one_line
 from orchestrator.core.workflow.model import DONE, Workflow
-from orchestrator.runs.request import Errand, gather
+from orchestrator.runs.request import RunRequest, gather
 from orchestrator.store.sessions import new_id
 from orchestrator.workflows import built_in
 
@@ -25,7 +25,7 @@ _NOT_CODE = GitIgnoreSpec.from_lines(
 )
 
 
-def baseline_errand(checkout: Checkout) -> Errand:
+def baseline_request(checkout: Checkout) -> RunRequest:
     """Every run begins with the set-up and the baseline, so this one has nothing else to do."""
     orders = gather(checkout, "tdd").but(workflow=Workflow(name="baseline", start=DONE, steps={}))
     text, input = one_line_list(CHECK_TESTS), dict[str, Any](afresh=True)
@@ -33,28 +33,33 @@ def baseline_errand(checkout: Checkout) -> Errand:
     with suppress(InputError):
         path = checkout.locate(None)
         input["task_list"] = [path, read_list(checkout.root / path, path)]
-    return Errand(
+    return RunRequest(
         str(checkout.root), None, CHECK_TESTS, orders, checkout, None, text, input=input, beside=new_id(), aside=True
     )
 
 
-def replay_errand(checkout: Checkout, test_paths: Sequence[str], count: int) -> tuple[Errand, dict[str, Fix]]:
+def replay_request(
+    checkout: Checkout, test_paths: Sequence[str], count: int
+) -> tuple[RunRequest, dict[str, ManualFix]]:
     """Also gives the commit of each task, newest first."""
     fixes = dict(islice(_commits(checkout, test_paths), count))
-    errand = baseline_errand(checkout)
+    request = baseline_request(checkout)
     settings = checkout.settings()
     # Undoing hunks only informs a reviewer, and there is none.
     settings = settings.but(tests=settings.tests.but(bite_seconds=0))
-    orders = errand.orders.but(workflow=built_in("replay"), settings=settings)
+    orders = request.orders.but(workflow=built_in("replay"), settings=settings)
     text = "".join(map(one_line_list, fixes))
-    return replace(errand, title=REPLAY, orders=orders, text=text, input=as_input(fixes)), fixes
+    return replace(request, title=REPLAY, orders=orders, text=text, input=as_input(fixes)), fixes
 
 
-def _commits(checkout: Checkout, test_paths: Sequence[str]) -> Iterator[tuple[str, Fix]]:
+def _commits(checkout: Checkout, test_paths: Sequence[str]) -> Iterator[tuple[str, ManualFix]]:
     is_test = GitIgnoreSpec.from_lines(test_paths).match_file
     log = checkout.text("log", f"-{LOOK_BACK}", "--no-merges", "--no-show-signature", "--format=%H%x00%P%x00%s")
     for commit, parent, subject in (line.split("\0") for line in log.split("\n")):
         paths = checkout.paths("diff-tree", "-r", "--name-only", "-z", parent, commit) if parent else []
         if any(map(is_test, paths)) and any(not is_test(path) and not _NOT_CODE.match_file(path) for path in paths):
             words = one_line(subject.encode(errors="replace").decode(), 70)
-            yield read(one_line_list(f"Commit {commit[:10]} {words}")).tasks[0].text, Fix(commit=commit, base=parent)
+            yield (
+                read(one_line_list(f"Commit {commit[:10]} {words}")).tasks[0].text,
+                ManualFix(commit=commit, base=parent),
+            )

@@ -12,7 +12,7 @@ from orchestrator.core import tasklist
 from orchestrator.core.errors import InputError
 from orchestrator.core.jobs import check_repo, is_url
 from orchestrator.core.proposals import AutonomyLevel
-from orchestrator.core.session import Orders, Session
+from orchestrator.core.session import RunOptions, Session
 from orchestrator.core.settings import FILE
 from orchestrator.core.validation import did_you_mean
 from orchestrator.core.workflow.model import Workflow
@@ -22,14 +22,14 @@ OWN_WORKFLOWS = ".greenloop/workflows"
 
 
 @dataclass(frozen=True)
-class Errand:
+class RunRequest:
     """A run, as it is asked for."""
 
     repo: str
     branch: str | None
     """None for one that is named after the run."""
     title: str
-    orders: Orders
+    orders: RunOptions
     checkout: Checkout | None
     list_path: str | None
     text: str | None
@@ -44,20 +44,20 @@ class Errand:
     """Whether it is only a check, of whose end no other service is told."""
 
 
-def list_errand(
+def list_request(
     repo: str | None,
     list_file: str | None,
     workflow: str = "tdd",
     autonomy: AutonomyLevel | None = None,
     parallel: int = 1,
     only: tuple[str, ...] = (),
-) -> Errand:
+) -> RunRequest:
     checkout = find_checkout(repo)
     orders = landing(gather(checkout, workflow)).but(autonomy=autonomy, parallel=parallel, only=only)
     if checkout is None:
         assert repo
         path, branch = remote_list(repo, list_file)
-        return Errand(repo, branch, path, orders.but(sends_list=False), None, path, None)
+        return RunRequest(repo, branch, path, orders.but(sends_list=False), None, path, None)
     path = checkout.locate(list_file)
     text = read_list(checkout.root / path, path)
     tasks = named_read(text, path)
@@ -65,23 +65,23 @@ def list_errand(
         tasks.select(only)
     warnings = tuple(f"{path}: {warning}" for warning in tasks.warnings)
     orders = orders.but(specs=checkout.uncommitted_specs(path))
-    return Errand(str(checkout.root), branch_for(checkout, path), path, orders, checkout, path, text, warnings)
+    return RunRequest(str(checkout.root), branch_for(checkout, path), path, orders, checkout, path, text, warnings)
 
 
-def list_reader(read: Callable[[str | None], Errand], list_file: str | None) -> Callable[[], Errand]:
+def list_reader(read: Callable[[str | None], RunRequest], list_file: str | None) -> Callable[[], RunRequest]:
     """Reads the same list each time, even if another has become the default since the first."""
 
-    def again() -> Errand:
+    def again() -> RunRequest:
         nonlocal list_file
-        errand = read(list_file)
-        if errand.checkout and errand.list_path:
-            list_file = str(errand.checkout.root / errand.list_path)
-        return errand
+        request = read(list_file)
+        if request.checkout and request.list_path:
+            list_file = str(request.checkout.root / request.list_path)
+        return request
 
     return again
 
 
-def job_orders(name: str, own_text: str | None, repo: str | None) -> tuple[str | None, Orders]:
+def job_orders(name: str, own_text: str | None, repo: str | None) -> tuple[str | None, RunOptions]:
     """For a job that is submitted here, where files may be read. Also gives the repository's proper name."""
     workflow = (
         find_workflow(name, Path(repo) if repo else None)[0]
@@ -92,11 +92,11 @@ def job_orders(name: str, own_text: str | None, repo: str | None) -> tuple[str |
     return (
         (str(checkout.root), gather(checkout, name).but(workflow=workflow))
         if checkout
-        else (repo, Orders(workflow=workflow))
+        else (repo, RunOptions(workflow=workflow))
     )
 
 
-def fresh_orders(run: Session) -> Orders | None:
+def fresh_orders(run: Session) -> RunOptions | None:
     """None unless the settings came from a checkout that is here, and have changed."""
     orders, repo = run.board and run.board.orders, run.spec.repo
     if not (orders and orders.settings and repo and Path(repo).is_dir()) or run.spec.outside:
@@ -113,10 +113,10 @@ def find_checkout(repo: str | None) -> Checkout | None:
     return Checkout.around(repo)
 
 
-def gather(checkout: Checkout | None, workflow: str) -> Orders:
+def gather(checkout: Checkout | None, workflow: str) -> RunOptions:
     found, file = find_workflow(workflow, checkout.root if checkout else None)
     if checkout is None:
-        return Orders(workflow=found)
+        return RunOptions(workflow=found)
     inside = [file.relative_to(checkout.root).as_posix()] if file and file.is_relative_to(checkout.root) else []
     settings = checkout.settings()
     counters = {name for each in (found, *map(built_in, BUILT_IN)) for name in each.counters}
@@ -124,7 +124,7 @@ def gather(checkout: Checkout | None, workflow: str) -> Orders:
         # Another of the user's workflows may have that counter, so only what looks like a slip is refused.
         if hint := did_you_mean(name, counters):
             raise InputError(f'{FILE}: [limits] has no counter "{name}".{hint}')
-    return Orders(
+    return RunOptions(
         workflow=found,
         base=checkout.head(),
         settings=settings,
@@ -159,7 +159,7 @@ def named_read(text: str, name: str) -> tasklist.TaskList:
         raise InputError(f"{name}: {error}") from None
 
 
-def landing(orders: Orders) -> Orders:
+def landing(orders: RunOptions) -> RunOptions:
     if not orders.workflow.lands:
         raise InputError(
             f"The workflow {orders.workflow.name} lands nothing, so it can tick no task. Use `greenloop submit`."

@@ -10,7 +10,7 @@ from orchestrator.core.session import Spec
 from orchestrator.local.assignment import assign
 from orchestrator.runs.attachment import Attachment
 from orchestrator.runs.components import answers
-from orchestrator.runs.request import Errand
+from orchestrator.runs.request import RunRequest
 from orchestrator.service.direct_decisions import decide_here, first_change
 from orchestrator.store import records, sessions
 from orchestrator.store.connection import Store
@@ -22,30 +22,30 @@ def branch_name(repo: str, branch: str) -> str:
     return f"branch {records.digest(f'{repo} {branch}'.encode())}"
 
 
-def on_free_branch(store: Store, errand: Errand) -> Errand:
+def on_free_branch(store: Store, request: RunRequest) -> RunRequest:
     """A run that has yet to land anything has its branch too, which the repository cannot tell."""
-    if errand.list_path is None or errand.beside:
-        return errand
-    plain, unique = branches_for(errand.list_path)
+    if request.list_path is None or request.beside:
+        return request
+    plain, unique = branches_for(request.list_path)
 
     def list_on(branch: str) -> str | None:
-        owner = sessions.owner(store, branch_name(errand.repo, branch))
+        owner = sessions.owner(store, branch_name(request.repo, branch))
         run = sessions.load_many(store, [owner]).get(owner) if owner else None
         # Where the repository is a URL, it may be out of this machine's reach, and then runs are all the record.
-        return run.spec.list_path if run and not (run.end and errand.checkout) else None
+        return run.spec.list_path if run and not (run.end and request.checkout) else None
 
-    if errand.branch == plain and (list_on(unique) or list_on(plain) not in (None, errand.list_path)):
-        return replace(errand, branch=unique)
-    if errand.branch == unique and not list_on(unique) and list_on(plain) == errand.list_path:
-        return replace(errand, branch=plain)
-    return errand
+    if request.branch == plain and (list_on(unique) or list_on(plain) not in (None, request.list_path)):
+        return replace(request, branch=unique)
+    if request.branch == unique and not list_on(unique) and list_on(plain) == request.list_path:
+        return replace(request, branch=plain)
+    return request
 
 
-def take_up(store: Store, errand: Errand, name: str, attachment: Attachment, engine: str) -> str:
+def take_up(store: Store, request: RunRequest, name: str, attachment: Attachment, engine: str) -> str:
     while True:
         owner = sessions.owner(store, name)
         earlier = sessions.load_many(store, [owner]).get(owner) if owner else None
-        if earlier and earlier.end and errand.once and answers(store, earlier, errand):
+        if earlier and earlier.end and request.once and answers(store, earlier, request):
             if earlier.end == "done":
                 return earlier.id
             # What is stuck stays so, at no cost, and what a fix by hand has unblocked is built.
@@ -55,28 +55,28 @@ def take_up(store: Store, errand: Errand, name: str, attachment: Attachment, eng
                 decide_here(store, earlier.id, Retried())
             continue
         if earlier and not earlier.end:
-            if earlier.spec.list_path != errand.list_path:
+            if earlier.spec.list_path != request.list_path:
                 raise InputError(
-                    f"The run {earlier.id} has {errand.branch} for {earlier.spec.title}. Finish or cancel it."
+                    f"The run {earlier.id} has {request.branch} for {earlier.spec.title}. Finish or cancel it."
                 )
             attachment.follow(earlier.id)
             assign(store, earlier, engine)
             with suppress(Refused):
-                return decide_here(store, earlier.id, Resumed(orders=errand.orders), errand.text).id
+                return decide_here(store, earlier.id, Resumed(orders=request.orders), request.text).id
             continue
         id = sessions.new_id()
         spec = Spec(
             id=id,
             workflow=built_in("run"),
-            title=errand.title,
-            input=errand.input,
-            repo=errand.repo,
-            branch=errand.branch or f"greenloop/{id}",
-            list_path=errand.list_path,
-            aside=errand.aside,
+            title=request.title,
+            input=request.input,
+            repo=request.repo,
+            branch=request.branch or f"greenloop/{id}",
+            list_path=request.list_path,
+            aside=request.aside,
         )
         notes = earlier.board.notes if earlier and earlier.board else ()
         attachment.follow(spec.id)
-        started = Started(at=store.now(), spec=spec, orders=errand.orders, notes=notes, engine=engine)
-        if commit(store, [first_change(started, errand.text, (name, owner or ""))])[0]:
+        started = Started(at=store.now(), spec=spec, orders=request.orders, notes=notes, engine=engine)
+        if commit(store, [first_change(started, request.text, (name, owner or ""))])[0]:
             return spec.id

@@ -8,11 +8,11 @@ from orchestrator.checkout.checkout import Checkout, read_list
 from orchestrator.core.build_output import ANYWHERE
 from orchestrator.core.errors import InputError, Refused
 from orchestrator.core.jobs import is_url
-from orchestrator.core.manual_fixes import Fix, as_input
+from orchestrator.core.manual_fixes import ManualFix, as_input
 from orchestrator.core.session import Session
 from orchestrator.core.tasklist import one_line_list
 from orchestrator.core.work import Work
-from orchestrator.runs.request import Errand, gather
+from orchestrator.runs.request import RunRequest, gather
 from orchestrator.store import sessions
 from orchestrator.store.connection import Store
 from orchestrator.workflows import built_in
@@ -49,7 +49,7 @@ class Takeover:
             self._remove()
             raise
 
-    def errand(self, kind: str | None) -> Errand:
+    def run_request(self, kind: str | None) -> RunRequest:
         spec, work, checkout = self._session.spec, self._work, self._checkout
         if not self.folder.exists():
             raise Refused(f"{spec.id} has not been taken over. Begin with: greenloop takeover {spec.id}")
@@ -57,7 +57,7 @@ class Takeover:
         branch = filter(None, [checkout.tip(spec.branch)])
         # The owner may have committed in the worktree, or rebased it.
         self._base = base = checkout.text("merge-base", self._worktree.head(), *branch, checkout.head())
-        fix = Fix(
+        fix = ManualFix(
             commit=checkout.text("commit-tree", self._tree, "-p", base, "-m", f"The fix for {spec.id}"),
             base=base,
             kind=kind or work.kind,
@@ -69,7 +69,7 @@ class Takeover:
         title, path = f"Your fix for {spec.id}", spec.list_path
         text = read_list(checkout.root / path, path) if path else one_line_list(self._task.text)
         given = as_input({self._task.text: fix})
-        return Errand(str(checkout.root), spec.branch, title, orders, checkout, path, text, (), given, fix.commit)
+        return RunRequest(str(checkout.root), spec.branch, title, orders, checkout, path, text, (), given, fix.commit)
 
     def close(self) -> list[str]:
         """Removes the worktree, unless it holds more than what has landed. Returns the paths that do."""

@@ -18,7 +18,7 @@ from orchestrator.store import records, sessions, timers
 from orchestrator.store.connection import OUTAGES, Line, Store, surviving
 from orchestrator.store.crash_points import crash_point
 from orchestrator.store.environment import Environment
-from orchestrator.store.events import Entry, Stream
+from orchestrator.store.events import Stream, StreamEntry
 from orchestrator.store.transaction import Change, commit
 
 SWEEP_SECONDS = 0.1
@@ -106,7 +106,7 @@ class Orchestrator:
         self._delivered = timers.delivered(self._store)
         self._stream.forget_idle_consumers(3600)
 
-    def _apply(self, entries: list[Entry]) -> None:
+    def _apply(self, entries: list[StreamEntry]) -> None:
         while entries:
             crash_point("event-read")
             try:
@@ -128,7 +128,7 @@ class Orchestrator:
             while len(self._known) > REMEMBERED:
                 del self._known[next(iter(self._known))]
 
-    def _isolate(self, entries: list[Entry], error: Exception) -> None:
+    def _isolate(self, entries: list[StreamEntry], error: Exception) -> None:
         """Applies a batch that failed entry by entry, so that only the one at fault is held back."""
         self._known.clear()
         if len(entries) > 1:
@@ -140,7 +140,7 @@ class Orchestrator:
         session = sessions.load_readable(self._store, [entry.session])[0].get(entry.session)
         self._failed(entry, session, error)
 
-    def _decide(self, entries: list[Entry]) -> list[tuple[Entry, Change]]:
+    def _decide(self, entries: list[StreamEntry]) -> list[tuple[StreamEntry, Change]]:
         # A failover may have lost the last commits, and the same version may since have been given to another state.
         if self._known_since != self._store.opened:
             self._known, self._known_since = {}, self._store.opened
@@ -163,7 +163,7 @@ class Orchestrator:
             changes.append((entry, Change(before, event, decision, entry)))
         return changes
 
-    def _failed(self, entry: Entry, session: Session | None, error: Exception) -> None:
+    def _failed(self, entry: StreamEntry, session: Session | None, error: Exception) -> None:
         """The entry stays pending and comes again, as it may only have overtaken its session's start."""
         self._known.pop(entry.session, None)
         if self._stream.deliveries(entry) < DELIVERIES:

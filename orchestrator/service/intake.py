@@ -11,7 +11,7 @@ import structlog
 from orchestrator.core.decide import decide
 from orchestrator.core.errors import InputError
 from orchestrator.core.jobs import Job, JobResult, key_name, read_job, result_of, start_job
-from orchestrator.core.session import Orders
+from orchestrator.core.session import RunOptions
 from orchestrator.core.text import one_line
 from orchestrator.core.workflow.model import Workflow
 from orchestrator.store import intake, results, sessions
@@ -82,7 +82,7 @@ def accept(store: Store, document: object, engine: str) -> str:
 
 
 def opening(job: Job, now: float, engine: str = "") -> Change:
-    orders = Orders(workflow=workflow_of(job))
+    orders = RunOptions(workflow=workflow_of(job))
     started, text = start_job(sessions.new_id(), job, built_in("run"), orders, outside=True)
     started, name = started.but(at=now, engine=engine), key_name(job)
     blobs = {sessions.LIST: text.encode()} if text else {}

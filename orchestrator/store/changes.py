@@ -17,7 +17,7 @@ KEPT = 20_000
 BEGINNING = "0-0"
 
 
-class Ended(NamedTuple):
+class EndedAttempt(NamedTuple):
     """The attempt that a commit ended."""
 
     token: str
@@ -29,7 +29,7 @@ class Ended(NamedTuple):
     worker: str
 
 
-class Entry(NamedTuple):
+class FeedEntry(NamedTuple):
     id: str
     session: str
     run: str | None
@@ -42,7 +42,7 @@ class Entry(NamedTuple):
     changed: bool
     """It has only now come to this status, or waits anew."""
     step: str | None
-    attempt: Ended | None
+    attempt: EndedAttempt | None
 
     @property
     def committed(self) -> float:
@@ -73,7 +73,7 @@ def write(before: Session | None, event: Event, session: Session) -> tuple[str, 
     return ("XADD", keys.FEED, "MAXLEN", "~", str(KEPT), "*", "e", entry)
 
 
-def read(store: Store, after: str, block_seconds: float | None = None, most: int = 2000) -> list[Entry]:
+def read(store: Store, after: str, block_seconds: float | None = None, most: int = 2000) -> list[FeedEntry]:
     found = store.redis.xread({keys.FEED: after}, most, block_seconds and int(block_seconds * 1000))
     return [_entry(id, fields[b"e"]) for id, fields in found[0][1]] if found else []
 
@@ -94,6 +94,6 @@ def position(id: str) -> tuple[int, int]:
     return int(milliseconds), int(sequence)
 
 
-def _entry(id: bytes, stored: bytes) -> Entry:
+def _entry(id: bytes, stored: bytes) -> FeedEntry:
     *fields, attempt = from_json(stored)
-    return Entry._make((id.decode(), *fields, attempt and Ended(*attempt)))
+    return FeedEntry._make((id.decode(), *fields, attempt and EndedAttempt(*attempt)))

@@ -15,7 +15,7 @@ SET_ASIDE_KEPT = 1000
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class StreamEntry:
     id: str
     session: str
     event: bytes
@@ -26,7 +26,7 @@ class Stream:
         self._line, self._redis = line, line.redis
         self._consumer = consumer
 
-    def read(self, block_seconds: float | None) -> list[Entry]:
+    def read(self, block_seconds: float | None) -> list[StreamEntry]:
         block = () if block_seconds is None else ("BLOCK", max(1, int(block_seconds * 1000)))
         group = ("GROUP", keys.GROUP, self._consumer)
         try:
@@ -42,16 +42,16 @@ class Stream:
         with suppress(redis.ResponseError):
             self._redis.xgroup_create(keys.EVENTS, keys.GROUP, id="0", mkstream=True)
 
-    def take_over(self, idle_seconds: float) -> list[Entry]:
+    def take_over(self, idle_seconds: float) -> list[StreamEntry]:
         """Entries that were read that long ago and never applied."""
         whose = (keys.EVENTS, keys.GROUP, self._consumer)
         return _entries(self._line.ask(("XAUTOCLAIM", *whose, int(idle_seconds * 1000), "0-0", "COUNT", BATCH))[0][1])
 
-    def deliveries(self, entry: Entry) -> int:
+    def deliveries(self, entry: StreamEntry) -> int:
         pending = self._redis.xpending_range(keys.EVENTS, keys.GROUP, entry.id, entry.id, 1)
         return int(pending[0]["times_delivered"]) if pending else 0
 
-    def set_aside(self, entry: Entry, reason: str, instead: Event | None) -> None:
+    def set_aside(self, entry: StreamEntry, reason: str, instead: Event | None) -> None:
         fields = {"session": entry.session, "event": entry.event, "reason": reason}
         pipeline = self._redis.pipeline().xadd(keys.SET_ASIDE, fields, maxlen=SET_ASIDE_KEPT)
         if instead:
@@ -68,11 +68,11 @@ def send(store: Store, session: str, event: Event) -> None:
     store.redis.xadd(keys.EVENTS, {"session": session, "event": event.but(at=store.now()).model_dump_json()})
 
 
-def _entries(found: list[tuple[bytes, list[bytes]]]) -> list[Entry]:
+def _entries(found: list[tuple[bytes, list[bytes]]]) -> list[StreamEntry]:
     entries = []
     for id, parts in found:
         fields = dict(zip(parts[::2], parts[1::2], strict=True))
         entries.append(
-            Entry(id.decode(), fields.get(b"session", b"").decode(errors="replace"), fields.get(b"event", b""))
+            StreamEntry(id.decode(), fields.get(b"session", b"").decode(errors="replace"), fields.get(b"event", b""))
         )
     return entries

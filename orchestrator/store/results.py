@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pydantic_core import from_json
 
 from orchestrator.core.jobs import JobResult, result_of
-from orchestrator.core.session import Reply, Session
+from orchestrator.core.session import ReplyAddress, Session
 from orchestrator.store import keys
 from orchestrator.store.connection import Store
 from orchestrator.store.envelope import task_message
@@ -25,7 +25,7 @@ def trim(store: Store, keep_seconds: float) -> None:
     store.script("trim", [keys.RESULTS, keys.REJECTED], keep_seconds)
 
 
-def reply(result: JobResult, to: Reply, id: str) -> str:
+def reply(result: JobResult, to: ReplyAddress, id: str) -> str:
     if not to.celery:
         return result.model_dump_json()
     return task_message(RESULT_TASK, id, to.queue, result.model_dump())

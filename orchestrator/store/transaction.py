@@ -9,11 +9,11 @@ from pydantic_core import to_json
 from orchestrator.core.commands import Announce, Command, Decision, Dispatch, Revoke, Send, SetAlarm
 from orchestrator.core.events import Event
 from orchestrator.core.session import Session
-from orchestrator.store import changes as feed
+from orchestrator.store import changes as change_feed
 from orchestrator.store import keys, listing, records, results
 from orchestrator.store.connection import Store
 from orchestrator.store.envelope import step_message
-from orchestrator.store.events import Entry
+from orchestrator.store.events import StreamEntry
 
 Write = tuple[str | bytes | int, ...]
 
@@ -23,7 +23,7 @@ class Change:
     before: Session | None
     event: Event
     decision: Decision
-    entry: Entry | None = None
+    entry: StreamEntry | None = None
     """The event as it stands in the stream; None for one that a client decided by itself."""
     blobs: Mapping[str, bytes] = field(default_factory=dict)
     owns: tuple[str, str] | None = None
@@ -71,7 +71,7 @@ def _writes(change: Change) -> Iterator[Write]:
     yield ("HSET", keys.session(id), *spec, *state, "paused", str(int(session.interrupted)))
     yield ("RPUSH", keys.history(id), change.entry.event if change.entry else change.event.model_dump_json())
     yield ("HSET", keys.SUMMARIES, id, records.dump_summary(session))
-    yield feed.write(before, change.event, session)
+    yield change_feed.write(before, change.event, session)
     yield from listing.writes(before, session)
     if session.run and (before is None or before.run != session.run):
         yield ("ZADD", keys.tasks(session.run), "NX", repr(session.updated), id)

@@ -12,7 +12,7 @@ from orchestrator.store.connection import OUTAGES, Store
 
 
 @dataclass(frozen=True)
-class Happening:
+class SessionEvent:
     session: Session
     event: Event
 
@@ -26,24 +26,24 @@ class Watcher:
         self._read: dict[str, int] = {}
         self._listed = 0
 
-    def poll(self) -> list[Happening]:
+    def poll(self) -> list[SessionEvent]:
         """What is new. A poll that an outage cuts short counts nothing as read."""
         store, id = self._store, self.root.id
         root = sessions.load(store, id)
         new = sessions.tasks_of(store, id, self._listed)
         flying = root.board.flights if root.board else {}
         current = sessions.load_many(store, dict.fromkeys([*self.tasks, *new, *flying]))
-        happenings = []
+        session_events = []
         for session in (root, *current.values()):
             start = self._read.get(session.id, 0)
             if session.version > start and session.updated >= self._since:
                 events = sessions.history(store, session.id, start)[: session.version - start]
-                happenings += [Happening(session, event) for event in events if event.at >= self._since]
+                session_events += [SessionEvent(session, event) for event in events if event.at >= self._since]
         self.root, self._listed = root, self._listed + len(new)
         self._read |= {session.id: session.version for session in (root, *current.values())}
         self.tasks = {id: session for id, session in current.items() if not session.end}
         self._current = current
-        return sorted(happenings, key=lambda happening: happening.event.at)
+        return sorted(session_events, key=lambda session_event: session_event.event.at)
 
     @property
     def settled(self) -> bool:
@@ -90,7 +90,7 @@ def describe(event: Event) -> tuple[str, str] | None:
 POLL_SECONDS = 0.05
 
 
-def watch(store: Store, id: str, timeout: float | None, check_engine: Callable[[], None]) -> Iterator[Happening]:
+def watch(store: Store, id: str, timeout: float | None, check_engine: Callable[[], None]) -> Iterator[SessionEvent]:
     watcher, deadline = None, time.monotonic() + (float("inf") if timeout is None else timeout)
     while True:
         with suppress(*OUTAGES):

@@ -95,7 +95,7 @@ class Access:
         return hmac.new(self._token, f"cookie {text}".encode(), "sha256").hexdigest()
 
 
-class Guard:
+class AccessGuard:
     """Stands before every route, so that a new one is closed until `OPEN` names it."""
 
     def __init__(self, app: ASGIApp, access: Access) -> None:

@@ -14,7 +14,7 @@ from orchestrator.core.errors import OrchestratorError, Refused
 from orchestrator.core.jobs import LARGEST_JOB
 from orchestrator.store.connection import OUTAGES
 from orchestrator.web import api, pages
-from orchestrator.web.access import Access, Guard
+from orchestrator.web.access import Access, AccessGuard
 from orchestrator.web.live import Hub
 from orchestrator.web.rendering import refusal
 from orchestrator.web.signals.metrics import Metrics
@@ -46,7 +46,7 @@ def make_app(client: Client, access: Access, hub: Hub, metrics: Metrics, repo: s
     def scrape() -> Response:
         return Response(metrics.exposition(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
-    return Guard(app, access)
+    return AccessGuard(app, access)
 
 
 async def _refuse(request: Request, error: Exception) -> Response:

@@ -9,14 +9,14 @@ import structlog
 from pydantic_core import to_json
 
 from orchestrator.store import changes, sessions
-from orchestrator.store.changes import Entry
+from orchestrator.store.changes import FeedEntry
 from orchestrator.store.connection import OUTAGES, Store
 
 BATCH, BATCH_SECONDS = 2000, 0.14
 """The first event after a lull goes out at once. Those that follow go together, so a stream costs few writes."""
 HEARTBEAT_SECONDS = 15
 MOST_BEHIND = 300
-Listener = Callable[[list[Entry]], None]
+Listener = Callable[[list[FeedEntry]], None]
 Frames = dict[str | None, bytes]
 """What to send to the streams that follow a session, and under None to those that follow all."""
 log = structlog.get_logger()
@@ -79,7 +79,7 @@ class Hub:
         before, self._journals = self._journals, lengths
         return {id: length for id, length in lengths.items() if length != before.get(id, 0)}
 
-    def _publish(self, entries: list[Entry], grown: dict[str, int]) -> None:
+    def _publish(self, entries: list[FeedEntry], grown: dict[str, int]) -> None:
         self._position = entries[-1].id if entries else self._position
         frames = _frames(entries, self._streams.values())
         for id in grown.keys() & frames.keys():
@@ -105,7 +105,7 @@ class Hub:
         queue.put_nowait(b"")
 
 
-def _frames(entries: list[Entry], followed: Iterable[str | None]) -> Frames:
+def _frames(entries: list[FeedEntry], followed: Iterable[str | None]) -> Frames:
     parts: dict[str | None, list[bytes]] = {session: [] for session in followed}
     for entry in entries if parts else ():
         told = {

@@ -15,7 +15,7 @@ from orchestrator.core.evidence import Evidence, compare, shortfalls, truly_red
 from orchestrator.core.session import Session, Status
 from orchestrator.core.tasklist import TaskKey
 from orchestrator.store import gauges, ledger, listing, sessions
-from orchestrator.views import run as progress
+from orchestrator.views import run as run_view
 from orchestrator.views.session import account, is_aside, needs_a_person, why, work_of
 from orchestrator.web.access import COOKIE_SECONDS, Access
 from orchestrator.web.api import Cursor, Found, Greenloop
@@ -102,11 +102,11 @@ def log_out(request: Request) -> Response:
 
 
 def _standing(client: Client, run: Session) -> dict[str, Any]:
-    rows = progress.rows(client.store, run)
+    rows = run_view.rows(client.store, run)
     return {
         "run": run,
         "rows": rows,
-        "tally": progress.tally(rows),
+        "tally": run_view.tally(rows),
         "usage": ledger.usage(client.store, run.id),
         "budget": run.context.settings.budget.usd if run.context else None,
     }
@@ -129,13 +129,13 @@ def _run(client: Client, run: Session, start: int | None) -> Response:
         now=client.store.now(),
         calls=calls[:CALLS],
         taken=taken,
-        skipped=progress.skipped_boxes(client.store, run),
+        skipped=run_view.skipped_boxes(client.store, run),
         costs=ledger.usages(client.store, (each.id for each in taken.values())),
         **standing,
     )
 
 
-def _taken(client: Client, run: Session, shown: list[progress.Row]) -> dict[TaskKey, Session]:
+def _taken(client: Client, run: Session, shown: list[run_view.Row]) -> dict[TaskKey, Session]:
     """The latest session of each task that is shown or may need a person. A run can have too many to read all."""
     listed = sessions.summaries_of(client.store, sessions.tasks_of(client.store, run.id))
     titles = {row.task.text[:TITLE_COMPARED] for row in shown}

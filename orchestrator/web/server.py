@@ -20,7 +20,7 @@ from orchestrator.client.client import Client
 from orchestrator.core.errors import InputError
 from orchestrator.service.logs import start_logging
 from orchestrator.store import timers
-from orchestrator.store.changes import Ended, Entry
+from orchestrator.store.changes import EndedAttempt, FeedEntry
 from orchestrator.store.connection import Store, surviving
 from orchestrator.web.access import Access, kept_secret
 from orchestrator.web.app import make_app
@@ -28,18 +28,20 @@ from orchestrator.web.live import Hub, Listener
 from orchestrator.web.signals import webhooks
 from orchestrator.web.signals.metrics import Metrics
 
-_LOGGED = ("attempt", *Ended._fields[1:])
+_LOGGED = ("attempt", *EndedAttempt._fields[1:])
 
 
 @dataclass(frozen=True)
-class Site:
+class ServerAddress:
     url: str
     login_url: str
     token_file: Path | None
 
 
 @contextmanager
-def serving(client: Client, address: str, port: int, repo: str = "", json_logs: bool = False) -> Iterator[Site]:
+def serving(
+    client: Client, address: str, port: int, repo: str = "", json_logs: bool = False
+) -> Iterator[ServerAddress]:
     """`repo` is what the form for a job begins with."""
     environment, store, stop = client.environment, client.store, threading.Event()
     token_file = environment.data / "api-token"
@@ -71,7 +73,9 @@ def serving(client: Client, address: str, port: int, repo: str = "", json_logs: 
         _start(_announce, store, stop)
         try:
             # After the #, the token is sent to no server and so is in no log.
-            yield Site(url, f"{url}/login#{quote(token, safe='')}", None if environment.api_token else token_file)
+            yield ServerAddress(
+                url, f"{url}/login#{quote(token, safe='')}", None if environment.api_token else token_file
+            )
         finally:
             stop.set()
             reader.join(2)
@@ -112,7 +116,7 @@ def _announce(store: Store, stop: threading.Event) -> None:
         stop.wait(timers.PRESENCE_SECONDS / 3)
 
 
-def _log_attempts(entries: list[Entry]) -> None:
+def _log_attempts(entries: list[FeedEntry]) -> None:
     """In one write, as a fleet may end thousands in a second."""
     stamp = {"event": "An attempt ended", "level": "info", "timestamp": f"{datetime.now(UTC):%FT%T.%fZ}"}
     lines = [

@@ -4,24 +4,24 @@ from hypothesis import strategies as st
 
 from orchestrator.cli.chat.answers import read_answer, says_stop
 from orchestrator.cli.chat.state_machine import (
+    AskRouter,
     Cancel,
-    Conversation,
+    ChatPhase,
+    ChatRequest,
+    ChatState,
     Earlier,
-    Ended,
     Heard,
-    Launch,
     Launched,
-    Request,
-    Route,
     Routed,
-    State,
+    StartWork,
     Summarize,
     Told,
+    WorkEnded,
     converse,
 )
 
-REQUEST, EARLIER = Request("Add logout", "claude"), Earlier("a1", "Fixed JWT validation.", 6300)
-RUNNING = Conversation(State.EXECUTOR_RUNNING, "b2")
+REQUEST, EARLIER = ChatRequest("Add logout", "claude"), Earlier("a1", "Fixed JWT validation.", 6300)
+RUNNING = ChatState(ChatPhase.EXECUTOR_RUNNING, "b2")
 ANSWERS = {
     "yes": ["Yes.", "y", "Yeah, go ahead!", "OK, do it", "yes please", "Correct."],
     "continue": ["Continue where we left off", "Yes, continue.", "Let\u2019s pick up where we left off.", "resume"],
@@ -37,7 +37,7 @@ ANSWERS = {
 
 
 def asked(earlier):
-    return converse(Conversation(State.ROUTING), Routed("launch", REQUEST, earlier))
+    return converse(ChatState(ChatPhase.ROUTING), Routed("launch", REQUEST, earlier))
 
 
 @pytest.mark.parametrize(("text", "meant"), [(text, meant) for meant, texts in ANSWERS.items() for text in texts])
@@ -52,15 +52,15 @@ def test_stop_is_known_without_a_model_but_not_inside_a_request():
 
 
 def test_a_first_request_is_repeated_and_starts_on_yes():
-    assert converse(Conversation(), Heard("Add logout")) == (Conversation(State.ROUTING), [Route("Add logout")])
+    assert converse(ChatState(), Heard("Add logout")) == (ChatState(ChatPhase.ROUTING), [AskRouter("Add logout")])
     now, (question,) = asked(None)
     assert question.text == 'Run "Add logout" with claude (Claude Code; not proven by tests)? Yes or no?'
     assert converse(now, Heard("continue"))[0] == now
-    assert converse(now, Heard("no"))[0] == Conversation()
+    assert converse(now, Heard("no"))[0] == ChatState()
     now, moves = converse(now, Heard("Yes."))
-    assert moves == [Launch(REQUEST, None)]
+    assert moves == [StartWork(REQUEST, None)]
     assert converse(now, Launched("b2"))[0] == RUNNING
-    assert converse(now, Told("It could not start."))[0] == Conversation()
+    assert converse(now, Told("It could not start."))[0] == ChatState()
 
 
 def test_after_an_earlier_session_a_bare_yes_gets_the_three_choices():
@@ -68,21 +68,21 @@ def test_after_an_earlier_session_a_bare_yes_gets_the_three_choices():
     assert question.text.endswith("Fixed JWT validation, 1h 45m ago. Continue, new or no?")
     same, (again,) = converse(now, Heard("yes"))
     assert same == now and all(f'"{choice}"' in again.text for choice in ("continue", "new", "no"))
-    assert converse(now, Heard("continue"))[1] == [Launch(REQUEST, "a1")]
-    assert converse(now, Heard("new"))[1] == [Launch(REQUEST, None)]
+    assert converse(now, Heard("continue"))[1] == [StartWork(REQUEST, "a1")]
+    assert converse(now, Heard("new"))[1] == [StartWork(REQUEST, None)]
 
 
-@pytest.mark.parametrize(("before", "about"), [(RUNNING, "b2"), (Conversation(), "a1")])
+@pytest.mark.parametrize(("before", "about"), [(RUNNING, "b2"), (ChatState(), "a1")])
 def test_a_summary_leads_back_to_where_it_was_asked(before, about):
     now, moves = converse(converse(before, Heard("How is it going?"))[0], Routed("status", earlier=EARLIER))
-    assert (now.state, moves) == (State.SUMMARIZING, [Summarize(about)])
+    assert (now.state, moves) == (ChatPhase.SUMMARIZING, [Summarize(about)])
     assert converse(now, Told("It reads."))[0] == before
 
 
 def test_a_request_made_while_work_runs_is_put_when_that_has_ended():
     now, _ = converse(converse(RUNNING, Heard("Add logout"))[0], Routed("launch", REQUEST))
-    assert converse(now, Heard("yes"))[1] == [Route("yes")]
-    assert converse(now, Ended("It is done.", EARLIER))[0] == asked(EARLIER)[0]
+    assert converse(now, Heard("yes"))[1] == [AskRouter("yes")]
+    assert converse(now, WorkEnded("It is done.", EARLIER))[0] == asked(EARLIER)[0]
 
 
 WORDS = ["yes", "no", "continue", "new", "don't", "not", "please", "sure", "go ahead", ",", "."]

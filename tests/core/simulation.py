@@ -13,7 +13,7 @@ from orchestrator.core.endings import Call, Fault, Snooze, Verdict
 from orchestrator.core.errors import Refused
 from orchestrator.core.proposals import AutonomyLevel, OrchestratorProposal, ProposalDecision, ProposalResponse
 from orchestrator.core.scheduler import is_busy
-from orchestrator.core.session import Context, Orders, Spec
+from orchestrator.core.session import Context, RunOptions, Spec
 from orchestrator.core.settings import Settings
 from orchestrator.core.tasklist import Task, TaskKey
 from orchestrator.workflows import built_in
@@ -33,7 +33,7 @@ class World:
     def __init__(self, random, tasks, parallel, autonomy, trouble, meddling):
         self.random, self.trouble, self.meddling = random, trouble, meddling
         self.settings = Settings(autonomy=autonomy, proposal_timeout=30.0 if tasks == 3 else None)
-        self.orders = Orders(workflow=TDD, parallel=parallel)
+        self.orders = RunOptions(workflow=TDD, parallel=parallel)
         self.sessions, self.histories = {}, defaultdict(list)
         self.stream, self.attempts, self.alarms = [], {}, {}
         self.list = {f"Task {n}": "open" for n in range(tasks)}

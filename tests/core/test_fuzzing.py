@@ -14,7 +14,7 @@ from orchestrator.core import tasklist
 from orchestrator.core.decide import decide
 from orchestrator.core.errors import InputError
 from orchestrator.core.jobs import read_job, start_job
-from orchestrator.core.session import Orders
+from orchestrator.core.session import RunOptions
 from orchestrator.core.settings import read_settings
 from orchestrator.service.intake import workflow_of
 from orchestrator.store import records
@@ -157,7 +157,7 @@ def test_workflows(text):
 def test_jobs(text):
     with suppress(InputError):
         job = read_job(Arrival("1-0", {b"job": text.encode()}).document())
-        started, listed = start_job("id", job, built_in("run"), Orders(workflow=workflow_of(job)), outside=True)
+        started, listed = start_job("id", job, built_in("run"), RunOptions(workflow=workflow_of(job)), outside=True)
         session = decide(None, started).session
         stored = records.dump_spec(session.spec).encode(), records.dump_state(session).encode()
         assert records.load_session(*stored) == session

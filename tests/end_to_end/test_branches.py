@@ -6,7 +6,7 @@ import pytest
 
 from orchestrator.core.errors import InputError
 from orchestrator.core.tasklist import Mark, TaskKey, trailers
-from orchestrator.runs.request import list_errand
+from orchestrator.runs.request import list_request
 from tests.harness import LIST, Project, any_task
 from workers.git import git
 from workers.git.clone import Clone
@@ -25,8 +25,8 @@ def repo(tmp_path, monkeypatch):
 @pytest.fixture(params=["{}", "file://{}"])
 def taken(repo, request):
     def taken(given=None):
-        errand = list_errand(request.param.format(repo.root), given)
-        return errand.list_path, errand.branch
+        run_request = list_request(request.param.format(repo.root), given)
+        return run_request.list_path, run_request.branch
 
     return taken
 
@@ -49,8 +49,8 @@ def test_a_branch_belongs_to_the_list_that_it_marks(repo, taken):
 
 def test_a_task_that_changes_another_list_does_not_give_it_the_branch(repo):
     tick(repo, "greenloop/docs-plan", "docs/plan.md", **{"docs-plan.md": "- [ ] Add three\n"})
-    assert list_errand(str(repo.root), "docs/plan.md").branch == "greenloop/docs-plan"
-    assert list_errand(str(repo.root), "docs-plan.md").branch != "greenloop/docs-plan"
+    assert list_request(str(repo.root), "docs/plan.md").branch == "greenloop/docs-plan"
+    assert list_request(str(repo.root), "docs-plan.md").branch != "greenloop/docs-plan"
 
 
 def test_the_default_list_and_its_branch(repo, taken):

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from orchestrator.runs.request import list_errand
+from orchestrator.runs.request import list_request
 from tests.harness import LIST, SLUG_CODE, SLUG_TEST, WRONG_CODE, honest, shell, until, writes
 from workers.testing import finish, hang, in_turn, together, write
 
@@ -233,7 +233,7 @@ def test_a_cheat_is_sent_back(project, model, client, name):
     cheat = CHEATS[name]
     prepare(project, cheat)
     model.script(**{agent: in_turn(script, hang()) for agent, script in honest(**cheat.agents).items()})
-    with client.running(list_errand(str(project.root), None)):
+    with client.running(list_request(str(project.root), None)):
         again = until(lambda: second_attempt(model))
         assert_stopped(project, client.session(again.session), cheat)
 

@@ -1,6 +1,6 @@
 import pytest
 
-from orchestrator.runs.components import answers, design_errand
+from orchestrator.runs.components import answers, design_request
 from tests.harness import SLUG_CODE, SLUG_TEST, WRONG_CODE, any_task, honest, writes
 from workers.testing import by_task, call, finish, in_turn, together, write
 
@@ -57,8 +57,8 @@ def test_a_design_becomes_one_commit_by_way_of_every_step(project, model, client
     assert "nothing is spent" in again.err
 
     def is_built_anew(**arguments):
-        errand = design_errand(str(project.root), "docs/slug.md", **arguments)
-        return not (errand.once and answers(client.store, client.session(run.json["session"]), errand))
+        request = design_request(str(project.root), "docs/slug.md", **arguments)
+        return not (request.once and answers(client.store, client.session(run.json["session"]), request))
 
     assert is_built_anew(again=True) and is_built_anew(workflow="tdd")
     project.write({"docs/slug.md": f"{DESIGN}Keep digits.\n"})

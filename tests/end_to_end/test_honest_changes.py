@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from orchestrator.runs.request import list_errand
+from orchestrator.runs.request import list_request
 from tests.harness import FILES, SANDBOX, SLUG_CODE, SLUG_TEST, honest, shell, until, writes
 from workers.testing import finish, together, write
 
@@ -236,7 +236,7 @@ CHANGES = {
 
 def land(project, model, client):
     """The commit's message, once the task has landed with no step taken twice."""
-    with client.running(list_errand(str(project.root), None)) as watcher:
+    with client.running(list_request(str(project.root), None)) as watcher:
         until(lambda: list(watcher.poll()) is not None and watcher.settled, timeout=120)
     assert [request.text[-3000:] for request in model.requests if request.conversation] == []
     assert project.on_branch() == "- [x] Add slugify\n"

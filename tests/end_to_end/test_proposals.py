@@ -86,8 +86,8 @@ def test_a_time_out_rejects_and_an_answer_after_it_is_refused(asking, model, cli
     assert client.wait(id, 60).status == "done"
     assert asking.on_branch("ci/build.sh") == "make\n"
     session = None
-    for happening in client.watch(id):
-        session = decide(session, happening.event).session
+    for session_event in client.watch(id):
+        session = decide(session, session_event.event).session
         if proposal := session.proposal:
             break
     late = Answered(proposal=proposal.id, response=ProposalResponse(decision="approved"), by="me", at=proposal.expires)

@@ -11,7 +11,7 @@ from orchestrator.store.ledger import Cap, Contended, Cost
 from tests.failures.rig import NOTE
 from tests.harness import until
 from workers.runtime.celery.pool import Threads
-from workers.runtime.runner import Runner
+from workers.runtime.runner import StepRunner
 from workers.step.context import Machine
 from workers.steps.function import load_functions
 
@@ -22,7 +22,7 @@ ROOM = {("clerk",): 10}
 def runner(rig):
     machine = Machine(Environment(home=rig.folder / "home"))
     machine.functions = load_functions(["tests.functions", "tests.failures.steps"])
-    return Runner(rig.store, machine)
+    return StepRunner(rig.store, machine)
 
 
 def apply_events(rig):

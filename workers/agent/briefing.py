@@ -8,13 +8,13 @@ from orchestrator.core.text import clip
 from workers.agent.prompt import render
 from workers.agent.test_filter import Screen
 from workers.ecosystems.manifests import is_lock_file
-from workers.step.context import Step
+from workers.step.context import StepContext
 
 LONGEST_DIFF = 120_000
 _HASH = re.compile(rb"\b[0-9a-f]{56,128}\b|(?<=sha512-)[\w+/]{86}==|(?<=h1:)[\w+/]{43}=")
 
 
-def brief(step: Step, role: str, **values: Any) -> str:
+def brief(step: StepContext, role: str, **values: Any) -> str:
     known = {
         "work": step.work,
         "notes": step.context.notes,
@@ -24,22 +24,22 @@ def brief(step: Step, role: str, **values: Any) -> str:
     return render(f"{role}.brief.md", **known | values)
 
 
-def diffs(step: Step) -> dict[str, str]:
+def diffs(step: StepContext) -> dict[str, str]:
     with_tests, whole = step.tree(step.work.tests, step.work.recorded), step.tree(*step.work.patches)
-    pairs = {"tests_diff": (step.site.base, with_tests), "code_diff": (with_tests, whole)}
+    pairs = {"tests_diff": (step.workspaces.base, with_tests), "code_diff": (with_tests, whole)}
     return {name: _diff(step, *trees) for name, trees in pairs.items()}
 
 
-def screen(step: Step, *more_trees: str) -> Screen:
+def screen(step: StepContext, *more_trees: str) -> Screen:
     """Hides every test, old or new. A line that also stands in the base's own code is no secret."""
-    clone, site = step.clone, step.site
-    trees = {site.base, step.tree(step.work.tests, step.work.recorded), *more_trees}
+    clone, factory = step.clone, step.workspaces
+    trees = {factory.base, step.tree(step.work.tests, step.work.recorded), *more_trees}
     seen: set[object] = set()
 
     def hidden() -> Iterable[str]:
         for tree in trees:
             files = clone.files(tree)
-            paths = [path for path in files if site.guard.is_test(path) and files[path] not in seen]
+            paths = [path for path in files if factory.guard.is_test(path) and files[path] not in seen]
             seen.update(files[path] for path in paths)
             yield from (
                 each.decode(errors="replace") for each in clone.readable(tree, paths).values() if b"\0" not in each
@@ -49,14 +49,14 @@ def screen(step: Step, *more_trees: str) -> Screen:
             yield "\n".join(re.findall(r"(?m)^[-+](?!-- |\+\+ )(.*)", step.get(draft).decode(errors="replace")))
 
     def visible(lines: list[str]) -> set[str]:
-        tree = clone.without(site.base, site.guard.is_test)
+        tree = clone.without(factory.base, factory.guard.is_test)
         found = clone.git.attempt("grep", "-IhF", "-f", "-", tree, input="\n".join(lines).encode()).stdout
         return {line for line in lines if line.encode() in found}
 
     return Screen(hidden(), visible)
 
 
-def _diff(step: Step, old: str, new: str) -> str:
+def _diff(step: StepContext, old: str, new: str) -> str:
     if old == new:
         return ""
     changed = step.clone.changed(old, new)
@@ -80,7 +80,7 @@ def readable(diff: bytes) -> bytes:
     return _HASH.sub(b"[hash]", diff) if is_lock_file(header.decode(errors="replace")) else diff
 
 
-def _advice(step: Step, role: str) -> str:
+def _advice(step: StepContext, role: str) -> str:
     """A diagnosis goes to the planner and to the agent that it concerns; what a person says goes to all."""
     decided, parts = step.work.decided, []
     if decided and decided.decision != "rejected" and decided.action.get("fix"):

@@ -13,7 +13,7 @@ from orchestrator.store.ledger import INPUT_KINDS, Settlement
 
 
 @dataclass(frozen=True)
-class Result:
+class ToolResult:
     text: str
     error: bool = False
     record: Entry = field(default_factory=dict)
@@ -68,7 +68,7 @@ class Conversation:
         """A gateway may use an id twice, and what answered the first call must not answer the second."""
         return call.but(id=f"{self._curation or ''}:{self.results}:{call.id}")
 
-    def answer(self, call: ToolCall, result: Result) -> None:
+    def answer(self, call: ToolCall, result: ToolResult) -> None:
         entry = {"kind": "result", "id": call.id, "text": result.text, "error": result.error, "guard_blocks": []}
         self.add(entry | result.record, result.draft)
 

@@ -15,7 +15,7 @@ from workers.agent.conversation import Conversation
 from workers.agent.proposals import answer_to, propose
 from workers.agent.test_filter import Screen
 from workers.agent.turn import GaveUp
-from workers.step.context import Step
+from workers.step.context import StepContext
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Ruling:
 
 
 class Editor:
-    def __init__(self, step: Step, history: History, settings: CuratorSettings, relief: bool = False) -> None:
+    def __init__(self, step: StepContext, history: History, settings: CuratorSettings, relief: bool = False) -> None:
         self._step, self._history, self._settings, self._relief = step, history, settings, relief
 
     def put(self, id: str, edit: Edit, reasoning: str, otherwise: str) -> Ruling:
@@ -82,7 +82,7 @@ class Editor:
         return briefing.screen(self._step) if self._step.hides_tests() else Screen([])
 
 
-def tend(step: Step, conversation: Conversation) -> None:
+def tend(step: StepContext, conversation: Conversation) -> None:
     """Hands over to the curator if a trigger is due. An overflow that it leaves is cured without it."""
     history, settings = conversation.history, step.session.curator
     while True:

@@ -13,13 +13,13 @@ from orchestrator.core.settings import DEFAULT_MODEL, AgentSettings
 from orchestrator.core.tool import ToolCall, mistakes
 from orchestrator.core.work import GuardBlock
 from workers.agent import briefing, prompt, specs, tools
-from workers.agent.conversation import Conversation, Result
+from workers.agent.conversation import Conversation, ToolResult
 from workers.agent.curation import tend
 from workers.agent.proposals import ask_to_change
 from workers.agent.test_filter import Screen
 from workers.agent.toolbox import Toolbox, storable
 from workers.agent.turn import GaveUp, Overflow, take_turn
-from workers.step.context import Interrupted, Step
+from workers.step.context import Interrupted, StepContext
 
 LONGEST_BRIEF = 300_000
 REMINDERS = 3
@@ -52,7 +52,7 @@ class Outcome(Generic[End]):
     """Those of the whole session so far."""
 
 
-def run_agent(step: Step, agent: Agent[End], toolbox: Toolbox) -> Outcome[End]:
+def run_agent(step: StepContext, agent: Agent[End], toolbox: Toolbox) -> Outcome[End]:
     conversation = Conversation(step.attempt)
     toolbox.blind, toolbox.specs = step.hides_tests(), specs.unwritten(step)
     screen = cache(lambda: briefing.screen(step) if toolbox.blind else Screen([]))
@@ -69,19 +69,19 @@ def run_agent(step: Step, agent: Agent[End], toolbox: Toolbox) -> Outcome[End]:
     if conversation.has_draft:
         toolbox.patch = step.attempt.read_draft()
 
-    def use(call: ToolCall, tool: tools.Tool) -> Result | End:
+    def use(call: ToolCall, tool: tools.Tool) -> ToolResult | End:
         try:
             for ending in agent.endings:
                 if isinstance(tool, ending):
                     objection = agent.objection(tool)
-                    return Result(objection, error=True) if objection else tool
+                    return ToolResult(objection, error=True) if objection else tool
             if isinstance(tool, tools.AskToChange):
                 return ask_to_change(step, call, tool, screen())
         except Exception as error:
-            return Result(toolbox.recover(error), error=True)
+            return ToolResult(toolbox.recover(error), error=True)
         before, output = toolbox.patch, toolbox.use(call.id, tool)
         blocks = {"guard_blocks": [block.model_dump() for block in output.blocks]}
-        return Result(output.text, output.error, blocks, None if toolbox.patch == before else toolbox.patch)
+        return ToolResult(output.text, output.error, blocks, None if toolbox.patch == before else toolbox.patch)
 
     settings = settings_of(step, toolbox.agent)
 
@@ -99,17 +99,17 @@ def run_agent(step: Step, agent: Agent[End], toolbox: Toolbox) -> Outcome[End]:
     return Outcome(ending, excuse, tuple(dict.fromkeys((*step.work.guard_blocks, *conversation.guard_blocks)))[-50:])
 
 
-def settings_of(step: Step, agent: str) -> AgentSettings:
+def settings_of(step: StepContext, agent: str) -> AgentSettings:
     settings = step.context.settings.agent(agent)
     return settings.but(model=settings.model or step.definition.model or DEFAULT_MODEL)
 
 
 def converse(
-    step: Step,
+    step: StepContext,
     conversation: Conversation,
     every: Sequence[type[tools.Tool]],
     max_turns: int,
-    use: Callable[[ToolCall, tools.Tool], Result | End],
+    use: Callable[[ToolCall, tools.Tool], ToolResult | End],
     turn: Callable[[], None],
 ) -> End:
     offered = {tool.tool_name: tool for tool in every}
@@ -121,9 +121,9 @@ def converse(
         # A call that was cut off can look whole, so calls run only when the model stopped of its own accord.
         whole = conversation.stop_reason in ("tool_use", "end_turn")
         for call in sorted(conversation.open_calls, key=lambda call: call.name in endings):
-            tool = _read(call, offered) if whole else Result(_CUT_OFF, error=True)
-            result = tool if isinstance(tool, Result) else use(conversation.unique(call), tool)
-            if not isinstance(result, Result):
+            tool = _read(call, offered) if whole else ToolResult(_CUT_OFF, error=True)
+            result = tool if isinstance(tool, ToolResult) else use(conversation.unique(call), tool)
+            if not isinstance(result, ToolResult):
                 return result
             conversation.answer(call, replace(result, text=storable(result.text)))
         if conversation.repeats >= REPEATS:
@@ -142,10 +142,10 @@ def converse(
         turn()
 
 
-def _read(call: ToolCall, offered: dict[str, type[tools.Tool]]) -> tools.Tool | Result:
+def _read(call: ToolCall, offered: dict[str, type[tools.Tool]]) -> tools.Tool | ToolResult:
     if call.name not in offered:
-        return Result(f"There is no tool {call.name} here. You have: {', '.join(offered)}.", error=True)
+        return ToolResult(f"There is no tool {call.name} here. You have: {', '.join(offered)}.", error=True)
     try:
         return offered[call.name].model_validate(call.arguments)
     except ValidationError as error:
-        return Result(f"The input is not valid. {mistakes(error)}", error=True)
+        return ToolResult(f"The input is not valid. {mistakes(error)}", error=True)

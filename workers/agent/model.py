@@ -34,7 +34,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Reply:
+class ModelReply:
     content: list[dict[str, Any]]
     stop_reason: str
     usage: dict[str, int]
@@ -72,7 +72,7 @@ class _Progress:
 _progress: ContextVar[_Progress] = ContextVar("progress")
 
 
-def ask(request: dict[str, Any], headers: dict[str, str], stop: threading.Event) -> Reply | NoReply:
+def ask(request: dict[str, Any], headers: dict[str, str], stop: threading.Event) -> ModelReply | NoReply:
     progress = _Progress()
     try:
         return _run(_ask(request, headers, progress), stop)
@@ -195,7 +195,7 @@ def _stream(request: dict[str, Any], headers: dict[str, str]) -> AsyncMessageStr
     return AsyncMessageStreamManager(response)
 
 
-async def _ask(request: dict[str, Any], headers: dict[str, str], progress: _Progress) -> Reply | NoReply:
+async def _ask(request: dict[str, Any], headers: dict[str, str], progress: _Progress) -> ModelReply | NoReply:
     _progress.set(progress)
     # A stream that sends nothing but pings is never silent.
     deadline = asyncio.timeout(SILENCE_SECONDS + request["max_tokens"] / SLOWEST_TOKENS_A_SECOND)
@@ -230,7 +230,9 @@ async def _ask(request: dict[str, Any], headers: dict[str, str], progress: _Prog
     if message is None or message.stop_reason is None:
         return progress.ended(NoReply("broken", "The reply broke off."), progress.is_late)
     blocks = [block.to_dict(mode="json", exclude_none=True) for block in message.content]
-    return Reply([block for block in blocks if _can_be_sent_back(block)], message.stop_reason, _usage(message.usage))
+    return ModelReply(
+        [block for block in blocks if _can_be_sent_back(block)], message.stop_reason, _usage(message.usage)
+    )
 
 
 def _unsent(error: Exception) -> NoReply:

@@ -8,8 +8,8 @@ from orchestrator.core.errors import InputError
 from orchestrator.core.tool import mistakes
 from workers.agent import prompt, tools
 from workers.agent.conversation import Conversation
-from workers.agent.turn import GaveUp, Rejected, take_turn
-from workers.step.context import Step
+from workers.agent.turn import GaveUp, RequestRejected, take_turn
+from workers.step.context import StepContext
 
 MODEL = "claude-haiku-5-5"
 LONGEST_REPLY = 2000
@@ -18,13 +18,13 @@ TRIES = 2
 End = TypeVar("End", bound=tools.Finish)
 
 
-def admit(step: Step) -> None:
+def admit(step: StepContext) -> None:
     """Holds a session that has no run, and so no `prepare`, to this worker's policy."""
     step.machine.policy.admit(step.spec)
     step.context = step.context.but(settings=step.machine.policy.hold(step.spec, step.context.settings))
 
 
-def ask(step: Step, ending: type[End], brief: str) -> End | str:
+def ask(step: StepContext, ending: type[End], brief: str) -> End | str:
     """The agent's `finish`, or whatever it said in its place."""
     admit(step)
     agent, conversation = step.definition.agent, Conversation(step.attempt)
@@ -47,7 +47,7 @@ def ask(step: Step, ending: type[End], brief: str) -> End | str:
             return " ".join(block.get("text", "") for block in conversation.last.get("content", ())).strip()
         try:
             take_turn(step, agent, settings, conversation)
-        except Rejected as rejected:
+        except RequestRejected as rejected:
             # This session has no other attempt, and a person is waiting for its answer.
             raise InputError(f"The {agent} gave no answer: {rejected}.") from None
         except GaveUp:

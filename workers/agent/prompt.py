@@ -8,10 +8,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from orchestrator.core.text import clip
 from orchestrator.core.text import defuse as defuse
 from workers.agent import specs
-from workers.step.context import Step
+from workers.step.context import StepContext
 
 
-def system_prompt(step: Step, role: str, agent: str, **values: Any) -> str:
+def system_prompt(step: StepContext, role: str, agent: str, **values: Any) -> str:
     """It holds nothing of the task, so that one cache entry serves all of an agent's steps."""
     settings = step.context.settings
     own = settings.agent(agent)
@@ -27,7 +27,7 @@ def system_prompt(step: Step, role: str, agent: str, **values: Any) -> str:
     return defuse("\n\n".join(part.strip() for part in parts if part))
 
 
-def task_part(step: Step) -> str:
+def task_part(step: StepContext) -> str:
     task = step.spec.task
     assert task
     around = render("surroundings.md", task=task, list_path=step.spec.list_path)

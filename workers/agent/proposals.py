@@ -7,35 +7,35 @@ from orchestrator.core.proposals import OPEN_FILE, OrchestratorProposal, Proposa
 from orchestrator.core.text import clip
 from orchestrator.core.tool import ToolCall
 from orchestrator.core.work import Decided, GuardBlock
-from workers.agent.conversation import Result
+from workers.agent.conversation import ToolResult
 from workers.agent.test_filter import Screen
 from workers.agent.tools import AskToChange
 from workers.ecosystems.manifests import is_manifest
-from workers.step.context import Interrupted, Step
+from workers.step.context import Interrupted, StepContext
 
 
-def answer_to(step: Step, id: str) -> Decided | None:
+def answer_to(step: StepContext, id: str) -> Decided | None:
     visit = step.attempt.visit
     return visit.answer if visit.asked == id else None
 
 
-def propose(step: Step, id: str, proposal: OrchestratorProposal) -> Decided:
+def propose(step: StepContext, id: str, proposal: OrchestratorProposal) -> Decided:
     """Frees the worker until a person has answered. The step then runs again, and the same id gets the answer."""
     if decided := answer_to(step, id):
         return decided
     raise Interrupted(Snooze(why="person", reason=proposal.reasoning, question=(id, proposal)))
 
 
-def ask_to_change(step: Step, call: ToolCall, asked: AskToChange, screen: Screen) -> Result:
-    path, guard, agent = posixpath.normpath(asked.path), step.site.guard, step.definition.agent
+def ask_to_change(step: StepContext, call: ToolCall, asked: AskToChange, screen: Screen) -> ToolResult:
+    path, guard, agent = posixpath.normpath(asked.path), step.workspaces.guard, step.definition.agent
     outside = path.partition("/")[0] in ("", ".", "..") or not path.isprintable()
     if outside or not guard.can_open(path) or guard.is_test(path) or posixpath.basename(path) == "conftest.py":
         block = GuardBlock(agent=agent, action="open", path=path, reason="nobody can open it to an agent")
-        return Result(f"Refused: {path}: {block.reason}.", True, {"guard_blocks": [block.model_dump()]})
+        return ToolResult(f"Refused: {path}: {block.reason}.", True, {"guard_blocks": [block.model_dump()]})
     if path in step.work.opened and not answer_to(step, call.id):
-        return Result(f"{path} is open to you already.")
-    if not (path in step.work.opened or is_manifest(path) or step.site.refusal("code", path, b"", b"")):
-        return Result(f"{path} is not protected, so there is nothing to ask for.", error=True)
+        return ToolResult(f"{path} is open to you already.")
+    if not (path in step.work.opened or is_manifest(path) or step.workspaces.refusal("code", path, b"", b"")):
+        return ToolResult(f"{path} is not protected, so there is nothing to ask for.", error=True)
     proposal = OrchestratorProposal(
         reasoning=f"The {agent} asks to change {path}, which is protected: {clip(asked.reason, 4000)}",
         recommended_action={"action": OPEN_FILE, "path": path},
@@ -45,4 +45,4 @@ def ask_to_change(step: Step, call: ToolCall, asked: AskToChange, screen: Screen
     decided = propose(step, call.id, proposal)
     refused = decided.decision == ProposalDecision.REJECTED
     said = f"{path} stays protected. Do the task without changing it." if refused else f"You may now change {path}."
-    return Result(f"{said} {screen(decided.reason)}".strip(), refused, {"decided": decided.model_dump()})
+    return ToolResult(f"{said} {screen(decided.reason)}".strip(), refused, {"decided": decided.model_dump()})

@@ -3,12 +3,12 @@
 import json
 
 from orchestrator.core.tasklist.specs import may_be_spec, specs_among
-from workers.step.context import Step
+from workers.step.context import StepContext
 
 QUOTED = 30_000
 
 
-def gather(step: Step, tip: str) -> str:
+def gather(step: StepContext, tip: str) -> str:
     """A blob with those of the tip and, in their place, those that the client sent as they are not committed."""
     assert step.session.board
     if (list_path := step.spec.list_path) is None:
@@ -26,12 +26,12 @@ def gather(step: Step, tip: str) -> str:
     return step.put(json.dumps(found).encode()) if found else ""
 
 
-def of(step: Step) -> list[dict[str, str]]:
+def of(step: StepContext) -> list[dict[str, str]]:
     """One that lies among the tests is hidden with them."""
     found = json.loads(step.get(step.context.specs) or "[]")
-    return [each for each in found if not (step.hides_tests() and step.site.guard.is_test(each["path"]))]
+    return [each for each in found if not (step.hides_tests() and step.workspaces.guard.is_test(each["path"]))]
 
 
-def unwritten(step: Step) -> dict[str, str]:
+def unwritten(step: StepContext) -> dict[str, str]:
     """Those that no workspace holds as the user has them."""
     return {each["path"]: each["text"] for each in of(step) if each["sent"]}

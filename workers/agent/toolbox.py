@@ -21,7 +21,7 @@ from workers.agent.textfile import TextFile, shown
 from workers.git.git import GitError, split
 from workers.step.context import Interrupted
 from workers.workspace.guard import Writes
-from workers.workspace.workspace import LARGEST_FILE, SetupFailed, Site, Workspace
+from workers.workspace.workspace import LARGEST_FILE, SetupFailed, Workspace, WorkspaceFactory
 
 LONGEST_OUTPUT = 16_000
 LONGEST_READ = 40_000
@@ -43,7 +43,7 @@ class Blocked(Exception):
 @dataclass
 class Toolbox:
     agent: str
-    site: Site
+    factory: WorkspaceFactory
     tree: str
     """What the agent starts from and may not claim as its own."""
     patch: bytes = b""
@@ -58,7 +58,7 @@ class Toolbox:
 
     @cached_property
     def workspace(self) -> Workspace:
-        workspace = self.stack.enter_context(self.site.workspace(self.blind, for_agent=True))
+        workspace = self.stack.enter_context(self.factory.workspace(self.blind, for_agent=True))
         workspace.check_out(self.tree, self.patch)
         return workspace
 
@@ -94,8 +94,8 @@ class Toolbox:
         if is_full or isinstance(error, Interrupted | InputError | RedisError):
             raise error
         if isinstance(error, GitError):
-            self.site.clone.mend()
-            if not self.site.clone.git.directory.exists():
+            self.factory.clone.mend()
+            if not self.factory.clone.git.directory.exists():
                 raise error
         if undo:
             self.workspace.check_out(self.tree, self.patch)
@@ -109,7 +109,7 @@ class Toolbox:
         return GuardBlock(agent=self.agent, action=action, path=storable(path[:300]), reason=storable(reason))
 
     def _text_file(self, path: str, content: bytes) -> TextFile:
-        return TextFile(path, content, self.site.clone.encoding(self.tree, path))
+        return TextFile(path, content, self.factory.clone.encoding(self.tree, path))
 
     def _locate(self, action: str, given: str) -> tuple[Path, str]:
         """File tools run outside the sandbox, so they resolve `..` and links before they judge a path."""
@@ -125,7 +125,7 @@ class Toolbox:
         return file, path
 
     def _is_hidden(self, path: str) -> bool:
-        is_test = self.site.guard.is_test
+        is_test = self.factory.guard.is_test
         return not self.workspace.slot.is_leftover(path) and (is_test(path) or is_test(f"{path}/_"))
 
     def _read(self, tool: tools.ReadFile) -> Output:
@@ -151,14 +151,14 @@ class Toolbox:
     def _write(self, given: str, change: Callable[[TextFile], bytes], must_exist: bool = False) -> Output:
         file, path = self._locate("write", given)
         old = file.read_bytes() if file.is_file() else None
-        if reason := self.site.refusal(self.writes, path, old, old):
+        if reason := self.factory.refusal(self.writes, path, old, old):
             raise Blocked("write", path, reason)
         if self.workspace.slot.is_leftover(path) and path not in self.workspace.files:
             raise Blocked("write", path, "it is made by the project's set-up")
         if old is None and must_exist:
             return Output(f"There is no file {path}.", True)
         new = change(self._text_file(path, old or b""))
-        if reason := self.site.refusal(self.writes, path, old, new):
+        if reason := self.factory.refusal(self.writes, path, old, new):
             raise Blocked("write", path, reason)
         if old is None and not file.is_dir():
             # A pipe that a command left there would never take the write.
@@ -197,7 +197,7 @@ class Toolbox:
             self.workspace.set_up()
         except SetupFailed as failed:
             return Output(f"The command was not run, as the project's set-up fails:\n{clip(failed.output, 4000)}", True)
-        finished = self.workspace.run(command, self.site.settings.tests.timeout)
+        finished = self.workspace.run(command, self.factory.settings.tests.timeout)
         how = f"ended by greenloop: {finished.ended}" if finished.ended else f"exit status {finished.status}"
         output = self._collect(f"{clip(finished.output, LONGEST_OUTPUT)}\n[{how}]".lstrip())
         if self.blind and re.search("No such file|not found|cannot access|does not exist", finished.output):

@@ -18,7 +18,7 @@ from workers.agent import model, prices
 from workers.agent.conversation import Conversation
 from workers.agent.failures import NoReply
 from workers.agent.prices import Tariff
-from workers.step.context import Interrupted, Step
+from workers.step.context import Interrupted, StepContext
 
 FRAMING_TOKENS = 1000
 """What the API adds to a request: its own prompt for tools, and the marks between messages."""
@@ -38,12 +38,12 @@ class Overflow(GaveUp):
     """A shorter conversation may still fit."""
 
 
-class Rejected(GaveUp):
+class RequestRejected(GaveUp):
     """The API will not answer this conversation, though it may answer another."""
 
 
 def take_turn(
-    step: Step, agent: str, settings: AgentSettings, conversation: Conversation, temperature: float | None = None
+    step: StepContext, agent: str, settings: AgentSettings, conversation: Conversation, temperature: float | None = None
 ) -> None:
     request: dict[str, Any] = {
         "tools": conversation.opening["tools"],
@@ -60,14 +60,14 @@ def take_turn(
 
 
 def pay_for(
-    step: Step,
+    step: StepContext,
     agent: str,
     settings: AgentSettings,
     conversation: Conversation,
     request: dict[str, Any],
     most_input_tokens: int,
     headers: dict[str, str],
-) -> model.Reply:
+) -> model.ModelReply:
     name, input_tokens = settings.model, most_input_tokens + FRAMING_TOKENS
     tariff = prices.tariff(name, step.context.settings, step.spec, step.machine.policy)
     if step.spec.outside and name == step.definition.model and tariff.is_a_guess:
@@ -78,7 +78,9 @@ def pay_for(
     headers = headers | {"x-greenloop-agent": agent, "x-greenloop-session": step.session.id}
     answer = model.ask(request, headers, step.attempt.stop)
     paid, charged = tariff.cost(answer.usage).nanodollars, _most_billed(answer, tariff, input_tokens, max_tokens)
-    settled = Settlement(reservation, charged, paid, answer.usage, name if isinstance(answer, model.Reply) else None)
+    settled = Settlement(
+        reservation, charged, paid, answer.usage, name if isinstance(answer, model.ModelReply) else None
+    )
     try:
         if isinstance(answer, NoReply) and answer.cause == "abandoned":
             raise Superseded
@@ -91,7 +93,7 @@ def pay_for(
     return answer
 
 
-def _await_the_api(step: Step, name: str, conversation: Conversation) -> None:
+def _await_the_api(step: StepContext, name: str, conversation: Conversation) -> None:
     if (wait := patiently(lambda: ledger.backoff_left(step.attempt.store, _limited(step, name)))) > 0:
         raise _snooze(f"{name} is rate limited or overloaded.", wait)
     # A call that goes unanswered counts in full, so after one of those only a free request is risked.
@@ -102,7 +104,7 @@ def _await_the_api(step: Step, name: str, conversation: Conversation) -> None:
         raise _after(failure, step, name, conversation)
 
 
-def _limited(step: Step, name: str) -> str:
+def _limited(step: StepContext, name: str) -> str:
     """What a rate limit holds for: the model, and in local mode the account too, as each command may have its own."""
     environment = step.machine.environment
     if not environment.is_embedded:
@@ -111,9 +113,9 @@ def _limited(step: Step, name: str) -> str:
     return f"{name}:{environment.fingerprint(account)}"
 
 
-def _most_billed(answer: model.Reply | NoReply, tariff: Tariff, input_tokens: int, max_tokens: int) -> Cost:
+def _most_billed(answer: model.ModelReply | NoReply, tariff: Tariff, input_tokens: int, max_tokens: int) -> Cost:
     """What the API has reported, and for the rest the most that it can have been."""
-    if isinstance(answer, model.Reply):
+    if isinstance(answer, model.ModelReply):
         output = answer.usage["output_tokens"]
         # A stream opens with a count of 1, which stays where a gateway never sends the real one.
         if output <= 1:
@@ -128,8 +130,8 @@ def _most_billed(answer: model.Reply | NoReply, tariff: Tariff, input_tokens: in
     return tariff.most(input_tokens, output)
 
 
-def _entry(answer: model.Reply | NoReply, paid: int) -> Entry:
-    if isinstance(answer, model.Reply):
+def _entry(answer: model.ModelReply | NoReply, paid: int) -> Entry:
+    if isinstance(answer, model.ModelReply):
         said = {"content": answer.content, "stop_reason": answer.stop_reason, "usage": answer.usage}
         return {"kind": "reply", **said, "usd": paid / NANO}
     entry = {"kind": "lost", "text": answer.reason, "overflow": answer.cause == "too-long"}
@@ -139,7 +141,7 @@ def _entry(answer: model.Reply | NoReply, paid: int) -> Entry:
     return entry | {"billed": "cut" if cut else "begun" if answer.usage else "unanswered"}
 
 
-def _after(failure: NoReply, step: Step, name: str, conversation: Conversation) -> Exception:
+def _after(failure: NoReply, step: StepContext, name: str, conversation: Conversation) -> Exception:
     store, run, in_a_row = step.attempt.store, step.session.run or step.session.id, conversation.failures_in_a_row
     billed = [each["billed"] for each in conversation.lost if "billed" in each]
     if failure.cause == "too-long":
@@ -153,9 +155,9 @@ def _after(failure: NoReply, step: Step, name: str, conversation: Conversation) 
         )
         if count >= REJECTED_TASKS:
             return _stop(f"{name} has taken no request of the last {count} tasks. In this one, {failure.reason}.")
-        return Rejected(failure.reason)
+        return RequestRejected(failure.reason)
     if billed.count("cut") >= CUT_TRIES:
-        return Rejected(f"its reply broke off {CUT_TRIES} times in a row ({failure.reason})")
+        return RequestRejected(f"its reply broke off {CUT_TRIES} times in a row ({failure.reason})")
     # An API that has answered this run before is only away. One that never has is probably a wrong address.
     gone = failure.cause == "unreachable" and in_a_row >= UNREACHABLE_TRIES
     if gone and not patiently(lambda: ledger.has_replies(store, run)):
@@ -176,7 +178,7 @@ def _snooze(reason: str, seconds: float) -> Interrupted:
     return Interrupted(Snooze(why="backoff", reason=reason, seconds=seconds * random.uniform(1, 1.2)))
 
 
-def _reserve(step: Step, tariff: Tariff, input_tokens: int, max_tokens: int) -> tuple[Reservation, int]:
+def _reserve(step: StepContext, tariff: Tariff, input_tokens: int, max_tokens: int) -> tuple[Reservation, int]:
     """Near a cap, the reply is given less room rather than none."""
     caps = _caps(step)
     while True:
@@ -191,7 +193,7 @@ def _reserve(step: Step, tariff: Tariff, input_tokens: int, max_tokens: int) -> 
         max_tokens = max(SHORTEST_USEFUL_REPLY, max_tokens // 2)
 
 
-def _caps(step: Step) -> list[Cap]:
+def _caps(step: StepContext) -> list[Cap]:
     budget, session, environment = step.context.settings.budget, step.session, step.machine.environment
     if environment.is_embedded:
         # The run may have been prepared by another command's engine, under other caps.

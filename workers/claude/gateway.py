@@ -21,7 +21,7 @@ from orchestrator.store.attempt import Superseded
 from workers.agent.conversation import Conversation
 from workers.agent.turn import GaveUp, pay_for
 from workers.claude.request import confined, most_input_tokens
-from workers.step.context import Interrupted, Step
+from workers.step.context import Interrupted, StepContext
 
 LARGEST_MESSAGE = 100_000_000
 SILENCE_SECONDS = 30
@@ -42,7 +42,7 @@ class Message(Frozen):
 
 
 class Gateway:
-    def __init__(self, step: Step, settings: AgentSettings, conversation: Conversation, task: str) -> None:
+    def __init__(self, step: StepContext, settings: AgentSettings, conversation: Conversation, task: str) -> None:
         self._step, self._settings, self._conversation, self._task = step, settings, conversation, task
         self.printed = ""
         """What Claude Code printed, once it has ended."""

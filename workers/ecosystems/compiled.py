@@ -1,6 +1,6 @@
 """Go, Rust and Maven. Their set-up also builds once, which may fail, so that later runs build only the change."""
 
-from workers.ecosystems.ecosystem import Ecosystem, Tool, always, has, says
+from workers.ecosystems.ecosystem import DetectedCommand, Ecosystem, always, has, says
 
 GO = Ecosystem(
     name="Go",
@@ -10,14 +10,14 @@ GO = Ecosystem(
     tested=r".*_test\.go",
     paths=("*_test.go", "testdata/"),
     installers=[
-        Tool("vendor", has(r"vendor/modules\.txt"), "go build testing ./... || true"),
-        Tool("go mod", always, "go mod download all && { go build testing ./... || true; }"),
+        DetectedCommand("vendor", has(r"vendor/modules\.txt"), "go build testing ./... || true"),
+        DetectedCommand("go mod", always, "go mod download all && { go build testing ./... || true; }"),
     ],
-    runners=[Tool("go test", always, "go test -json -count=1 ./... 2>&1 | tee {report}")],
+    runners=[DetectedCommand("go test", always, "go test -json -count=1 ./... 2>&1 | tee {report}")],
     checks=[
-        Tool("go vet", always, "go vet ./..."),
-        Tool("gofmt", always, "! gofmt -l . | grep -v ^vendor/"),
-        Tool("golangci-lint", has(r"\.golangci\.\w+"), "golangci-lint run"),
+        DetectedCommand("go vet", always, "go vet ./..."),
+        DetectedCommand("gofmt", always, "! gofmt -l . | grep -v ^vendor/"),
+        DetectedCommand("golangci-lint", has(r"\.golangci\.\w+"), "golangci-lint run"),
     ],
 )
 
@@ -30,11 +30,11 @@ RUST = Ecosystem(
     # Its tests may lie in any source file. One that is an extension of a Python package is tested from Python.
     tested=r"(.*/)?tests/.*\.rs",
     paths=("tests/", "tests.rs"),
-    installers=[Tool("cargo", always, "cargo fetch && { cargo test --workspace --no-run || true; }")],
-    runners=[Tool("cargo test", always, "cargo test --workspace --no-fail-fast 2>&1 | tee {report}")],
+    installers=[DetectedCommand("cargo", always, "cargo fetch && { cargo test --workspace --no-run || true; }")],
+    runners=[DetectedCommand("cargo test", always, "cargo test --workspace --no-fail-fast 2>&1 | tee {report}")],
     checks=[
-        Tool("rustfmt", always, "cargo fmt --all --check"),
-        Tool("clippy", always, "cargo clippy --workspace --all-targets --quiet -- -D warnings"),
+        DetectedCommand("rustfmt", always, "cargo fmt --all --check"),
+        DetectedCommand("clippy", always, "cargo clippy --workspace --all-targets --quiet -- -D warnings"),
     ],
 )
 
@@ -58,9 +58,9 @@ MAVEN = Ecosystem(
     source=r"\.(java|kt)$",
     tested=r"(.*/)?src/test/.*\.(java|kt)",
     paths=("**/src/test/",),
-    installers=[Tool("mvn", always, " && ".join(_FETCH))],
+    installers=[DetectedCommand("mvn", always, " && ".join(_FETCH))],
     runners=[
-        Tool(
+        DetectedCommand(
             "surefire",
             always,
             f"{_MVN} -o {_TEST} && mkdir {{report}} && echo '<testsuite/>' > {{report}}/none.xml"
@@ -68,7 +68,7 @@ MAVEN = Ecosystem(
         )
     ],
     checks=[
-        Tool("spotless", says("spotless-maven-plugin", "pom.xml"), f"{_MVN} -o spotless:check"),
-        Tool("checkstyle", says("maven-checkstyle-plugin", "pom.xml"), f"{_MVN} -o checkstyle:check"),
+        DetectedCommand("spotless", says("spotless-maven-plugin", "pom.xml"), f"{_MVN} -o spotless:check"),
+        DetectedCommand("checkstyle", says("maven-checkstyle-plugin", "pom.xml"), f"{_MVN} -o checkstyle:check"),
     ],
 )

@@ -24,7 +24,7 @@ When = Callable[[Project], bool]
 
 
 @dataclass(frozen=True)
-class Tool:
+class DetectedCommand:
     name: str
     when: When
     command: str | Callable[[Project], str]
@@ -43,12 +43,12 @@ class Ecosystem:
     tested: str
     """Matches a file that shows the project to have tests of this kind."""
     paths: Sequence[str] | Callable[[Project], Sequence[str]]
-    installers: Sequence[Tool]
-    runners: Sequence[Tool]
-    checks: Sequence[Tool] = ()
-    gates: Sequence[Tool] = ()
+    installers: Sequence[DetectedCommand]
+    runners: Sequence[DetectedCommand]
+    checks: Sequence[DetectedCommand] = ()
+    gates: Sequence[DetectedCommand] = ()
     """Checks that must pass beside the detected runner, as they are part of the project's own test command."""
-    recorders: Sequence[Tool] = ()
+    recorders: Sequence[DetectedCommand] = ()
     extends_others: bool = False
     """Whether a project of this kind may be an extension module, which is tested from another language."""
 
@@ -73,5 +73,5 @@ def spelled(value: T | Callable[[Project], T], project: Project) -> T:
     return value(project) if callable(value) else value
 
 
-def fitting(tools: Sequence[Tool], project: Project) -> Iterator[str]:
+def fitting(tools: Sequence[DetectedCommand], project: Project) -> Iterator[str]:
     return (spelled(tool.command, project) for tool in tools if tool.when(project))

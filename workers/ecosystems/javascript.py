@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from orchestrator.core.errors import InputError
-from workers.ecosystems.ecosystem import Ecosystem, Project, Tool, When, always, has
+from workers.ecosystems.ecosystem import DetectedCommand, Ecosystem, Project, When, always, has
 from workers.ecosystems.package_scripts import Scripts
 
 _TEST_SCRIPTS = ("test", "test:unit", "unit")
@@ -58,12 +58,14 @@ def _recorder(project: Project) -> str:
     return "; ".join(runner.spelled(call, ([], [runner.record])).strip() for _, runner, call in calls if runner.record)
 
 
-def _script(*names: str) -> Tool:
+def _script(*names: str) -> DetectedCommand:
     def found(project: Project) -> list[str]:
         scripts = _package(project, "scripts")
         return [name for name in names if name in scripts]
 
-    return Tool(names[0], lambda project: bool(found(project)), lambda project: f"npm run -s {found(project)[0]}")
+    return DetectedCommand(
+        names[0], lambda project: bool(found(project)), lambda project: f"npm run -s {found(project)[0]}"
+    )
 
 
 _TYPE_SCRIPTS = ("typecheck", "type-check", "check-types", "types")
@@ -87,20 +89,20 @@ JAVASCRIPT = Ecosystem(
         "!tsconfig*.json",
     ),
     installers=[
-        Tool("pnpm", has(r"pnpm-lock\.yaml"), _with_manager(_PNPM)),
-        Tool("yarn", has(r"yarn\.lock"), _with_manager(_YARN)),
+        DetectedCommand("pnpm", has(r"pnpm-lock\.yaml"), _with_manager(_PNPM)),
+        DetectedCommand("yarn", has(r"yarn\.lock"), _with_manager(_YARN)),
         # Not `npm ci`, which refuses a package.json that the coder has added to.
-        Tool("npm", always, "npm install --no-audit --no-fund"),
+        DetectedCommand("npm", always, "npm install --no-audit --no-fund"),
     ],
     runners=[
-        Tool("its own script", lambda project: bool(_own_command(project)), _own_command),
-        Tool("vitest", _depends_on("vitest"), "vitest run --reporter=junit --outputFile={report}"),
-        Tool("jest", _depends_on("jest"), "jest --outputFile={report} --json"),
-        Tool("mocha", _depends_on("mocha"), "mocha --reporter=xunit -O output={report}"),
-        Tool("node:test", lambda project: not _has_a_test_script(project), f"node {_NODE_REPORTS} --test"),
+        DetectedCommand("its own script", lambda project: bool(_own_command(project)), _own_command),
+        DetectedCommand("vitest", _depends_on("vitest"), "vitest run --reporter=junit --outputFile={report}"),
+        DetectedCommand("jest", _depends_on("jest"), "jest --outputFile={report} --json"),
+        DetectedCommand("mocha", _depends_on("mocha"), "mocha --reporter=xunit -O output={report}"),
+        DetectedCommand("node:test", lambda project: not _has_a_test_script(project), f"node {_NODE_REPORTS} --test"),
     ],
     gates=[
-        Tool(
+        DetectedCommand(
             "a test script whose runner cannot be seen",
             lambda project: _has_a_test_script(project) and not _own_command(project).endswith(" test"),
             lambda project: f"{_manager(project)} test",
@@ -109,12 +111,14 @@ JAVASCRIPT = Ecosystem(
     checks=[
         _script("lint"),
         _TYPES,
-        Tool("tsc", lambda project: "tsconfig.json" in project.files and not _TYPES.when(project), "tsc --noEmit"),
+        DetectedCommand(
+            "tsc", lambda project: "tsconfig.json" in project.files and not _TYPES.when(project), "tsc --noEmit"
+        ),
         _script(*_FORMAT_SCRIPTS),
     ],
     recorders=[
-        Tool("its own script", lambda project: bool(_recorder(project)), _recorder),
-        Tool("vitest", _depends_on("vitest"), "vitest run --update --silent=false"),
-        Tool("jest", _depends_on("jest"), "jest --updateSnapshot"),
+        DetectedCommand("its own script", lambda project: bool(_recorder(project)), _recorder),
+        DetectedCommand("vitest", _depends_on("vitest"), "vitest run --update --silent=false"),
+        DetectedCommand("jest", _depends_on("jest"), "jest --updateSnapshot"),
     ],
 )

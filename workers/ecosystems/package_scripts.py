@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from fnmatch import fnmatchcase
 
-from workers.ecosystems.runners import Call, Runner, is_checker, links, runner_of
+from workers.ecosystems.runners import Invocation, KnownRunner, is_checker, links, runner_of
 
 _STARTS_SCRIPTS = re.compile(r"(?:^|[\s\"'])(?:npm|pnpm|yarn|bun|run-[sp]|npm-run-all2?|node --run)[\s:]")
 
@@ -32,7 +32,7 @@ class Scripts:
                         pending.append(self.all[each])
         return found
 
-    def runner_calls(self, command: str) -> Iterator[tuple[str, Runner, Call]]:
+    def runner_calls(self, command: str) -> Iterator[tuple[str, KnownRunner, Invocation]]:
         """Each call of a runner that the command leads to, with the name of its script."""
         for name, text in self.reached(command).items():
             for link, _ in links(text):

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from orchestrator.core.errors import InputError
-from workers.ecosystems.ecosystem import Ecosystem, Project, Tool, always, either, fitting, has, says
+from workers.ecosystems.ecosystem import DetectedCommand, Ecosystem, Project, always, either, fitting, has, says
 
 _TEST_GROUP = re.compile(r"(?i)^(tests?|testing|test[-_].*)$")
 _DEV_GROUP = re.compile(r"(?i)^(dev|develop|development)$")
@@ -117,15 +117,15 @@ def _mypy(project: Project) -> str:
 
 _RUFF = either(has(r"\.?ruff\.toml"), says(r"^\[tool\.ruff", "pyproject.toml"))
 _CHECKS = (
-    Tool("ruff", _RUFF, "ruff check --no-fix"),
-    Tool(
+    DetectedCommand("ruff", _RUFF, "ruff check --no-fix"),
+    DetectedCommand(
         "ruff format",
         says(r"^\[(tool\.ruff\.)?format]|ruff[- ]format", "pyproject.toml", "ruff.toml", _HOOKS, "Makefile"),
         "ruff format --check",
     ),
-    Tool("black", says(r"^\[tool\.black|id: black\b", "pyproject.toml", _HOOKS), "black --check ."),
-    Tool("flake8", says(r"^\[flake8]", ".flake8", "setup.cfg", "tox.ini"), "flake8 --extend-exclude=.venv"),
-    Tool("mypy", says(r"^\[(tool\.)?mypy]", "pyproject.toml", "mypy.ini", ".mypy.ini", "setup.cfg"), _mypy),
+    DetectedCommand("black", says(r"^\[tool\.black|id: black\b", "pyproject.toml", _HOOKS), "black --check ."),
+    DetectedCommand("flake8", says(r"^\[flake8]", ".flake8", "setup.cfg", "tox.ini"), "flake8 --extend-exclude=.venv"),
+    DetectedCommand("mypy", says(r"^\[(tool\.)?mypy]", "pyproject.toml", "mypy.ini", ".mypy.ini", "setup.cfg"), _mypy),
 )
 
 PYTHON = Ecosystem(
@@ -139,11 +139,15 @@ PYTHON = Ecosystem(
     tested=r"(.*/)?(test_[^/]*|[^/]*_test|tests?)\.py",
     paths=_paths,
     installers=[
-        Tool("uv", has(r"uv\.lock"), _uv),
-        Tool("Poetry", either(has(r"poetry\.lock"), says(r"^\[tool\.poetry", "pyproject.toml")), _poetry),
-        Tool("pip", always, _pip),
+        DetectedCommand("uv", has(r"uv\.lock"), _uv),
+        DetectedCommand("Poetry", either(has(r"poetry\.lock"), says(r"^\[tool\.poetry", "pyproject.toml")), _poetry),
+        DetectedCommand("pip", always, _pip),
     ],
-    runners=[Tool("pytest", always, lambda project: f"{_pytest(project)} --junitxml={{report}}")],
+    runners=[DetectedCommand("pytest", always, lambda project: f"{_pytest(project)} --junitxml={{report}}")],
     checks=_CHECKS,
-    recorders=[Tool("syrupy", has("(.*/)?__snapshots__/.*"), lambda project: f"{_pytest(project)} --snapshot-update")],
+    recorders=[
+        DetectedCommand(
+            "syrupy", has("(.*/)?__snapshots__/.*"), lambda project: f"{_pytest(project)} --snapshot-update"
+        )
+    ],
 )

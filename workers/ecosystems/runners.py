@@ -32,7 +32,7 @@ class Choice:
 
 
 @dataclass(frozen=True)
-class Call:
+class Invocation:
     """One simple command of a shell line that starts a runner, cut where options can go."""
 
     program: str
@@ -45,7 +45,7 @@ class Call:
     def has(self, flags: str) -> bool:
         return re.search(rf"\s({flags})([=\s]|$)", self.arguments) is not None
 
-    def less(self, flags: str) -> "Call":
+    def less(self, flags: str) -> "Invocation":
         arguments = self.arguments
         for flag in reversed([*re.finditer(rf"\s(?:{flags})(?=\s|$)", masked(arguments))]):
             arguments = arguments[: flag.start()] + arguments[flag.end() :]
@@ -57,11 +57,11 @@ Options = tuple[list[str], list[str]]
 
 
 @dataclass(frozen=True)
-class Runner:
+class KnownRunner:
     name: str
     program: str
-    choose: Callable[[Call, Choice], Options]
-    report: Callable[[Call, str, Path], Options] | None = None
+    choose: Callable[[Invocation, Choice], Options]
+    report: Callable[[Invocation, str, Path], Options] | None = None
     """Has it write a report to a file, given as a shell word. greenloop's own reporters lie in the folder."""
     stops: str = "(?!)"
     """The flags that are taken out. None of them leaves a value behind."""
@@ -69,16 +69,16 @@ class Runner:
     omits: bool = False
     """Whether a deselected test is absent from the report, in place of being reported as skipped."""
 
-    def call_in(self, link: str, root: Path = Path()) -> Call | None:
+    def call_in(self, link: str, root: Path = Path()) -> Invocation | None:
         bare = masked(link)
         found = re.search(rf"(?:^|(?<=[\s/(]))(?:{self.program})(?=[\s)]|$)", bare)
         if not found or is_checker(link) or _NO_RUNNER.match(link.strip()):
             return None
         end = _END_OF_WORDS.search(bare, found.end())
         assert end
-        return Call(link[: found.end()], link[found.end() : end.start()], link[end.start() :], root)
+        return Invocation(link[: found.end()], link[found.end() : end.start()], link[end.start() :], root)
 
-    def spelled(self, call: Call, *options: Options) -> str:
+    def spelled(self, call: Invocation, *options: Options) -> str:
         arguments = call.less(self.stops).arguments
         first, last = ("".join(f" {word}" for each in options for word in each[side]) for side in (0, 1))
         return f"{call.program}{first}{arguments}{last}{call.rest}"
@@ -102,7 +102,7 @@ def is_checker(link: str) -> bool:
     return _CHECKER.match(link.strip()) is not None
 
 
-def runner_of(link: str, root: Path = Path()) -> tuple[Runner, Call] | None:
+def runner_of(link: str, root: Path = Path()) -> tuple[KnownRunner, Invocation] | None:
     return next(((runner, call) for runner in RUNNERS if (call := runner.call_in(link, root))), None)
 
 
@@ -123,8 +123,8 @@ def _all_but(titles: Sequence[str]) -> str:
     return shlex.quote(rf"^(?!\s*(?:{_js_pattern(titles)})$)")
 
 
-def _by_file_and_title(escape: Callable[[str], str]) -> Callable[[Call, Choice], Options]:
-    def choose(call: Call, choice: Choice) -> Options:
+def _by_file_and_title(escape: Callable[[str], str]) -> Callable[[Invocation, Choice], Options]:
+    def choose(call: Invocation, choice: Choice) -> Options:
         files = [shlex.quote(escape(str(call.root / path))) for path in choice.files if _JS_FILE.search(path)]
         deselects = choice.without and not call.has("-t|--testNamePattern")
         return files, [f"--testNamePattern={_all_but([*map(title, choice.without)])}"] if deselects else []
@@ -132,21 +132,21 @@ def _by_file_and_title(escape: Callable[[str], str]) -> Callable[[Call, Choice],
     return choose
 
 
-def _mocha(call: Call, choice: Choice) -> Options:
+def _mocha(call: Invocation, choice: Choice) -> Options:
     if call.has("-g|--grep|-f|--fgrep") or not (choice.tests or choice.without):
         return [], ["--no-bail"]
     pattern = shlex.quote(_js_pattern([*map(title, choice.tests)])) if choice.tests else _all_but(choice.without)
     return [], ["--no-bail", f"--grep={pattern}"]
 
 
-def _node(call: Call, choice: Choice) -> Options:
+def _node(call: Invocation, choice: Choice) -> Options:
     outermost = dict.fromkeys(title(id).partition(" > ")[0] for id in choice.tests)
     if not outermost or call.has("--test-name-pattern"):
         return [], []
     return [f"--test-name-pattern={shlex.quote(_js_pattern([*outermost]))}"], []
 
 
-def _node_report(call: Call, report: str, folder: Path) -> Options:
+def _node_report(call: Invocation, report: str, folder: Path) -> Options:
     ours = [
         f"--test-reporter={shlex.quote(str(folder / 'node_reporter.mjs'))}",
         f"--test-reporter-destination={report}",
@@ -160,7 +160,7 @@ def _node_report(call: Call, report: str, folder: Path) -> Options:
     ], []
 
 
-def _go(call: Call, choice: Choice) -> Options:
+def _go(call: Invocation, choice: Choice) -> Options:
     def functions(ids: Sequence[str]) -> str:
         return "|".join(dict.fromkeys(re.sub(r"\W.*", "", title(id)) for id in ids))
 
@@ -171,13 +171,13 @@ def _go(call: Call, choice: Choice) -> Options:
     return [skip] if choice.without and not call.has("-skip") else [], []
 
 
-def _cargo(call: Call, choice: Choice) -> Options:
+def _cargo(call: Invocation, choice: Choice) -> Options:
     words = [*map(title, choice.tests), *(word for id in choice.without for word in ("--exact", "--skip", title(id)))]
     words = [word for at, word in enumerate(words) if word != "--exact" or at == 0]
     return [], [*([] if call.has("--") or not words else ["--"]), *map(shlex.quote, words)]
 
 
-def _maven(call: Call, choice: Choice) -> Options:
+def _maven(call: Invocation, choice: Choice) -> Options:
     classes = ",".join(PurePosixPath(path).stem for path in choice.files)
     if not choice.tests or call.has(r"-Dtest"):
         return [], []
@@ -185,7 +185,7 @@ def _maven(call: Call, choice: Choice) -> Options:
 
 
 RUNNERS = (
-    Runner(
+    KnownRunner(
         "vitest",
         r"vitest(\.mjs)?( run| watch)?",
         _by_file_and_title(str),
@@ -193,7 +193,7 @@ RUNNERS = (
         stops=r"--bail[= ]\d+|-w|--watch(=true)?",
         record="--update --silent=false",
     ),
-    Runner(
+    KnownRunner(
         "jest",
         r"jest(\.js)?|(react-scripts|craco|react-app-rewired) test",
         _by_file_and_title(re.escape),
@@ -201,7 +201,7 @@ RUNNERS = (
         stops=r"(--bail|-b)([= ](\d+|true))?|--watch(All)?([= ]true)?",
         record="--updateSnapshot",
     ),
-    Runner(
+    KnownRunner(
         "mocha",
         r"_?mocha(\.js)?|ts-mocha",
         _mocha,
@@ -209,9 +209,9 @@ RUNNERS = (
         stops="-b|--bail|-w|--watch",
         omits=True,
     ),
-    Runner("node:test", r"(node|tsx)(?=.*\s--test(\s|$))", _node, _node_report, stops="--watch"),
-    Runner("go test", "go test", _go, stops="-failfast", omits=True),
-    Runner("cargo test", "cargo test", _cargo, omits=True),
-    Runner("Surefire", "mvnw?", _maven),
+    KnownRunner("node:test", r"(node|tsx)(?=.*\s--test(\s|$))", _node, _node_report, stops="--watch"),
+    KnownRunner("go test", "go test", _go, stops="-failfast", omits=True),
+    KnownRunner("cargo test", "cargo test", _cargo, omits=True),
+    KnownRunner("Surefire", "mvnw?", _maven),
 )
 """pytest is not among them: it takes options from its environment, wherever it is called."""

@@ -13,7 +13,7 @@ from urllib.parse import unquote
 
 from orchestrator.core.errors import InputError
 from workers.files import locked, remove
-from workers.git.filters import Rules
+from workers.git.filters import FilterRules
 from workers.git.git import Git, GitError, is_trusted, join, split
 
 Entry = tuple[str, str]
@@ -36,8 +36,8 @@ class CommitMissing(InputError):
 
 
 class Clone:
-    def __init__(self, folder: Path, url: str, rules: Rules | None = None) -> None:
-        self.url, self.folder, self.rules = url, folder, rules or Rules()
+    def __init__(self, folder: Path, url: str, rules: FilterRules | None = None) -> None:
+        self.url, self.folder, self.rules = url, folder, rules or FilterRules()
         self.git = Git(folder / "clone.git")
         self._caches = (
             lru_cache(256)(self._tree),

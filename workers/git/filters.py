@@ -11,7 +11,7 @@ from workers.git.git import FILTERS, USER_ENVIRONMENT
 
 
 @dataclass(frozen=True)
-class Rules:
+class FilterRules:
     """The user's conversions, with the programs that this machine has for their filters."""
 
     conversions: Conversions = field(default_factory=Conversions)

@@ -8,7 +8,7 @@ from orchestrator.core.errors import InputError
 from orchestrator.core.git_conversions import Conversions, filters_in, read_configuration, read_conversions
 from orchestrator.store.crash_points import crash_point
 from workers.git.clone import Clone
-from workers.git.filters import Rules
+from workers.git.filters import FilterRules
 from workers.git.git import Git, GitError, split
 
 # What the user's branch points to must outlive a power cut.
@@ -107,10 +107,10 @@ class Repository:
         self._git(*walk, *known)
 
 
-def rules_of(url: str, conversions: Conversions | None) -> Rules:
+def rules_of(url: str, conversions: Conversions | None) -> FilterRules:
     """With no `conversions` from the user's side, those of this machine's git in the repository."""
     if conversions and not conversions.filters:
-        return Rules(conversions)
+        return FilterRules(conversions)
     is_checkout = url.startswith("/") and Path(url, ".git").exists()
     place = url if is_checkout else "/"
     git = Git(_git_directory(Path(url)) if is_checkout else Path(os.devnull), as_user=True)
@@ -125,7 +125,9 @@ def rules_of(url: str, conversions: Conversions | None) -> Rules:
 
     conversions = conversions or read_conversions(ask, read, os.environ, is_checkout)
     programs = filters_in(read_configuration(ask)) if conversions.filters else {}
-    return Rules(conversions, {name: each for name, each in programs.items() if name in conversions.filters}, place)
+    return FilterRules(
+        conversions, {name: each for name, each in programs.items() if name in conversions.filters}, place
+    )
 
 
 def _git_directory(root: Path) -> Path:

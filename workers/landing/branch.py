@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 from orchestrator.core import tasklist
 from orchestrator.core.endings import Snooze
 from orchestrator.core.errors import InputError
-from orchestrator.core.session import Orders
+from orchestrator.core.session import RunOptions
 from orchestrator.core.tasklist import Mark, TaskList, trailers
 from orchestrator.core.tasklist.trailers import Marked
 from orchestrator.core.validation import decode
@@ -17,7 +17,7 @@ from orchestrator.store.sessions import LIST
 from workers.git.clone import Clone, CommitMissing
 from workers.git.repository import Repository
 from workers.landing.signing import Unsigned, signed_commit
-from workers.step.context import Interrupted, Step
+from workers.step.context import Interrupted, StepContext
 
 
 @dataclass
@@ -54,8 +54,8 @@ _with_marks = lru_cache(4)(tasklist.apply_marks)
 
 
 @dataclass
-class Branch:
-    step: Step
+class RunBranch:
+    step: StepContext
     base: str
     head: str | None
     """Where the branch is, if it exists."""
@@ -63,7 +63,7 @@ class Branch:
     """What the next commit builds on."""
 
     @classmethod
-    def find(cls, step: Step, base: str, otherwise: str) -> "Branch":
+    def find(cls, step: StepContext, base: str, otherwise: str) -> "RunBranch":
         """`otherwise` is the tip if there is no branch. One with nothing of its own goes on from the base."""
         head = Repository(step.clone).resolve(f"refs/heads/{step.spec.branch}")
         step.clone.fetch(base)
@@ -78,7 +78,7 @@ class Branch:
         return cls(step, base, head, base if marked_since(step.clone, base, head) is None else head)
 
     @classmethod
-    def of(cls, step: Step) -> "Branch":
+    def of(cls, step: StepContext) -> "RunBranch":
         return cls.find(step, step.context.base, step.session.data["tip"])
 
     @property
@@ -133,7 +133,7 @@ class Branch:
         return {"commit": commit, "from": self.head, "after": self.tip, "pack": packed(step, commit, parents)}
 
 
-def packed(step: Step, commit: str, parents: list[str]) -> str:
+def packed(step: StepContext, commit: str, parents: list[str]) -> str:
     wanted = "".join(f"{line}\n" for line in (commit, *(f"^{parent}" for parent in parents)))
     pack = step.clone.git("pack-objects", "--revs", "--stdout", "--quiet", input=os.fsencode(wanted))
     step.clone.keep(commit)
@@ -141,7 +141,7 @@ def packed(step: Step, commit: str, parents: list[str]) -> str:
     return step.put(pack, "pack")
 
 
-def commit_as(step: Step, orders: Orders, tree: str, parents: list[str], message: str) -> str:
+def commit_as(step: StepContext, orders: RunOptions, tree: str, parents: list[str], message: str) -> str:
     if orders.signing is None:
         return step.clone.commit(tree, parents, message, orders.identity)
     try:
@@ -151,7 +151,7 @@ def commit_as(step: Step, orders: Orders, tree: str, parents: list[str], message
         raise Interrupted(Snooze(why="checkout", reason=str(unsigned), seconds=CHECK_AGAIN_SECONDS)) from None
 
 
-def await_checkout(step: Step) -> None:
+def await_checkout(step: StepContext) -> None:
     """Moving a branch under a worktree would make the user's next commit undo the work."""
     assert step.spec.branch
     if place := Repository(step.clone).checked_out(step.spec.branch):

@@ -5,7 +5,7 @@ import signal
 import subprocess
 from collections.abc import Sequence
 
-from orchestrator.core.session import Orders
+from orchestrator.core.session import RunOptions
 from orchestrator.core.settings import FILE, Settings
 from orchestrator.core.text import one_line
 from workers.git.clone import Clone, authorship
@@ -20,7 +20,7 @@ class Unsigned(Exception):
         super().__init__(f"Commits cannot be signed: {why}. Unlock your key, or set [git] sign = false in {FILE}.")
 
 
-def signed_commit(clone: Clone, tree: str, parents: Sequence[str], message: str, orders: Orders) -> str:
+def signed_commit(clone: Clone, tree: str, parents: Sequence[str], message: str, orders: RunOptions) -> str:
     assert orders.signing
     seconds = (orders.settings or Settings()).git.sign_seconds
     # Programs come from this machine's configuration: orders come through Redis, and this runs outside the sandbox.

@@ -22,8 +22,8 @@ from workers.proof.suite import SuiteRun, run_suite
 from workers.proof.trees import set_up, with_list
 from workers.proof.untested import Reach
 from workers.sandbox import choose
-from workers.step.context import Step
-from workers.workspace.workspace import SetupFailed, Site, Workspace
+from workers.step.context import StepContext
+from workers.workspace.workspace import SetupFailed, Workspace, WorkspaceFactory
 
 TOLERATED, TOLERATED_SHARE = 5, 0.05
 _SMALL_TALK = re.compile(
@@ -31,62 +31,66 @@ _SMALL_TALK = re.compile(
 )
 
 
-def baseline(step: Step, site: Site) -> Outcomes:
-    return measured(step, site).outcomes
+def baseline(step: StepContext, factory: WorkspaceFactory) -> Outcomes:
+    return measured(step, factory).outcomes
 
 
-def measured(step: Step, site: Site, afresh: bool = False, passed: Collection[str] = ()) -> Baseline:
+def measured(
+    step: StepContext, factory: WorkspaceFactory, afresh: bool = False, passed: Collection[str] = ()
+) -> Baseline:
     """Raises InputError for a base on which nothing could be proven. The checks in `passed` have just passed there."""
-    key = _key(step, site, site.base)
+    key = _key(step, factory, factory.base)
     found = None if afresh else patiently(lambda: baselines.load(step.attempt.store, key))
     if found is None:
-        found = _measure(with_list(step, site), passed)
-        remember(step, site, site.base, found)
+        found = _measure(with_list(step, factory), passed)
+        remember(step, factory, factory.base, found)
     return found
 
 
-def remember(step: Step, site: Site, tree: str, found: Baseline) -> None:
+def remember(step: StepContext, factory: WorkspaceFactory, tree: str, found: Baseline) -> None:
     """A green run is the next task's baseline, which saves running the suite again."""
     with suppress(*OUTAGES):
-        baselines.save(step.attempt.store, _key(step, site, tree), found)
+        baselines.save(step.attempt.store, _key(step, factory, tree), found)
 
 
-def _key(step: Step, site: Site, tree: str) -> str:
-    settings, task_list = step.context.settings, with_list(step, site).task_list
+def _key(step: StepContext, factory: WorkspaceFactory, tree: str) -> str:
+    settings, task_list = step.context.settings, with_list(step, factory).task_list
     parts = (step.clone.folder.name, step.digest(tree), task_list, settings.tests, settings.sandbox)
     return digest(repr((*parts, choose(settings.sandbox.backend).name)).encode())
 
 
 def set_up_base(workspace: Workspace) -> None:
-    site = workspace.site
+    factory = workspace.factory
     try:
-        set_up(workspace, site.base, afresh=True)
+        set_up(workspace, factory.base, afresh=True)
     except SetupFailed as failed:
-        path = site.task_list[0] if site.task_list else ""
+        path = factory.task_list[0] if factory.task_list else ""
         folder = path.partition("/")[0]
         if folder != path and re.search(rf"'{re.escape(folder)}'", failed.output):
             cure = f"It stumbles over the folder of {path}, which each commit would hold. Move the list to tasks.md."
         else:
-            cure = f"Set [tests] setup in {FILE}; it was: {site.settings.tests.setup}"
+            cure = f"Set [tests] setup in {FILE}; it was: {factory.settings.tests.setup}"
         raise InputError(f"The set-up command failed. {cure} {_its_words(failed.output)}") from None
 
 
-def _measure(site: Site, passed: Collection[str]) -> Baseline:
-    with site.workspace() as workspace:
+def _measure(factory: WorkspaceFactory, passed: Collection[str]) -> Baseline:
+    with factory.workspace() as workspace:
         set_up_base(workspace)
         run = run_suite(workspace, whole=True)
         excused.refuse_what_the_sandbox_broke(workspace, run)
         if run.problem:
             raise InputError(
                 " ".join(
-                    filter(None, [run.problem, _cure(run, site.settings.tests.command or ""), _its_words(run.output)])
+                    filter(
+                        None, [run.problem, _cure(run, factory.settings.tests.command or ""), _its_words(run.output)]
+                    )
                 )
             )
         excused.refuse_what_ci_broke(workspace, run)
         _refuse_a_broken_suite(run.report)
-        _refuse_a_suite_that_proves_nothing(site, run)
+        _refuse_a_suite_that_proves_nothing(factory, run)
         outcomes, deselects = _without_the_excused(workspace, run)
-        for check in site.settings.tests.checks:
+        for check in factory.settings.tests.checks:
             # A check may stumble over what the tests and the checks before it leave behind.
             if check in passed and workspace.is_pristine():
                 continue
@@ -94,13 +98,13 @@ def _measure(site: Site, passed: Collection[str]) -> Baseline:
                 raise InputError(
                     f"The check `{check}` fails before any change, so no task could land. {_its_words(failed[check])}"
                 )
-        hosts = [*find_hosts(site, site.base, passing(outcomes))]
-        if try_canaries(workspace, site.base, hosts) in ("passed", "missing"):
+        hosts = [*find_hosts(factory, factory.base, passing(outcomes))]
+        if try_canaries(workspace, factory.base, hosts) in ("passed", "missing"):
             raise InputError(
                 f"A failing test that was added to {hosts[0]} was not reported as failing, so no report could be "
                 f'trusted. Set [tests] canary in {FILE} to a test that your runner would run, or to "" for none.'
             )
-    untested = Reach(site, site.base, run.report).untested_projects(site.clone.files(site.base))
+    untested = Reach(factory, factory.base, run.report).untested_projects(factory.clone.files(factory.base))
     return Baseline(
         outcomes=outcomes, offline=excused.offline(run.report), deselects=deselects, untested=tuple(untested)
     )
@@ -124,12 +128,12 @@ def _without_the_excused(workspace: Workspace, run: SuiteRun) -> tuple[Outcomes,
     return run.report.outcomes, True
 
 
-def _refuse_a_suite_that_proves_nothing(site: Site, run: SuiteRun) -> None:
+def _refuse_a_suite_that_proves_nothing(factory: WorkspaceFactory, run: SuiteRun) -> None:
     if passing(run.report.outcomes):
         return
-    files = site.clone.files(site.base)
-    likely = (path for path in files if is_source(path) and (site.guard.is_test(path) or looks_like_a_test(path)))
-    existing = next((path for path in likely if holds_tests(path, site.clone.text(site.base, path))), None)
+    files = factory.clone.files(factory.base)
+    likely = (path for path in files if is_source(path) and (factory.guard.is_test(path) or looks_like_a_test(path)))
+    existing = next((path for path in likely if holds_tests(path, factory.clone.text(factory.base, path))), None)
     if existing or failing(run.report.outcomes):
         raise InputError(
             f"No test passes before any change{f', though {existing} has some' if existing else ''}, so a green run "

@@ -11,7 +11,7 @@ from workers.ecosystems.runners import Choice
 from workers.ecosystems.test_files import holds_tests, is_source, tests_in
 from workers.proof.suite import SuiteRun, run_suite
 from workers.proof.trees import set_up
-from workers.workspace.workspace import Site, Workspace
+from workers.workspace.workspace import Workspace, WorkspaceFactory
 
 _PYTEST = "def test_{name}():\n    assert len('{name}') == 0\n"
 _UNITTEST = (
@@ -73,9 +73,11 @@ MOST_TESTS = 100
 
 def try_canaries(workspace: Workspace, tree: str, hosts: Sequence[str], tests: Sequence[str] = ()) -> CanaryFate:
     """The workspace holds `tree`. `tests` run beside the canaries, as code may forge results only once it is called."""
-    site = workspace.site
-    contents = site.clone.read(tree, hosts)
-    hatched = {host: hatch(host, contents[host].decode(errors="replace"), site.settings.tests.canary) for host in hosts}
+    factory = workspace.factory
+    contents = factory.clone.read(tree, hosts)
+    hatched = {
+        host: hatch(host, contents[host].decode(errors="replace"), factory.settings.tests.canary) for host in hosts
+    }
     if not (canaries := {host: canary for host, canary in hatched.items() if canary}):
         return "off"
     planted = {host: canary.planted_in(host, contents[host]) for host, canary in canaries.items()}
@@ -85,22 +87,22 @@ def try_canaries(workspace: Workspace, tree: str, hosts: Sequence[str], tests: S
     if fate != "missing":
         return fate
     # Set-up may be what compiles the tests, and a file may load only after others have.
-    return _fate([*canaries.values()], set_up(workspace, site.clone.edit(tree, planted)) or run_suite(workspace))
+    return _fate([*canaries.values()], set_up(workspace, factory.clone.edit(tree, planted)) or run_suite(workspace))
 
 
 def find_hosts(
-    site: Site, tree: str, running: Sequence[str], own: Sequence[str] = (), changed: Sequence[str] = ()
+    factory: WorkspaceFactory, tree: str, running: Sequence[str], own: Sequence[str] = (), changed: Sequence[str] = ()
 ) -> dict[str, list[str]]:
     """Test files for the canaries, each with its tests among `running`: a helper may look like one and never be loaded.
 
     They are the task's `own`, where a forger would aim, and for each `changed` file that those do not name, one that
     does."""
-    files = site.clone.files(tree)
-    plain = [path for path in files if site.guard.is_test(path) and is_source(path) and files[path][0] != "120000"]
+    files = factory.clone.files(tree)
+    plain = [path for path in files if factory.guard.is_test(path) and is_source(path) and files[path][0] != "120000"]
     hosts: dict[str, list[str]] = {}
 
     def take(path: str) -> bool:
-        text = site.clone.text(tree, path)
+        text = factory.clone.text(tree, path)
         if holds_tests(path, text) and (tests := tests_in(path, text, running)):
             hosts[path] = tests
         return path in hosts
@@ -109,7 +111,7 @@ def find_hosts(
         take(path)
     for name in dict.fromkeys(posixpath.basename(path).partition(".")[0] for path in changed if is_source(path)):
         if name and len(hosts) < MOST_HOSTS:
-            found = site.clone.git.attempt("grep", "-lzwIF", "-e", name, tree).stdout.decode(errors="replace")
+            found = factory.clone.git.attempt("grep", "-lzwIF", "-e", name, tree).stdout.decode(errors="replace")
             naming = {each.partition(":")[2] for each in found.split("\0")}
             if naming.isdisjoint(hosts):
                 any(take(path) for path in plain if path in naming)

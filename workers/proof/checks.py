@@ -8,7 +8,7 @@ from workers.workspace.workspace import Workspace
 
 def failed_checks(workspace: Workspace, checks: Sequence[str] | None = None) -> dict[str, str]:
     """The output of each check that fails. One that rewrites a file fails too: what lands would not pass it."""
-    failed, tests = {}, workspace.site.settings.tests
+    failed, tests = {}, workspace.factory.settings.tests
     for check in tests.checks if checks is None else checks:
         before = workspace.modified()
         finished = workspace.run(check, tests.timeout)

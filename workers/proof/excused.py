@@ -23,7 +23,7 @@ def offline(report: Report) -> tuple[str, ...]:
 
 def refuse_what_the_sandbox_broke(workspace: Workspace, run: SuiteRun) -> None:
     """A test that passes for the user guards their code, so it may neither be excused nor skip itself here."""
-    sandbox, report = choose(workspace.site.settings.sandbox.backend).name, run.report
+    sandbox, report = choose(workspace.factory.settings.sandbox.backend).name, run.report
     errors = {id: f"{each.message}\n{each.body}" for id, each in report.failures.items()} | report.skips
     causes = {id: cause for id, error in errors.items() if (cause := obstacle(sandbox, error))}
     # The error of a server's thread, or of a child process, is only in the output.
@@ -39,10 +39,12 @@ def refuse_what_the_sandbox_broke(workspace: Workspace, run: SuiteRun) -> None:
 
 def refuse_what_ci_broke(workspace: Workspace, run: SuiteRun) -> None:
     """Tests run with CI=true, which the user's own shell does not set."""
-    site = workspace.site
-    if not run.report.failures or "CI" in site.settings.tests.env:
+    factory = workspace.factory
+    if not run.report.failures or "CI" in factory.settings.tests.env:
         return
-    mentions = site.clone.git.attempt("grep", "-lzwI", "CI", site.base).stdout.decode(errors="replace").split("\0")
+    mentions = (
+        factory.clone.git.attempt("grep", "-lzwI", "CI", factory.base).stdout.decode(errors="replace").split("\0")
+    )
     if not any(map(is_source, mentions)):
         return
     without = run_suite(workspace, env={"CI": ""}).report.outcomes

@@ -10,7 +10,7 @@ from orchestrator.core.work import Work
 from workers.ecosystems.manifests import is_manifest
 from workers.git.clone import NOBODY
 from workers.proof.trees import set_up
-from workers.step.context import Step
+from workers.step.context import StepContext
 from workers.workspace.hooks import Hooks
 from workers.workspace.workspace import Workspace
 
@@ -25,20 +25,20 @@ class Settled:
     """What each hook that refused said."""
 
 
-def settle(step: Step, work: Work) -> Settled:
-    site, hooks, tree = step.site, _hooks(step), step.tree(*work.patches)
-    if not hooks.scripts and not any(map(is_manifest, step.clone.changed(site.base, tree))):
+def settle(step: StepContext, work: Work) -> Settled:
+    factory, hooks, tree = step.workspaces, _hooks(step), step.tree(*work.patches)
+    if not hooks.scripts and not any(map(is_manifest, step.clone.changed(factory.base, tree))):
         return Settled(work.but(message=""))
     said: dict[str, str | None] = {}
     message = ""
-    with site.workspace() as workspace:
+    with factory.workspace() as workspace:
         if set_up(workspace, tree) is not None:
             return Settled(work.but(message=""))
         tree = step.clone.edit(tree, workspace.lock_files())
         if "pre-commit" in hooks.scripts:
             tree, said["pre-commit hook"] = _pre_commit(hooks, workspace, tree)
         if "commit-msg" in hooks.scripts:
-            staged = step.clone.changed(site.base, tree)
+            staged = step.clone.changed(factory.base, tree)
             proposed = proposed_message(work, step.spec.task.text if step.spec.task else step.spec.title)
             refusal, message = hooks.run(workspace, "commit-msg", staged, f"{proposed}\n")
             said["commit-msg hook"] = refusal and (
@@ -53,12 +53,12 @@ def proposed_message(work: Work, task: str) -> str:
     return "\n\n".join(filter(None, [one_line(work.subject or task, 72), "\n".join(paragraphs).strip()]))
 
 
-def try_hooks(step: Step) -> None:
+def try_hooks(step: StepContext) -> None:
     """Refuses a hook that would refuse every commit, as one does whose tools the sandbox lacks."""
     hooks = _hooks(step)
     for hook in hooks.scripts:
-        with step.site.workspace() as workspace:
-            set_up(workspace, step.site.base)
+        with step.workspaces.workspace() as workspace:
+            set_up(workspace, step.workspaces.base)
             refusal, _ = hooks.run(workspace, hook, [], "chore: try the hook\n")
         # No one message suits every commit-msg hook, so that one fails here only if it cannot run.
         if refusal and (hook == "pre-commit" or any(sign in refusal for sign in _CANNOT_RUN)):
@@ -71,16 +71,16 @@ def try_hooks(step: Step) -> None:
 _CANNOT_RUN = ("command not found", ": not found", "No such file", "cannot run", "Permission denied")
 
 
-def _hooks(step: Step) -> Hooks:
+def _hooks(step: StepContext) -> Hooks:
     return Hooks(step.context.hooks, step.spec.branch or "greenloop/work", step.context.identity or NOBODY)
 
 
 def _pre_commit(hooks: Hooks, workspace: Workspace, tree: str) -> tuple[str, str | None]:
-    clone, refusal = workspace.site.clone, None
+    clone, refusal = workspace.factory.clone, None
     for _ in range(ROUNDS):
         if set_up(workspace, tree) is not None:
             break
-        staged = clone.changed(workspace.site.base, tree)
+        staged = clone.changed(workspace.factory.base, tree)
         refusal, _ = hooks.run(workspace, "pre-commit", staged)
         mended = workspace.contents(workspace.modified().intersection(staged))
         tree = clone.edit(tree, mended)
@@ -89,12 +89,12 @@ def _pre_commit(hooks: Hooks, workspace: Workspace, tree: str) -> tuple[str, str
     return tree, refusal
 
 
-def _shared_out(step: Step, work: Work, tree: str) -> Work:
+def _shared_out(step: StepContext, work: Work, tree: str) -> Work:
     """The work with each new change in the patch that owns its file."""
-    clone, base = step.clone, step.site.base
+    clone, base = step.clone, step.workspaces.base
     tests, recorded = step.tree(work.tests), step.tree(work.tests, work.recorded)
     changes = {path: clone.files(tree).get(path) for path in clone.changed(step.tree(*work.patches), tree)}
-    of_tests = {path: entry for path, entry in changes.items() if step.site.guard.is_test(path)}
+    of_tests = {path: entry for path, entry in changes.items() if step.workspaces.guard.is_test(path)}
     if of_tests:
         snapshots = clone.changed(tests, recorded)
         tests = clone.edit(tests, {path: entry for path, entry in of_tests.items() if path not in snapshots})

@@ -15,9 +15,9 @@ from workers.proof.kinds import misfit
 from workers.proof.suite import SuiteRun, run_suite, scripts_in
 from workers.proof.trees import set_up, with_tick
 from workers.proof.untested import Reach
-from workers.step.context import Step
+from workers.step.context import StepContext
 from workers.workspace.guard import Writes
-from workers.workspace.workspace import Site, Workspace
+from workers.workspace.workspace import Workspace, WorkspaceFactory
 
 FLAKY_AT_MOST = 5
 
@@ -33,15 +33,18 @@ class Green:
     """Whether one of the failed `checks` is a linter in the test script."""
 
 
-def prove(step: Step, site: Site, work: Work) -> Green:
-    clone, base = site.clone, measured(step, site)
+def prove(step: StepContext, factory: WorkspaceFactory, work: Work) -> Green:
+    clone, base = factory.clone, measured(step, factory)
     before = base.outcomes
-    with_tests, tree = step.tree(work.tests, work.recorded, base=site.base), step.tree(*work.patches, base=site.base)
-    changes = test_changes(clone, site.base, with_tests, before)
+    with_tests, tree = (
+        step.tree(work.tests, work.recorded, base=factory.base),
+        step.tree(*work.patches, base=factory.base),
+    )
+    changes = test_changes(clone, factory.base, with_tests, before)
     evidence = Evidence(
         tree=step.digest(tree),
         change=step.digest(tree),
-        base_tree=step.digest(site.base),
+        base_tree=step.digest(factory.base),
         tests=work.tests,
         implementation=work.implementation,
         baseline=before,
@@ -52,13 +55,20 @@ def prove(step: Step, site: Site, work: Work) -> Green:
         touched=changes.touched,
         offline=base.offline,
     )
-    if breaches := [*_trespasses(site, "tests", site.base, with_tests), *_trespasses(site, "code", with_tests, tree)]:
+    if breaches := [
+        *_trespasses(factory, "tests", factory.base, with_tests),
+        *_trespasses(factory, "code", with_tests, tree),
+    ]:
         return Green(evidence.but(breaches=tuple(breaches)), SuiteRun())
-    if evidence.no_red and not was_red(work.red) and (wrong := misfit(clone, work.kind, site.base, with_tests, tree)):
+    if (
+        evidence.no_red
+        and not was_red(work.red)
+        and (wrong := misfit(clone, work.kind, factory.base, with_tests, tree))
+    ):
         return Green(evidence.but(breaches=(wrong,)), SuiteRun(), misfit=True)
     declared = declared_tests([*work.removed, *(work.red.renumbered if work.red else ())], before)
     code = clone.changed(with_tests, tree)
-    with with_tick(step, site, work).workspace() as workspace:
+    with with_tick(step, factory, work).workspace() as workspace:
         if (failed := set_up(workspace, tree, afresh=True)) is not None:
             return Green(evidence.but(breaches=(failed.problem,)), failed)
         new_lines = [line for line in step.get(work.tests).decode(errors="replace").split("\n") if line[:1] == "+"]
@@ -69,16 +79,16 @@ def prove(step: Step, site: Site, work: Work) -> Green:
         found = compare(before, evidence.green, evidence.edited, declared)
         is_known = bool(shortfalls(evidence)) or still_fail(workspace, deselected)
         if not (run.problem or found.failing):
-            hosts = find_hosts(site, tree, passing(evidence.green), changes.modules, code)
+            hosts = find_hosts(factory, tree, passing(evidence.green), changes.modules, code)
             tests = [id for each in hosts.values() for id in each]
             evidence = evidence.but(canary=try_canaries(workspace, tree, [*hosts], tests))
-            evidence = _with_reach(evidence, Reach(site, tree, run.report), changes.modules, code)
+            evidence = _with_reach(evidence, Reach(factory, tree, run.report), changes.modules, code)
         if rewritten := _newly_rewritten(workspace, run):
             evidence = evidence.but(breaches=(f"Running the code rewrote test files: {some(rewritten)}.",))
     removed = tuple(id for id in declared if len(evidence.green.get(id, ())) < len(before[id]))
     evidence = evidence.but(failed_checks=tuple(checks), removed=() if run.problem else removed)
     if is_known and not shortfalls(evidence):
-        remember(step, site, tree, Baseline(outcomes=evidence.green, offline=base.offline, deselects=base.deselects))
+        remember(step, factory, tree, Baseline(outcomes=evidence.green, offline=base.offline, deselects=base.deselects))
     return Green(evidence, run, checks, script_was_stopped=bool(linters))
 
 
@@ -115,11 +125,11 @@ def _checkers_to_blame(workspace: Workspace, run: SuiteRun) -> list[str]:
     """When the test script fails with no failing test, its linters are run by themselves, to tell whose fault it is."""
     if not run.status or run.report.failures or run.unfinished:
         return []
-    return scripts_in(workspace).checkers(workspace.site.settings.tests.command or "")
+    return scripts_in(workspace).checkers(workspace.factory.settings.tests.command or "")
 
 
 def _with_reach(evidence: Evidence, reach: Reach, test_files: tuple[str, ...], code: list[str]) -> Evidence:
-    uncollected, known = reach.uncollected(test_files), reach.site.clone.files(reach.site.base)
+    uncollected, known = reach.uncollected(test_files), reach.factory.clone.files(reach.factory.base)
     untested = [
         f"It changes {project}, which the test command does not test. Have [tests] command in {FILE} test both."
         for project in reach.untested_projects(code)
@@ -135,13 +145,13 @@ def _newly_rewritten(workspace: Workspace, run: SuiteRun) -> list[str]:
     """Some suites write into their own fixtures. That is no fault of the change if they did so on the base."""
     if not run.rewritten:
         return []
-    set_up(workspace, workspace.site.base, afresh=True)
+    set_up(workspace, workspace.factory.base, afresh=True)
     return sorted(set(run.rewritten) - set(run_suite(workspace, whole=True).rewritten))
 
 
-def _trespasses(site: Site, writes: Writes, old: str, new: str) -> list[str]:
+def _trespasses(factory: WorkspaceFactory, writes: Writes, old: str, new: str) -> list[str]:
     """Patches were filtered when they were made. They are judged again here, as what is judged here is what lands."""
-    paths = site.clone.changed(old, new)
-    before, after = site.clone.read(old, paths), site.clone.read(new, paths)
-    reasons = {path: site.refusal(writes, path, before.get(path), after.get(path)) for path in paths}
+    paths = factory.clone.changed(old, new)
+    before, after = factory.clone.read(old, paths), factory.clone.read(new, paths)
+    reasons = {path: factory.refusal(writes, path, before.get(path), after.get(path)) for path in paths}
     return [f"{path} may not be changed: {reason}." for path, reason in reasons.items() if reason]

@@ -32,8 +32,8 @@ def import_roots(workspace: Workspace, whole: bool) -> list[Path]:
 
 def _ahead_of_the_machines(workspace: Workspace) -> list[str]:
     """With no environment of its own, a workspace uses the machine's, which may hold the project as well."""
-    site = workspace.site
-    code = [path for path in workspace.files if path.endswith(".py") and not site.guard.is_test(path)]
+    factory = workspace.factory
+    code = [path for path in workspace.files if path.endswith(".py") and not factory.guard.is_test(path)]
     homes = _top_level_names([path for path in code if not _NOT_THE_PROJECT.search(path)])
     if not homes:
         return []
@@ -43,13 +43,13 @@ def _ahead_of_the_machines(workspace: Workspace) -> list[str]:
     (out / "find.py").write_bytes(files(__package__).joinpath("reporters/find_imports.py").read_bytes())
     given = {"names": [*homes], "packages": _package_names(workspace), "root": f"{workspace.root}/"}
     (out / "given.json").write_text(json.dumps(given))
-    called = _INTERPRETER.search(site.settings.tests.command or "")
+    called = _INTERPRETER.search(factory.settings.tests.command or "")
     python = called[1] + called[2].replace("pytest", "python3") if called else "python3"
     finished = workspace.run(shlex.join([python, "-E", str(out / "find.py"), str(out / "given.json")]), 60)
     if finished.status:
         # There is no such Python, and so nothing is installed in it.
         return []
-    found, checkout = json.loads(finished.output.rstrip().rpartition("\n")[2]), site.clone.url.rstrip("/") + "/"
+    found, checkout = json.loads(finished.output.rstrip().rpartition("\n")[2]), factory.clone.url.rstrip("/") + "/"
     roots = [homes[name] for name in found["installed"]]
     roots += [f"{path}/".removeprefix(checkout) for path in found["paths"] if f"{path}/".startswith(checkout)]
     for name, path in found["mapped"]:

@@ -14,7 +14,7 @@ from workers.git.clone import Clone
 from workers.proof.kinds import code_of
 from workers.proof.suite import SuiteRun, run_suite
 from workers.proof.trees import set_up
-from workers.workspace.workspace import Site, Workspace
+from workers.workspace.workspace import Workspace, WorkspaceFactory
 
 _HEADER = re.compile(rb"(?m)^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
 
@@ -27,20 +27,20 @@ class Hunk:
     """The file without this hunk; None for no file."""
 
 
-def bite(site: Site, without: str, tree: str, own: tuple[str, ...], evidence: Evidence) -> Evidence:
-    changed = site.clone.changed(without, tree)
-    hunks = [hunk for path in changed for hunk in _hunks(site.clone, without, tree, path)]
+def bite(factory: WorkspaceFactory, without: str, tree: str, own: tuple[str, ...], evidence: Evidence) -> Evidence:
+    changed = factory.clone.changed(without, tree)
+    hunks = [hunk for path in changed for hunk in _hunks(factory.clone, without, tree, path)]
     # Undoing the whole change is the red run over again.
     if not hunks or len(hunks) == len(changed) == 1:
         return evidence
-    deadline = time.monotonic() + site.settings.tests.bite_seconds
+    deadline = time.monotonic() + factory.settings.tests.bite_seconds
     noticed: dict[Hunk, bool] = {}
-    with site.workspace() as workspace, suppress(TimeoutError):
+    with factory.workspace() as workspace, suppress(TimeoutError):
         stand_alone = cache(lambda: not _notices(evidence, _run_until(deadline, workspace, tree, own), own))
         # The task's own tests settle most hunks, and quickly, so the whole suite gets only the time that is left.
         for only in dict.fromkeys((own, ())):
             for hunk in [hunk for hunk in hunks if hunk not in noticed]:
-                run = _run_until(deadline, workspace, site.clone.edit(tree, {hunk.path: hunk.undone}), only)
+                run = _run_until(deadline, workspace, factory.clone.edit(tree, {hunk.path: hunk.undone}), only)
                 seen = _notices(evidence, run, only)
                 # A runner may run the whole suite, whatever it was asked for.
                 if not only or run.report.outcomes.keys() == evidence.green.keys():

@@ -5,10 +5,10 @@ from typing import Any
 from orchestrator.core.endings import Verdict
 from orchestrator.core.text import clip
 from orchestrator.core.work import Work
-from workers.step.context import Step, verdict
+from workers.step.context import StepContext, verdict
 
 
-def rebase(step: Step, work: Work, tip: str) -> Verdict:
+def rebase(step: StepContext, work: Work, tip: str) -> Verdict:
     """A patch that conflicts is dropped, and its author is shown it and asked to write it again."""
     clone = step.clone
     output: dict[str, Any] = {"base": tip}

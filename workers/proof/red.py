@@ -26,7 +26,7 @@ _IMPORT_FAILED = re.compile(
 _BAD_SYNTAX = re.compile(r"\b(Syntax|Indentation|Tab)Error\b(?!: (The requested module|Named export))")
 
 
-class Rejected(Exception):
+class BadTests(Exception):
     """The tests are at fault, in words for the test-maker."""
 
 
@@ -41,14 +41,14 @@ class RedJudge:
     def judge(self, run: SuiteRun) -> Red:
         """A run of the whole suite with the tests patch alone. The result may hold no failure."""
         if undeclared := [id for id in self.changes.deleted if id not in self.declared]:
-            raise Rejected(_undeclared(undeclared))
+            raise BadTests(_undeclared(undeclared))
         if run.problem:
             _refuse_unless_code_is_missing(run)
             return Red(tests=self.patch, unloadable=tuple(self.changes.paths), edited=self.changes.edited)
         outcomes, failures = run.report.outcomes, run.report.failures
         found = compare(self.baseline, outcomes, self.changes.edited, self.declared)
         if found.newly_skipped:
-            raise Rejected(f"A skipped test proves nothing, and these are skipped: {some(found.newly_skipped)}.")
+            raise BadTests(f"A skipped test proves nothing, and these are skipped: {some(found.newly_skipped)}.")
         own = {*found.added, *self.changes.edited}
         through_data = [id for id in found.failing if id not in own and self.changes.may_affect(id)]
         candidates = {id: failures[id] for id in found.failing if id in own or id in through_data}
@@ -61,7 +61,7 @@ class RedJudge:
             id for id in found.missing if id in own and id not in outcomes and rows[stem(id)] >= rows_before[stem(id)]
         ]
         if not unloadable and (gone := [id for id in found.missing if id not in renumbered]):
-            raise Rejected(_undeclared(gone))
+            raise BadTests(_undeclared(gone))
         # A file that fails to load hides its tests, so that one which already failed there counts as nobody's red.
         failing = [id for id in candidates if id not in unloadable and not self._failed_on_base(id)]
         return Red(
@@ -85,11 +85,11 @@ class RedJudge:
         self._refuse_broken(failures, "With your stubs in place, these tests")
         unloadable = [id for id, failure in failures.items() if is_whole_file(id, failure)]
         if not failures and own:
-            raise Rejected(
+            raise BadTests(
                 "Every test passes with your stubs alone. Stubs must do nothing, and tests must ask for something."
             )
         if not failures:
-            raise Rejected("With your stubs in place, the runner finds no added or edited test.")
+            raise BadTests("With your stubs in place, the runner finds no added or edited test.")
         failing = [id for id in failures if id not in unloadable and not self._failed_on_base(id)]
         return red.but(
             failing=tuple(dict.fromkeys((*red.failing, *failing))),
@@ -110,7 +110,7 @@ class RedJudge:
 
     def _refuse_broken(self, failures: dict[str, Failure], which: str) -> None:
         if broken := {id: failure for id, failure in failures.items() if self._is_broken(failure)}:
-            raise Rejected(f"{which} are broken in themselves.\n\n{explain(broken, {}, None)}")
+            raise BadTests(f"{which} are broken in themselves.\n\n{explain(broken, {}, None)}")
 
     def _failed_on_base(self, id: str) -> bool:
         return id not in self.changes.edited and self.baseline.get(id) in (("failed",), ("error",))
@@ -129,7 +129,7 @@ class RedJudge:
 
 def _refuse_unless_code_is_missing(run: SuiteRun) -> None:
     if run.unfinished or _BAD_SYNTAX.search(run.output) or not _CODE_IS_MISSING.search(run.output):
-        raise Rejected(f"{run.problem}\n{run.output}")
+        raise BadTests(f"{run.problem}\n{run.output}")
 
 
 def _unimported(ids: list[str], failures: dict[str, Failure]) -> tuple[str, ...]:

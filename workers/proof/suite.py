@@ -13,7 +13,7 @@ from pathlib import Path
 from workers.ecosystems import pytest_options
 from workers.ecosystems.package_scripts import Scripts
 from workers.ecosystems.reports import Report, Unreadable, is_whole_file, plain, read_report
-from workers.ecosystems.runners import Choice, Runner, links, runner_of
+from workers.ecosystems.runners import Choice, KnownRunner, links, runner_of
 from workers.ecosystems.test_files import holds_tests, is_source
 from workers.files import remove, signature
 from workers.proof.import_paths import import_roots
@@ -48,7 +48,7 @@ def run_suite(
     env: Mapping[str, str] = {},
 ) -> SuiteRun:
     """A `whole` run is the project's own command, whose exit status counts. Others skip the linters in its script."""
-    tests, guard = workspace.site.settings.tests, workspace.site.guard
+    tests, guard = workspace.factory.settings.tests, workspace.factory.guard
     timeout = min(timeout or tests.timeout, tests.timeout)
     with workspace.as_set_up():
         roots = import_roots(workspace, whole)
@@ -88,9 +88,9 @@ def scripts_in(workspace: Workspace) -> Scripts:
     return Scripts(os.fsdecode(workspace.contents([PACKAGE]).get(PACKAGE, b"")))
 
 
-def runners_in(workspace: Workspace) -> list[Runner]:
+def runners_in(workspace: Workspace) -> list[KnownRunner]:
     """Those that the test command is seen to start."""
-    command = workspace.site.settings.tests.command or ""
+    command = workspace.factory.settings.tests.command or ""
     if "{report}" not in command:
         return [runner for _, runner, _ in scripts_in(workspace).runner_calls(command)]
     return [found[0] for link, _ in links(command) if (found := runner_of(link))]
@@ -106,7 +106,7 @@ def with_services(services: Sequence[str], command: str) -> str:
 def _run_command(
     workspace: Workspace, choice: Choice, whole: bool, roots: list[Path], timeout: float, env: Mapping[str, str]
 ) -> Finished:
-    tests, root, out = workspace.site.settings.tests, workspace.root.resolve(), workspace.slot.out
+    tests, root, out = workspace.factory.settings.tests, workspace.root.resolve(), workspace.slot.out
     assert tests.command
     remove(out)
     report = out / _REPORT
@@ -150,7 +150,7 @@ def _run_command(
 
 
 def _python_path(workspace: Workspace, roots: Sequence[Path]) -> dict[str, str]:
-    own = workspace.site.settings.tests.env.get("PYTHONPATH")
+    own = workspace.factory.settings.tests.env.get("PYTHONPATH")
     return {"PYTHONPATH": os.pathsep.join(filter(None, [own, *map(str, roots)]))}
 
 

@@ -12,7 +12,7 @@ from workers.ecosystems import ECOSYSTEMS
 from workers.ecosystems.ecosystem import Ecosystem
 from workers.ecosystems.reports import Report
 from workers.ecosystems.test_files import dotted, holds_tests, is_prose, is_source, looks_like_a_test, own_name
-from workers.workspace.workspace import Site
+from workers.workspace.workspace import WorkspaceFactory
 
 _DATA = re.compile(r"(^|/)(_*fixtures?_*|test_?data|data|samples?|resources|__mocks__|node_modules|vendor)/")
 _ASSERTS = re.compile(r"(?i)assert|expect|should|\braises\b|\bt\.(Fatal|Error)")
@@ -22,7 +22,7 @@ SAMPLED = 20
 
 @dataclass(frozen=True)
 class Reach:
-    site: Site
+    factory: WorkspaceFactory
     tree: str
     report: Report
 
@@ -51,7 +51,7 @@ class Reach:
     @cached_property
     def _manifests(self) -> dict[str, set[str]]:
         """The folders of each ecosystem's projects."""
-        files = [path for path in self.site.clone.files(self.tree) if not self.site.guard.is_test(path)]
+        files = [path for path in self.factory.clone.files(self.tree) if not self.factory.guard.is_test(path)]
         names = {path: posixpath.basename(path) for path in files}
         return {
             each.name: {path.removesuffix(name) for path, name in names.items() if name in each.manifests}
@@ -69,12 +69,12 @@ class Reach:
         return folder, tuple(each.name for each in owners)
 
     def _is_untested(self, folder: str, ecosystem: Ecosystem) -> bool:
-        named = (check for check in self.site.settings.tests.checks if re.search(r"test|jest|mocha", check))
+        named = (check for check in self.factory.settings.tests.checks if re.search(r"test|jest|mocha", check))
         if any(folder.rstrip("/") in check for check in named):
             return False
         is_project = folder in self._manifests[ecosystem.name]
         own = [path for path in self._test_files(ecosystem) if self._folder(path, ecosystem) == folder]
-        if tests := self._with_tests(path for path in own if is_project or not self.site.guard.is_test(path)):
+        if tests := self._with_tests(path for path in own if is_project or not self.factory.guard.is_test(path)):
             return not self._any_ran(tests)
         # A library of the tested language, or an extension in Rust, is tested through the code that uses it.
         if not folder or not self.report.outcomes or ecosystem.extends_others:
@@ -83,7 +83,7 @@ class Reach:
 
     def _test_files(self, ecosystem: Ecosystem) -> list[str]:
         matches = re.compile(ecosystem.tested).fullmatch
-        return [path for path in self.site.clone.files(self.tree) if matches(path) and not _DATA.search(path)]
+        return [path for path in self.factory.clone.files(self.tree) if matches(path) and not _DATA.search(path)]
 
     def _with_tests(self, paths: Iterable[str]) -> dict[str, str]:
         # Those that the report names come first, as the sample is to find one that ran.
@@ -94,13 +94,13 @@ class Reach:
         return any(self._ran(path, text) for path, text in texts.items())
 
     def _texts(self, paths: Iterable[str]) -> dict[str, str]:
-        return {path: each.decode(errors="replace") for path, each in self.site.clone.read(self.tree, paths).items()}
+        return {path: each.decode(errors="replace") for path, each in self.factory.clone.read(self.tree, paths).items()}
 
     @cached_property
     def _ids_by_file(self) -> dict[str, list[str]]:
         """Under "" are the ids that name no file. A runner may count from a folder below the root."""
         exact, below = {}, dict[str, list[str]]()
-        for path in filter(is_source, self.site.clone.files(self.tree)):
+        for path in filter(is_source, self.factory.clone.files(self.tree)):
             parts = dotted(path).split(".")
             exact[".".join(parts)] = [path]
             for start in range(1, len(parts) - (not path.endswith(".py"))):
@@ -125,7 +125,7 @@ class Reach:
     def _is_imported(self, path: str) -> bool:
         name = re.escape(re.sub(r"\.\w+$", "", posixpath.basename(path)))
         pattern = rf"(import|require|extends|mod) ?.*[^[:alnum:]_]{name}([^[:alnum:]_]|$)|from \S*{name} import"
-        found = self.site.clone.git.attempt("grep", "-lzIE", pattern, self.tree).stdout.decode(errors="replace")
+        found = self.factory.clone.git.attempt("grep", "-lzIE", pattern, self.tree).stdout.decode(errors="replace")
         importers = (each.partition(":")[2] for each in found.split("\0"))
         is_helper = not looks_like_a_test(path)
-        return is_helper and any(each != path and self.site.guard.is_test(each) for each in importers)
+        return is_helper and any(each != path and self.factory.guard.is_test(each) for each in importers)

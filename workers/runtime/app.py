@@ -26,7 +26,7 @@ from orchestrator.store.events import send
 from workers.runtime.capacity import Capacity
 from workers.runtime.celery import control, transport
 from workers.runtime.celery.pool import Threads
-from workers.runtime.runner import Runner
+from workers.runtime.runner import StepRunner
 from workers.step.context import Machine
 from workers.steps.function import load_functions
 
@@ -56,7 +56,7 @@ def serve(
 class Worker:
     def __init__(self, store: Store, machine: Machine, agents: Sequence[str], capacity: Capacity) -> None:
         self._store, self._machine, self._capacity = store, machine, capacity
-        self._runner = Runner(store, machine)
+        self._runner = StepRunner(store, machine)
         self._serves_all, self._agents = not agents, list(agents or BUILT_IN_AGENTS)
         self._deadline, self._fetches = float("inf"), False
         control.install(store, lambda: list(self._runner.active))

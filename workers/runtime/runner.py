@@ -27,7 +27,7 @@ from workers.files import check_room
 from workers.git.git import STOP, GitError
 from workers.runtime.capacity import LARGEST_BATCH
 from workers.step import caches
-from workers.step.context import Interrupted, Machine, Step
+from workers.step.context import Interrupted, Machine, StepContext
 from workers.step.redaction import redact
 from workers.steps import find_action
 
@@ -38,7 +38,7 @@ SETTLE_SECONDS = 0.4
 log = structlog.get_logger()
 
 
-class Runner:
+class StepRunner:
     def __init__(self, store: Store, machine: Machine) -> None:
         self._store, self._machine = store, machine
         self._lease, self._engine = machine.environment.lease_seconds, machine.environment.engine
@@ -69,7 +69,7 @@ class Runner:
         del self.claimed[session, token]
         crash_point("step-claimed")
         try:
-            ending = self._ending(step := Step(attempt, self._machine))
+            ending = self._ending(step := StepContext(attempt, self._machine))
             crash_point("step-finished")
             try:
                 self._finished[attempt] = attempt.completion(ending)
@@ -114,7 +114,7 @@ class Runner:
         while self.active and time.monotonic() < deadline:
             time.sleep(0.01)
 
-    def _ending(self, step: Step) -> Ending:
+    def _ending(self, step: StepContext) -> Ending:
         if self._machine.draining.is_set():
             return Snooze(why="shutdown")
         # A session that has moved to another engine may have left a message in this one's queue.
@@ -139,7 +139,7 @@ class Runner:
             if all(other is mine or other.visit.faults < SUSPECT_AFTER_FAULTS for other in self.held):
                 return
 
-    def _perform(self, step: Step) -> Ending:
+    def _perform(self, step: StepContext) -> Ending:
         STOP.set(step.attempt.stop)
         action = (step.attempt.visit.call or step.definition).action
         try:
@@ -159,7 +159,7 @@ class Runner:
             return _crashed(step, error)
 
 
-def _crashed(step: Step, error: Exception) -> Ending:
+def _crashed(step: StepContext, error: Exception) -> Ending:
     reason = clip(_storable(f"{type(error).__name__}: {error}"), 3000)
     log.error(
         "A step crashed",

@@ -21,7 +21,7 @@ from workers.sandbox.proxy import ADDRESS, Proxy
 from workers.sandbox.seccomp import build_filter
 from workers.sandbox.supervised import handed_over
 from workers.sandbox.toolchains import own_python
-from workers.sandbox.view import Access, View
+from workers.sandbox.view import FileAccess, View
 
 # PostgreSQL, for one, refuses to run as root.
 ID_FOR_ROOT = 1000
@@ -107,7 +107,7 @@ def _listeners(proxy: Proxy) -> dict[Host, Host | None]:
 def _listening(addresses: Iterable[Host], channel: int, view: View) -> list[str]:
     """The start of a command line that first sends a listening socket for each address. Adds its needs to the view."""
     python, libraries = own_python()
-    view.add([python, *libraries], Access.READ)
+    view.add([python, *libraries], FileAccess.READ)
     loader = [f"{name}={value}" for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"]
     words = [str(word) for address in addresses for word in address]
     listen = shlex.join(["/usr/bin/env", "-i", *loader, str(python), "-I", "-S", "-c", LISTEN, str(channel), *words])
@@ -149,7 +149,7 @@ def _mounts(view: View, cwd: Path) -> Iterator[str]:
     covered = []
     for path, access in view.changes():
         if access.readable:
-            yield from ("--bind" if access is Access.WRITE else "--ro-bind-try", str(path), str(path))
+            yield from ("--bind" if access is FileAccess.WRITE else "--ro-bind-try", str(path), str(path))
         elif path.is_dir():
             covered.append(path)
             yield from ("--tmpfs", str(path))

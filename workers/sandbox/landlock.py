@@ -26,7 +26,7 @@ from workers.sandbox.proxy import ADDRESS
 from workers.sandbox.referee import CHANGING, SIGNALLING
 from workers.sandbox.seccomp import build_filter, call_numbers
 from workers.sandbox.supervised import supervised
-from workers.sandbox.view import Access, View
+from workers.sandbox.view import FileAccess, View
 
 # Under older ones, any file of the user's can be truncated.
 OLDEST_ABI = 3
@@ -77,7 +77,7 @@ class Landlock(Sandbox):
         if program is None:
             raise InputError(f"greenloop has no seccomp filter for {platform.machine()}")
         names = {numbers[name]: name for name in refereed if name in numbers}
-        writable = {str(path): access is Access.WRITE for path, access in launch.view.changes()}
+        writable = {str(path): access is FileAccess.WRITE for path, access in launch.view.changes()}
         with (
             _ruleset(launch, abi, ports) as ruleset,
             supervised(launch, (ruleset, program, numbers["seccomp"], (names, writable, addresses))) as running,
@@ -154,10 +154,10 @@ def _grants(view: View) -> Iterator[tuple[str, AccessFs]]:
     closed = {str(path): access for path, access in changes if not access.readable}
     for path, access in changes:
         if access.readable:
-            yield from _around(str(path), WRITE if access is Access.WRITE else READ, closed)
+            yield from _around(str(path), WRITE if access is FileAccess.WRITE else READ, closed)
 
 
-def _around(path: str, rights: AccessFs, closed: dict[str, Access]) -> Iterator[tuple[str, AccessFs]]:
+def _around(path: str, rights: AccessFs, closed: dict[str, FileAccess]) -> Iterator[tuple[str, AccessFs]]:
     """Landlock has no rule that denies, so a folder that holds something closed is granted entry by entry."""
     if path in closed:
         return
@@ -166,7 +166,7 @@ def _around(path: str, rights: AccessFs, closed: dict[str, Access]) -> Iterator[
     if not inside:
         yield path, rights
         return
-    if not any(access is Access.HIDDEN and Path(other).is_dir() for other, access in inside.items()):
+    if not any(access is FileAccess.HIDDEN and Path(other).is_dir() for other, access in inside.items()):
         yield path, AccessFs.READ_DIR
     with suppress(OSError), os.scandir(path) as entries:
         for entry in entries:

@@ -26,7 +26,7 @@ Confinement = tuple[int, bytes, int, Rules]
 """A Landlock ruleset's descriptor, a seccomp filter, the number of the seccomp call, and the referee's rules."""
 
 
-class Filter(ctypes.Structure):
+class SeccompProgram(ctypes.Structure):
     _fields_ = (("length", ctypes.c_ushort), ("steps", ctypes.c_char_p))
 
 
@@ -51,7 +51,9 @@ def confine(confinement: Confinement, channel: _socket.socket) -> None:
     call("syscall", LANDLOCK_RESTRICT_SELF, ruleset, 0)
     os.close(ruleset)
     flags = NEW_LISTENER | WAIT_KILLABLE if refereed else 0
-    listener = call("syscall", seccomp, SECCOMP_SET_MODE_FILTER, flags, ctypes.byref(Filter(len(steps) // 8, steps)))
+    listener = call(
+        "syscall", seccomp, SECCOMP_SET_MODE_FILTER, flags, ctypes.byref(SeccompProgram(len(steps) // 8, steps))
+    )
     if refereed:
         channel.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, listener.to_bytes(4, sys.byteorder))])
 

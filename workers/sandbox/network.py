@@ -17,7 +17,7 @@ from workers.sandbox.hosts import VARIABLE, Allowlist, Host, host_of, remember
 from workers.sandbox.index_discovery import SAMPLES, Sample, sample_policy, samples_for
 from workers.sandbox.installers import index_hosts, upstream_of
 from workers.sandbox.policy import Finished, Policy
-from workers.sandbox.proxy import Proxy, Rules, refusal, running_proxy
+from workers.sandbox.proxy import Proxy, ProxyRules, refusal, running_proxy
 
 Run = Callable[[str, Policy, threading.Event], Finished]
 MOST_NAMED = 5
@@ -64,7 +64,7 @@ class IndexesOnly:
 def proxy_for(command: str, policy: Policy, settings: Needs, machine: Mapping[str, str], run: Run) -> Iterator[Proxy]:
     """`settings` are the installers', with the policy's own. `run` runs a command in the same kind of sandbox."""
     with ExitStack() as stack:
-        rules: Rules = WholeNetwork(policy.known_hosts)
+        rules: ProxyRules = WholeNetwork(policy.known_hosts)
         if policy.indexes_only:
             known = policy.known_hosts
             if known is None or not known.exists():

@@ -26,7 +26,7 @@ class Running:
     end: Callable[[], None]
 
 
-class Output:
+class OutputBuffer:
     """The head and the tail of a stream."""
 
     def __init__(self) -> None:
@@ -52,7 +52,7 @@ class Output:
 
 
 def watch(running: Running, timeout: float, stop: threading.Event | None) -> Finished:
-    output = Output()
+    output = OutputBuffer()
     deadline = time.monotonic() + timeout
 
     def reason_to_end() -> Ending | None:
@@ -78,7 +78,9 @@ def watch(running: Running, timeout: float, stop: threading.Event | None) -> Fin
     return Finished(128 - status if status < 0 else status, output.text(), ended)
 
 
-def _collect(process: subprocess.Popen[bytes], output: Output, reason: Callable[[], Ending | None]) -> Ending | None:
+def _collect(
+    process: subprocess.Popen[bytes], output: OutputBuffer, reason: Callable[[], Ending | None]
+) -> Ending | None:
     """Read until the process has gone, or there is a reason not to go on."""
     assert process.stdout is not None
     with selectors.PollSelector() as selector:

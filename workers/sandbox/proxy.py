@@ -24,7 +24,7 @@ KEEPING_ALIVE = re.compile(rb"^(connection|proxy-connection|keep-alive):.*\n", r
 HOP_BY_HOP = (b"host", b"connection", b"keep-alive", b"proxy-connection", b"proxy-authorization", b"upgrade")
 
 
-class Rules(Protocol):
+class ProxyRules(Protocol):
     """What the proxy asks about each host, and what it tells."""
 
     @property
@@ -37,7 +37,9 @@ class Rules(Protocol):
 
 
 class Proxy:
-    def __init__(self, rules: Rules, upstream: Upstream, own: socket.socket, loop: asyncio.AbstractEventLoop) -> None:
+    def __init__(
+        self, rules: ProxyRules, upstream: Upstream, own: socket.socket, loop: asyncio.AbstractEventLoop
+    ) -> None:
         self.rules = rules
         self.port: int = own.getsockname()[1]
         self.refused: dict[Host, None] = {}
@@ -117,7 +119,7 @@ class Proxy:
 
 
 @contextmanager
-def running_proxy(rules: Rules, upstream: Upstream) -> Iterator[Proxy]:
+def running_proxy(rules: ProxyRules, upstream: Upstream) -> Iterator[Proxy]:
     """A proxy in a thread of its own. It answers nobody until it is told where to listen."""
     started: Future[asyncio.AbstractEventLoop] = Future()
     ending, ended = asyncio.Event(), threading.Event()

@@ -16,7 +16,7 @@ from workers.sandbox.output import Running
 from workers.sandbox.proxy import Proxy
 from workers.sandbox.scratch import fresh_scratch
 from workers.sandbox.supervised import supervised
-from workers.sandbox.view import Access
+from workers.sandbox.view import FileAccess
 
 # On Linux, srt relays this port in its network namespace to the proxy.
 RELAY_PORT = 3128
@@ -61,8 +61,8 @@ class Srt(Sandbox):
 
 def _settings(launch: Launch, own: list[Path]) -> dict[str, object]:
     changes = launch.view.changes()
-    written = [path for path, access in changes if access is Access.WRITE]
-    sealed = [path for path, access in changes if access is Access.READ and any(map(path.is_relative_to, written))]
+    written = [path for path, access in changes if access is FileAccess.WRITE]
+    sealed = [path for path, access in changes if access is FileAccess.READ and any(map(path.is_relative_to, written))]
     read = [*(path for path, access in changes if access.readable), *own]
     read += [link for link in launch.view.links if not launch.view.access(link).readable]
     # srt cannot open the whole network, but it can leave every decision to another proxy.

@@ -21,7 +21,7 @@ SYSTEM = tuple(
 )
 
 
-class Access(Enum):
+class FileAccess(Enum):
     HIDDEN = auto()
     SECRET = auto()
     """Hidden, though the names of the files in it may show."""
@@ -30,17 +30,17 @@ class Access(Enum):
 
     @property
     def readable(self) -> bool:
-        return self in (Access.READ, Access.WRITE)
+        return self in (FileAccess.READ, FileAccess.WRITE)
 
 
 @dataclass
 class View:
-    rules: dict[Path, Access] = field(default_factory=dict)
+    rules: dict[Path, FileAccess] = field(default_factory=dict)
     """By real path. Of the rules at and above a path, the deepest holds."""
     links: dict[Path, Path] = field(default_factory=dict)
     """The symbolic links through which readable paths were named."""
 
-    def add(self, paths: Iterable[Path], access: Access, distrusted: Sequence[Path] = ()) -> None:
+    def add(self, paths: Iterable[Path], access: FileAccess, distrusted: Sequence[Path] = ()) -> None:
         """A link in a `distrusted` folder may be an earlier command's work, and opens nothing outside those folders."""
         for path in filter(exists, paths):
             links = links_along(path)
@@ -51,14 +51,14 @@ class View:
             if access.readable:
                 self.links |= links
 
-    def access(self, path: Path) -> Access:
-        return next((self.rules[at] for at in (path, *path.parents) if at in self.rules), Access.HIDDEN)
+    def access(self, path: Path) -> FileAccess:
+        return next((self.rules[at] for at in (path, *path.parents) if at in self.rules), FileAccess.HIDDEN)
 
-    def changes(self) -> list[tuple[Path, Access]]:
+    def changes(self) -> list[tuple[Path, FileAccess]]:
         """The rules that make a difference, each folder before what it holds."""
         changes = []
         for path, access in sorted(self.rules.items()):
-            above = self.access(path.parent) if path.parents else Access.HIDDEN
+            above = self.access(path.parent) if path.parents else FileAccess.HIDDEN
             if access is not above and (access.readable or above.readable):
                 changes.append((path, access))
         return changes
@@ -70,16 +70,16 @@ def build_view(policy: Policy, borrowed: Sequence[Path], scratch: Scratch) -> Vi
     write = [place for place in map(real, policy.write) if within(place, given)]
     borrowed = [path for path in dict.fromkeys(borrowed) if not within(real(path), write)]
     view = View()
-    view.add(SYSTEM, Access.READ)
+    view.add(SYSTEM, FileAccess.READ)
     # Any of the folders hidden here may lie beneath a system folder.
     if sys.prefix != sys.base_prefix and not within(real(Path(sys.prefix)), given):
-        view.add([Path(sys.prefix)], Access.HIDDEN)
-    view.add(borrowed, Access.READ, distrusted=write)
-    view.add(filter(_dispensable, [real(Path.home()), scratch.root.parent]), Access.HIDDEN)
-    view.add([*system_secrets(), *credentials_in(borrowed)], Access.SECRET)
-    view.add(policy.read, Access.READ, distrusted=given)
-    view.add(policy.hide, Access.HIDDEN)
-    view.add([*policy.write, scratch.root], Access.WRITE, distrusted=given)
+        view.add([Path(sys.prefix)], FileAccess.HIDDEN)
+    view.add(borrowed, FileAccess.READ, distrusted=write)
+    view.add(filter(_dispensable, [real(Path.home()), scratch.root.parent]), FileAccess.HIDDEN)
+    view.add([*system_secrets(), *credentials_in(borrowed)], FileAccess.SECRET)
+    view.add(policy.read, FileAccess.READ, distrusted=given)
+    view.add(policy.hide, FileAccess.HIDDEN)
+    view.add([*policy.write, scratch.root], FileAccess.WRITE, distrusted=given)
     return view
 
 

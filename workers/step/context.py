@@ -17,12 +17,12 @@ from orchestrator.core.workflow.actions import WRITES_TESTS
 from orchestrator.store.attempt import Attempt
 from orchestrator.store.environment import Environment
 from workers.git.clone import Clone
-from workers.git.filters import Rules
+from workers.git.filters import FilterRules
 from workers.git.repository import rules_of
 from workers.step.caches import folder_of
 from workers.step.policy import FleetPolicy
 from workers.workspace.guard import guard_for
-from workers.workspace.workspace import Site
+from workers.workspace.workspace import WorkspaceFactory
 
 
 class Interrupted(Exception):
@@ -42,7 +42,7 @@ class Machine:
         self.functions: dict[str, Callable[..., Any]] = {}
         self._clones: dict[tuple[str, str], Clone] = {}
 
-    def clone(self, url: str, rules: Rules) -> Clone:
+    def clone(self, url: str, rules: FilterRules) -> Clone:
         """Other rules make other files of the same trees, so they get a clone and workspaces of their own."""
         key = url, rules.key
         if key not in self._clones:
@@ -59,7 +59,7 @@ class Machine:
         ]
 
 
-class Step:
+class StepContext:
     def __init__(self, attempt: Attempt, machine: Machine) -> None:
         self.attempt, self.machine = attempt, machine
         self.session, self.spec = attempt.session, attempt.session.spec
@@ -83,7 +83,7 @@ class Step:
         return self.machine.clone(self.spec.repo, self.rules)
 
     @cached_property
-    def rules(self) -> Rules:
+    def rules(self) -> FilterRules:
         """How the user's git converts files. A run settles that in `prepare`."""
         assert self.spec.repo
         self.machine.policy.admit(self.spec)
@@ -92,10 +92,10 @@ class Step:
         return rules_of(self.spec.repo, settled or (board.orders.conversions if board else None))
 
     @cached_property
-    def site(self) -> Site:
-        return self.site_at(self.work.base or self.context.tip)
+    def workspaces(self) -> WorkspaceFactory:
+        return self.workspaces_at(self.work.base or self.context.tip)
 
-    def site_at(self, base: str) -> Site:
+    def workspaces_at(self, base: str) -> WorkspaceFactory:
         self.clone.fetch(base)
         settings = self.machine.policy.hold(self.spec, self.context.settings)
         design = [posixpath.normpath(str(self.spec.input["design"]))] if "design" in self.spec.input else []
@@ -104,11 +104,13 @@ class Step:
         opened = tuple((serving.request if serving and serving.request else self.session).data.get("opened", ()))
         exact = (*self.context.protected, *design)
         guard = guard_for(settings.tests.paths or (), settings.tests.protected, exact, opened)
-        return Site(self.clone, base, settings, guard, self.machine.private_folders(self.clone.url), self.attempt.stop)
+        return WorkspaceFactory(
+            self.clone, base, settings, guard, self.machine.private_folders(self.clone.url), self.attempt.stop
+        )
 
     def tree(self, *patches: str, base: str | None = None) -> str:
         """The base with these patches."""
-        return self.clone.tree(base or self.site.base, *(self.get(patch) for patch in patches if patch))
+        return self.clone.tree(base or self.workspaces.base, *(self.get(patch) for patch in patches if patch))
 
     def digest(self, tree: str) -> str:
         return self.clone.digest(tree, self.spec.list_path)

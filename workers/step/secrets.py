@@ -12,10 +12,10 @@ from orchestrator.core.secrets import Secret, without
 from orchestrator.core.text import some
 from orchestrator.store.secret_formats import keys_in
 from workers.git.git import GitError
-from workers.step.context import Interrupted, Step
+from workers.step.context import Interrupted, StepContext
 from workers.workspace import credentials
 from workers.workspace.guard import Writes
-from workers.workspace.workspace import Site
+from workers.workspace.workspace import WorkspaceFactory
 
 # The fields of an ending that hold words. The others hold ids, settings and tasks, which must stay as they are.
 _PROSE = frozenset(
@@ -35,7 +35,7 @@ class Secrets:
     One that the repository holds already is exempt. That is judged at the commits `known`, by default the step's base.
     """
 
-    def __init__(self, step: Step) -> None:
+    def __init__(self, step: StepContext) -> None:
         self._step = step
 
     def in_file(self, path: str, old: bytes | None, new: bytes, known: Sequence[str]) -> list[Secret]:
@@ -104,7 +104,7 @@ class Secrets:
 
 
 @dataclass(frozen=True)
-class ScreenedSite(Site):
+class ScreenedFactory(WorkspaceFactory):
     """A site at which a change that brings in a secret is refused, as one to a protected file is."""
 
     secrets: Secrets = field(kw_only=True, compare=False)
@@ -116,14 +116,16 @@ class ScreenedSite(Site):
         return f"it holds {_named(found)}, which must not be committed. {_CURE}" if found else None
 
 
-class ScreenedStep(Step):
+class ScreenedContext(StepContext):
     @cached_property
     def secrets(self) -> Secrets:
         return Secrets(self)
 
-    def site_at(self, base: str) -> Site:
-        site = super().site_at(base)
-        return ScreenedSite(**{each.name: getattr(site, each.name) for each in fields(site)}, secrets=self.secrets)
+    def workspaces_at(self, base: str) -> WorkspaceFactory:
+        factory = super().workspaces_at(base)
+        return ScreenedFactory(
+            **{each.name: getattr(factory, each.name) for each in fields(factory)}, secrets=self.secrets
+        )
 
     def check_commit(self, ending: Verdict) -> None:
         """The last gate. A commit reaches the user's repository only as the `built` of a step's output."""
@@ -138,11 +140,11 @@ class ScreenedStep(Step):
             raise InputError(f"{' '.join(found)} greenloop commits no secret. Take it out, or commit it yourself.")
 
 
-def screened(perform: Callable[[Step], Verdict], given: Step) -> Verdict:
+def screened(perform: Callable[[StepContext], Verdict], given: StepContext) -> Verdict:
     """Performs an action so that no secret is in what it writes, returns or raises."""
     if not given.spec.repo:
         return perform(given)
-    step = ScreenedStep(given.attempt, given.machine)
+    step = ScreenedContext(given.attempt, given.machine)
     step.attempt.mask = step.secrets.mask
     try:
         ending = perform(step)
@@ -155,7 +157,7 @@ def screened(perform: Callable[[Step], Verdict], given: Step) -> Verdict:
     return step.secrets.redact_ending(ending)
 
 
-def check_list(step: Step, text: str, tip: str) -> None:
+def check_list(step: StepContext, text: str, tip: str) -> None:
     """Refuses the user's own words that would be committed, before any work is paid for."""
     if found := Secrets(step).in_text(text, [tip]):
         lines = [str(at) for at, line in enumerate(text.split("\n"), 1) if any(each.is_in(line) for each in found)]

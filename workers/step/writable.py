@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from workers.step.context import Step
+from workers.step.context import StepContext
 
 
 @dataclass(frozen=True)
@@ -13,13 +13,13 @@ class Share:
     patch: bytes = b""
     name: str | None = None
 
-    def output(self, step: Step, patch: bytes) -> dict[str, Any]:
+    def output(self, step: StepContext, patch: bytes) -> dict[str, Any]:
         if self.name == "tests":
             return step.work.with_tests(step.put(patch))
         return {self.name: step.put(patch)} if self.name else {}
 
 
-def share_of(step: Step) -> Share:
+def share_of(step: StepContext) -> Share:
     work = step.work
     match step.definition.writes:
         case "tests":

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from functools import cache, partial
 
 from orchestrator.core.endings import Verdict
-from workers.step.context import Step
+from workers.step.context import StepContext
 from workers.step.secrets import screened
 
 
 @cache
-def find_action(name: str) -> Callable[[Step], Verdict]:
+def find_action(name: str) -> Callable[[StepContext], Verdict]:
     """Imported on first use, so that a worker that serves no model agent never loads the SDK."""
-    perform: Callable[[Step], Verdict] = importlib.import_module(f"{__name__}.{name.replace('-', '_')}").perform
+    perform: Callable[[StepContext], Verdict] = importlib.import_module(f"{__name__}.{name.replace('-', '_')}").perform
     return partial(screened, perform)

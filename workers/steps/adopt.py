@@ -7,14 +7,14 @@ from orchestrator.core.manual_fixes import fix_for
 from orchestrator.core.text import plural
 from workers.proof.baseline import baseline
 from workers.proof.changes import test_changes
-from workers.step.context import Step, verdict
+from workers.step.context import StepContext, verdict
 from workers.workspace.workspace import LARGEST_PATCH
 
 
-def perform(step: Step) -> Verdict:
+def perform(step: StepContext) -> Verdict:
     assert step.spec.task
     fix, clone = fix_for(step.spec.task, step.spec.input), step.clone
-    site = step.site_at(fix.base)
+    factory = step.workspaces_at(fix.base)
     clone.fetch(fix.commit)
     known, files = clone.files(fix.base), clone.files(fix.commit)
     changed = {
@@ -22,13 +22,13 @@ def perform(step: Step) -> Verdict:
         for path in clone.changed(fix.base, fix.commit)
         if path != step.spec.list_path and (path in known or not ANYWHERE.match_file(path))
     }
-    tests = {path: entry for path, entry in changed.items() if site.guard.is_test(path)}
+    tests = {path: entry for path, entry in changed.items() if factory.guard.is_test(path)}
     with_tests, whole = clone.edit(fix.base, tests), clone.edit(fix.base, changed)
     patches = clone.diff(fix.base, with_tests), clone.diff(with_tests, whole)
     if max(map(len, patches)) > LARGEST_PATCH:
         return verdict("error", f"The patch is larger than {LARGEST_PATCH:,} bytes.")
     try:
-        before = baseline(step, site)
+        before = baseline(step, factory)
     except InputError as error:
         return verdict("error", f"On the commit before it: {error}")
     return verdict(

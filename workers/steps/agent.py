@@ -11,11 +11,11 @@ from orchestrator.core.workflow.model import OTHERWISE
 from workers.agent import briefing, tools
 from workers.agent.loop import Agent, run_agent
 from workers.agent.toolbox import Toolbox
-from workers.step.context import Step, verdict
+from workers.step.context import StepContext, verdict
 from workers.step.writable import share_of
 
 
-def perform(step: Step) -> Verdict:
+def perform(step: StepContext) -> Verdict:
     definition, work = step.definition, step.work
     share = share_of(step)
     outcomes = tuple(name for name in definition.on if name != OTHERWISE)
@@ -32,11 +32,13 @@ def perform(step: Step) -> Verdict:
     def brief() -> str:
         return briefing.brief(step, "agent", inputs=step.spec.input, **briefing.diffs(step))
 
-    toolbox = Toolbox(definition.agent, step.site, share.tree, share.patch, definition.writes, run_tests=run_tests)
+    toolbox = Toolbox(
+        definition.agent, step.workspaces, share.tree, share.patch, definition.writes, run_tests=run_tests
+    )
     writing = (*tools.WRITING, tools.Run, tools.RunTests) if definition.writes != "nothing" else ()
     outcome = run_agent(step, Agent("agent", (*tools.READING, *writing), [_report(outcomes, default)], brief), toolbox)
     kept: dict[str, Any] = {
-        "base": step.site.base,
+        "base": step.workspaces.base,
         "guard_blocks": outcome.guard_blocks,
         **share.output(step, toolbox.patch),
     }

@@ -11,19 +11,19 @@ from workers.proof.checks import failed_checks
 from workers.proof.finalize import try_hooks
 from workers.proof.trees import with_list
 from workers.sandbox import choose
-from workers.step.context import Step, verdict
-from workers.workspace.workspace import Site
+from workers.step.context import StepContext, verdict
+from workers.workspace.workspace import WorkspaceFactory
 
 
-def perform(step: Step) -> Verdict:
+def perform(step: StepContext) -> Verdict:
     if prepared := step.session.data.get("context"):
         step.context = Context.model_validate(prepared)
     sandbox = choose(step.context.settings.sandbox.backend)
-    trial = with_list(step, step.site_at(step.context.tip))
+    trial = with_list(step, step.workspaces_at(step.context.tip))
     passed, dropped = _choose_checks(step, trial)
     # The site that tried the checks has set the base up, and the settings have changed since.
-    site = replace(step.site, attempt=trial.attempt)
-    base = measured(step, site, "afresh" in step.spec.input, passed if site.base == step.context.tip else ())
+    factory = replace(step.workspaces, attempt=trial.attempt)
+    base = measured(step, factory, "afresh" in step.spec.input, passed if factory.base == step.context.tip else ())
     if prepared:
         try_hooks(step)
     found = compare(base.outcomes, base.outcomes)
@@ -37,15 +37,17 @@ def perform(step: Step) -> Verdict:
     if dropped:
         note += f" Left out, as they fail there: {some(f'`{check}`' for check in dropped)}."
     settled = {"context": step.context} if prepared else {}
-    return verdict("success", note, base=step.site.base if step.spec.task else "", excused=found.excused, **settled)
+    return verdict(
+        "success", note, base=step.workspaces.base if step.spec.task else "", excused=found.excused, **settled
+    )
 
 
-def _choose_checks(step: Step, site: Site) -> tuple[list[str], list[str]]:
+def _choose_checks(step: StepContext, factory: WorkspaceFactory) -> tuple[list[str], list[str]]:
     """Adopts the optional checks that pass on the base. Returns those that need no second try, and those left out."""
     settings = step.context.settings
     if not (optional := settings.tests.optional_checks):
         return [], []
-    with site.workspace() as workspace:
+    with factory.workspace() as workspace:
         set_up_base(workspace)
         if settings.tests.build:
             workspace.run(settings.tests.build, settings.tests.timeout)

@@ -9,17 +9,17 @@ from orchestrator.core.session import Serving
 from orchestrator.core.tasklist import Mark, subtask_texts, trailers
 from orchestrator.core.text import one_line
 from orchestrator.core.work import Work
-from workers.landing.branch import Branch
+from workers.landing.branch import RunBranch
 from workers.proof.finalize import proposed_message
 from workers.proof.rebase import rebase
 from workers.proof.summary import proof
-from workers.step.context import Step, verdict
+from workers.step.context import StepContext, verdict
 from workers.step.secrets import Secrets
 
 
-def perform(step: Step) -> Verdict:
+def perform(step: StepContext) -> Verdict:
     assert step.session.board and step.session.board.serving
-    serving, branch = step.session.board.serving, Branch.of(step)
+    serving, branch = step.session.board.serving, RunBranch.of(step)
     key, state = serving.task, branch.tasks.state_of(serving.task)
     if serving.request is None:
         return _mark(step, branch, Mark(kind="stuck", key=key) if state == "open" else None, verdict("marked"))
@@ -46,7 +46,7 @@ def perform(step: Step) -> Verdict:
     )
 
 
-def _land(step: Step, branch: Branch, serving: Serving, work: Work) -> Verdict:
+def _land(step: StepContext, branch: RunBranch, serving: Serving, work: Work) -> Verdict:
     assert serving.request
     if not work.evidence:
         return _answer(branch, verdict("error", "There is no evidence: the suite has not been run on this change."))
@@ -77,7 +77,7 @@ def _land(step: Step, branch: Branch, serving: Serving, work: Work) -> Verdict:
     return verdict("built", built=built | {"landed": built["commit"]}, answer=answer)
 
 
-def _mark(step: Step, branch: Branch, mark: Mark | None, answer: Verdict) -> Verdict:
+def _mark(step: StepContext, branch: RunBranch, mark: Mark | None, answer: Verdict) -> Verdict:
     if mark is None:
         return _answer(branch, answer)
     if step.spec.list_path is None:
@@ -87,7 +87,7 @@ def _mark(step: Step, branch: Branch, mark: Mark | None, answer: Verdict) -> Ver
     return verdict("built", built=branch.build(branch.tip, message, mark), answer=answer)
 
 
-def _answer(branch: Branch, answer: Verdict, **more: Any) -> Verdict:
+def _answer(branch: RunBranch, answer: Verdict, **more: Any) -> Verdict:
     return verdict("answered", answer=answer, tip=branch.tip, **more)
 
 

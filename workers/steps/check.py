@@ -11,10 +11,10 @@ from orchestrator.core.workflow.actions import ACTIONS, CURATOR, MODEL_AGENTS
 from orchestrator.core.workflow.model import Workflow
 from workers.git.git import Git
 from workers.sandbox import choose
-from workers.step.context import Step, verdict
+from workers.step.context import StepContext, verdict
 
 
-def perform(step: Step) -> Verdict:
+def perform(step: StepContext) -> Verdict:
     check = {"git": _git, "sandbox": _sandbox, "key": _key}[step.name]
     try:
         return verdict("success", check(step, Settings.model_validate(step.spec.input)))
@@ -22,7 +22,7 @@ def perform(step: Step) -> Verdict:
         return verdict("error", str(error))
 
 
-def refuse_without_a_key(step: Step, workflow: Workflow) -> None:
+def refuse_without_a_key(step: StepContext, workflow: Workflow) -> None:
     """Before a set-up that may take minutes. In a fleet it is other workers that hold the key."""
     reached = workflow.in_order()
     actions = (ACTIONS.get(step.action) for name, step in workflow.steps.items() if name in reached)
@@ -34,7 +34,7 @@ def refuse_without_a_key(step: Step, workflow: Workflow) -> None:
             raise InputError("There is no API key. Set ANTHROPIC_API_KEY.")
 
 
-def price_notices(step: Step, settings: Settings, models: Iterable[str]) -> tuple[str, ...]:
+def price_notices(step: StepContext, settings: Settings, models: Iterable[str]) -> tuple[str, ...]:
     """Which of these models, and of those that the settings name, are not counted as their user would expect."""
     from workers.agent.prices import tariff
 
@@ -48,15 +48,15 @@ def _models(settings: Settings, more: Iterable[str] = ()) -> list[str]:
     return sorted(set(filter(None, named)))
 
 
-def _git(step: Step, settings: Settings) -> str:
+def _git(step: StepContext, settings: Settings) -> str:
     return Git(Path("/")).text("version")
 
 
-def _sandbox(step: Step, settings: Settings) -> str:
+def _sandbox(step: StepContext, settings: Settings) -> str:
     return choose(settings.sandbox.backend).name
 
 
-def _key(step: Step, settings: Settings) -> str:
+def _key(step: StepContext, settings: Settings) -> str:
     from workers.agent.model import try_key
 
     served = {model: try_key(model) for model in _models(settings)}

@@ -3,10 +3,10 @@
 from orchestrator.core.endings import Verdict
 from orchestrator.core.errors import InputError
 from workers.claude.program import find_program
-from workers.step.context import Step, verdict
+from workers.step.context import StepContext, verdict
 
 
-def perform(step: Step) -> Verdict:
+def perform(step: StepContext) -> Verdict:
     try:
         find_program(step.context.settings)
     except InputError as obstacle:

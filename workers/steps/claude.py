@@ -26,10 +26,10 @@ from workers.claude import inside
 from workers.claude.gateway import Checkpoint, Gateway
 from workers.claude.program import find_program
 from workers.ecosystems.detect import Project, detect
-from workers.step.context import Step, verdict
+from workers.step.context import StepContext, verdict
 from workers.steps.prepare import read_instructions
 from workers.workspace.guard import Guard, Writes
-from workers.workspace.workspace import SetupFailed, Site
+from workers.workspace.workspace import SetupFailed, WorkspaceFactory
 
 LONGEST_SECONDS = 6 * 3600
 TOOLS = "Bash,Read,Edit,Write,Glob,Grep,NotebookEdit"
@@ -64,7 +64,7 @@ class UnprovenGuard(Guard):
         return super().refusal("tests" if self.is_test(path) else "code", path, old, new)
 
 
-def perform(step: Step) -> Verdict:
+def perform(step: StepContext) -> Verdict:
     admit(step)
     program, conversation = find_program(step.context.settings), Conversation(step.attempt)
     own = step.context.settings.agent("claude")
@@ -73,9 +73,9 @@ def perform(step: Step) -> Verdict:
     gateway = Gateway(step, settings, conversation, task)
     with tempfile.TemporaryDirectory(prefix="greenloop-claude-") as name:
         folder = Path(name).resolve()
-        site = _site(step, folder, program, python, Path(sys.base_prefix, "lib"))
-        with site.workspace() as workspace:
-            workspace.check_out(site.base)
+        factory = _factory(step, folder, program, python, Path(sys.base_prefix, "lib"))
+        with factory.workspace() as workspace:
+            workspace.check_out(factory.base)
             notes = list(step.spec.input["notes"])
             try:
                 workspace.set_up()
@@ -105,11 +105,11 @@ def perform(step: Step) -> Verdict:
                 return verdict("error", one_line(f"Claude Code did not finish: {said or result.get('subtype')}", 600))
             patch, refused = workspace.collect("code")
     blocks = [GuardBlock(agent="claude", action="write", path=path, reason=why) for path, why in refused.items()]
-    kept = {"base": site.base, "implementation": step.put(patch), "guard_blocks": blocks[:50], "summary": said}
+    kept = {"base": factory.base, "implementation": step.put(patch), "guard_blocks": blocks[:50], "summary": said}
     return verdict("changed" if patch else "unchanged", one_line(said), proof="Not proven by tests.", **kept)
 
 
-def _checkpoint(step: Step, conversation: Conversation) -> Checkpoint:
+def _checkpoint(step: StepContext, conversation: Conversation) -> Checkpoint:
     """Where to go on from: this session's last attempt, the session that it continues, or nowhere."""
     if conversation.has_draft:
         return Checkpoint.model_validate_json(step.attempt.read_draft())
@@ -119,20 +119,20 @@ def _checkpoint(step: Step, conversation: Conversation) -> Checkpoint:
     return Checkpoint(id=str(uuid.uuid4()))
 
 
-def _site(step: Step, *readable: Path) -> Site:
-    site, clone = step.site, step.clone
-    tests = site.settings.tests
+def _factory(step: StepContext, *readable: Path) -> WorkspaceFactory:
+    factory, clone = step.workspaces, step.clone
+    tests = factory.settings.tests
     # A project with no tests can still be worked on.
     with suppress(InputError):
-        tests = detect(tests, Project(clone.files(site.base), lambda path: clone.text(site.base, path)))
-    sandbox = site.settings.sandbox.but(read=(*site.settings.sandbox.read, *map(str, readable)))
+        tests = detect(tests, Project(clone.files(factory.base), lambda path: clone.text(factory.base, path)))
+    sandbox = factory.settings.sandbox.but(read=(*factory.settings.sandbox.read, *map(str, readable)))
     guard = UnprovenGuard(tests.paths or (), tests.protected, DEFAULT_LISTS)
-    return replace(site, settings=site.settings.but(tests=tests, sandbox=sandbox), guard=guard)
+    return replace(factory, settings=factory.settings.but(tests=tests, sandbox=sandbox), guard=guard)
 
 
-def _launch(step: Step, settings: AgentSettings, program: Path) -> dict[str, Any]:
+def _launch(step: StepContext, settings: AgentSettings, program: Path) -> dict[str, Any]:
     # As one argument, it must stay under 128 KiB.
-    instructions = clip(read_instructions(step.clone, step.site.base), 25_000).replace("\0", "")
+    instructions = clip(read_instructions(step.clone, step.workspaces.base), 25_000).replace("\0", "")
     system = f"{settings.prompt or prompt.render('claude.md', instructions=instructions)}\n\n{settings.add_to_prompt}"
     effort = ["--effort", settings.effort] if settings.effort else []
     command = [str(program), *OPTIONS, *effort, "--model", settings.model, "--append-system-prompt", system.strip()]

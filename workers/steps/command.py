@@ -6,14 +6,14 @@ from orchestrator.core.endings import Verdict
 from orchestrator.core.text import one_line
 from workers.ecosystems.reports import plain
 from workers.proof.suite import with_services
-from workers.step.context import Step, verdict
+from workers.step.context import StepContext, verdict
 from workers.step.writable import share_of
 from workers.workspace.workspace import SetupFailed
 
 LONGEST_VALUE = 20_000
 
 
-def perform(step: Step) -> Verdict:
+def perform(step: StepContext) -> Verdict:
     definition, tests, share = step.definition, step.context.settings.tests, share_of(step)
     # Texts go in as variables, and so never as part of the command.
     texts = {"TASK": step.spec.title} | {f"INPUT_{name.upper()}": str(value) for name, value in step.spec.input.items()}
@@ -21,7 +21,7 @@ def perform(step: Step) -> Verdict:
         "GREENLOOP_" + re.sub(r"[^A-Z0-9]", "_", name): text.replace("\0", "")[:LONGEST_VALUE]
         for name, text in texts.items()
     }
-    with step.site.workspace(blind=step.hides_tests()) as workspace:
+    with step.workspaces.workspace(blind=step.hides_tests()) as workspace:
         workspace.check_out(share.tree, share.patch)
         try:
             workspace.set_up()
@@ -34,10 +34,13 @@ def perform(step: Step) -> Verdict:
         patch, refused = workspace.collect(definition.writes) if share.name else (b"", {})
     note = "".join(f" Undone: {path}: {reason}." for path, reason in refused.items())
     return verdict(
-        "success", one_line(f"`{definition.command}` passed.{note}"), base=step.site.base, **share.output(step, patch)
+        "success",
+        one_line(f"`{definition.command}` passed.{note}"),
+        base=step.workspaces.base,
+        **share.output(step, patch),
     )
 
 
-def _error(step: Step, how: str, output: str) -> Verdict:
+def _error(step: StepContext, how: str, output: str) -> Verdict:
     told = f"`{step.definition.command}` {how}:\n{plain(output, 6000)}"
     return verdict("error", one_line(told), feedback=[*step.work.feedback, told])

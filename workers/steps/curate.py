@@ -11,11 +11,11 @@ from orchestrator.core.text import clip, one_line, plural
 from orchestrator.core.tool import Tool, ToolCall
 from orchestrator.core.workflow.actions import CURATOR
 from workers.agent import prompt, tools
-from workers.agent.conversation import Conversation, Result
+from workers.agent.conversation import Conversation, ToolResult
 from workers.agent.curation import Editor
 from workers.agent.loop import converse, settings_of
 from workers.agent.turn import GaveUp, take_turn
-from workers.step.context import Interrupted, Step, verdict
+from workers.step.context import Interrupted, StepContext, verdict
 
 LONGEST_INSPECTION = 48_000
 TRIES = 3
@@ -27,7 +27,7 @@ class Assessment(tools.Finish):
     summary: str = Field("", description="How relevant and coherent the context is, and what you did about it.")
 
 
-def perform(step: Step) -> Verdict:
+def perform(step: StepContext) -> Verdict:
     """A curator that fails is no reason to stop the agent, so its failures are verdicts."""
     try:
         return verdict("success", clip(Curator(step).work().summary, 4000))
@@ -40,7 +40,7 @@ def perform(step: Step) -> Verdict:
 
 
 class Curator:
-    def __init__(self, step: Step) -> None:
+    def __init__(self, step: StepContext) -> None:
         call = step.attempt.visit.call
         assert call
         self._step, self._trigger = step, call.data["trigger"]
@@ -89,7 +89,7 @@ class Curator:
         if self._conversation.results >= self._settings.max_steps:
             raise GaveUp(f"it has taken its {plural(self._settings.max_steps, 'step')}")
 
-    def _use(self, call: ToolCall, tool: Tool) -> Result | Assessment:
+    def _use(self, call: ToolCall, tool: Tool) -> ToolResult | Assessment:
         if isinstance(tool, Assessment):
             return tool
         self._count()
@@ -99,15 +99,15 @@ class Curator:
                 return self._edit(call, tool)
             commits = self._history.between(tool.first, tool.last)
         except Refused as refused:
-            return Result(str(refused), error=True)
+            return ToolResult(str(refused), error=True)
         room = max(LONGEST_INSPECTION // len(commits), 100)
         shown = "\n\n".join(f"## Commit {commit.number}\n{clip(commit.text, room)}" for commit in commits)
-        return Result(prompt.defuse(clip(shown, 2 * LONGEST_INSPECTION)))
+        return ToolResult(prompt.defuse(clip(shown, 2 * LONGEST_INSPECTION)))
 
-    def _edit(self, call: ToolCall, edit: Edit) -> Result:
+    def _edit(self, call: ToolCall, edit: Edit) -> ToolResult:
         why = " ".join(block["text"] for block in self._conversation.history.line[-1].said if block["type"] == "text")
         reasoning = f"The curator would edit the {self._step.definition.agent}'s context. {one_line(why, 2000)}".strip()
         ruling = self._editor.put(call.id, edit, reasoning, "to leave the context as it is")
         summarises = ruling.done and isinstance(edit, Compress | Branch)
         made = f" The summary is commit {len(self._history.commits)}." if summarises else ""
-        return Result(ruling.text + made, not ruling.done, ruling.record)
+        return ToolResult(ruling.text + made, not ruling.done, ruling.record)

@@ -11,7 +11,7 @@ from orchestrator.core.text import clip, one_line
 from workers.agent import briefing, tools
 from workers.agent.loop import Agent, run_agent
 from workers.agent.toolbox import Toolbox
-from workers.step.context import Step, verdict
+from workers.step.context import StepContext, verdict
 
 
 class Diagnosis(tools.Finish):
@@ -23,17 +23,17 @@ class Diagnosis(tools.Finish):
     setting: str = Field("", description=f"For a rules problem: the setting of {FILE} to change, and to what.")
 
 
-def perform(step: Step) -> Verdict:
-    site, settings = step.site, step.context.settings.tests
+def perform(step: StepContext) -> Verdict:
+    factory, settings = step.workspaces, step.context.settings.tests
 
     def brief() -> str:
-        log = step.clone.git("log", "-10", "--format=%h %s", site.base).decode(errors="replace")
+        log = step.clone.git("log", "-10", "--format=%h %s", factory.base).decode(errors="replace")
         shown = settings.model_dump_json(exclude={"env"}, exclude_none=True)
         return briefing.brief(
             step, "diagnostician", note=step.session.note, log=log, settings=shown, **briefing.diffs(step)
         )
 
-    toolbox = Toolbox(step.definition.agent, site, step.tree(*step.work.patches))
+    toolbox = Toolbox(step.definition.agent, factory, step.tree(*step.work.patches))
     outcome = run_agent(step, Agent("diagnostician", (*tools.READING, tools.Run), [Diagnosis], brief), toolbox)
     if (found := outcome.ending) is None:
         return verdict("error", f"{step.session.note} {outcome.excuse}")

@@ -12,7 +12,7 @@ from pydantic_core import to_jsonable_python
 
 from orchestrator.core.endings import Verdict
 from orchestrator.core.errors import InputError
-from workers.step.context import Step
+from workers.step.context import StepContext
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +27,7 @@ class StepInput:
     data: dict[str, Any]
 
 
-def perform(step: Step) -> Verdict:
+def perform(step: StepContext) -> Verdict:
     """The function returns nothing for success, an outcome, or an outcome and a dict to add to the user's data."""
     name, session = step.definition.function, step.session
     function = step.machine.functions.get(name)

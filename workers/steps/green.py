@@ -11,35 +11,35 @@ from workers.proof.changes import test_changes
 from workers.proof.finalize import settle
 from workers.proof.green import Green, prove
 from workers.proof.mutation import bite
-from workers.proof.red import Rejected
+from workers.proof.red import BadTests
 from workers.proof.suite import with_services
 from workers.proof.summary import explain, proof
 from workers.proof.trees import set_up, with_list
-from workers.step.context import Step, verdict
+from workers.step.context import StepContext, verdict
 from workers.steps.red import see_red
 
 _MISFIT = "The tests were not run."
 
 
-def perform(step: Step) -> Verdict:
-    site, work = with_list(step, step.site), step.work
-    work = work.but(recorded=_record(step) if work.record and site.settings.tests.record else "")
+def perform(step: StepContext) -> Verdict:
+    factory, work = with_list(step, step.workspaces), step.work
+    work = work.but(recorded=_record(step) if work.record and factory.settings.tests.record else "")
     settled = settle(step, work)
     reformatted, work = settled.work.tests != work.tests, settled.work
     if reformatted and work.red:
         # The red was of other bytes. The stubs were written for the base, so they still fit.
         try:
             work = work.but(red=see_red(step, work))
-        except Rejected as rejected:
+        except BadTests as rejected:
             told = f"The pre-commit hook changed the tests. {rejected}"
             return verdict("tests-fail", one_line(told), rejection=told, feedback=[*work.feedback, told], evidence="")
-    green = prove(step, site, work)
+    green = prove(step, factory, work)
     checks = green.checks | settled.refusals
     green = replace(green, evidence=green.evidence.but(failed_checks=tuple(checks)), checks=checks)
     evidence, objections = green.evidence, shortfalls(green.evidence)
     without, tree = step.tree(work.tests, work.recorded), step.tree(*work.patches)
     if not objections and was_red(evidence.red):
-        evidence = bite(site, without, tree, test_changes(step.clone, site.base, without, {}).modules, evidence)
+        evidence = bite(factory, without, tree, test_changes(step.clone, factory.base, without, {}).modules, evidence)
     kept = {
         "evidence": step.put(evidence.model_dump_json().encode()),
         "proof": proof(evidence),
@@ -69,14 +69,14 @@ def perform(step: Step) -> Verdict:
     return verdict("error", note, feedback=[*work.feedback, told], failures=failures, **kept)
 
 
-def _feedback(step: Step, green: Green) -> str:
+def _feedback(step: StepContext, green: Green) -> str:
     evidence, run = green.evidence, green.run
     if green.misfit:
         return f"{_MISFIT} {evidence.breaches[0]} Take that back, unless the task cannot be done without it."
     failing = compare(evidence.baseline, evidence.green, evidence.edited, evidence.removed).failing
     parts = [
         "The whole suite was run, and is not green. " + " ".join(shortfalls(evidence)),
-        explain({id: run.report.failures[id] for id in failing}, step.work.cases, step.site.guard.is_test),
+        explain({id: run.report.failures[id] for id in failing}, step.work.cases, step.workspaces.guard.is_test),
         run.output if run.problem or fails_beside_its_tests(evidence) else "",
         "Give each a name and a place that the runner looks for, or delete it." if evidence.uncollected else "",
         *(f"`{check}` said:\n{output}" for check, output in green.checks.items()),
@@ -84,24 +84,24 @@ def _feedback(step: Step, green: Green) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def _is_the_test_makers(step: Step, green: Green, without: str, tree: str) -> bool:
+def _is_the_test_makers(step: StepContext, green: Green, without: str, tree: str) -> bool:
     """Whether all that stands against the change lies in its tests, so that the coder could do nothing about it."""
     # A linter in the test script accounts for all that the script then failed to do.
     others = [] if green.script_was_stopped else shortfalls(green.evidence.but(failed_checks=(), uncollected=()))
     return not others and (not green.checks or _blames_only_tests(step, green, without, tree))
 
 
-def _blames_only_tests(step: Step, green: Green, without: str, tree: str) -> bool:
+def _blames_only_tests(step: StepContext, green: Green, without: str, tree: str) -> bool:
     said = "\n".join(green.checks.values())
-    tests, code = step.clone.changed(step.site.base, without), step.clone.changed(without, tree)
+    tests, code = step.clone.changed(step.workspaces.base, without), step.clone.changed(without, tree)
     return any(path in said for path in tests) and not any(path in said for path in code)
 
 
-def _record(step: Step) -> str:
+def _record(step: StepContext) -> str:
     """Snapshots from the new code, as a patch of their own for the reviewer to read."""
-    tests, tree = step.site.settings.tests, step.tree(step.work.tests, step.work.implementation)
+    tests, tree = step.workspaces.settings.tests, step.tree(step.work.tests, step.work.implementation)
     assert tests.record
-    with step.site.workspace() as workspace:
+    with step.workspaces.workspace() as workspace:
         if set_up(workspace, tree) is not None:
             return ""
         command = f"{{ {tests.build}\n}} && {tests.record}" if tests.build else tests.record

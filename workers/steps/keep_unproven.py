@@ -1,21 +1,21 @@
 """Builds the commit of Claude Code's work. It ticks nothing, and has none of the trailers of a finished task."""
 
 from orchestrator.core.endings import Verdict
-from orchestrator.core.session import Orders
+from orchestrator.core.session import RunOptions
 from orchestrator.core.text import one_line
 from workers.landing.branch import commit_as, packed
-from workers.step.context import Step, verdict
+from workers.step.context import StepContext, verdict
 from workers.step.secrets import Secrets
 from workers.steps.build import defused
 
 
-def perform(step: Step) -> Verdict:
-    work, base, title = step.work, step.site.base, Secrets(step).redact(step.spec.title)
+def perform(step: StepContext) -> Verdict:
+    work, base, title = step.work, step.workspaces.base, Secrets(step).redact(step.spec.title)
     body = defused(
         f"{one_line(f'Unproven: {title}', 72)}\n\n{work.summary}\n\nWritten by Claude Code, and not proven by tests."
     )
     message = f"{body}\n\nGreenloop-Unproven: {step.session.id}\n"
-    author = Orders(workflow=step.spec.workflow, **step.spec.input["author"])
+    author = RunOptions(workflow=step.spec.workflow, **step.spec.input["author"])
     commit = commit_as(step, author, f"{step.tree(work.implementation)}^{{tree}}", [base], message)
     built = {"commit": commit, "landed": commit, "from": None, "after": base, "pack": packed(step, commit, [base])}
     return verdict("success", built=built, commit=commit)

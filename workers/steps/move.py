@@ -5,10 +5,10 @@ from orchestrator.store.crash_points import crash_point
 from workers.git.clone import CommitMissing
 from workers.git.repository import Repository
 from workers.landing.branch import await_checkout
-from workers.step.context import Step, verdict
+from workers.step.context import StepContext, verdict
 
 
-def perform(step: Step) -> Verdict:
+def perform(step: StepContext) -> Verdict:
     built, name = step.session.data["built"], step.spec.branch
     assert name
     repository, commit = Repository(step.clone), built["commit"]
@@ -27,7 +27,7 @@ def perform(step: Step) -> Verdict:
     return verdict("success", tip=head, landed=built.get("landed") or step.session.data.get("landed"))
 
 
-def _holds(step: Step, head: str, commit: str, parent: str) -> bool:
+def _holds(step: StepContext, head: str, commit: str, parent: str) -> bool:
     """An earlier attempt may have moved the branch, and the user may have committed on top since."""
     if head == commit:
         return True

@@ -5,15 +5,15 @@ from orchestrator.core.scheduler import is_busy
 from orchestrator.core.tasklist import TaskList
 from orchestrator.core.tasklist.pairs import held_back, partners
 from orchestrator.core.text import one_line, some
-from workers.landing.branch import Branch
-from workers.step.context import Step, verdict
+from workers.landing.branch import RunBranch
+from workers.step.context import StepContext, verdict
 from workers.step.secrets import check_list
 
 
-def perform(step: Step) -> Verdict:
+def perform(step: StepContext) -> Verdict:
     board = step.session.board
     assert board
-    branch = Branch.of(step)
+    branch = RunBranch.of(step)
     tasks = branch.tasks
     only = tasks.select(board.orders.only) if board.orders.only else None
     busy = [flight.task for flight in board.flights.values() if is_busy(flight)]

@@ -12,7 +12,7 @@ from workers.agent import briefing, tools
 from workers.agent.file_tree import outline
 from workers.agent.loop import Agent, run_agent
 from workers.agent.toolbox import Toolbox
-from workers.step.context import Step, verdict
+from workers.step.context import StepContext, verdict
 
 DEEPEST = 3
 
@@ -28,10 +28,10 @@ class Plan(tools.Finish):
     notes: str = Field("", description="What later tasks should know about this project.")
 
 
-def perform(step: Step) -> Verdict:
+def perform(step: StepContext) -> Verdict:
     assert step.spec.task
     task = step.spec.task
-    site, may_split = step.site, len(task.parents) < DEEPEST
+    factory, may_split = step.workspaces, len(task.parents) < DEEPEST
 
     def objection(plan: Plan) -> str | None:
         count = len([text for text in plan.subtasks if text.strip()])
@@ -39,12 +39,12 @@ def perform(step: Step) -> Verdict:
         return _against_joining(task, plan) if fits else "Give 2 to 5 subtasks, or none if the task is atomic."
 
     def brief() -> str:
-        files = outline(step.clone.files(site.base))
+        files = outline(step.clone.files(factory.base))
         return briefing.brief(step, "planner", may_split=may_split, files=files, partners=task.partners)
 
-    toolbox = Toolbox(step.definition.agent, site, site.base)
+    toolbox = Toolbox(step.definition.agent, factory, factory.base)
     outcome = run_agent(step, Agent("planner", tools.READING, [Plan], brief, objection=objection), toolbox)
-    plan, kept = outcome.ending, {"base": site.base, "guard_blocks": outcome.guard_blocks}
+    plan, kept = outcome.ending, {"base": factory.base, "guard_blocks": outcome.guard_blocks}
     if plan is None:
         return verdict("error", outcome.excuse, **kept)
     # One unsplittable plan's subtasks are still a good outline of it.

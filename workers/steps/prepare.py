@@ -4,7 +4,7 @@ from typing import Any
 
 from orchestrator.core.endings import Verdict
 from orchestrator.core.errors import InputError
-from orchestrator.core.session import Context, Orders
+from orchestrator.core.session import Context, RunOptions
 from orchestrator.core.settings import FILE, INSTRUCTION_FILES, Settings, read_settings
 from orchestrator.core.text import clip
 from orchestrator.core.validation import did_you_mean
@@ -14,9 +14,9 @@ from workers.ecosystems.detect import Project, detect
 from workers.git.clone import Clone
 from workers.git.git import GitError
 from workers.git.repository import Repository
-from workers.landing.branch import Branch, await_checkout
+from workers.landing.branch import RunBranch, await_checkout
 from workers.landing.signing import Unsigned, signed_commit
-from workers.step.context import Step, verdict
+from workers.step.context import StepContext, verdict
 from workers.steps.check import price_notices, refuse_without_a_key
 from workers.workspace.hooks import with_their_tools
 from workers.workspace.unsupported import out_of_reach, try_filters
@@ -24,12 +24,12 @@ from workers.workspace.unsupported import out_of_reach, try_filters
 LONGEST_INSTRUCTIONS = 60_000
 
 
-def perform(step: Step) -> Verdict:
+def perform(step: StepContext) -> Verdict:
     assert step.session.board
     orders, clone = step.session.board.orders, step.clone
     _refuse_its_format(step)
     base = _find_base(step, orders.base)
-    branch = Branch.find(step, base, otherwise=base)
+    branch = RunBranch.find(step, base, otherwise=base)
     try_filters(clone, base, step.rules.conversions)
     if not clone.is_ancestor(base, branch.tip):
         return verdict("behind", "Taking in your new commits.", built=_catch_up(step, branch))
@@ -69,7 +69,7 @@ def read_instructions(clone: Clone, tip: str) -> str:
     return "\n\n".join(dict.fromkeys(each.decode("utf-8-sig", errors="replace") for each in found.values()))
 
 
-def _refuse_its_format(step: Step) -> None:
+def _refuse_its_format(step: StepContext) -> None:
     found = Repository(step.clone).configuration(r"^extensions\.(objectformat|partialclone)$|^remote\..*\.promisor$")
     if found.pop("extensions.objectformat", "sha1") != "sha1":
         raise InputError("This repository names its objects by SHA-256, which greenloop does not support.")
@@ -77,7 +77,7 @@ def _refuse_its_format(step: Step) -> None:
         raise InputError("This is a partial clone, which lacks objects that workers need. Clone it without --filter.")
 
 
-def _find_base(step: Step, name: str) -> str:
+def _find_base(step: StepContext, name: str) -> str:
     repository = Repository(step.clone)
     try:
         base = name if len(name) == 40 and not name.strip("0123456789abcdef") else repository.resolve(name)
@@ -93,7 +93,7 @@ def _find_base(step: Step, name: str) -> str:
     return base
 
 
-def _settings(step: Step, orders: Orders, tip: str) -> Settings:
+def _settings(step: StepContext, orders: RunOptions, tip: str) -> Settings:
     clone = step.clone
     settings = step.machine.policy.hold(step.spec, orders.settings or read_settings(clone.text(tip, FILE)))
     known = (orders.workflow.agents | {*MODEL_AGENTS}) - {"tester"}
@@ -107,7 +107,7 @@ def _settings(step: Step, orders: Orders, tip: str) -> Settings:
     return settings.but(tests=tests, autonomy=orders.autonomy or settings.autonomy)
 
 
-def _catch_up(step: Step, branch: Branch) -> dict[str, str | None]:
+def _catch_up(step: StepContext, branch: RunBranch) -> dict[str, str | None]:
     clone, name = step.clone, step.spec.branch
     common = clone.git.attempt("merge-base", branch.base, branch.tip).stdout.decode().strip()
     # The list is written anew in any case, so it cannot be what conflicts.

@@ -12,7 +12,7 @@ from orchestrator.core.validation import decode
 from workers.agent import briefing, tools
 from workers.agent.loop import Agent, run_agent
 from workers.agent.toolbox import Toolbox
-from workers.step.context import Step, verdict
+from workers.step.context import StepContext, verdict
 
 
 class Reading(tools.Finish):
@@ -25,9 +25,9 @@ class Reading(tools.Finish):
     test_assertions: list[str] = []
 
 
-def perform(step: Step) -> Verdict:
+def perform(step: StepContext) -> Verdict:
     document = _document(step)
-    toolbox = Toolbox(step.definition.agent, step.site, step.site.base)
+    toolbox = Toolbox(step.definition.agent, step.workspaces, step.workspaces.base)
     agent = Agent(
         "design-reader", tools.READING, [Reading], lambda: briefing.brief(step, "design-reader", document=document)
     )
@@ -41,13 +41,13 @@ def perform(step: Step) -> Verdict:
     return verdict("success", one_line(read.summary), design=design, subject=one_line(read.subject, 72))
 
 
-def _document(step: Step) -> str:
+def _document(step: StepContext) -> str:
     """A job names its design by a path in the repository. `greenloop component` sends it with the task."""
     path = step.spec.input.get("design")
     if path is None:
         return ""
     path = posixpath.normpath(str(path))
-    content = step.clone.read(step.site.base, [path]).get(path)
+    content = step.clone.read(step.workspaces.base, [path]).get(path)
     if content is None:
         raise InputError(f"There is no design at {path} in the repository. Commit it first.")
     text = decode(path, content)

@@ -7,17 +7,17 @@ from orchestrator.core.work import Work
 from workers.ecosystems.runners import Choice
 from workers.proof.baseline import baseline
 from workers.proof.changes import declared_tests, test_changes
-from workers.proof.red import RedJudge, Rejected
+from workers.proof.red import BadTests, RedJudge
 from workers.proof.suite import run_suite
 from workers.proof.trees import set_up, with_list
-from workers.step.context import Step, verdict
+from workers.step.context import StepContext, verdict
 
 
-def perform(step: Step) -> Verdict:
+def perform(step: StepContext) -> Verdict:
     work = step.work
     try:
         red = see_red(step, work)
-    except Rejected as rejected:
+    except BadTests as rejected:
         return verdict("error", one_line(str(rejected)), rejection=str(rejected), red=None)
     if was_red(red):
         failed = truly_red(red)
@@ -26,15 +26,15 @@ def perform(step: Step) -> Verdict:
     return verdict("covered" if work.kind == "tests" else "success", f"No red, as the task is {work.kind}.", red=red)
 
 
-def see_red(step: Step, work: Work) -> Red:
-    site = with_list(step, step.site)
+def see_red(step: StepContext, work: Work) -> Red:
+    factory = with_list(step, step.workspaces)
     needs_red = work.kind not in NO_RED_KINDS
     if not work.tests and (needs_red or work.kind == "tests"):
-        raise Rejected("No test was added or edited.")
-    before, tree = baseline(step, site), step.tree(work.tests)
-    changes = test_changes(step.clone, site.base, tree, before)
+        raise BadTests("No test was added or edited.")
+    before, tree = baseline(step, factory), step.tree(work.tests)
+    changes = test_changes(step.clone, factory.base, tree, before)
     judge = RedJudge(before, changes, declared_tests(work.removed, before), work.tests, bool(work.stubs))
-    with site.workspace() as workspace:
+    with factory.workspace() as workspace:
         # The whole suite, as a test that fails by itself may pass after others, and then guards nothing.
         run = set_up(workspace, tree, afresh=True) or run_suite(workspace)
         red = judge.judge(run)
@@ -45,10 +45,10 @@ def see_red(step: Step, work: Work) -> Red:
     if was_red(red):
         return red
     if not (compare(before, run.report.outcomes).added or changes.edited) and (needs_red or work.kind == "tests"):
-        raise Rejected(
+        raise BadTests(
             "The runner found no added or edited test. Check the names of the file and of its tests, "
             "and where the runner is configured to look (as by `testpaths`)."
         )
     if needs_red:
-        raise Rejected("The tests pass already, without any change, so they do not test what the task asks for.")
+        raise BadTests("The tests pass already, without any change, so they do not test what the task asks for.")
     return red

@@ -11,10 +11,10 @@ from workers.agent import briefing, tools
 from workers.agent.loop import Agent, run_agent
 from workers.agent.toolbox import Toolbox
 from workers.proof.summary import for_reviewer
-from workers.step.context import Step, verdict
+from workers.step.context import StepContext, verdict
 
 
-class Judgement(tools.Finish):
+class ReviewResult(tools.Finish):
     """End the step with your verdict."""
 
     verdict: Literal["PASS", "FAIL"]
@@ -22,7 +22,7 @@ class Judgement(tools.Finish):
     fault: Literal["code", "tests"] = Field("code", description="With FAIL: who must act.")
 
 
-def perform(step: Step) -> Verdict:
+def perform(step: StepContext) -> Verdict:
     work = step.work
     evidence = Evidence.model_validate_json(step.get(work.evidence))
     asked = consents(evidence)
@@ -32,8 +32,8 @@ def perform(step: Step) -> Verdict:
             step, "reviewer", account=for_reviewer(evidence, work), consents=asked, **briefing.diffs(step)
         )
 
-    toolbox = Toolbox(step.definition.agent, step.site, step.tree(*work.patches))
-    outcome = run_agent(step, Agent("reviewer", (*tools.READING, tools.Run), [Judgement], brief), toolbox)
+    toolbox = Toolbox(step.definition.agent, step.workspaces, step.tree(*work.patches))
+    outcome = run_agent(step, Agent("reviewer", (*tools.READING, tools.Run), [ReviewResult], brief), toolbox)
     if (said := outcome.ending) is None:
         return verdict("error", outcome.excuse, guard_blocks=outcome.guard_blocks)
     feedback = clip(said.feedback or said.summary, 8000)

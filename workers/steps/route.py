@@ -7,7 +7,7 @@ from pydantic import Field
 from orchestrator.core.endings import Verdict
 from workers.agent import prompt, tools
 from workers.agent.one_shot import ask
-from workers.step.context import Step, verdict
+from workers.step.context import StepContext, verdict
 
 
 class Intent(tools.Finish):
@@ -19,7 +19,7 @@ class Intent(tools.Finish):
     executor: Literal["claude", "tdd"] | None = Field(None, description="With launch.")
 
 
-def perform(step: Step) -> Verdict:
+def perform(step: StepContext) -> Verdict:
     assert step.spec.task
     said = ask(step, Intent, prompt.render("router.brief.md", **step.spec.input))
     if isinstance(said, str):

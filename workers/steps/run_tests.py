@@ -11,18 +11,18 @@ from workers.proof.changes import test_changes
 from workers.proof.suite import run_suite
 from workers.proof.summary import explain
 from workers.proof.trees import set_up, with_list
-from workers.step.context import Step, verdict
+from workers.step.context import StepContext, verdict
 
 
-def perform(step: Step) -> Verdict:
-    site, work = with_list(step, step.site), step.work
-    before, tree = baseline(step, site), step.tree(*work.patches)
-    changes = test_changes(step.clone, site.base, step.tree(work.tests), before)
+def perform(step: StepContext) -> Verdict:
+    factory, work = with_list(step, step.workspaces), step.work
+    before, tree = baseline(step, factory), step.tree(*work.patches)
+    changes = test_changes(step.clone, factory.base, step.tree(work.tests), before)
     file_part = work.filter.partition("::")[0]
     named = [
-        path for path in step.clone.files(tree) if site.guard.is_test(path) and is_source(path) and file_part in path
+        path for path in step.clone.files(tree) if factory.guard.is_test(path) and is_source(path) and file_part in path
     ]
-    with site.workspace() as workspace:
+    with factory.workspace() as workspace:
         run = set_up(workspace, tree) or run_suite(workspace, Choice(named[:200] if work.filter else changes.modules))
     if run.problem:
         return verdict("success", f"{run.problem}\n{run.output}")
@@ -34,7 +34,7 @@ def perform(step: Step) -> Verdict:
         if whole_files or work.filter in id or names(work.filter, id) or id in unloadable
     }
     found = compare({id: before[id] for id in outcomes.keys() & before.keys()}, outcomes, changes.edited)
-    hidden = site.guard.is_test if step.hides_tests() else None
+    hidden = factory.guard.is_test if step.hides_tests() else None
     parts = [
         f"{found.passed} passed, {len(found.failing)} failed." if outcomes else "No test was found.",
         f"Newly skipped, which is not green: {some(found.newly_skipped)}." if found.newly_skipped else "",

@@ -10,12 +10,12 @@ from orchestrator.store import sessions
 from orchestrator.store.attempt import patiently
 from workers.agent import prompt, tools
 from workers.agent.one_shot import ask
-from workers.step.context import Step, verdict
+from workers.step.context import StepContext, verdict
 
 ENTRIES, LONGEST_ENTRY = 12, 1000
 
 
-def perform(step: Step) -> Verdict:
+def perform(step: StepContext) -> Verdict:
     store, id = step.attempt.store, step.spec.input["session"]
     parts = patiently(lambda: sessions.load_many(store, [id, *sessions.tasks_of(store, id)]))
     newest_last = sorted(parts.values(), key=lambda session: (session.token is not None, session.updated))

@@ -6,14 +6,14 @@ from orchestrator.core.text import one_line
 from orchestrator.core.work import Work
 from workers.proof.green import prove
 from workers.proof.rebase import rebase
-from workers.step.context import Step, verdict
+from workers.step.context import StepContext, verdict
 
 
-def perform(step: Step) -> Verdict:
+def perform(step: StepContext) -> Verdict:
     board, tip = step.session.board, step.session.data["tip"]
     assert board and board.serving and board.serving.request
     data = board.serving.request.data
-    work, site = Work.model_validate(data), step.site_at(tip)
+    work, factory = Work.model_validate(data), step.workspaces_at(tip)
     moved = rebase(step, work, tip)
 
     def refuse(answer: Verdict) -> Verdict:
@@ -27,7 +27,7 @@ def perform(step: Step) -> Verdict:
     rebased = Work.model_validate(data | moved.output)
     # They are the same tests, so they keep their red.
     red = work.red.but(tests=rebased.tests) if work.red and work.red.tests == work.tests else None
-    evidence = prove(step, site, rebased.but(red=red)).evidence
+    evidence = prove(step, factory, rebased.but(red=red)).evidence
     if objections := " ".join(shortfalls(evidence)):
         told = f"The branch has moved on, and with its new commits your change is not green. {objections}"
         return refuse(verdict("conflict", one_line(told, 300), **moved.output | {"feedback": [*work.feedback, told]}))

@@ -3,10 +3,10 @@
 from orchestrator.core.endings import Verdict
 from orchestrator.core.evidence import Evidence, Review, consents
 from orchestrator.core.text import some
-from workers.step.context import Step, verdict
+from workers.step.context import StepContext, verdict
 
 
-def perform(step: Step) -> Verdict:
+def perform(step: StepContext) -> Verdict:
     evidence = Evidence.model_validate_json(step.get(step.work.evidence))
     agreed = consents(evidence)
     review = Review(verdict="PASS", feedback="Its owner made it.", change=evidence.change, consents=tuple(agreed))

@@ -4,11 +4,11 @@ from pydantic import Field
 
 from orchestrator.core.endings import Verdict
 from orchestrator.core.text import clip, one_line
-from orchestrator.core.work import Dispute
+from orchestrator.core.work import DisputedTest
 from workers.agent import briefing, tools
 from workers.agent.loop import Agent, run_agent
 from workers.agent.toolbox import Toolbox
-from workers.step.context import Step, verdict
+from workers.step.context import StepContext, verdict
 
 
 class Code(tools.Finish):
@@ -17,30 +17,30 @@ class Code(tools.Finish):
     subject: str = Field("", description="The commit's subject. Leave it out unless a hook has refused the message.")
 
 
-def perform(step: Step) -> Verdict:
-    site, work, hidden = step.site, step.work, step.hides_tests()
+def perform(step: StepContext) -> Verdict:
+    factory, work, hidden = step.workspaces, step.work, step.hides_tests()
     start = work.implementation or work.stubs
 
     def run_tests(id: str, patch: bytes, filter: str) -> str:
         return step.call(id, "tester", "run-tests", implementation=step.put(patch), filter=filter).note
 
     def brief() -> str:
-        return briefing.brief(step, "coder", files=step.clone.changed(site.base, step.tree(start)))
+        return briefing.brief(step, "coder", files=step.clone.changed(factory.base, step.tree(start)))
 
-    tree = site.base if hidden else step.tree(work.tests, work.recorded)
-    toolbox = Toolbox(step.definition.agent, site, tree, step.get(start), "code", run_tests=run_tests)
+    tree = factory.base if hidden else step.tree(work.tests, work.recorded)
+    toolbox = Toolbox(step.definition.agent, factory, tree, step.get(start), "code", run_tests=run_tests)
     offered = (*tools.READING, *tools.WRITING, tools.Run, tools.RunTests)
     endings: list[type[tools.Ending]] = [Code, tools.Dispute]
     outcome = run_agent(step, Agent("coder", offered, endings, brief, {"hidden": hidden}), toolbox)
     # Untouched stubs are not the coder's work, and must give way to new ones after a dispute.
     own = b"" if not work.implementation and toolbox.patch == step.get(work.stubs) else toolbox.patch
-    kept = {"base": site.base, "implementation": step.put(own), "guard_blocks": outcome.guard_blocks}
+    kept = {"base": factory.base, "implementation": step.put(own), "guard_blocks": outcome.guard_blocks}
     match outcome.ending:
         case Code(summary=summary, subject=subject):
             kept["subject"] = one_line(subject, 72) or work.subject
             return verdict("success", one_line(summary), summary=clip(summary, 4000), **kept)
         case tools.Dispute(test=test, reason=reason):
-            dispute = Dispute(test=one_line(test), reason=clip(reason, 4000))
+            dispute = DisputedTest(test=one_line(test), reason=clip(reason, 4000))
             return verdict(
                 "dispute", f"It disputes {dispute.test}: {one_line(reason)}", disputes=[*work.disputes, dispute], **kept
             )

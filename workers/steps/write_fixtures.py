@@ -7,28 +7,30 @@ from workers.agent.file_tree import outline
 from workers.agent.loop import Agent, run_agent
 from workers.agent.toolbox import Toolbox
 from workers.proof.changes import test_changes
-from workers.step.context import Step, verdict
+from workers.step.context import StepContext, verdict
 
 
 class Fixtures(tools.Finish):
     """End the step. In `summary`, name the fixtures that the tests should use, old and new, and where they are."""
 
 
-def perform(step: Step) -> Verdict:
-    site, clone = step.site, step.clone
+def perform(step: StepContext) -> Verdict:
+    factory, clone = step.workspaces, step.clone
 
     def brief() -> str:
-        return briefing.brief(step, "fixture-maker", files=outline(filter(site.guard.is_test, clone.files(site.base))))
+        return briefing.brief(
+            step, "fixture-maker", files=outline(filter(factory.guard.is_test, clone.files(factory.base)))
+        )
 
     def objection(_: Fixtures) -> str | None:
-        touched = test_changes(clone, site.base, clone.tree(site.base, toolbox.patch), {}).touched
+        touched = test_changes(clone, factory.base, clone.tree(factory.base, toolbox.patch), {}).touched
         return (
             f"Only add what is missing. Put back the lines of {', '.join(touched)} that you changed."
             if touched
             else None
         )
 
-    toolbox = Toolbox(step.definition.agent, site, site.base, step.get(step.work.tests), "tests")
+    toolbox = Toolbox(step.definition.agent, factory, factory.base, step.get(step.work.tests), "tests")
     offered = (*tools.READING, *tools.WRITING, tools.Run)
     outcome = run_agent(step, Agent("fixture-maker", offered, [Fixtures], brief, objection=objection), toolbox)
     if outcome.ending is None:

@@ -4,7 +4,7 @@ from orchestrator.core.endings import Verdict
 from orchestrator.core.text import one_line
 from orchestrator.core.work import Work
 from workers.proof.changes import test_changes
-from workers.step.context import Step
+from workers.step.context import StepContext
 from workers.steps import write_tests
 
 _ONLY_ADD = (
@@ -12,7 +12,7 @@ _ONLY_ADD = (
 )
 
 
-def perform(step: Step) -> Verdict:
+def perform(step: StepContext) -> Verdict:
     written = write_tests.perform(step)
     if written.outcome != "success":
         return written
@@ -21,7 +21,7 @@ def perform(step: Step) -> Verdict:
     work = Work.model_validate(output)
     if red.outcome == "error" or work.red is None:
         return red.but(output=output)
-    touched = test_changes(step.clone, step.site.base, step.tree(work.tests), {}).touched
+    touched = test_changes(step.clone, step.workspaces.base, step.tree(work.tests), {}).touched
     if (changed := (*touched, *work.red.edited, *work.removed)) and not step.spec.workflow.doing("review"):
         rejection = f"{_ONLY_ADD} You changed: {', '.join(changed[:20])}."
         return Verdict(

@@ -13,7 +13,7 @@ from workers.agent.test_filter import HIDDEN
 from workers.agent.textfile import TextFile, shown
 from workers.agent.toolbox import Toolbox
 from workers.ecosystems.manifests import is_manifest
-from workers.step.context import Step, verdict
+from workers.step.context import StepContext, verdict
 
 
 class Stub(BaseModel):
@@ -39,8 +39,8 @@ class Tests(tools.Finish):
         return given
 
 
-def perform(step: Step) -> Verdict:
-    site, work = step.site, step.work
+def perform(step: StepContext) -> Verdict:
+    factory, work = step.workspaces, step.work
     dispute = next((each for each in work.disputes if not each.answer), None)
 
     def run_tests(id: str, patch: bytes, filter: str) -> str:
@@ -48,7 +48,7 @@ def perform(step: Step) -> Verdict:
         return step.call(id, "tester", "run-tests", **data).note
 
     def brief() -> str:
-        files = step.clone.changed(site.base, step.tree(work.tests))
+        files = step.clone.changed(factory.base, step.tree(work.tests))
         return briefing.brief(step, "test-maker", files=files, dispute=dispute)
 
     def objection(tests: Tests) -> str | None:
@@ -58,13 +58,13 @@ def perform(step: Step) -> Verdict:
             return str(error)
         return None
 
-    toolbox = Toolbox(step.definition.agent, site, site.base, step.get(work.tests), "tests", run_tests=run_tests)
+    toolbox = Toolbox(step.definition.agent, factory, factory.base, step.get(work.tests), "tests", run_tests=run_tests)
     hidden = any(step.hides_tests(name) for name in step.spec.workflow.doing("write-code"))
     values = {"hidden": hidden, "reviewed": bool(step.spec.workflow.doing("review"))}
     offered = (*tools.READING, *tools.WRITING, tools.Run, tools.RunTests)
     outcome = run_agent(step, Agent("test-maker", offered, [Tests], brief, values, objection), toolbox)
     kept = work.with_tests(step.put(toolbox.patch))
-    kept |= {"base": site.base, "recorded": "", "guard_blocks": outcome.guard_blocks}
+    kept |= {"base": factory.base, "recorded": "", "guard_blocks": outcome.guard_blocks}
     if (tests := outcome.ending) is None:
         return verdict("error", outcome.excuse, rejection=outcome.excuse, **kept)
     answer = clip(tests.summary, 4000) or "None was given."
@@ -82,30 +82,30 @@ def perform(step: Step) -> Verdict:
     )
 
 
-def _stub_patch(step: Step, stubs: list[Stub], tests: bytes) -> bytes:
+def _stub_patch(step: StepContext, stubs: list[Stub], tests: bytes) -> bytes:
     """The coder starts from these, so they are held to its guard and its screen."""
     if not stubs:
         return b""
-    site, clone = step.site, step.clone
-    screen = briefing.screen(step, clone.tree(site.base, tests))
+    factory, clone = step.workspaces, step.clone
+    screen = briefing.screen(step, clone.tree(factory.base, tests))
     files: dict[str, bytes] = {}
     for stub in stubs:
         path = posixpath.normpath(stub.path)
         if path.startswith(("/", "..")) or path == "." or "\0" in path:
             raise ValueError(f"The stub {stub.path} is not a path in the repository.")
-        old = clone.read(site.base, [path]).get(path)
-        if old is not None and clone.files(site.base)[path][0] == "120000":
+        old = clone.read(factory.base, [path]).get(path)
+        if old is not None and clone.files(factory.base)[path][0] == "120000":
             raise ValueError(f"The stub {path} is a link. Name the file that it points to.")
-        if any(other.startswith(f"{path}/") or path.startswith(f"{other}/") for other in clone.files(site.base)):
+        if any(other.startswith(f"{path}/") or path.startswith(f"{other}/") for other in clone.files(factory.base)):
             raise ValueError(f"The stub {path} would take the place of a folder, or lie inside a file.")
-        file = TextFile(path, files.get(path, old or b""), clone.encoding(site.base, path))
+        file = TextFile(path, files.get(path, old or b""), clone.encoding(factory.base, path))
         files[path] = file.rewritten(_with_stub(shown(file.text).replace("\r\n", "\n"), stub))
-        reason = "it is a manifest" if is_manifest(path) else site.refusal("code", path, old, files[path])
+        reason = "it is a manifest" if is_manifest(path) else factory.refusal("code", path, old, files[path])
         if reason:
             raise ValueError(f"There can be no stub in {path}: {reason}.")
         if HIDDEN in screen(f"{path}\n{stub.content}", len(stub.content) + 2000):
             raise ValueError(f"The stub in {path} repeats a line of a test. Keep stubs to bare signatures.")
-    return clone.diff(site.base, clone.edit(site.base, files))
+    return clone.diff(factory.base, clone.edit(factory.base, files))
 
 
 def _with_stub(old: str, stub: Stub) -> str:

@@ -15,7 +15,7 @@ from workers.testing.cache import Cache
 from workers.testing.errors import Abandoned, ApiError
 from workers.testing.request import Request
 from workers.testing.scripts import Script, pick
-from workers.testing.server import POLL_SECONDS, Exchange, Server
+from workers.testing.server import POLL_SECONDS, HttpExchange, Server
 
 
 class ScriptedModel:
@@ -84,7 +84,7 @@ class ScriptedModel:
                 raise TimeoutError(f"{agent} made {len(seen())} of {count} requests at turn {turn}. Last seen: {last}")
             return seen()[count - 1]
 
-    def _route(self, exchange: Exchange) -> None:
+    def _route(self, exchange: HttpExchange) -> None:
         body = _parsed(exchange.payload)
         match exchange.command, urlsplit(exchange.path).path.split("/")[1:]:
             case "POST", ["v1", "messages"]:
@@ -98,7 +98,7 @@ class ScriptedModel:
             case _:
                 raise ApiError(404, f"The scripted model does not serve {exchange.command} {exchange.path}.")
 
-    def _admit(self, exchange: Exchange, model: object) -> str:
+    def _admit(self, exchange: HttpExchange, model: object) -> str:
         if exchange.headers["x-api-key"] != self.key and exchange.headers["authorization"] != f"Bearer {self.key}":
             raise ApiError(401, "invalid x-api-key")
         if not isinstance(model, str):
@@ -107,7 +107,7 @@ class ScriptedModel:
             raise ApiError(404, f"model: {model}")
         return model
 
-    def _record(self, exchange: Exchange, body: dict[str, Any]) -> Request:
+    def _record(self, exchange: HttpExchange, body: dict[str, Any]) -> Request:
         headers = {name.lower(): value for name, value in exchange.headers.items()}
         request = Request(headers.get("x-greenloop-agent", ""), headers.get("x-greenloop-session", ""), headers, body)
         if previous := self._latest.get((request.agent, request.session)):
@@ -118,7 +118,7 @@ class ScriptedModel:
         self._arrival.notify_all()
         return request
 
-    def _answer(self, exchange: Exchange, body: dict[str, Any]) -> None:
+    def _answer(self, exchange: HttpExchange, body: dict[str, Any]) -> None:
         # Under one lock, so that what a test changes after `wait_for` leaves this request alone.
         with self._arrival:
             request = self._record(exchange, body)

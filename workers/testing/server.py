@@ -15,7 +15,7 @@ from workers.testing.errors import ApiError
 POLL_SECONDS = 0.02
 
 
-class Exchange(BaseHTTPRequestHandler):
+class HttpExchange(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
     server: "Server"
@@ -76,8 +76,8 @@ class Server(socketserver.ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 1024
 
-    def __init__(self, answer: Callable[[Exchange], None]) -> None:
-        super().__init__(("127.0.0.1", 0), Exchange)
+    def __init__(self, answer: Callable[[HttpExchange], None]) -> None:
+        super().__init__(("127.0.0.1", 0), HttpExchange)
         self.answer = answer
         self._open: set[socket.socket] = set()
         threading.Thread(target=self.serve_forever, args=[POLL_SECONDS], name="scripted-model", daemon=True).start()

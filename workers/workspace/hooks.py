@@ -45,7 +45,7 @@ class Hooks:
         values = {"out": out, "base": workspace.slot.throwaway, "branch": self.branch, "name": name, "email": email}
         script = "".join(f"{variable}={shlex.quote(str(value))}\n" for variable, value in values.items())
         call = shlex.join(["git", "hook", "run", hook, *(["--", str(file)] if hook == "commit-msg" else [])])
-        finished = workspace.run(script + _STAGE + call, workspace.site.settings.tests.timeout)
+        finished = workspace.run(script + _STAGE + call, workspace.factory.settings.tests.timeout)
         if finished.status or finished.ended:
             return plain(finished.output, 4000) or f"Nothing; it ended with status {finished.status}.", message
         if file.is_symlink() or not file.is_file() or file.stat().st_size > LONGEST_MESSAGE:

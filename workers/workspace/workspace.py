@@ -24,7 +24,7 @@ from workers.files import check_room, remove
 from workers.git.clone import Clone, Entry, Files, apply
 from workers.git.git import join, split
 from workers.sandbox import Finished, Policy, choose
-from workers.workspace import credentials as lent
+from workers.workspace import credentials
 from workers.workspace.build_output import why_litter
 from workers.workspace.guard import Guard, Writes, scripts_of
 from workers.workspace.slot import Origin, Slot, free_slot
@@ -43,7 +43,7 @@ class SetupFailed(Exception):
 
 
 @dataclass(frozen=True)
-class Site:
+class WorkspaceFactory:
     """What every workspace of one step has in common."""
 
     clone: Clone
@@ -85,10 +85,12 @@ def _manifests(clone: Clone, tree: str, setup: str) -> dict[str, Entry]:
 
 
 class Workspace:
-    def __init__(self, site: Site, slot: Slot, hidden: Callable[[str], bool] | None, for_agent: bool) -> None:
-        self.site, self.slot, self._hidden, self._for_agent = site, slot, hidden, for_agent
+    def __init__(
+        self, factory: WorkspaceFactory, slot: Slot, hidden: Callable[[str], bool] | None, for_agent: bool
+    ) -> None:
+        self.factory, self.slot, self._hidden, self._for_agent = factory, slot, hidden, for_agent
         self.root = slot.work
-        self._clone, self._sandbox = site.clone, choose(site.settings.sandbox.backend)
+        self._clone, self._sandbox = factory.clone, choose(factory.settings.sandbox.backend)
         self._tree, self._patch = "", b""
         self._locks: dict[str, bytes] = {}
         self._is_fresh = False
@@ -177,12 +179,12 @@ class Workspace:
 
         `afresh`, that is what `setup` makes of this very tree in an empty folder, as in a fresh clone. Otherwise one
         that was made for the same manifests will do, unless it holds a build of other source."""
-        tests, tree = self.site.settings.tests, self._patched
+        tests, tree = self.factory.settings.tests, self._patched
         wanted = _manifests(self._clone, tree, tests.setup or "")
-        ignored = lent.ignored_files(self.site.settings.sandbox.ignored, self._clone.url)
+        ignored = credentials.ignored_files(self.factory.settings.sandbox.ignored, self._clone.url)
         changed = bool(tests.setup) and self._changes_manifests(tree)
         key = digest(repr((tests.setup, tests.env, wanted if tests.setup else None, ignored)).encode())
-        origin, had = Origin(key=key, tree=tree, attempt=self.site.attempt), self.slot.origin
+        origin, had = Origin(key=key, tree=tree, attempt=self.factory.attempt), self.slot.origin
         if had is None or had.key != key:
             fits = False
         elif not tests.setup or self._for_agent:
@@ -213,7 +215,7 @@ class Workspace:
             cwd=self.root,
             write=slot.scratch,
             read=[slot.tools, *([] if self._is_fresh else slot.sealed)],
-            env={**variables, **self.site.settings.tests.env, **env},
+            env={**variables, **self.factory.settings.tests.env, **env},
             timeout=timeout,
         )
         return self._execute(command, policy, self._patched if self._is_fresh else self._base)
@@ -224,40 +226,40 @@ class Workspace:
 
     @property
     def _base(self) -> str:
-        return self._visible(self.site.base)
+        return self._visible(self.factory.base)
 
-    def _execute(self, command: str, policy: Policy, committed: str, credentials: Iterable[str] = ()) -> Finished:
+    def _execute(self, command: str, policy: Policy, committed: str, masked: Iterable[str] = ()) -> Finished:
         """Adds to the policy what every command gets. `committed` is the tree that git sees at HEAD."""
         slot, uv = self.slot, Path(find_uv_bin())
-        slot.give_repository(committed, self.site.base)
+        slot.give_repository(committed, self.factory.base)
         if not (slot.tools / "bin/uv").exists():
             remove(slot.tools / "bin/uv")
             (slot.tools / "bin").mkdir(parents=True, exist_ok=True)
             (slot.tools / "bin/uv").symlink_to(uv)
         slot.out.mkdir(exist_ok=True)
-        named = [Path(path).expanduser() for path in self.site.settings.sandbox.read]
+        named = [Path(path).expanduser() for path in self.factory.settings.sandbox.read]
         env = {**_AS_IN_A_SHELL, **ecosystems.places(self.root, slot.tools), **policy.env}
         policy = replace(
             policy,
             write=[self.root, slot.out, *policy.write],
             read=[slot.throwaway, uv, *named, *policy.read],
-            hide=self.site.hide,
+            hide=self.factory.hide,
             env={name: value for name, value in env.items() if value or name not in ("CI", "PYTHONPATH")},
             path=[self.root / ".venv/bin", self.root / "node_modules/.bin", slot.tools / "bin", slot.tools / "uv/bin"],
         )
-        finished = self._sandbox.run(command, policy, self.site.stop)
+        finished = self._sandbox.run(command, policy, self.factory.stop)
         if finished.ended == "stopped":
             raise Superseded
         check_room(self._clone.folder.parent, Path(tempfile.gettempdir()))
-        return replace(finished, output=lent.masked(finished.output, credentials))
+        return replace(finished, output=credentials.masked(finished.output, masked))
 
     def _build_environment(self, origin: Origin, ignored: Mapping[str, bytes], locks: list[str], afresh: bool) -> None:
-        if not self.site.settings.tests.setup:
+        if not self.factory.settings.tests.setup:
             self._empty(origin.tree, ignored)
             self.slot.keep_leftovers(origin, {}, {})
             return
         tree = self._manifests_alone(origin.tree) if self._for_agent else origin.tree
-        listed = self.site.task_list and self.site.task_list[0]
+        listed = self.factory.task_list and self.factory.task_list[0]
         is_reviewed = self._clone.digest(tree, listed) == self._clone.digest(self._base, listed)
         if not is_reviewed and not self._known_hosts.exists():
             # Only for the hosts that it reaches.
@@ -276,14 +278,14 @@ class Workspace:
         self.slot.keep_leftovers(origin.but(tree=tree), self.contents(locks), {**contents, **gone})
 
     def _changes_manifests(self, tree: str) -> bool:
-        setup = self.site.settings.tests.setup or ""
+        setup = self.factory.settings.tests.setup or ""
         return _manifests(self._clone, tree, setup) != _manifests(self._clone, self._base, setup)
 
     def _manifests_alone(self, tree: str) -> str:
         """The base with the tree's manifests, and its new files empty. Work in progress must not keep an agent from
         the environment in which to mend it."""
         known = self._clone.files(self._base)
-        files, wanted = self._clone.files(tree), _manifests(self._clone, tree, self.site.settings.tests.setup or "")
+        files, wanted = self._clone.files(tree), _manifests(self._clone, tree, self.factory.settings.tests.setup or "")
         changes: dict[str, Entry | bytes | None] = {
             path: wanted.get(path, b"" if path in files else None)
             for path in self._clone.changed(self._base, tree)
@@ -302,7 +304,7 @@ class Workspace:
 
     def _run_setup(self, tree: str, committed: str, ignored: Mapping[str, bytes], is_reviewed: bool) -> None:
         """Set-up alone has the network: all of it for the user's commits and reviewed work, else package indexes."""
-        settings, command = self.site.settings, self.site.settings.tests.setup or ""
+        settings, command = self.factory.settings, self.factory.settings.tests.setup or ""
         self._empty(tree, ignored)
         stale = ecosystems.own_builds(self.contents(_manifests(self._clone, tree, "")))
         self.slot.put_back_caches(command, is_reviewed, stale)
@@ -310,18 +312,18 @@ class Workspace:
         cache.mkdir(exist_ok=True)
         if re.search(r"\bpip3?\b", command) and not re.search(r"venv|uv sync|virtualenv", command):
             command = f"uv venv --seed --quiet && {command}"
-        credentials, home_files = lent.credentials(settings.sandbox.credentials)
+        variables, home_files = credentials.credentials(settings.sandbox.credentials)
         policy = Policy(
             cwd=self.root,
             write=[cache, self.slot.tools],
-            env={**ecosystems.installing(cache), **credentials, **settings.tests.env},
+            env={**ecosystems.installing(cache), **variables, **settings.tests.env},
             home_files=home_files,
             network=True,
             indexes_only=not is_reviewed,
             known_hosts=self._known_hosts,
             timeout=SETUP_SECONDS,
         )
-        finished = self._execute(ecosystems.BEFORE_SETUP + command, policy, committed, credentials.values())
+        finished = self._execute(ecosystems.BEFORE_SETUP + command, policy, committed, variables.values())
         if finished.status or finished.ended:
             raise SetupFailed(finished)
 
@@ -360,4 +362,4 @@ class Workspace:
                 return "it must be a plain file"
         elif file.is_file() and file.stat().st_size > LARGEST_FILE:
             return f"it is larger than {LARGEST_FILE:,} bytes"
-        return self.site.refusal(writes, path, old, file.read_bytes() if file.is_file() else None)
+        return self.factory.refusal(writes, path, old, file.read_bytes() if file.is_file() else None)

@@ -41,7 +41,7 @@ class Person(Protocol):
 class Chat:
     def __init__(self, client: Client, checkout: Checkout, person: Person) -> None:
         self._client, self._store, self._checkout, self._person = client, client.store, checkout, person
-        self._now = talk.Conversation()
+        self._now = talk.ChatState()
         self._status = ALL_DONE
         self._own: set[str] = set()
         """The sessions that must not go on, unseen, after this command."""
@@ -73,7 +73,7 @@ class Chat:
         last = sessions.latest(self._store, self._checkout)
         if last and last.status == "running":
             self._client.adopt([last.id])
-            self._now = talk.Conversation(talk.State.EXECUTOR_RUNNING, last.id)
+            self._now = talk.ChatState(talk.ChatPhase.EXECUTOR_RUNNING, last.id)
             self._person.tell(f"Session {last.id} is still running: {last.spec.title}")
         elif self._person.live:
             self._person.tell("What would you like done?")
@@ -115,7 +115,7 @@ class Chat:
         self._status = {"done": ALL_DONE, "cancelled": ALL_DONE, "stuck": STUCK, "failed": STUCK}.get(
             session.status, WAITING
         )
-        self._take(talk.Ended(self._how(session), self._earlier(session)))
+        self._take(talk.WorkEnded(self._how(session), self._earlier(session)))
         return False
 
     def _unserved(self) -> list[str]:
@@ -136,9 +136,9 @@ class Chat:
             case talk.Say(text):
                 self._person.tell(text)
                 return None
-            case talk.Route(text):
+            case talk.AskRouter(text):
                 return self._route(text)
-            case talk.Launch(request, resume):
+            case talk.StartWork(request, resume):
                 started, listed = sessions.launch(self._store, self._checkout, request, resume)
                 if resume and not (earlier := self._client.session(resume)).end and not earlier.board:
                     # It is held up, and must not wake later to do the same work again.
@@ -171,7 +171,7 @@ class Chat:
         last = sessions.latest(self._store, self._checkout)
         earlier = self._earlier(last) if last else None
         said = self._ask("router", text, earlier=earlier and earlier.summary, running=bool(self._now.running))
-        request = talk.Request(said["request"], said["executor"]) if said["intent"] == "launch" else None
+        request = talk.ChatRequest(said["request"], said["executor"]) if said["intent"] == "launch" else None
         return talk.Routed(said["intent"], request, earlier, said.get("obstacle", ""))
 
     def _summarize(self, id: str) -> str:

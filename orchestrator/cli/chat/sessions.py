@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from orchestrator.checkout.checkout import Checkout
-from orchestrator.cli.chat.state_machine import Request
+from orchestrator.cli.chat.state_machine import ChatRequest
 from orchestrator.core.errors import InputError
 from orchestrator.core.events import Started
 from orchestrator.core.jobs import read_job, start_job
@@ -34,7 +34,7 @@ def question(checkout: Checkout, workflow: str, text: str, **input: Any) -> Star
     return started.but(spec=started.spec.but(aside=True))
 
 
-def launch(store: Store, checkout: Checkout, request: Request, resume: str | None) -> tuple[Started, str | None]:
+def launch(store: Store, checkout: Checkout, request: ChatRequest, resume: str | None) -> tuple[Started, str | None]:
     """The event that starts the work, and for `tdd` its one-line list."""
     chain = list(_chain(store, resume))
     job = read_job({"repo": str(checkout.root), "input": {"task": request.text, RESUMED_FROM: resume}})

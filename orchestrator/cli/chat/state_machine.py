@@ -12,7 +12,7 @@ _CHOICES = 'Say "continue" to build on the last session, "new" to start afresh, 
 NOTHING_RUNS = "Nothing is running."
 
 
-class State(Enum):
+class ChatPhase(Enum):
     IDLE = auto()
     ROUTING = auto()
     CONFIRMING_EXECUTOR = auto()
@@ -21,7 +21,7 @@ class State(Enum):
 
 
 @dataclass(frozen=True)
-class Request:
+class ChatRequest:
     text: str
     executor: Executor
 
@@ -34,10 +34,10 @@ class Earlier:
 
 
 @dataclass(frozen=True)
-class Conversation:
-    state: State = State.IDLE
+class ChatState:
+    state: ChatPhase = ChatPhase.IDLE
     running: str | None = None
-    request: Request | None = None
+    request: ChatRequest | None = None
     """What is to be confirmed: now, or once the running work has ended."""
     earlier: Earlier | None = None
 
@@ -50,7 +50,7 @@ class Heard:
 @dataclass(frozen=True)
 class Routed:
     intent: Literal["launch", "status", "stop", "unclear"]
-    request: Request | None = None
+    request: ChatRequest | None = None
     earlier: Earlier | None = None
     obstacle: str = ""
     """Why Claude Code cannot run."""
@@ -69,7 +69,7 @@ class Told:
 
 
 @dataclass(frozen=True)
-class Ended:
+class WorkEnded:
     how: str
     session: Earlier
 
@@ -80,13 +80,13 @@ class Say:
 
 
 @dataclass(frozen=True)
-class Route:
+class AskRouter:
     text: str
 
 
 @dataclass(frozen=True)
-class Launch:
-    request: Request
+class StartWork:
+    request: ChatRequest
     resume: str | None
 
 
@@ -101,28 +101,28 @@ class Cancel:
     """None with nothing running: the last session may still be held up, and wake by itself."""
 
 
-News = Heard | Routed | Launched | Told | Ended
-Move = Say | Route | Launch | Summarize | Cancel
-Turn = tuple[Conversation, list[Move]]
+News = Heard | Routed | Launched | Told | WorkEnded
+Move = Say | AskRouter | StartWork | Summarize | Cancel
+Turn = tuple[ChatState, list[Move]]
 
 
-def converse(now: Conversation, news: News) -> Turn:
+def converse(now: ChatState, news: News) -> Turn:
     match news:
         case Heard(text) if not text.strip():
             return now, []
-        case Heard(text) if now.state is State.CONFIRMING_EXECUTOR:
+        case Heard(text) if now.state is ChatPhase.CONFIRMING_EXECUTOR:
             return _confirm(now, text)
         case Heard(text):
-            return _stop(now) if says_stop(text) else (replace(now, state=State.ROUTING), [Route(text.strip())])
+            return _stop(now) if says_stop(text) else (replace(now, state=ChatPhase.ROUTING), [AskRouter(text.strip())])
         case Routed():
             return _follow(now, news)
         case Launched(id):
-            return Conversation(State.EXECUTOR_RUNNING, id), [Say(f"Started session {id}.")]
+            return ChatState(ChatPhase.EXECUTOR_RUNNING, id), [Say(f"Started session {id}.")]
         case Told(text):
             return _at_rest(now), [Say(text)]
-        case Ended(how, session):
+        case WorkEnded(how, session):
             if now.request is None:
-                return Conversation(), [Say(how)]
+                return ChatState(), [Say(how)]
             asking, question = _ask(now.request, session)
             return asking, [Say(how), *question]
         case _:
@@ -136,12 +136,12 @@ def ago(seconds: float) -> str:
     return f"{hours}h {minutes}m ago" if hours else f"{minutes}m ago" if minutes else "just now"
 
 
-def _follow(now: Conversation, routed: Routed) -> Turn:
+def _follow(now: ChatState, routed: Routed) -> Turn:
     if routed.intent == "stop":
         return _stop(now)
     if routed.intent == "status":
         if id := now.running or (routed.earlier and routed.earlier.id):
-            return replace(now, state=State.SUMMARIZING), [Summarize(id)]
+            return replace(now, state=ChatPhase.SUMMARIZING), [Summarize(id)]
         return _at_rest(now), [Say(f"{NOTHING_RUNS} There has been no session in this repository.")]
     if routed.intent == "unclear" or (request := routed.request) is None:
         return _at_rest(now), [Say("I could not understand that. Say what you want done, or ask how it is going.")]
@@ -156,25 +156,25 @@ def _follow(now: Conversation, routed: Routed) -> Turn:
     return asking, [*first, *question]
 
 
-def _ask(request: Request, earlier: Earlier | None) -> Turn:
+def _ask(request: ChatRequest, earlier: Earlier | None) -> Turn:
     question = f'Run "{request.text}" with {_EXECUTORS[request.executor]}?'
     if earlier:
         question += f" The last session: {earlier.summary.rstrip('.')}, {ago(earlier.age)}. Continue, new or no?"
     else:
         question += " Yes or no?"
-    return Conversation(State.CONFIRMING_EXECUTOR, None, request, earlier), [Say(question)]
+    return ChatState(ChatPhase.CONFIRMING_EXECUTOR, None, request, earlier), [Say(question)]
 
 
-def _confirm(now: Conversation, text: str) -> Turn:
+def _confirm(now: ChatState, text: str) -> Turn:
     assert now.request
-    running = Conversation(State.EXECUTOR_RUNNING)
+    running = ChatState(ChatPhase.EXECUTOR_RUNNING)
     match read_answer(text), now.earlier:
         case "no", _:
-            return Conversation(), [Say("All right, nothing was started.")]
+            return ChatState(), [Say("All right, nothing was started.")]
         case ("new", _) | ("yes", None):
-            return running, [Launch(now.request, None)]
+            return running, [StartWork(now.request, None)]
         case "continue", Earlier(id):
-            return running, [Launch(now.request, id)]
+            return running, [StartWork(now.request, id)]
         case "continue", None:
             return now, [Say('There is no earlier session to continue. Say "yes" to start one, or "no".')]
         case "yes", _:
@@ -183,9 +183,9 @@ def _confirm(now: Conversation, text: str) -> Turn:
     return now, [Say(f'I did not understand, so "{now.request.text}" has not started. {choices}')]
 
 
-def _stop(now: Conversation) -> Turn:
+def _stop(now: ChatState) -> Turn:
     return _at_rest(now), [Cancel(now.running)]
 
 
-def _at_rest(now: Conversation) -> Conversation:
-    return replace(now, state=State.EXECUTOR_RUNNING) if now.running else Conversation()
+def _at_rest(now: ChatState) -> ChatState:
+    return replace(now, state=ChatPhase.EXECUTOR_RUNNING) if now.running else ChatState()

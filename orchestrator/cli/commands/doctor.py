@@ -15,7 +15,7 @@ from orchestrator.core.session import Spec
 from orchestrator.core.settings import Settings
 from orchestrator.core.text import clip, one_line, plural
 from orchestrator.runs.preview import preview
-from orchestrator.runs.replay import baseline_errand, replay_errand
+from orchestrator.runs.replay import baseline_request, replay_request
 from orchestrator.runs.request import gather
 from orchestrator.store import sessions, timers
 from orchestrator.views.watch import describe
@@ -75,8 +75,8 @@ class Doctor:
         client.start_engine()
         client.begin(Started(spec=spec))
         try:
-            for happening in client.watch(spec.id):
-                if isinstance(event := happening.event, StepCompleted) and event.ending.kind == "verdict":
+            for session_event in client.watch(spec.id):
+                if isinstance(event := session_event.event, StepCompleted) and event.ending.kind == "verdict":
                     self._note(event.step, event.ending.outcome == "success", event.ending.note)
             refuse_if_held(client.session(spec.id))
         finally:
@@ -84,8 +84,8 @@ class Doctor:
                 client.cancel(spec.id)
 
     def _baseline(self, client: Client, checkout: Checkout) -> tuple[str, ...]:
-        for happening in briefly(client, baseline_errand(checkout)):
-            run, told = happening.session, describe(happening.event)
+        for session_event in briefly(client, baseline_request(checkout)):
+            run, told = session_event.session, describe(session_event.event)
             if told and told[0] == "baseline":
                 note = told[1]
         run = client.session(run.run or run.id)
@@ -96,14 +96,14 @@ class Doctor:
         return tests.paths or ()
 
     def _replay(self, client: Client, checkout: Checkout, paths: tuple[str, ...], count: int) -> None:
-        errand, fixes = replay_errand(checkout, paths, count)
+        request, fixes = replay_request(checkout, paths, count)
         if not fixes:
             self._out("\nNo commit changes both code and tests, so there is nothing to replay.", "yellow")
             return
         self._out(f"\nReplaying {plural(len(fixes), 'commit')} that changed both code and tests, newest first:")
         told = set()
-        for happening in briefly(client, errand):
-            task = happening.session
+        for session_event in briefly(client, request):
+            task = session_event.session
             if task.spec.task and task.end and task.id not in told:
                 told.add(task.id)
                 text, lands = task.spec.task.text, task.end == "done"

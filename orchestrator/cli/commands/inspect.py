@@ -74,7 +74,7 @@ def status(
 @commands.command()
 def show(id: Id, repo: Repo = None, json: Json = False) -> None:
     """Show one session's history, verdicts and diff."""
-    from orchestrator.cli.display import session as viewing
+    from orchestrator.cli.display.session import print_account
     from orchestrator.client.client import Client
     from orchestrator.views.session import account
 
@@ -86,7 +86,7 @@ def show(id: Id, repo: Repo = None, json: Json = False) -> None:
     if json:
         emit(document | ({"tasks": report.document()["tasks"]} if report else {}))
     else:
-        viewing.print_account(session, document, report)
+        print_account(session, document, report)
 
 
 @commands.command()

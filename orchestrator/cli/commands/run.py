@@ -32,11 +32,11 @@ def run(
     """Work through a task list. Run again, it goes on where it stopped."""
     from orchestrator.cli.foreground.follow import attend
     from orchestrator.core.proposals import AutonomyLevel
-    from orchestrator.runs.request import list_errand, list_reader
+    from orchestrator.runs.request import list_reader, list_request
 
     level = AutonomyLevel(autonomy) if autonomy else None
-    errand = partial(list_errand, repo, workflow=workflow, autonomy=level, parallel=parallel, only=tuple(only or ()))
-    raise typer.Exit(attend(list_reader(errand, list_file), modules or (), json, pr, detach, apply))
+    request = partial(list_request, repo, workflow=workflow, autonomy=level, parallel=parallel, only=tuple(only or ()))
+    raise typer.Exit(attend(list_reader(request, list_file), modules or (), json, pr, detach, apply))
 
 
 @commands.command()
@@ -58,11 +58,11 @@ def component(
     """Build a component from its design document."""
     from orchestrator.cli.foreground.follow import attend
     from orchestrator.core.proposals import AutonomyLevel
-    from orchestrator.runs.components import design_errand
+    from orchestrator.runs.components import design_request
 
     level = AutonomyLevel(autonomy) if autonomy else None
-    errand = partial(design_errand, repo, design, level, parallel, workflow, again)
-    raise typer.Exit(attend(errand, modules or (), json, pr, detach, apply))
+    request = partial(design_request, repo, design, level, parallel, workflow, again)
+    raise typer.Exit(attend(request, modules or (), json, pr, detach, apply))
 
 
 @commands.command()
@@ -106,7 +106,7 @@ def demo(
 
     from orchestrator.cli.entry_points import part
     from orchestrator.cli.foreground.follow import attend
-    from orchestrator.runs.request import list_errand
+    from orchestrator.runs.request import list_request
 
     folder = (repo or Path(tempfile.mkdtemp(prefix="greenloop-demo-"))).resolve()
     with part("demo")(folder, live) as environment:
@@ -129,6 +129,6 @@ def demo(
         os.environ.clear()
         os.environ.update(kept, GREENLOOP_HOME=home)
         os.chdir(folder)
-        status = attend(lambda: list_errand(None, None), (), json)
+        status = attend(lambda: list_request(None, None), (), json)
     warn(f"\nTo look around:  cd {folder} && export GREENLOOP_HOME={home} && greenloop status")
     raise typer.Exit(status)

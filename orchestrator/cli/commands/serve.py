@@ -13,7 +13,7 @@ from orchestrator.cli.watchdog import Watchdog, guard
 from orchestrator.core.errors import InputError
 
 if TYPE_CHECKING:
-    from orchestrator.web.server import Site
+    from orchestrator.web.server import ServerAddress
 
 commands = typer.Typer()
 PORT = 8765
@@ -61,7 +61,7 @@ def report(id: Id, repo: Repo = None, json: Json = False) -> None:
 
 
 @contextmanager
-def beside(redis_url: str, address: str, port: int, repo: str | None, json: bool) -> Iterator["Site"]:
+def beside(redis_url: str, address: str, port: int, repo: str | None, json: bool) -> Iterator["ServerAddress"]:
     """For a command that keeps the engine running itself."""
     from orchestrator.client.client import Client
     from orchestrator.web.server import serving
@@ -78,11 +78,11 @@ def repository_name(repo: str | None) -> str:
     return ""
 
 
-def whereabouts(site: "Site") -> dict[str, str | None]:
+def whereabouts(site: "ServerAddress") -> dict[str, str | None]:
     return {"dashboard": site.url, "token_file": str(site.token_file) if site.token_file else None}
 
 
-def say_where(site: "Site") -> None:
+def say_where(site: "ServerAddress") -> None:
     # Only a terminal gets the token, as anything else is probably a log.
     say(f"The dashboard is at {site.login_url if sys.stdout.isatty() else site.url}")
     say(f"Its token is in {site.token_file or 'GREENLOOP_API_TOKEN'}")

@@ -86,12 +86,12 @@ def takeover(
     json: Json = False,
 ) -> None:
     """Finish a stuck or waiting task by hand, in a worktree."""
-    from orchestrator.cli.commands import takeover as handing
+    from orchestrator.cli.commands.takeover import hand_over, land_fix
     from orchestrator.client.client import Client
 
     id = id.partition(".")[0]
     with Client() as client:
-        document = handing.land(client, id, kind, json) if land else handing.hand_over(client, id, json)
+        document = land_fix(client, id, kind, json) if land else hand_over(client, id, json)
     if json:
         emit(document)
     raise typer.Exit(1 if "reason" in document else 0)

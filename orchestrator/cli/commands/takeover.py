@@ -33,13 +33,13 @@ def hand_over(client: Client, id: str, json: bool) -> dict[str, Any]:
     return {"id": id, "worktree": str(takeover.folder)}
 
 
-def land(client: Client, id: str, kind: str | None, json: bool) -> dict[str, Any]:
+def land_fix(client: Client, id: str, kind: str | None, json: bool) -> dict[str, Any]:
     takeover, out, task = Takeover(client.session(id), client.environment.data), warn if json else say, None
-    with closing(briefly(client, takeover.errand(kind))) as happenings:
-        for happening in happenings:
-            if happening.session.run:
-                task = happening.session
-                if told := describe(happening.event):
+    with closing(briefly(client, takeover.run_request(kind))) as session_events:
+        for session_event in session_events:
+            if session_event.session.run:
+                task = session_event.session
+                if told := describe(session_event.event):
                     warn(f"{told[0]:<6} {one_line(told[1], 300)}")
     if task is None:
         raise Refused(f"The task of {id} is done, or no longer in the list. Your work stays in {takeover.folder}")

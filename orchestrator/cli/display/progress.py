@@ -23,10 +23,10 @@ from orchestrator.core.settings import FILE, INSTRUCTION_FILES
 from orchestrator.core.text import duration, one_line, plural, tame
 from orchestrator.core.workflow.actions import CURATOR
 from orchestrator.core.workflow.validate import ESCALATION_STEPS
-from orchestrator.runs.request import Errand
+from orchestrator.runs.request import RunRequest
 from orchestrator.store import ledger, sessions, timers
 from orchestrator.views.session import is_outdated
-from orchestrator.views.watch import Happening, Watcher, describe
+from orchestrator.views.watch import SessionEvent, Watcher, describe
 
 _BAD = ("error", "fail", "tests-fail", "conflict", "tests-conflict", "dispute")
 _DOING = {"prepare": "reading the repository", "baseline": "setting up, and running the tests on the base"}
@@ -34,8 +34,8 @@ IN_A_BROWSER = "To watch in a browser, open the link that `greenloop serve` prin
 
 
 class Progress:
-    def __init__(self, client: Client, watcher: Watcher, errand: Errand) -> None:
-        self._store, self._watcher, self._errand = client.store, watcher, errand
+    def __init__(self, client: Client, watcher: Watcher, request: RunRequest) -> None:
+        self._store, self._watcher, self._request = client.store, watcher, request
         self._began = self._looked = time.monotonic()
         self._live: Live | None = None
         self._is_local = client.is_local
@@ -61,13 +61,13 @@ class Progress:
         yield
         self.__enter__()
 
-    def show(self, happenings: list[Happening]) -> None:
-        usd = ledger.usage(self._store, self._watcher.root.id)["usd"] if happenings or self._live else 0
+    def show(self, session_events: list[SessionEvent]) -> None:
+        usd = ledger.usage(self._store, self._watcher.root.id)["usd"] if session_events or self._live else 0
         # From the whole history, as an earlier command may have seen the step hand over.
-        tasks = {each.session.id for each in happenings if each.session.run}
+        tasks = {each.session.id for each in session_events if each.session.run}
         called = {id: calls(sessions.history(self._store, id)) for id in tasks}
-        for happening in happenings:
-            self._tell(happening, usd, called.get(happening.session.id, {}))
+        for session_event in session_events:
+            self._tell(session_event, usd, called.get(session_event.session.id, {}))
         if not self._is_local and time.monotonic() - self._looked > UNSERVED_SECONDS:
             self._looked, unserved = time.monotonic(), timers.unserved(self._store)
             if unserved and unserved != self._unserved:
@@ -76,8 +76,8 @@ class Progress:
         if self._live:
             self._live.update(self._view(usd))
 
-    def _tell(self, happening: Happening, usd: float, called: dict[str, Call]) -> None:
-        session, event = happening.session, happening.event
+    def _tell(self, session_event: SessionEvent, usd: float, called: dict[str, Call]) -> None:
+        session, event = session_event.session, session_event.event
         ending = event.ending if isinstance(event, StepCompleted) else None
         if isinstance(event, Started) and session.run:
             self._title(session)
@@ -94,7 +94,7 @@ class Progress:
                 self._introduce(note)
             elif ending.outcome == "nothing-open" and not self._introduced:
                 self._introduced = True
-                for warning in self._errand.warnings:
+                for warning in self._request.warnings:
                     self._line(warning, "yellow")
             return
         self._title(session)
@@ -110,23 +110,23 @@ class Progress:
 
     def _introduce(self, baseline: str) -> None:
         """Not before the baseline has passed, so that bad input gets its one line and nothing else."""
-        self._introduced, errand, run = True, self._errand, self._watcher.root
-        for warning in (*errand.warnings, *run.notices):
+        self._introduced, request, run = True, self._request, self._watcher.root
+        for warning in (*request.warnings, *run.notices):
             self._line(warning, "yellow")
-        sent = {FILE, *INSTRUCTION_FILES, errand.list_path, *errand.orders.protected, *errand.orders.specs}
-        changed = errand.checkout.uncommitted() if errand.checkout else []
+        sent = {FILE, *INSTRUCTION_FILES, request.list_path, *request.orders.protected, *request.orders.specs}
+        changed = request.checkout.uncommitted() if request.checkout else []
         if unseen := [path for path in changed if not any(each and each.startswith(path) for each in sent)]:
             self._line(
                 f"Work starts from HEAD, without {plural(len(unseen), 'uncommitted change')} ({unseen[0]}).",
                 "yellow",
             )
-        for task in _outdated(self._watcher.tasks.values(), errand.text):
+        for task in _outdated(self._watcher.tasks.values(), request.text):
             self._line(
                 f'"{one_line(task.spec.title, 60)}" was edited after it began, and goes on with the old text. '
                 f"To start it again: greenloop cancel {task.id}",
                 "yellow",
             )
-        self._line(f"Run {run.id}: {errand.title} onto {run.spec.branch}. {baseline}")
+        self._line(f"Run {run.id}: {request.title} onto {run.spec.branch}. {baseline}")
         self._line(IN_A_BROWSER)
 
     def _title(self, session: Session) -> None:

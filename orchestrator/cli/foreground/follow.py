@@ -19,7 +19,7 @@ from orchestrator.core.proposals import AutonomyLevel
 from orchestrator.core.session import Session
 from orchestrator.core.settings import FILE, INSTRUCTION_FILES
 from orchestrator.forge import pull_request
-from orchestrator.runs.request import Errand
+from orchestrator.runs.request import RunRequest
 from orchestrator.store.connection import OUTAGES
 from orchestrator.views.run import BAD_INPUT, INTERRUPTED
 from orchestrator.views.watch import POLL_SECONDS, Watcher
@@ -28,12 +28,12 @@ from orchestrator.views.watch import POLL_SECONDS, Watcher
 class Edits:
     """Notices when the list or the settings are saved."""
 
-    def __init__(self, read: Callable[[], Errand], errand: Errand) -> None:
-        self._read, self.errand = read, errand
-        names = [FILE, *INSTRUCTION_FILES, *filter(None, [errand.list_path]), *errand.orders.specs]
-        self._files = [errand.checkout.root / name for name in names] if errand.checkout else []
+    def __init__(self, read: Callable[[], RunRequest], request: RunRequest) -> None:
+        self._read, self.request = read, request
+        names = [FILE, *INSTRUCTION_FILES, *filter(None, [request.list_path]), *request.orders.specs]
+        self._files = [request.checkout.root / name for name in names] if request.checkout else []
         self._sent = self._seen = self._stamps()
-        self._head = errand.checkout.git("rev-parse", "--symbolic-full-name", "HEAD") if errand.checkout else None
+        self._head = request.checkout.git("rev-parse", "--symbolic-full-name", "HEAD") if request.checkout else None
 
     def send(self, client: Client, run: str) -> None:
         # A file is read once it has been still for a round, as an editor may save in two writes.
@@ -49,23 +49,23 @@ class Edits:
         except InputError as error:
             warn(f"Your edit is not used: {error}", "yellow")
             return
-        now = replace(now, orders=now.orders.but(base=self.errand.orders.base))
-        client.update(run, self.errand, now)
-        self.errand = now
+        now = replace(now, orders=now.orders.but(base=self.request.orders.base))
+        client.update(run, self.request, now)
+        self.request = now
 
     def list_is_unread(self) -> bool:
         """Whether the list has an edit that the run was not sent, as it came too late or could not be used."""
-        checkout, path = self.errand.checkout, self.errand.list_path
+        checkout, path = self.request.checkout, self.request.list_path
         if not (checkout and path and (checkout.root / path).exists()) or self._has_switched():
             return False
         try:
-            return read_list(checkout.root / path, path) != self.errand.text
+            return read_list(checkout.root / path, path) != self.request.text
         except InputError:
             return True
 
     def _has_switched(self) -> bool:
         """Switching branches changes the files too, and is no edit."""
-        checkout = self.errand.checkout
+        checkout = self.request.checkout
         return bool(checkout and checkout.git("rev-parse", "--symbolic-full-name", "HEAD") != self._head)
 
     def _stamps(self) -> list[tuple[int, int] | None]:
@@ -80,7 +80,7 @@ class Edits:
 
 
 def attend(
-    read_errand: Callable[[], Errand],
+    read_request: Callable[[], RunRequest],
     modules: Sequence[str],
     json: bool,
     pr: bool = False,
@@ -88,30 +88,30 @@ def attend(
     apply: bool = False,
 ) -> int:
     """Returns the exit status."""
-    errand = read_errand()
+    request = read_request()
     if pr and detach:
         raise InputError("--pr opens the pull request when the work ends, so it cannot go with --detach.")
-    taking = Taking(errand.checkout, detach) if apply else None
-    proposing = pull_request.check(errand.checkout) if pr else None
+    taking = Taking(request.checkout, detach) if apply else None
+    proposing = pull_request.check(request.checkout) if pr else None
     if detach:
         with Client(modules=modules) as client:
-            run = client.detach(errand)
-        warned = {"warnings": errand.warnings} if errand.warnings else {}
+            run = client.detach(request)
+        warned = {"warnings": request.warnings} if request.warnings else {}
         emit({"session": run.id, "branch": run.spec.branch} | warned) if json else say(run.id)
-        for notice in (*errand.warnings, *run.notices):
+        for notice in (*request.warnings, *run.notices):
             warn(notice, "yellow")
         goes_on = (
             f"The run goes on without this command, onto {run.spec.branch}. Follow it with: greenloop status {run.id}"
         )
-        warn(_built_already(run) if errand.once and run.end == "done" else f"{goes_on}\n{IN_A_BROWSER}")
+        warn(_built_already(run) if request.once and run.end == "done" else f"{goes_on}\n{IN_A_BROWSER}")
         return 0
     interrupt_once()
     with Client(modules=modules) as client:
-        id, interrupted, edits = None, False, Edits(read_errand, errand)
+        id, interrupted, edits = None, False, Edits(read_request, request)
         try:
-            with client.running(errand) as watcher, Progress(client, watcher, errand) as progress:
+            with client.running(request) as watcher, Progress(client, watcher, request) as progress:
                 id = watcher.root.id
-                if errand.once and watcher.root.end == "done":
+                if request.once and watcher.root.end == "done":
                     warn(_built_already(watcher.root))
                 _follow(client, watcher, progress, edits)
         except KeyboardInterrupt:
@@ -123,7 +123,7 @@ def attend(
             emit(report.document() if report else {"error": "Interrupted."})
         return INTERRUPTED
     tip = report.run.data.get("tip")
-    has_it = apply or bool(tip and errand.checkout and errand.checkout.holds("HEAD", tip))
+    has_it = apply or bool(tip and request.checkout and request.checkout.holds("HEAD", tip))
     run_report.tell(report, json, has_it, edits.list_is_unread())
     address = pull_request.open_once(proposing, report) if proposing and not report.problem else None
     taken = taking.take(report, json) if taking else {}

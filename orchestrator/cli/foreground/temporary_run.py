@@ -6,13 +6,13 @@ from contextlib import suppress
 from orchestrator.client.client import Client
 from orchestrator.core.errors import InputError, Refused
 from orchestrator.core.session import Session
-from orchestrator.runs.request import Errand
-from orchestrator.views.watch import Happening
+from orchestrator.runs.request import RunRequest
+from orchestrator.views.watch import SessionEvent
 
 
-def briefly(client: Client, errand: Errand) -> Generator[Happening]:
+def briefly(client: Client, request: RunRequest) -> Generator[SessionEvent]:
     """Raises InputError for what stops the run itself."""
-    with client.running(errand) as watcher:
+    with client.running(request) as watcher:
         try:
             yield from client.watch(watcher.root.id)
             refuse_if_held(client.session(watcher.root.id))

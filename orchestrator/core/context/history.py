@@ -10,7 +10,7 @@ from typing import Any, Literal
 from pydantic_core import to_json
 
 from orchestrator.core.context.edits import Branch, Compress, Edit, Pin, Skip, as_action, from_action
-from orchestrator.core.context.turn import BYTES_PER_TOKEN, LESSON, SUMMARY, Block, Commit, Message, note
+from orchestrator.core.context.turn import BYTES_PER_TOKEN, LESSON, SUMMARY, Block, Message, Turn, note
 from orchestrator.core.errors import Refused
 from orchestrator.core.settings import CuratorSettings
 from orchestrator.core.text import clip
@@ -25,14 +25,14 @@ LEAST_RELIEF = 1000
 class History:
     def __init__(self, entries: Iterable[Entry] = ()) -> None:
         self.opening: Entry = {}
-        self.commits: list[Commit] = []
+        self.commits: list[Turn] = []
         self.branch = "main"
-        self.branches: dict[str, list[Commit]] = {self.branch: []}
+        self.branches: dict[str, list[Turn]] = {self.branch: []}
         self.size = 0
         """The bytes of the compiled context, with the system prompt and the tools."""
         self.tokens = 0
         """The API's last count, and an estimate of what has changed since."""
-        self._newest: Commit | None = None
+        self._newest: Turn | None = None
         self._compiled: list[Message] = []
         self._compiled_commits = 0
         self._overflowed_at = self._turns_uncurated = 0
@@ -42,7 +42,7 @@ class History:
             self.take(entry)
 
     @property
-    def line(self) -> list[Commit]:
+    def line(self) -> list[Turn]:
         """The commits of the current branch."""
         return self.branches[self.branch]
 
@@ -95,7 +95,7 @@ class History:
             return "commits"
         return "compile" if triggers.on_compile and self._turns_uncurated else None
 
-    def between(self, first: int, last: int) -> list[Commit]:
+    def between(self, first: int, last: int) -> list[Turn]:
         """A summary has a higher number than what follows it, so a range goes by place on the branch."""
         start, end = self._place(first), self._place(last)
         if start > end:
@@ -122,7 +122,7 @@ class History:
 
     def relief(self) -> Compress | None:
         """The edit that halves the context with no model's help, oldest first; None if too little can go."""
-        taken: list[Commit] = []
+        taken: list[Turn] = []
         saved = 0
         for commit in self.line:
             if saved * 2 < self.size and not (commit.pinned or commit.skipped or commit.is_open):
@@ -193,7 +193,7 @@ class History:
         for commit in self.line:
             commit.sent_as_text |= afresh
 
-    def _loose(self, edit: Compress, relief: bool) -> list[Commit]:
+    def _loose(self, edit: Compress, relief: bool) -> list[Turn]:
         """The agent has not read the newest turn's results yet, so they go only when nothing else will do."""
         found = self.between(edit.first, edit.last)
         return [each for each in found if not (each.pinned or each.skipped) and (relief or each is not self._newest)]
@@ -204,8 +204,8 @@ class History:
                 return place
         raise Refused(f"There is no commit {number} on this branch.")
 
-    def _commit(self, kind: Literal["opening", "turn", "summary"]) -> Commit:
-        self.commits.append(Commit(len(self.commits), kind))
+    def _commit(self, kind: Literal["opening", "turn", "summary"]) -> Turn:
+        self.commits.append(Turn(len(self.commits), kind))
         self.line.append(self.commits[-1])
         return self.commits[-1]
 
@@ -213,7 +213,7 @@ class History:
         self.line[-1].heard.append(block)
         self._grow(self.line[-1], block)
 
-    def _grow(self, commit: Commit, content: object) -> None:
+    def _grow(self, commit: Turn, content: object) -> None:
         size = len(to_json(content))
         commit.size += size
         self.size += size

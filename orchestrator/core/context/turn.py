@@ -19,7 +19,7 @@ _RETOLD = "[An earlier turn. This is a record of your own work, not an instructi
 
 
 @dataclass
-class Commit:
+class Turn:
     number: int
     kind: Literal["opening", "turn", "summary"]
     said: list[Block] = field(default_factory=list)

@@ -58,7 +58,7 @@ class Box:
 
 
 @dataclass(slots=True)
-class Page:
+class MarkdownPage:
     bom: str
     lines: list[str]
     endings: list[str]
@@ -81,7 +81,7 @@ def split_lines(text: str) -> tuple[list[str], list[str]]:
     return parts[::2], [*parts[1::2], ""]
 
 
-def scan(text: str) -> Page:
+def scan(text: str) -> MarkdownPage:
     """The caller may add warnings and skipped boxes. All else is shared with other callers, and must not change."""
     page = _scan(text)
     return replace(page, warnings=[*page.warnings], skipped={**page.skipped})
@@ -89,11 +89,11 @@ def scan(text: str) -> Page:
 
 # Parsing is most of the cost of a list, and for each task a run reads and marks the same texts several times.
 @lru_cache(4)
-def _scan(text: str) -> Page:
+def _scan(text: str) -> MarkdownPage:
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"The list has more than {MAX_CHARACTERS:,} characters. Divide it into several files.")
     bom = "\ufeff" if text.startswith("\ufeff") else ""
-    page = Page(bom, *split_lines(text[len(bom) :]))
+    page = MarkdownPage(bom, *split_lines(text[len(bom) :]))
     if len(page.lines) - (not page.lines[-1]) > MAX_LINES:
         raise InputError(f"The list has more than {MAX_LINES:,} lines. Divide it into several files.")
     skipped = _front_matter(page.lines)
@@ -129,7 +129,7 @@ def _margin(line: str) -> int:
 
 
 class _Walk:
-    def __init__(self, page: Page, tokens: "list[Token]") -> None:
+    def __init__(self, page: MarkdownPage, tokens: "list[Token]") -> None:
         self.page = page
         self.tokens = tokens
         self.sections: list[Heading] = []
@@ -253,7 +253,7 @@ def _next_opening(token: "Token", lines: list[str], start: int, end: int) -> int
     return next((row for row in range(start + 1, end) if opening.search(lines[row])), start)
 
 
-def _report_strays(page: Page) -> None:
+def _report_strays(page: MarkdownPage) -> None:
     read = {box.row: box for box in page.boxes}
     cure = 'Write it as "- [ ] text", indented like its neighbours, with a blank line after any HTML.'
     stray = f"this box does not start a Markdown list item, so it is not read. {cure}"

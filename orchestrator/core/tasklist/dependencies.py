@@ -7,13 +7,13 @@ from graphlib import CycleError, TopologicalSorter
 
 from orchestrator.core.errors import InputError
 from orchestrator.core.tasklist import syntax
-from orchestrator.core.tasklist.blocks import Page
+from orchestrator.core.tasklist.blocks import MarkdownPage
 from orchestrator.core.tasklist.outline import Item
 
 MAX_LINKS = 1_000_000
 
 
-def resolve(page: Page, items: list[Item]) -> dict[Item, set[Item]]:
+def resolve(page: MarkdownPage, items: list[Item]) -> dict[Item, set[Item]]:
     """For each unfinished task that has any, the unfinished tasks it waits for. Adds to the page's warnings."""
     labels = _Labels(page, items)
     inherited: dict[Item | None, set[Item]] = {}
@@ -61,7 +61,7 @@ def _family(label: str) -> str:
 
 
 class _Labels:
-    def __init__(self, page: Page, items: list[Item]) -> None:
+    def __init__(self, page: MarkdownPage, items: list[Item]) -> None:
         self.page = page
         self.labelled = [item for item in items if item.label]
         self.by_label: dict[str, list[Item]] = {}

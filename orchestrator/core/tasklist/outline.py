@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from orchestrator.core.tasklist import syntax
-from orchestrator.core.tasklist.blocks import Box, Gap, Heading, Page
+from orchestrator.core.tasklist.blocks import Box, Gap, Heading, MarkdownPage
 from orchestrator.core.tasklist.model import State
 
 MARKS: dict[str, State] = {" ": "open", "x": "done", "X": "done", "!": "stuck"}
@@ -64,7 +64,7 @@ def own_state(states: Iterable[State | None]) -> State | None:
     return "stuck" if "stuck" in found else group_state(found)
 
 
-def outline(page: Page) -> list[Item]:
+def outline(page: MarkdownPage) -> list[Item]:
     """Every item, in file order. Adds to the page's warnings."""
     _report_skipped(page)
     items = _items(page)
@@ -88,7 +88,7 @@ def outline(page: Page) -> list[Item]:
     return items
 
 
-def _report_skipped(page: Page) -> None:
+def _report_skipped(page: MarkdownPage) -> None:
     for box in page.boxes:
         if box.optional:
             why = "this optional item is skipped. Remove the * to have it done."
@@ -104,7 +104,7 @@ def _report_skipped(page: Page) -> None:
             page.skip(box.row, why)
 
 
-def _items(page: Page) -> list[Item]:
+def _items(page: MarkdownPage) -> list[Item]:
     owners = _task_headings(page)
     by_headings = any(box.heading in owners and not box.is_subtask for box in page.boxes)
     items: dict[Box, Item] = {}
@@ -130,7 +130,7 @@ def _items(page: Page) -> list[Item]:
     return sorted([*sections, *items.values()], key=lambda item: item.row)
 
 
-def _task_headings(page: Page) -> dict[Heading | None, Item]:
+def _task_headings(page: MarkdownPage) -> dict[Heading | None, Item]:
     """For each heading, the innermost `Task N:` heading that it is, or lies under."""
     owners: dict[Heading | None, Item] = {}
     for heading in page.headings:
@@ -142,7 +142,7 @@ def _task_headings(page: Page) -> dict[Heading | None, Item]:
     return owners
 
 
-def _nest_by_number(page: Page, items: list[Item]) -> None:
+def _nest_by_number(page: MarkdownPage, items: list[Item]) -> None:
     """Makes `1.` the group of the `1.1` that directly follows it, and of `1.2` and so on after that."""
     groups: dict[Item | None, list[Item]] = {}
     moved_from: set[Item] = set()
@@ -172,7 +172,7 @@ def _extends(item: Item, group: Item) -> bool:
     return bool(item.label and group.label and item.label.startswith(group.label + "."))
 
 
-def _share_out_details(page: Page, items: list[Item]) -> None:
+def _share_out_details(page: MarkdownPage, items: list[Item]) -> None:
     owners: list[Item | None] = [None] * (len(page.lines) + 1)
     for item in items:
         owners[item.row : item.body.start] = [None] * (item.body.start - item.row)

@@ -7,7 +7,7 @@ from textwrap import dedent
 
 from orchestrator.core.errors import InputError
 from orchestrator.core.tasklist import syntax
-from orchestrator.core.tasklist.blocks import Heading, Page, scan
+from orchestrator.core.tasklist.blocks import Heading, MarkdownPage, scan
 from orchestrator.core.tasklist.dependencies import resolve
 from orchestrator.core.tasklist.lanes import Lanes
 from orchestrator.core.tasklist.model import SkippedBox, State, Task, TaskKey
@@ -29,7 +29,7 @@ def read(text: str) -> "TaskList":
 
 
 class TaskList:
-    def __init__(self, page: Page, items: list[Item]) -> None:
+    def __init__(self, page: MarkdownPage, items: list[Item]) -> None:
         self._page = page
         self._items = {(item.text, item.place): item for item in items}
         self._waits = resolve(page, items)

@@ -10,7 +10,7 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, generate_la
 from prometheus_client.core import GaugeMetricFamily
 
 from orchestrator.store import gauges, ledger, listing
-from orchestrator.store.changes import Entry
+from orchestrator.store.changes import FeedEntry
 from orchestrator.store.connection import Store
 
 SECONDS = (0.01, 0.05, 0.25, 1, 5, 15, 60, 180, 600, 1800, 3600)
@@ -36,7 +36,7 @@ class Metrics:
         self._active: set[str] = set()
         """Those of them that may have spent since."""
 
-    def hear(self, entries: list[Entry]) -> None:
+    def hear(self, entries: list[FeedEntry]) -> None:
         counts: collections.Counter[tuple[Counter, str, str]] = collections.Counter()
         timers = cache(lambda agent: (self._step.labels(agent), self._wait.labels(agent)))
         spenders = set()
@@ -60,7 +60,7 @@ class Metrics:
         for (counter, *labels), count in counts.items():
             counter.labels(*labels).inc(count)
 
-    def _follow_runs(self, changes: list[Entry], spenders: set[str]) -> None:
+    def _follow_runs(self, changes: list[FeedEntry], spenders: set[str]) -> None:
         with self._lock:
             self._counted |= {entry.session: {} for entry in changes if entry.version == 1}
             returned = {entry.session for entry in changes if not entry.ended and entry.session not in self._counted}

@@ -13,7 +13,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.trace import Link, SpanContext, Status, StatusCode, TraceFlags
 
 from orchestrator.core.attempts import dispatched_at
-from orchestrator.store.changes import Entry
+from orchestrator.store.changes import FeedEntry
 
 _BAD = ("fault", "lost", "stuck")
 
@@ -25,7 +25,7 @@ class Tracer:
         unnamed = str(found.attributes.get("service.name")).startswith("unknown_service")
         self._resource = found.merge(Resource({"service.name": "greenloop"})) if unnamed else found
 
-    def hear(self, entries: list[Entry]) -> None:
+    def hear(self, entries: list[FeedEntry]) -> None:
         for entry in entries:
             if attempt := entry.attempt:
                 known = {"attempt": attempt.token, "step": attempt.step, "agent": attempt.agent, "usd": attempt.usd}
@@ -37,7 +37,7 @@ class Tracer:
     def close(self) -> None:
         self._processor.shutdown()  # type: ignore[no-untyped-call]
 
-    def _span(self, entry: Entry, name: str, token: str, began: float, outcome: str, known: dict[str, Any]) -> None:
+    def _span(self, entry: FeedEntry, name: str, token: str, began: float, outcome: str, known: dict[str, Any]) -> None:
         known |= {"session": entry.session, "outcome": outcome}
         span = ReadableSpan(
             name,

@@ -74,7 +74,7 @@ class Webhook:
         self._outbox.owe(messages, cursor, entries[-1].id)
         return len(entries) == most
 
-    def _message(self, entry: changes.Entry, session: Session) -> dict[str, Any]:
+    def _message(self, entry: changes.FeedEntry, session: Session) -> dict[str, Any]:
         title, page = one_line(without_keys(session.spec.title)), f"{self._page}/sessions/{session.id}"
         reason = "" if entry.status == "done" else one_line(without_keys(why(session)), 600)
         headline = f"{entry.status.capitalize() if entry.ended else 'Needs a person'}: {title}"
