@@ -365,6 +365,7 @@ class Client:
         """What to call while waiting for these. One whose engine has gone then goes on in this client's."""
         if self._local is None:
             return self.check_engine
+        self.check_engine()
         roots, due = {each["run"] or each["id"] for each in sessions.summaries_of(self.store, list(ids))}, 0.0
 
         def tend() -> None:
@@ -372,7 +373,8 @@ class Client:
             self.check_engine()
             if time.monotonic() > due:
                 due = time.monotonic() + STRANDED_POLL_SECONDS
-                self.adopt(roots)
+                with suppress(*OUTAGES):
+                    self.adopt(roots)
 
         return tend
 
