@@ -11,12 +11,11 @@ from workers.proof.changes import test_changes
 from workers.proof.finalize import settle
 from workers.proof.green import Green, prove
 from workers.proof.mutation import bite
-from workers.proof.red import BadTests
+from workers.proof.red import BadTests, see_red
 from workers.proof.suite import with_services
 from workers.proof.summary import explain, proof
 from workers.proof.trees import set_up, with_list
 from workers.step.context import StepContext, verdict
-from workers.steps.red import see_red
 
 _MISFIT = "The tests were not run."
 
