@@ -38,6 +38,8 @@ class TestSettings(Frozen):
     env: dict[str, str] = {}
     timeout: Annotated[Amount, Field(gt=0)] = 600
     bite_seconds: Amount = 60
+    detected_setup: str = ""
+    """The part of `setup` that greenloop detected. It is detected again for each tree, whose manifests may be new."""
 
     @field_validator("command")
     @classmethod
