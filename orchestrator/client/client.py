@@ -76,7 +76,7 @@ class Client:
             try:
                 if self._set_going and self.unattended():
                     self.start_engine()
-                    self._local.leave_attendant()
+                    self._local.detach_engine()
                 self._local.leave_engine()
                 self._catch_up()
             finally:
@@ -211,7 +211,7 @@ class Client:
         """Whether this is local mode with no engine. A run whose command was killed is then paused, to be seen so."""
         if self._local is None:
             return False
-        with self._local.looking() as running:
+        with self._local.holding_engines() as running:
             if not running and self.store.redis.exists(keys.ATTACHED):
                 self._orchestrator().recover()
             return not running

@@ -58,7 +58,7 @@ class Service:
             )
         return self._keeper.pid
 
-    def shut_door(self) -> IO[bytes]:
+    def lock_door(self) -> IO[bytes]:
         """Nobody starts the processes until the caller closes this."""
         return self._lock("door", fcntl.LOCK_EX)
 
@@ -80,14 +80,14 @@ class Service:
                 if hasattr(self, "_keeper"):
                     self._keeper.wait()
 
-    def stand_in(self) -> IO[bytes]:
+    def hold_alive(self) -> IO[bytes]:
         """The caller itself counts as the processes, until it closes this."""
         return self._lock("alive", fcntl.LOCK_EX)
 
     def running(self) -> bool:
         return self._stem.with_suffix(".alive").exists() and not self._free("alive", fcntl.LOCK_SH)
 
-    def last_words(self) -> str:
+    def log_tail(self) -> str:
         return " ".join(self.log.read_text(errors="replace").splitlines()[-2:])
 
     def _in_use(self) -> bool:

@@ -105,7 +105,7 @@ class Local:
                     "A command still uses the worker of the last `greenloop up`, which had another environment. "
                     "Wait for that command, or stop it."
                 )
-        with self.host.stand_in():
+        with self.host.hold_alive():
             yield engine
 
     def leave_engine(self) -> None:
@@ -117,7 +117,7 @@ class Local:
         for name, service in (("embedded Redis", self._redis), ("worker or the orchestrator", self._engine)):
             if service and not service.running():
                 check_room(self._folder)
-                raise OrchestratorError(f"The {name} keeps stopping: {service.last_words()}")
+                raise OrchestratorError(f"The {name} keeps stopping: {service.log_tail()}")
 
     def is_running(self, name: str) -> bool:
         return self._service(name).running()
@@ -126,12 +126,12 @@ class Local:
         return any(engine.running() for engine in self._engines())
 
     @contextmanager
-    def looking(self) -> Iterator[bool]:
+    def holding_engines(self) -> Iterator[bool]:
         """Yields whether any engine is running. None starts until the block ends."""
-        with self._service(HOSTED).shut_door():
+        with self._service(HOSTED).lock_door():
             yield self.any_running()
 
-    def leave_attendant(self) -> None:
+    def detach_engine(self) -> None:
         """Starts a process that uses this command's engine while it has a job under way, and waits until it does."""
         if (name := self.engine_name) == HOSTED:
             return
@@ -264,9 +264,7 @@ class Local:
                     return
                 except redis.ConnectionError:
                     if not self._redis.running():
-                        raise OrchestratorError(
-                            f"The embedded Redis did not start: {self._redis.last_words()}"
-                        ) from None
+                        raise OrchestratorError(f"The embedded Redis did not start: {self._redis.log_tail()}") from None
                     time.sleep(0.005)
 
 

@@ -17,7 +17,7 @@ from orchestrator.core.errors import InputError
 from orchestrator.store import ledger, sessions
 from tests.harness import Project, any_task, honest, until
 from workers.agent import model as api
-from workers.agent.failures import sort_error
+from workers.agent.api_errors import sort_error
 from workers.testing import by_task, call, cut, error, error_midstream, finish, hang, say, unanswered
 
 MODEL = "claude-sonnet-5-6"

@@ -161,8 +161,8 @@ def test_under_landlock_a_confined_set_up_cannot_wait_to_be_called(box):
 
 
 @pytest.mark.parametrize("box", ["landlock"], indirect=True)
-def test_where_landlock_has_no_referee_only_the_proxys_port_is_open(box, monkeypatch):
-    monkeypatch.setattr("workers.sandbox.landlock._referee_works", lambda: False)
+def test_where_landlock_has_no_handler_only_the_proxys_port_is_open(box, monkeypatch):
+    monkeypatch.setattr("workers.sandbox.landlock._handler_works", lambda: False)
     with serving() as index, serving() as listener:
         monkeypatch.setenv("PIP_INDEX_URL", index.url)
         box.confined(f"{GET} {index.url}/a; {GET} --noproxy '*' {listener.url}")
@@ -290,7 +290,7 @@ def test_the_users_list(listed, host, allowed):
 
 
 INSTALLERS = {
-    "npm": (".npmrc", "registry=http://index.test/\n", "npm view first", "/ms"),
+    "npm": (".npmrc", "registry=http://index.test/\n", "npm files first", "/ms"),
     "go": (".config/go/env", "GOPROXY=http://index.test\n", "go mod download first.test/a@v1.0.0", "/uuid/"),
     "cargo": (
         ".cargo/config.toml",

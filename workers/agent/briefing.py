@@ -6,7 +6,7 @@ from typing import Any
 
 from orchestrator.core.text import clip
 from workers.agent.prompt import render
-from workers.agent.test_filter import Screen
+from workers.agent.test_filter import HiddenTestFilter
 from workers.ecosystems.manifests import is_lock_file
 from workers.step.context import StepContext
 
@@ -30,7 +30,7 @@ def diffs(step: StepContext) -> dict[str, str]:
     return {name: _diff(step, *trees) for name, trees in pairs.items()}
 
 
-def screen(step: StepContext, *more_trees: str) -> Screen:
+def hidden_test_filter(step: StepContext, *more_trees: str) -> HiddenTestFilter:
     """Hides every test, old or new. A line that also stands in the base's own code is no secret."""
     clone, factory = step.clone, step.workspaces
     trees = {factory.base, step.tree(step.work.tests, step.work.recorded), *more_trees}
@@ -53,7 +53,7 @@ def screen(step: StepContext, *more_trees: str) -> Screen:
         found = clone.git.attempt("grep", "-IhF", "-f", "-", tree, input="\n".join(lines).encode()).stdout
         return {line for line in lines if line.encode() in found}
 
-    return Screen(hidden(), visible)
+    return HiddenTestFilter(hidden(), visible)
 
 
 def _diff(step: StepContext, old: str, new: str) -> str:

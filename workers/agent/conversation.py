@@ -74,13 +74,13 @@ class Conversation:
 
     def _take(self, entry: Entry) -> None:
         self.length += 1
-        self.curated.take(entry)
+        self.curated.append(entry)
         if "edit" in entry and not self._curation:
             self.most_input_tokens = min(self.most_input_tokens + len(to_json(entry["edit"])), self.history.size)
         if entry.get("curation") != self._curation or entry["kind"] == "relief":
             return
         if self._curation:
-            self.history.take({name: entry[name] for name in entry.keys() - {"curation", "trigger", "edit"}})
+            self.history.append({name: entry[name] for name in entry.keys() - {"curation", "trigger", "edit"}})
         self.has_draft |= entry.get("draft", False)
         if entry["kind"] == "lost":
             self.lost.append(entry)

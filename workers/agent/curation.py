@@ -12,14 +12,14 @@ from orchestrator.core.text import defuse, plural
 from orchestrator.core.workflow.actions import CURATOR
 from workers.agent import briefing
 from workers.agent.conversation import Conversation
+from workers.agent.model_call import GaveUp
 from workers.agent.proposals import answer_to, propose
-from workers.agent.test_filter import Screen
-from workers.agent.turn import GaveUp
+from workers.agent.test_filter import HiddenTestFilter
 from workers.step.context import StepContext
 
 
 @dataclass(frozen=True)
-class Ruling:
+class EditOutcome:
     text: str
     record: Entry
     """For the journal: the proposal, any answer to it, and the edit if it is to be made."""
@@ -29,11 +29,11 @@ class Ruling:
         return "edit" in self.record
 
 
-class Editor:
+class ContextEditor:
     def __init__(self, step: StepContext, history: History, settings: CuratorSettings, relief: bool = False) -> None:
         self._step, self._history, self._settings, self._relief = step, history, settings, relief
 
-    def put(self, id: str, edit: Edit, reasoning: str, otherwise: str) -> Ruling:
+    def propose(self, id: str, edit: Edit, reasoning: str, otherwise: str) -> EditOutcome:
         """Raises `Refused` for an edit that is not allowed. `otherwise` is what comes of a rejection."""
         step, history, level = self._step, self._history, self._settings.level
         # A relief is made of words that the agent has been sent already.
@@ -44,32 +44,34 @@ class Editor:
             reasoning=reasoning,
             recommended_action=as_action(edit),
             alternatives=({"action": f"reject, {otherwise}"},),
-            context_summary=f"{size}, in {plural(len(history.line), 'commit')}.",
+            context_summary=f"{size}, in {plural(len(history.active), 'commit')}.",
             level=level,
         )
         # After an overflow the agent cannot go on as it was, so to leave it to a person is to wait for one.
         if level is AutonomyLevel.MANUAL and not self._relief:
             said = "Not done: autonomy is manual, so this is reported and left to a person."
-            return Ruling(said, {"proposal": proposal.model_dump(mode="json")})
+            return EditOutcome(said, {"proposal": proposal.model_dump(mode="json")})
         if level is AutonomyLevel.AUTONOMOUS and not answer_to(step, id):
             approved = proposal.but(decision=ProposalDecision.APPROVED)
-            return Ruling("Done.", {"proposal": approved.model_dump(mode="json")} | history.record(edit))
+            return EditOutcome("Done.", {"proposal": approved.model_dump(mode="json")} | history.record(edit))
         decided = propose(step, id, proposal)
         proposal = proposal.but(id=decided.proposal, decision=ProposalDecision(decided.decision))
         record = {"decided": decided.model_dump(), "proposal": proposal.model_dump(mode="json")}
         if proposal.decision is ProposalDecision.REJECTED:
-            return Ruling(f"Not done: it was rejected. {decided.reason}".strip(), record)
+            return EditOutcome(f"Not done: it was rejected. {decided.reason}".strip(), record)
         if decided.action == proposal.recommended_action:
-            return Ruling("Done.", record | history.record(edit))
+            return EditOutcome("Done.", record | history.record(edit))
         try:
             edit = self._allowed(from_action(decided.action))
         except Refused as refused:
-            return Ruling(f"Not done, as modified: {refused}", record)
-        return Ruling("Done, as a person modified it.", record | history.record(edit))
+            return EditOutcome(f"Not done, as modified: {refused}", record)
+        return EditOutcome("Done, as a person modified it.", record | history.record(edit))
 
     def _allowed(self, edit: Edit) -> Edit:
         """Its words are bound for the agent, and so pass the same screen as all others."""
-        words = {name: defuse(self._screen(text, 2 * LONGEST_SUMMARY)) for name, text in edit if isinstance(text, str)}
+        words = {
+            name: defuse(self._hide_tests(text, 2 * LONGEST_SUMMARY)) for name, text in edit if isinstance(text, str)
+        }
         try:
             edit = from_action(as_action(edit) | words)
         except ValueError:
@@ -78,11 +80,11 @@ class Editor:
         return edit
 
     @cached_property
-    def _screen(self) -> Screen:
-        return briefing.screen(self._step) if self._step.hides_tests() else Screen([])
+    def _hide_tests(self) -> HiddenTestFilter:
+        return briefing.hidden_test_filter(self._step) if self._step.hides_tests() else HiddenTestFilter([])
 
 
-def tend(step: StepContext, conversation: Conversation) -> None:
+def curate_if_due(step: StepContext, conversation: Conversation) -> None:
     """Hands over to the curator if a trigger is due. An overflow that it leaves is cured without it."""
     history, settings = conversation.history, step.session.curator
     while True:
@@ -98,9 +100,11 @@ def tend(step: StepContext, conversation: Conversation) -> None:
             f"The {step.definition.agent}'s conversation outgrew the model's window. "
             f"Commits {relief.first} to {relief.last} are to give way to a list of their calls."
         )
-        ruling = Editor(step, history, settings, relief=True).put(id, relief, why, "which ends the step unfinished")
-        conversation.add({"kind": "relief", "text": f"{why} {ruling.text}"} | ruling.record)
-        if ruling.done:
+        outcome = ContextEditor(step, history, settings, relief=True).propose(
+            id, relief, why, "which ends the step unfinished"
+        )
+        conversation.add({"kind": "relief", "text": f"{why} {outcome.text}"} | outcome.record)
+        if outcome.done:
             return
-        if ruling.record["proposal"]["decision"] == ProposalDecision.REJECTED:
+        if outcome.record["proposal"]["decision"] == ProposalDecision.REJECTED:
             raise GaveUp("its conversation outgrew the model's window, and the proposal to compress it was rejected")

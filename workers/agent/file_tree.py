@@ -8,7 +8,7 @@ from orchestrator.core.text import clip, plural
 LONGEST = 4000
 
 
-def outline(paths: Iterable[str], most: int = LONGEST) -> str:
+def describe_files(paths: Iterable[str], most: int = LONGEST) -> str:
     """A line for each folder, with what it holds. The deepest are only counted, where there is no room for all."""
     entries: defaultdict[str, dict[str, int]] = defaultdict(dict)
     for path in paths:

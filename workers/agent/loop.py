@@ -14,11 +14,11 @@ from orchestrator.core.tool import ToolCall, mistakes
 from orchestrator.core.work import GuardBlock
 from workers.agent import briefing, prompt, specs, tools
 from workers.agent.conversation import Conversation, ToolResult
-from workers.agent.curation import tend
+from workers.agent.curation import curate_if_due
+from workers.agent.model_call import GaveUp, Overflow, take_turn
 from workers.agent.proposals import ask_to_change
-from workers.agent.test_filter import Screen
+from workers.agent.test_filter import HiddenTestFilter
 from workers.agent.toolbox import Toolbox, storable
-from workers.agent.turn import GaveUp, Overflow, take_turn
 from workers.step.context import Interrupted, StepContext
 
 LONGEST_BRIEF = 300_000
@@ -46,7 +46,7 @@ class Agent(Generic[End]):
 @dataclass(frozen=True)
 class Outcome(Generic[End]):
     ending: End | None
-    excuse: str
+    failure: str
     """Why there is no ending."""
     guard_blocks: tuple[GuardBlock, ...]
     """Those of the whole session so far."""
@@ -55,15 +55,15 @@ class Outcome(Generic[End]):
 def run_agent(step: StepContext, agent: Agent[End], toolbox: Toolbox) -> Outcome[End]:
     conversation = Conversation(step.attempt)
     toolbox.blind, toolbox.specs = step.hides_tests(), specs.unwritten(step)
-    screen = cache(lambda: briefing.screen(step) if toolbox.blind else Screen([]))
+    hide_tests = cache(lambda: briefing.hidden_test_filter(step) if toolbox.blind else HiddenTestFilter([]))
     if run_tests := toolbox.run_tests:
-        toolbox.run_tests = lambda *arguments: screen()(run_tests(*arguments))
+        toolbox.run_tests = lambda *arguments: hide_tests()(run_tests(*arguments))
     chosen = agent.tools if step.definition.tools is None else [tools.BY_NAME[name] for name in step.definition.tools]
     asking = [tools.AskToChange] if toolbox.writes == "code" and step.definition.tools is None else []
     every: list[type[tools.Tool]] = [*chosen, *asking, *agent.endings]
     if not conversation.opening:
         system = prompt.system_prompt(step, agent.role, toolbox.agent, **agent.values)
-        text = f"{prompt.task_part(step)}\n\n{prompt.defuse(screen()(agent.brief(), LONGEST_BRIEF))}".strip()
+        text = f"{prompt.task_part(step)}\n\n{prompt.defuse(hide_tests()(agent.brief(), LONGEST_BRIEF))}".strip()
         text = storable(text)
         conversation.add({"kind": "start", "system": system, "tools": [*map(tools.describe, every)], "text": text})
     if conversation.has_draft:
@@ -76,7 +76,7 @@ def run_agent(step: StepContext, agent: Agent[End], toolbox: Toolbox) -> Outcome
                     objection = agent.objection(tool)
                     return ToolResult(objection, error=True) if objection else tool
             if isinstance(tool, tools.AskToChange):
-                return ask_to_change(step, call, tool, screen())
+                return ask_to_change(step, call, tool, hide_tests())
         except Exception as error:
             return ToolResult(toolbox.recover(error), error=True)
         before, output = toolbox.patch, toolbox.use(call.id, tool)
@@ -86,17 +86,17 @@ def run_agent(step: StepContext, agent: Agent[End], toolbox: Toolbox) -> Outcome
     settings = settings_of(step, toolbox.agent)
 
     def turn() -> None:
-        tend(step, conversation)
+        curate_if_due(step, conversation)
         with suppress(Overflow):
             take_turn(step, toolbox.agent, settings, conversation)
 
-    ending, excuse = None, ""
+    ending, failure = None, ""
     with toolbox.stack:
         try:
             ending = converse(step, conversation, every, settings.max_turns, use, turn)
         except GaveUp as gave_up:
-            excuse = f"The {toolbox.agent} did not finish: {gave_up}."
-    return Outcome(ending, excuse, tuple(dict.fromkeys((*step.work.guard_blocks, *conversation.guard_blocks)))[-50:])
+            failure = f"The {toolbox.agent} did not finish: {gave_up}."
+    return Outcome(ending, failure, tuple(dict.fromkeys((*step.work.guard_blocks, *conversation.guard_blocks)))[-50:])
 
 
 def settings_of(step: StepContext, agent: str) -> AgentSettings:

@@ -17,11 +17,11 @@ from pydantic_core import to_json
 from orchestrator.core.errors import InputError
 from orchestrator.core.text import one_line
 from orchestrator.store.attempt import Superseded
-from workers.agent.failures import GATEWAY_FAILURES, NoReply, sort_error
+from workers.agent.api_errors import GATEWAY_FAILURES, NoReply, classify_error
 from workers.step.redaction import redact
 
 SILENCE_SECONDS, PROBE_SECONDS = 180, 20
-TURNED_AWAY_SECONDS = 5
+REFUSED_WITHIN_SECONDS = 5
 """A call that is closed unanswered within this time was turned away. After longer, it may have been worked on."""
 FASTEST_TOKENS_A_SECOND, SLOWEST_TOKENS_A_SECOND = 1000, 5
 PREAMBLE_BYTES = 100
@@ -66,7 +66,7 @@ class _Progress:
 
     @property
     def is_late(self) -> bool:
-        return self.sent is not None and time.monotonic() - self.sent > TURNED_AWAY_SECONDS
+        return self.sent is not None and time.monotonic() - self.sent > REFUSED_WITHIN_SECONDS
 
 
 _progress: ContextVar[_Progress] = ContextVar("progress")
@@ -108,7 +108,7 @@ def try_key(model: str) -> bool:
     try:
         return _run(_try_key(model), threading.Event())
     except anthropic.APIStatusError as error:
-        reason = _sorted(error, model).reason
+        reason = _classified(error, model).reason
         raise InputError(reason[0].upper() + reason[1:]) from None
     except InputError:
         raise
@@ -211,7 +211,7 @@ async def _ask(request: dict[str, Any], headers: dict[str, str], progress: _Prog
             message = stream.current_message_snapshot if progress.usage else None
     except anthropic.APIStatusError as error:
         in_doubt = error.status_code in GATEWAY_FAILURES and progress.is_late
-        return progress.ended(_sorted(error, request["model"]), in_doubt)
+        return progress.ended(_classified(error, request["model"]), in_doubt)
     except Exception as error:
         if progress.sent is None:
             return _unsent(error)
@@ -219,14 +219,14 @@ async def _ask(request: dict[str, Any], headers: dict[str, str], progress: _Prog
         cause = error.__cause__ or error
         if isinstance(cause, httpx2.TooManyRedirects):
             return NoReply("refused", _not_the_api("endless redirects"))
-        if response is not None and not progress.usage and (foreign := _foreign(response)):
-            return foreign
+        if response is not None and not progress.usage and (other := _not_a_message(response)):
+            return other
         what = "The reply broke off" if progress.usage else "The API did not answer"
         failure = NoReply("broken", redact(f"{what}: {type(cause).__name__} {one_line(str(cause))}"))
         timed_out = isinstance(error, anthropic.APITimeoutError | httpx2.TimeoutException | TimeoutError)
         return progress.ended(failure, timed_out or progress.is_late)
-    if message is None and (foreign := _foreign(response)):
-        return foreign
+    if message is None and (other := _not_a_message(response)):
+        return other
     if message is None or message.stop_reason is None:
         return progress.ended(NoReply("broken", "The reply broke off."), progress.is_late)
     blocks = [block.to_dict(mode="json", exclude_none=True) for block in message.content]
@@ -253,7 +253,7 @@ def _unsent(error: Exception) -> NoReply:
     return NoReply("refused", redact(f"The request could not be sent: {type(cause).__name__}: {said}"))
 
 
-def _foreign(response: httpx2.Response) -> NoReply | None:
+def _not_a_message(response: httpx2.Response) -> NoReply | None:
     """What to make of a success in which no message began, unless it is only a stream that was cut."""
     type, size = response.headers.get("content-type", "").partition(";")[0].strip(), response.num_bytes_downloaded
     if type == "text/html":
@@ -272,10 +272,10 @@ def _not_the_api(found: str) -> str:
     return redact(f"{reason} Check ANTHROPIC_BASE_URL, and any proxy or login on the way.")
 
 
-def _sorted(error: anthropic.APIStatusError, model: str) -> NoReply:
+def _classified(error: anthropic.APIStatusError, model: str) -> NoReply:
     said = one_line(redact(str(error.api_message or error.message)), 400)
     type, code = str(error.type or ""), error.error_code or ""
-    return sort_error(model, error.status_code, type, code, said, error.response.headers)
+    return classify_error(model, error.status_code, type, code, said, error.response.headers)
 
 
 def _usage(usage: anthropic.types.Usage | None) -> dict[str, int]:

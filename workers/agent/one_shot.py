@@ -8,7 +8,7 @@ from orchestrator.core.errors import InputError
 from orchestrator.core.tool import mistakes
 from workers.agent import prompt, tools
 from workers.agent.conversation import Conversation
-from workers.agent.turn import GaveUp, RequestRejected, take_turn
+from workers.agent.model_call import GaveUp, RequestRejected, take_turn
 from workers.step.context import StepContext
 
 MODEL = "claude-haiku-5-5"

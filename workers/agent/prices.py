@@ -52,13 +52,13 @@ def tariff(model: str, settings: Settings, spec: Spec, policy: FleetPolicy) -> T
     if known:
         if given and any(given[0](_of(kind)) < known(_of(kind)) for kind in ("input_tokens", "output_tokens")):
             why = f"[prices] in {FILE} cannot lower it beneath a worker's own cap, but {_WORKERS} can."
-            return Tariff((known, *given), notice=f'"{model}" is counted at {_worded(known)}. {why}')
+            return Tariff((known, *given), notice=f'"{model}" is counted at {_describe(known)}. {why}')
         return Tariff((known, *given))
     name, dearest = _dearest()
     where = f'[prices."{model}"] in {FILE}' if may_lower else _WORKERS
     notice = (
         f'"{model}" has no known price, so it is counted as the dearest current Claude model, {name}: '
-        f"{_worded(dearest)}. Give its price with {where}."
+        f"{_describe(dearest)}. Give its price with {where}."
     )
     return Tariff((dearest, *given), is_a_guess=True, notice=notice)
 
@@ -116,6 +116,6 @@ def _of(*kinds: str) -> dict[str, int]:
     return {kind: 1000 * (kind in kinds) for kind in TOKEN_KINDS}
 
 
-def _worded(rates: Rates) -> str:
+def _describe(rates: Rates) -> str:
     input, output = (float(rates(_of(kind)) * 1000) for kind in ("input_tokens", "output_tokens"))
     return f"${input:g} for a million tokens of input, and ${output:g} of output"

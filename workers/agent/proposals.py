@@ -8,7 +8,7 @@ from orchestrator.core.text import clip
 from orchestrator.core.tool import ToolCall
 from orchestrator.core.work import Decided, GuardBlock
 from workers.agent.conversation import ToolResult
-from workers.agent.test_filter import Screen
+from workers.agent.test_filter import HiddenTestFilter
 from workers.agent.tools import AskToChange
 from workers.ecosystems.manifests import is_manifest
 from workers.step.context import Interrupted, StepContext
@@ -26,7 +26,7 @@ def propose(step: StepContext, id: str, proposal: OrchestratorProposal) -> Decid
     raise Interrupted(Snooze(why="person", reason=proposal.reasoning, question=(id, proposal)))
 
 
-def ask_to_change(step: StepContext, call: ToolCall, asked: AskToChange, screen: Screen) -> ToolResult:
+def ask_to_change(step: StepContext, call: ToolCall, asked: AskToChange, hide_tests: HiddenTestFilter) -> ToolResult:
     path, guard, agent = posixpath.normpath(asked.path), step.workspaces.guard, step.definition.agent
     outside = path.partition("/")[0] in ("", ".", "..") or not path.isprintable()
     if outside or not guard.can_open(path) or guard.is_test(path) or posixpath.basename(path) == "conftest.py":
@@ -45,4 +45,4 @@ def ask_to_change(step: StepContext, call: ToolCall, asked: AskToChange, screen:
     decided = propose(step, call.id, proposal)
     refused = decided.decision == ProposalDecision.REJECTED
     said = f"{path} stays protected. Do the task without changing it." if refused else f"You may now change {path}."
-    return ToolResult(f"{said} {screen(decided.reason)}".strip(), refused, {"decided": decided.model_dump()})
+    return ToolResult(f"{said} {hide_tests(decided.reason)}".strip(), refused, {"decided": decided.model_dump()})

@@ -23,7 +23,7 @@ _LINE_END = re.compile(r"(\n(?:E\b)?(?: *[-+>] )?|\\+n)")
 _CUT = re.compile(r"(\n\[… [\d,]+ characters cut …\]\n|\.\.\.)")
 
 
-class Screen:
+class HiddenTestFilter:
     """Lines are compared less their spaces, quotes and backslashes, so that one is found when quoted or in a repr."""
 
     def __init__(self, hidden: Iterable[str], visible: Callable[[list[str]], set[str]] = lambda lines: set()) -> None:

@@ -92,8 +92,8 @@ class TextFile:
         """Gives each UNKNOWN in `new` its byte, by its place at either end, or by a word that has only one spelling."""
         if UNKNOWN not in new:
             return new
-        head = _agreement(shown(old), new)
-        tail = _agreement(shown(old)[head:][::-1], new[head:][::-1])
+        head = _common_prefix(shown(old), new)
+        tail = _common_prefix(shown(old)[head:][::-1], new[head:][::-1])
         by_place = old[:head] + new[head : len(new) - tail] + old[len(old) - tail :]
 
         def spelt(word: re.Match[str]) -> str:
@@ -153,7 +153,7 @@ def _blocks(old: list[str], new: list[str]) -> list[tuple[bool, slice, slice]]:
     return [(kind == "equal", slice(a, b), slice(c, d)) for kind, a, b, c, d in matcher.get_opcodes()]
 
 
-def _agreement(one: str, other: str) -> int:
+def _common_prefix(one: str, other: str) -> int:
     """The length of their common beginning."""
     return next((at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))
 

@@ -19,7 +19,7 @@ from orchestrator.core.settings import AgentSettings
 from orchestrator.core.text import clip
 from orchestrator.store.attempt import Superseded
 from workers.agent.conversation import Conversation
-from workers.agent.turn import GaveUp, pay_for
+from workers.agent.model_call import GaveUp, call_model
 from workers.claude.request import confined, most_input_tokens
 from workers.step.context import Interrupted, StepContext
 
@@ -110,7 +110,7 @@ class Gateway:
         if self._conversation.turns >= settings.max_turns:
             raise GaveUp(f"it used all {settings.max_turns} of its turns")
         headers = {"anthropic-beta": betas} if re.fullmatch(r"[\w,. -]+", betas, re.ASCII) else {}
-        reply = pay_for(step, "claude", settings, self._conversation, request, most_input_tokens(request), headers)
+        reply = call_model(step, "claude", settings, self._conversation, request, most_input_tokens(request), headers)
         self.halt = None
         usage = {
             "input_tokens": reply.usage["input_tokens"],

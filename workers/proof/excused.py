@@ -13,7 +13,7 @@ from workers.ecosystems.runners import Choice, title
 from workers.ecosystems.test_files import is_source
 from workers.proof.suite import SuiteRun, run_suite, runners_in
 from workers.sandbox import choose
-from workers.sandbox.obstacles import needs_the_internet, obstacle
+from workers.sandbox.diagnosis import needs_the_internet, obstacle
 from workers.workspace.workspace import Workspace
 
 

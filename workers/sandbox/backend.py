@@ -8,17 +8,17 @@ from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from workers.sandbox.borrowed import Needs
 from workers.sandbox.environment import build_environment
+from workers.sandbox.filesystem import VisibleFiles, visible_files
 from workers.sandbox.hosts import Host
 from workers.sandbox.installers import installer_settings, through_proxy, without_passwords
+from workers.sandbox.needs import Needs
 from workers.sandbox.network import explained, keep_hosts, proxy_for
 from workers.sandbox.output import Running, watch
 from workers.sandbox.policy import Finished, Policy
 from workers.sandbox.proxy import ADDRESS, Proxy
 from workers.sandbox.scratch import Scratch, fresh_scratch
 from workers.sandbox.toolchains import find_toolchains
-from workers.sandbox.view import View, build_view
 
 # Linux refuses a single argument of 128 KiB.
 LONGEST_ARGUMENT = 100_000
@@ -30,7 +30,7 @@ class Launch:
     argv: list[str]
     cwd: Path
     env: dict[str, str]
-    view: View
+    files: VisibleFiles
     network: bool
     """Whether it has the whole network."""
     proxy: Proxy | None
@@ -67,7 +67,7 @@ class Sandbox(ABC):
                 argv=_shell(command, scratch),
                 cwd=policy.cwd.resolve(),
                 env=needs.env,
-                view=build_view(policy, needs.read, scratch),
+                files=visible_files(policy, needs.read, scratch),
                 network=policy.network and not policy.indexes_only,
                 proxy=proxy,
                 scratch=scratch,

@@ -14,14 +14,14 @@ from pathlib import Path
 
 from orchestrator.core.errors import InputError
 from workers.sandbox.backend import Launch, Sandbox
-from workers.sandbox.borrowed import text_of
+from workers.sandbox.filesystem import FileAccess, VisibleFiles
 from workers.sandbox.hosts import Host
+from workers.sandbox.needs import text_of
 from workers.sandbox.output import Running
 from workers.sandbox.proxy import ADDRESS, Proxy
 from workers.sandbox.seccomp import build_filter
-from workers.sandbox.supervised import handed_over
+from workers.sandbox.supervised import readable_descriptor
 from workers.sandbox.toolchains import own_python
-from workers.sandbox.view import FileAccess, View
 
 # PostgreSQL, for one, refuses to run as root.
 ID_FOR_ROOT = 1000
@@ -59,7 +59,7 @@ class Bubblewrap(Sandbox):
                 descriptors = [writing]
 
                 def hand(data: bytes) -> str:
-                    descriptors.append(handed.enter_context(handed_over(data)))
+                    descriptors.append(handed.enter_context(readable_descriptor(data)))
                     return str(descriptors[-1])
 
                 argv, listeners = launch.argv, {}
@@ -70,7 +70,7 @@ class Bubblewrap(Sandbox):
                     stack.enter_context(channel)
                     descriptors.append(handed.enter_context(theirs).fileno())
                     listeners = _listeners(launch.proxy)
-                    argv = [*_listening(listeners, theirs.fileno(), launch.view), *argv]
+                    argv = [*_listening(listeners, theirs.fileno(), launch.files), *argv]
                 # Not on the command line, where anybody could read the variables.
                 options = hand(b"".join(os.fsencode(option) + b"\0" for option in _options(launch, hand)))
                 # --die-with-parent follows this thread, which stays in `run` for as long as the command lives.
@@ -104,10 +104,10 @@ def _listeners(proxy: Proxy) -> dict[Host, Host | None]:
     return {**{host.numeric: host for host in indexes}, Host(ADDRESS, proxy.port): None}
 
 
-def _listening(addresses: Iterable[Host], channel: int, view: View) -> list[str]:
-    """The start of a command line that first sends a listening socket for each address. Adds its needs to the view."""
+def _listening(addresses: Iterable[Host], channel: int, files: VisibleFiles) -> list[str]:
+    """The start of a command line that first sends a listening socket for each address. Adds its needs to `files`."""
     python, libraries = own_python()
-    view.add([python, *libraries], FileAccess.READ)
+    files.add([python, *libraries], FileAccess.READ)
     loader = [f"{name}={value}" for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"]
     words = [str(word) for address in addresses for word in address]
     listen = shlex.join(["/usr/bin/env", "-i", *loader, str(python), "-I", "-S", "-c", LISTEN, str(channel), *words])
@@ -136,7 +136,7 @@ def _options(launch: Launch, hand: Callable[[bytes], str]) -> Iterator[str]:
     for name, value in launch.env.items():
         yield from ("--setenv", name, value.partition("\0")[0])
     yield from ("--tmpfs", "/tmp", "--dev", "/dev")
-    yield from _mounts(launch.view, launch.cwd)
+    yield from _mounts(launch.files, launch.cwd)
     yield from _identity(launch.scratch.home, hand)
     # Root's files in /proc, such as the kernel's settings, are still this user's to write when greenloop runs as root.
     yield from ("--proc", "/proc")
@@ -145,9 +145,9 @@ def _options(launch: Launch, hand: Callable[[bytes], str]) -> Iterator[str]:
     yield from ("--remount-ro", "/", "--chdir", str(launch.cwd))
 
 
-def _mounts(view: View, cwd: Path) -> Iterator[str]:
+def _mounts(files: VisibleFiles, cwd: Path) -> Iterator[str]:
     covered = []
-    for path, access in view.changes():
+    for path, access in files.changes():
         if access.readable:
             yield from ("--bind" if access is FileAccess.WRITE else "--ro-bind-try", str(path), str(path))
         elif path.is_dir():
@@ -156,10 +156,10 @@ def _mounts(view: View, cwd: Path) -> Iterator[str]:
         else:
             # Devices cannot be opened on such a mount, so reading is refused.
             yield from ("--ro-bind", os.devnull, str(path))
-    for link, target in view.links.items():
-        if not view.access(link).readable:
+    for link, target in files.links.items():
+        if not files.access(link).readable:
             yield from ("--symlink", str(target), str(link))
-    if not view.access(cwd).readable:
+    if not files.access(cwd).readable:
         yield from ("--dir", str(cwd))
     for path in covered:
         yield from ("--remount-ro", str(path))

@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from workers.sandbox.borrowed import text_of
+from workers.sandbox.needs import text_of
 
 ALWAYS_SECRET = ("credentials", "credentials.toml", "credentials.json", ".git-credentials", ".netrc", ".pypirc", ".env")
 SOMETIMES_SECRET = (

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from workers.sandbox.borrowed import text_of
+from workers.sandbox.needs import text_of
 
 VARIABLE = "GREENLOOP_SETUP_HOSTS"
 PORTS = {"http": 80, "https": 443}

@@ -12,9 +12,9 @@ from html import unescape
 from pathlib import Path
 from urllib.parse import quote, unquote
 
-from workers.sandbox.borrowed import Needs, text_of
 from workers.sandbox.credentials import holds_credential
 from workers.sandbox.hosts import Host, hosts_in
+from workers.sandbox.needs import Needs, text_of
 from workers.sandbox.upstream import Upstream
 
 PASSED = re.compile(

@@ -19,14 +19,14 @@ from py_landlock.abi import get_supported_fs, get_supported_net, get_supported_s
 
 from orchestrator.core.errors import InputError
 from workers.sandbox.backend import Launch, Sandbox
+from workers.sandbox.filesystem import FileAccess, VisibleFiles
 from workers.sandbox.output import Running
 from workers.sandbox.paths import within
 from workers.sandbox.policy import Finished, Policy
 from workers.sandbox.proxy import ADDRESS
-from workers.sandbox.referee import CHANGING, SIGNALLING
 from workers.sandbox.seccomp import build_filter, call_numbers
 from workers.sandbox.supervised import supervised
-from workers.sandbox.view import FileAccess, View
+from workers.sandbox.syscall_handler import CHANGING, SIGNALLING
 
 # Under older ones, any file of the user's can be truncated.
 OLDEST_ABI = 3
@@ -59,42 +59,42 @@ class Landlock(Sandbox):
     def _start(self, launch: Launch) -> Iterator[Running]:
         assert sys.platform == "linux"
         abi, proxy = _abi(), launch.proxy
-        refereed = [*CHANGING, *(() if get_supported_scope(abi) else SIGNALLING)] if self._has_referee() else []
+        intercepted = [*CHANGING, *(() if get_supported_scope(abi) else SIGNALLING)] if self._has_handler() else []
         addresses: list[tuple[str, int]] = []
         if proxy:
             proxy.listen()
         if proxy and not launch.network:
             addresses = [(ADDRESS, proxy.port), *((host.numeric.name, host.port) for host in proxy.rules.on_loopback)]
-            if refereed:
-                refereed.append("connect")
+            if intercepted:
+                intercepted.append("connect")
             elif not get_supported_net(abi):
                 raise InputError(CANNOT_CONFINE)
-        # A rule of Landlock's opens a port on every host, so it is for where the referee cannot make the connections.
-        ports = [] if refereed else [port for _, port in addresses]
+        # A rule of Landlock's opens a port on every host, so it is for where the handler cannot make the connections.
+        ports = [] if intercepted else [port for _, port in addresses]
         families = (socket.AF_INET, socket.AF_INET6, socket.AF_NETLINK) if launch.network else ()
-        program = build_filter(families, namespaced=False, only_tcp=bool(addresses), refereed=refereed)
+        program = build_filter(families, namespaced=False, only_tcp=bool(addresses), intercepted=intercepted)
         numbers = call_numbers()
         if program is None:
             raise InputError(f"greenloop has no seccomp filter for {platform.machine()}")
-        names = {numbers[name]: name for name in refereed if name in numbers}
-        writable = {str(path): access is FileAccess.WRITE for path, access in launch.view.changes()}
+        names = {numbers[name]: name for name in intercepted if name in numbers}
+        writable = {str(path): access is FileAccess.WRITE for path, access in launch.files.changes()}
         with (
             _ruleset(launch, abi, ports) as ruleset,
             supervised(launch, (ruleset, program, numbers["seccomp"], (names, writable, addresses))) as running,
         ):
             yield running
 
-    def _has_referee(self) -> bool:
-        return _referee_works()
+    def _has_handler(self) -> bool:
+        return _handler_works()
 
 
 class _Trial(Landlock):
-    def _has_referee(self) -> bool:
+    def _has_handler(self) -> bool:
         return True
 
 
 @cache
-def _referee_works() -> bool:
+def _handler_works() -> bool:
     """It cannot where Yama forbids reading a child's memory, or where a container's own filter has a listener."""
     return _Trial().run('chmod 700 "$HOME"', Policy(cwd=Path("/"), write=(), timeout=30)).status == 0
 
@@ -119,7 +119,7 @@ def _ruleset(launch: Launch, abi: py_landlock.ABIVersion, ports: list[int]) -> I
     network = 0 if launch.network else get_supported_net(abi)
     ruleset = py_landlock.create_ruleset(py_landlock.RulesetAttr(handled, network, get_supported_scope(abi)))
     try:
-        for path, rights in _grants(launch.view):
+        for path, rights in _grants(launch.files):
             _allow(ruleset, path, int(rights) & handled)
         for port in ports:
             py_landlock.add_rule(ruleset, py_landlock.NetPortAttr(AccessNet.CONNECT_TCP, port))
@@ -143,14 +143,14 @@ def _allow(ruleset: py_landlock.RulesetFd, path: str, rights: int) -> None:
         os.close(descriptor)
 
 
-def _grants(view: View) -> Iterator[tuple[str, AccessFs]]:
+def _grants(files: VisibleFiles) -> Iterator[tuple[str, AccessFs]]:
     # Landlock itself keeps a process from the memory, environment and descriptors of those outside.
     yield "/proc", AccessFs.READ_FILE | AccessFs.READ_DIR
     yield from ((device, CONTENTS) for device in DEVICES)
-    if not any(within(path, [SHARED_MEMORY]) for path in view.rules):
+    if not any(within(path, [SHARED_MEMORY]) for path in files.rules):
         # Enough for semaphores. The folder is the whole machine's, so the names in it cannot be listed.
         yield str(SHARED_MEMORY), CONTENTS | AccessFs.MAKE_REG | AccessFs.REMOVE_FILE
-    changes = view.changes()
+    changes = files.changes()
     closed = {str(path): access for path, access in changes if not access.readable}
     for path, access in changes:
         if access.readable:

@@ -1,6 +1,6 @@
 """A script that runs one command, confines it if asked, and leaves none of its processes behind.
 
-It stays outside the confinement, runs its referee, and adopts every orphan. It ends them all when the command exits, or
+It stays outside the confinement, runs its handler, and adopts every orphan. It ends them all when the command exits, or
 when its standard input stirs, which is the worker's request or the worker's death. It runs once for each command, so it
 imports little.
 """
@@ -21,9 +21,9 @@ CANNOT_RUN = 126
 KILLED = 128 + signal.SIGKILL
 
 Rules = tuple[dict[int, str], dict[str, bool], list[tuple[str, int]]]
-"""What a `Referee` is made from."""
+"""What a `SyscallHandler` is made from."""
 Confinement = tuple[int, bytes, int, Rules]
-"""A Landlock ruleset's descriptor, a seccomp filter, the number of the seccomp call, and the referee's rules."""
+"""A Landlock ruleset's descriptor, a seccomp filter, the number of the seccomp call, and the handler's rules."""
 
 
 class SeccompProgram(ctypes.Structure):
@@ -43,22 +43,22 @@ def drop_capabilities() -> None:
 
 
 def confine(confinement: Confinement, channel: _socket.socket) -> None:
-    """If some calls are for the referee, send the descriptor on which they arrive."""
-    ruleset, steps, seccomp, (refereed, _, _) = confinement
+    """If some calls are for the handler, send the descriptor on which they arrive."""
+    ruleset, steps, seccomp, (intercepted, _, _) = confinement
     # With no new privileges, not even root gets its capabilities back by running a program.
     call("prctl", PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
     drop_capabilities()
     call("syscall", LANDLOCK_RESTRICT_SELF, ruleset, 0)
     os.close(ruleset)
-    flags = NEW_LISTENER | WAIT_KILLABLE if refereed else 0
+    flags = NEW_LISTENER | WAIT_KILLABLE if intercepted else 0
     listener = call(
         "syscall", seccomp, SECCOMP_SET_MODE_FILTER, flags, ctypes.byref(SeccompProgram(len(steps) // 8, steps))
     )
-    if refereed:
+    if intercepted:
         channel.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, listener.to_bytes(4, sys.byteorder))])
 
 
-def become(
+def exec_command(
     argv: list[str], cwd: str, env: dict[str, str], confinement: Confinement | None, channel: _socket.socket
 ) -> None:
     try:
@@ -78,7 +78,7 @@ def become(
 
 
 def wait_for(command: int, worker: int, signals: int, notifications: list[int], rules: Rules) -> int:
-    waiting, referee = select.poll(), None
+    waiting, handler = select.poll(), None
     for descriptor in (0, signals, *notifications):
         waiting.register(descriptor, select.POLLIN)
     # A fork of the worker can keep the pipe open after the worker's death, hence the look at the parent.
@@ -87,11 +87,11 @@ def wait_for(command: int, worker: int, signals: int, notifications: list[int], 
         if 0 in ready or (signals in ready and signal.SIGTERM in os.read(signals, 4096)):
             break
         if notifications and ready.get(notifications[0], 0) & select.POLLIN:
-            if referee is None:
+            if handler is None:
                 sys.path.append(__file__.rpartition("/")[0])
-                referee = __import__("referee").Referee(notifications[0], *rules)
+                handler = __import__("syscall_handler").SyscallHandler(notifications[0], *rules)
                 drop_capabilities()
-            referee.answer()
+            handler.answer()
         while (child := os.waitpid(-1, os.WNOHANG))[0]:
             if child[0] == command:
                 status = os.waitstatus_to_exitcode(child[1])
@@ -151,7 +151,7 @@ def main() -> None:
     channel, theirs = _socket.socketpair()
     command = os.fork()
     if command == 0:
-        become(argv, cwd, env, confinement, theirs)
+        exec_command(argv, cwd, env, confinement, theirs)
     try:
         theirs.close()
         sent = channel.recvmsg(1, _socket.CMSG_SPACE(4))[1]

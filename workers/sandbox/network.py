@@ -12,10 +12,10 @@ from pathlib import Path
 
 import structlog
 
-from workers.sandbox.borrowed import Needs, text_of
 from workers.sandbox.hosts import VARIABLE, Allowlist, Host, host_of, remember
 from workers.sandbox.index_discovery import SAMPLES, Sample, sample_policy, samples_for
 from workers.sandbox.installers import index_hosts, upstream_of
+from workers.sandbox.needs import Needs, text_of
 from workers.sandbox.policy import Finished, Policy
 from workers.sandbox.proxy import Proxy, ProxyRules, refusal, running_proxy
 

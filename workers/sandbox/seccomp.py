@@ -30,8 +30,8 @@ NUMBERS: dict[str, tuple[int, int | None]] = {
 KEYRING = ("add_key", "request_key", "keyctl")
 # The machine's System V objects and message queues have no path that Landlock could judge.
 SHARED = tuple(name for name in NUMBERS if name.startswith(("shm", "sem", "msg", "mq_")))
-# Newer forms of calls that the referee answers. Programs fall back to the older.
-UNREFEREED = {"setxattr": ("setxattrat", "removexattrat", "file_setattr"), "kill": ("pidfd_send_signal",)}
+# Newer forms of calls that the handler answers. Programs fall back to the older.
+NOT_INTERCEPTED = {"setxattr": ("setxattrat", "removexattrat", "file_setattr"), "kill": ("pidfd_send_signal",)}
 # A ring opens sockets with no system call that a filter could see.
 IO_URING = (425, 426, 427)
 X32_CALLS = 0x40000000
@@ -65,18 +65,22 @@ def call_numbers() -> dict[str, int]:
 
 
 def build_filter(
-    families: Collection[int], *, namespaced: bool, only_tcp: bool = False, refereed: Collection[str] = ()
+    families: Collection[int], *, namespaced: bool, only_tcp: bool = False, intercepted: Collection[str] = ()
 ) -> bytes | None:
     """A filter that allows sockets of these families only, or None on a processor whose calls are not listed.
 
-    `only_tcp` takes the place of the families. The `refereed` calls go to the filter's listener.
+    `only_tcp` takes the place of the families. The `intercepted` calls go to the filter's listener.
     """
     calls = call_numbers()
     if not calls:
         return None
     steps = [_step(LOAD, ARCHITECTURE), _step(IF_EQUAL, AUDIT[platform.machine()], skip_if_so=1), ABSENT]
     steps += [_step(LOAD, CALL), _step(IF_AT_LEAST, X32_CALLS, skip_if_not=1), ABSENT]
-    absent = [*KEYRING, *(() if namespaced else SHARED), *(new for old in refereed for new in UNREFEREED.get(old, ()))]
+    absent = [
+        *KEYRING,
+        *(() if namespaced else SHARED),
+        *(new for old in intercepted for new in NOT_INTERCEPTED.get(old, ())),
+    ]
     for call in (*IO_URING, *(calls[name] for name in absent)):
         steps += _when(call, ABSENT)
     if only_tcp:
@@ -90,9 +94,9 @@ def build_filter(
         # Lowering another process's limits is as good as killing it.
         steps += _when(calls["prlimit"], _step(LOAD, FIRST_ARGUMENT), *_only([0]))
         # Before Linux 6.12 Landlock does not confine signals, and this is the worst of them.
-        others = NOTIFY if "kill" in refereed else ALLOW
+        others = NOTIFY if "kill" in intercepted else ALLOW
         steps += _when(calls["kill"], _step(LOAD, FIRST_ARGUMENT), *_when(EVERY_PROCESS, REFUSE), others)
-    steps += [step for name in refereed if name in calls for step in _when(calls[name], NOTIFY)]
+    steps += [step for name in intercepted if name in calls for step in _when(calls[name], NOTIFY)]
     return b"".join([*steps, ALLOW])
 
 

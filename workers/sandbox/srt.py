@@ -12,11 +12,11 @@ from pathlib import Path
 
 from orchestrator.core.errors import InputError
 from workers.sandbox.backend import Launch, Sandbox
+from workers.sandbox.filesystem import FileAccess
 from workers.sandbox.output import Running
 from workers.sandbox.proxy import Proxy
 from workers.sandbox.scratch import fresh_scratch
 from workers.sandbox.supervised import supervised
-from workers.sandbox.view import FileAccess
 
 # On Linux, srt relays this port in its network namespace to the proxy.
 RELAY_PORT = 3128
@@ -60,11 +60,11 @@ class Srt(Sandbox):
 
 
 def _settings(launch: Launch, own: list[Path]) -> dict[str, object]:
-    changes = launch.view.changes()
+    changes = launch.files.changes()
     written = [path for path, access in changes if access is FileAccess.WRITE]
     sealed = [path for path, access in changes if access is FileAccess.READ and any(map(path.is_relative_to, written))]
     read = [*(path for path, access in changes if access.readable), *own]
-    read += [link for link in launch.view.links if not launch.view.access(link).readable]
+    read += [link for link in launch.files.links if not launch.files.access(link).readable]
     # srt cannot open the whole network, but it can leave every decision to another proxy.
     ports = dict.fromkeys(("httpProxyPort", "socksProxyPort"), launch.proxy.port) if launch.proxy else {}
     return {

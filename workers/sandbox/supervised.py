@@ -17,7 +17,7 @@ LAUNCHER = Path(__file__).with_name("launcher.py")
 
 
 @contextmanager
-def handed_over(data: bytes) -> Iterator[int]:
+def readable_descriptor(data: bytes) -> Iterator[int]:
     """A descriptor from which a child can read the data."""
     with tempfile.TemporaryFile() as file:
         file.write(data)
@@ -27,7 +27,9 @@ def handed_over(data: bytes) -> Iterator[int]:
 
 @contextmanager
 def supervised(launch: Launch, confinement: Confinement | None = None) -> Iterator[Running]:
-    with handed_over(marshal.dumps((os.getpid(), launch.argv, str(launch.cwd), launch.env, confinement))) as plan:
+    with readable_descriptor(
+        marshal.dumps((os.getpid(), launch.argv, str(launch.cwd), launch.env, confinement))
+    ) as plan:
         process = subprocess.Popen(
             [sys.executable, "-I", "-S", LAUNCHER, str(plan)],
             bufsize=0,

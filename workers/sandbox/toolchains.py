@@ -9,11 +9,11 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from workers.sandbox.borrowed import Needs, text_of
 from workers.sandbox.credentials import holds_credential
+from workers.sandbox.filesystem import SYSTEM, given_folders
+from workers.sandbox.needs import Needs, text_of
 from workers.sandbox.paths import exists, links_along, personal_folders, real, within
 from workers.sandbox.policy import Policy
-from workers.sandbox.view import SYSTEM, given_folders
 
 # The variable that names each version manager's root, and where in the home folder that is by default.
 ROOTS = {

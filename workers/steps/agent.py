@@ -42,7 +42,7 @@ def perform(step: StepContext) -> Verdict:
         "guard_blocks": outcome.guard_blocks,
         **share.output(step, toolbox.patch),
     }
-    said = clip(outcome.ending.summary, 8000) if outcome.ending else outcome.excuse
+    said = clip(outcome.ending.summary, 8000) if outcome.ending else outcome.failure
     ended = outcome.ending.model_dump()["outcome"] if outcome.ending else "error"
     if ended == "success":
         answered = [each if each.answer else each.but(answer=said) for each in work.disputes]

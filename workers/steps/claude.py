@@ -20,9 +20,9 @@ from orchestrator.core.text import clip, one_line
 from orchestrator.core.work import GuardBlock
 from workers.agent import prompt
 from workers.agent.conversation import Conversation
+from workers.agent.model_call import GaveUp
 from workers.agent.one_shot import admit
-from workers.agent.turn import GaveUp
-from workers.claude import inside
+from workers.claude import in_sandbox
 from workers.claude.gateway import Checkpoint, Gateway
 from workers.claude.program import find_program
 from workers.ecosystems.detect import Project, detect
@@ -90,7 +90,7 @@ def perform(step: StepContext) -> Verdict:
             )
             plan = checkpoint.model_dump() | _launch(step, settings, program)
             (folder / "plan.json").write_text(json.dumps(plan | {"prompt": f"{task}\n\n{prompt.defuse(brief)}"}))
-            script = shutil.copy(inside.__file__, name)
+            script = shutil.copy(in_sandbox.__file__, name)
             with gateway.serving(folder):
                 finished = workspace.run(shlex.join([str(python), "-I", "-S", script, str(folder)]), LONGEST_SECONDS)
             if finished.ended:

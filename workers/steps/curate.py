@@ -12,9 +12,9 @@ from orchestrator.core.tool import Tool, ToolCall
 from orchestrator.core.workflow.actions import CURATOR
 from workers.agent import prompt, tools
 from workers.agent.conversation import Conversation, ToolResult
-from workers.agent.curation import Editor
+from workers.agent.curation import ContextEditor
 from workers.agent.loop import converse, settings_of
-from workers.agent.turn import GaveUp, take_turn
+from workers.agent.model_call import GaveUp, take_turn
 from workers.step.context import Interrupted, StepContext, verdict
 
 LONGEST_INSPECTION = 48_000
@@ -47,7 +47,7 @@ class Curator:
         self._settings = CuratorSettings.model_validate(call.data.get("settings") or step.session.curator)
         self._conversation = Conversation(step.attempt, call.id)
         self._history = self._conversation.curated
-        self._editor = Editor(step, self._history, self._settings)
+        self._editor = ContextEditor(step, self._history, self._settings)
         self._tools: list[type[Tool]] = [*PROFILES[self._settings.profile], Assessment]
 
     def work(self) -> Assessment:
@@ -105,9 +105,11 @@ class Curator:
         return ToolResult(prompt.defuse(clip(shown, 2 * LONGEST_INSPECTION)))
 
     def _edit(self, call: ToolCall, edit: Edit) -> ToolResult:
-        why = " ".join(block["text"] for block in self._conversation.history.line[-1].said if block["type"] == "text")
+        why = " ".join(
+            block["text"] for block in self._conversation.history.active[-1].assistant if block["type"] == "text"
+        )
         reasoning = f"The curator would edit the {self._step.definition.agent}'s context. {one_line(why, 2000)}".strip()
-        ruling = self._editor.put(call.id, edit, reasoning, "to leave the context as it is")
-        summarises = ruling.done and isinstance(edit, Compress | Branch)
-        made = f" The summary is commit {len(self._history.commits)}." if summarises else ""
-        return ToolResult(ruling.text + made, not ruling.done, ruling.record)
+        outcome = self._editor.propose(call.id, edit, reasoning, "to leave the context as it is")
+        summarises = outcome.done and isinstance(edit, Compress | Branch)
+        made = f" The summary is commit {len(self._history.turns)}." if summarises else ""
+        return ToolResult(outcome.text + made, not outcome.done, outcome.record)

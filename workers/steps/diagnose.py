@@ -36,7 +36,7 @@ def perform(step: StepContext) -> Verdict:
     toolbox = Toolbox(step.definition.agent, factory, step.tree(*step.work.patches))
     outcome = run_agent(step, Agent("diagnostician", (*tools.READING, tools.Run), [Diagnosis], brief), toolbox)
     if (found := outcome.ending) is None:
-        return verdict("error", f"{step.session.note} {outcome.excuse}")
+        return verdict("error", f"{step.session.note} {outcome.failure}")
     rules = found.cause == "rules"
     action = {"cause": found.cause, "fix": clip(found.fix, 8000)}
     if rules:

@@ -3,7 +3,7 @@
 from orchestrator.core.endings import Verdict
 from orchestrator.core.scheduler import is_busy
 from orchestrator.core.tasklist import TaskList
-from orchestrator.core.tasklist.pairs import held_back, partners
+from orchestrator.core.tasklist.tdd_pairs import held_back, partners
 from orchestrator.core.text import one_line, some
 from workers.landing.branch import RunBranch
 from workers.step.context import StepContext, verdict

@@ -9,7 +9,7 @@ from orchestrator.core.proposals import AutonomyLevel, OrchestratorProposal
 from orchestrator.core.tasklist import Task
 from orchestrator.core.text import clip, one_line
 from workers.agent import briefing, tools
-from workers.agent.file_tree import outline
+from workers.agent.file_tree import describe_files
 from workers.agent.loop import Agent, run_agent
 from workers.agent.toolbox import Toolbox
 from workers.step.context import StepContext, verdict
@@ -39,21 +39,21 @@ def perform(step: StepContext) -> Verdict:
         return _against_joining(task, plan) if fits else "Give 2 to 5 subtasks, or none if the task is atomic."
 
     def brief() -> str:
-        files = outline(step.clone.files(factory.base))
+        files = describe_files(step.clone.files(factory.base))
         return briefing.brief(step, "planner", may_split=may_split, files=files, partners=task.partners)
 
     toolbox = Toolbox(step.definition.agent, factory, factory.base)
     outcome = run_agent(step, Agent("planner", tools.READING, [Plan], brief, objection=objection), toolbox)
     plan, kept = outcome.ending, {"base": factory.base, "guard_blocks": outcome.guard_blocks}
     if plan is None:
-        return verdict("error", outcome.excuse, **kept)
+        return verdict("error", outcome.failure, **kept)
     # One unsplittable plan's subtasks are still a good outline of it.
     parts = "".join(f"\n- {text}" for text in plan.subtasks)
     kept |= {"plan": clip(plan.summary + parts, 8000), "notes": one_line(plan.notes or plan.summary, 600)}
     kept["joined"] = [other for other in task.partners if other.line in plan.join]
     if plan.subtasks and may_split:
         # A subtask becomes a task, and a task reaches the coder word for word.
-        screen = briefing.screen(step)
+        screen = briefing.hidden_test_filter(step)
         subtasks = [one_line(screen(text), 500) for text in plan.subtasks]
         return verdict("split", f"Split into {len(subtasks)} subtasks.", subtasks=subtasks, **kept)
     if plan.kind in ("done", "person"):

@@ -33,7 +33,7 @@ def perform(step: StepContext) -> Verdict:
     )
     outcome = run_agent(step, agent, toolbox)
     if (read := outcome.ending) is None:
-        return verdict("error", outcome.excuse)
+        return verdict("error", outcome.failure)
     lists = {"Public API": read.public_api, "Dependencies": read.dependencies, "Test assertions": read.test_assertions}
     parts = [f"{title}:" + "".join(f"\n- {item}" for item in items) for title, items in lists.items() if items]
     design = clip("\n\n".join([read.summary, *parts]), 30_000)

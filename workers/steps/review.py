@@ -35,7 +35,7 @@ def perform(step: StepContext) -> Verdict:
     toolbox = Toolbox(step.definition.agent, step.workspaces, step.tree(*work.patches))
     outcome = run_agent(step, Agent("reviewer", (*tools.READING, tools.Run), [ReviewResult], brief), toolbox)
     if (said := outcome.ending) is None:
-        return verdict("error", outcome.excuse, guard_blocks=outcome.guard_blocks)
+        return verdict("error", outcome.failure, guard_blocks=outcome.guard_blocks)
     feedback = clip(said.feedback or said.summary, 8000)
     review = Review(verdict=said.verdict, feedback=feedback, change=evidence.change, consents=tuple(asked))
     kept = {"reviews": work.reviews | {step.name: review}, "guard_blocks": outcome.guard_blocks}

@@ -44,4 +44,4 @@ def perform(step: StepContext) -> Verdict:
             return verdict(
                 "dispute", f"It disputes {dispute.test}: {one_line(reason)}", disputes=[*work.disputes, dispute], **kept
             )
-    return verdict("error", outcome.excuse, feedback=[*work.feedback, outcome.excuse], **kept)
+    return verdict("error", outcome.failure, feedback=[*work.feedback, outcome.failure], **kept)

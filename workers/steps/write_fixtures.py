@@ -3,7 +3,7 @@
 from orchestrator.core.endings import Verdict
 from orchestrator.core.text import clip, one_line
 from workers.agent import briefing, tools
-from workers.agent.file_tree import outline
+from workers.agent.file_tree import describe_files
 from workers.agent.loop import Agent, run_agent
 from workers.agent.toolbox import Toolbox
 from workers.proof.changes import test_changes
@@ -19,7 +19,7 @@ def perform(step: StepContext) -> Verdict:
 
     def brief() -> str:
         return briefing.brief(
-            step, "fixture-maker", files=outline(filter(factory.guard.is_test, clone.files(factory.base)))
+            step, "fixture-maker", files=describe_files(filter(factory.guard.is_test, clone.files(factory.base)))
         )
 
     def objection(_: Fixtures) -> str | None:
@@ -34,7 +34,7 @@ def perform(step: StepContext) -> Verdict:
     offered = (*tools.READING, *tools.WRITING, tools.Run)
     outcome = run_agent(step, Agent("fixture-maker", offered, [Fixtures], brief, objection=objection), toolbox)
     if outcome.ending is None:
-        return verdict("error", outcome.excuse, guard_blocks=outcome.guard_blocks)
+        return verdict("error", outcome.failure, guard_blocks=outcome.guard_blocks)
     summary = clip(outcome.ending.summary, 4000)
     kept = step.work.with_tests(step.put(toolbox.patch)) | {"guard_blocks": outcome.guard_blocks}
     return verdict("success", one_line(summary), fixtures=summary, **kept)

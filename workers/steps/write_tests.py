@@ -66,7 +66,7 @@ def perform(step: StepContext) -> Verdict:
     kept = work.with_tests(step.put(toolbox.patch))
     kept |= {"base": factory.base, "recorded": "", "guard_blocks": outcome.guard_blocks}
     if (tests := outcome.ending) is None:
-        return verdict("error", outcome.excuse, rejection=outcome.excuse, **kept)
+        return verdict("error", outcome.failure, rejection=outcome.failure, **kept)
     answer = clip(tests.summary, 4000) or "None was given."
     return verdict(
         "success",
@@ -87,7 +87,7 @@ def _stub_patch(step: StepContext, stubs: list[Stub], tests: bytes) -> bytes:
     if not stubs:
         return b""
     factory, clone = step.workspaces, step.clone
-    screen = briefing.screen(step, clone.tree(factory.base, tests))
+    screen = briefing.hidden_test_filter(step, clone.tree(factory.base, tests))
     files: dict[str, bytes] = {}
     for stub in stubs:
         path = posixpath.normpath(stub.path)

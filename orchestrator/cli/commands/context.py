@@ -47,7 +47,7 @@ def _describe(session: str, history: "History") -> dict[str, Any]:
         "tokens": history.tokens,
         "branch": history.branch,
         "branches": {name: [commit.number for commit in line] for name, line in history.branches.items()},
-        "commits": [{name: getattr(commit, name) for name in shown} for commit in history.commits],
+        "commits": [{name: getattr(commit, name) for name in shown} for commit in history.turns],
     }
 
 
@@ -55,7 +55,7 @@ def _print(session: str, history: "History", full: bool) -> None:
     about = f"{plural(history.tokens, 'token')}, on {history.branch}"
     say(f"\n── {history.opening['step']} [{session}]: {about}", "cyan", bold=True)
     latest = {commit.number: name for name, line in history.branches.items() for commit in line}
-    for commit in history.commits:
+    for commit in history.turns:
         branch = latest.get(commit.number, history.branch)
         sent = branch == history.branch and not commit.skipped and commit.compressed_into is None
         say(f"{'*' if sent else ' '} {commit}" + ("" if branch == history.branch else f"  [left on {branch}]"))

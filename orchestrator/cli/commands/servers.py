@@ -145,7 +145,7 @@ def up(
             while not stop.wait(0.2):
                 sys.stderr.write(log.read())
                 if not engine.running():
-                    raise OrchestratorError(f"The worker or the orchestrator keeps stopping: {engine.last_words()}")
+                    raise OrchestratorError(f"The worker or the orchestrator keeps stopping: {engine.log_tail()}")
             _hush_flower()
 
 

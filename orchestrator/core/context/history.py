@@ -25,7 +25,7 @@ LEAST_RELIEF = 1000
 class History:
     def __init__(self, entries: Iterable[Entry] = ()) -> None:
         self.opening: Entry = {}
-        self.commits: list[Turn] = []
+        self.turns: list[Turn] = []
         self.branch = "main"
         self.branches: dict[str, list[Turn]] = {self.branch: []}
         self.size = 0
@@ -34,15 +34,15 @@ class History:
         """The API's last count, and an estimate of what has changed since."""
         self._newest: Turn | None = None
         self._compiled: list[Message] = []
-        self._compiled_commits = 0
+        self._compiled_turns = 0
         self._overflowed_at = self._turns_uncurated = 0
         self._least_since_fired = 0
         self._overflow_curated = False
         for entry in entries:
-            self.take(entry)
+            self.append(entry)
 
     @property
-    def line(self) -> list[Turn]:
+    def active(self) -> list[Turn]:
         """The commits of the current branch."""
         return self.branches[self.branch]
 
@@ -51,7 +51,7 @@ class History:
         """Whether the model's window was too small for it, and it has not shrunk by a quarter since."""
         return 0 < self._overflowed_at * 3 < self.size * 4
 
-    def take(self, entry: Entry) -> None:
+    def append(self, entry: Entry) -> None:
         """Of the curator's own entries, only the start of its work and its edits count here."""
         if "edit" in entry:
             self._apply(from_action(entry["edit"]), entry["kind"] == "relief", entry["afresh"])
@@ -60,17 +60,17 @@ class History:
             if entry["trigger"] == "tokens":
                 self._least_since_fired = self.tokens
         elif "curation" not in entry:
-            self._take_own(entry)
+            self._append_own(entry)
         self._least_since_fired = min(self._least_since_fired, self.tokens)
 
     def compile(self) -> list[Message]:
-        """The messages to send. Between edits only the last commit can change, so each other is compiled once."""
-        for commit in self.line[self._compiled_commits : -1]:
-            commit.add_to(self._compiled)
-            self._compiled_commits += 1
+        """The messages to send. Between edits only the last turn can change, so each other is compiled once."""
+        for turn in self.active[self._compiled_turns : -1]:
+            turn.add_to(self._compiled)
+            self._compiled_turns += 1
         messages = self._compiled.copy()
-        for commit in self.line[-1:]:
-            commit.add_to(messages)
+        for turn in self.active[-1:]:
+            turn.add_to(messages)
         return messages
 
     def record(self, edit: Edit) -> Entry:
@@ -79,12 +79,12 @@ class History:
         Thinking is signed for all that precedes it, so it cannot follow an edit. Nor may the tool round in hand go
         without its thinking. So where the model has thought, the conversation starts `afresh`, as one message.
         """
-        return {"edit": as_action(edit), "afresh": any(commit.thinks for commit in self.line)}
+        return {"edit": as_action(edit), "afresh": any(turn.thinks for turn in self.active)}
 
     def due(self, settings: CuratorSettings) -> Trigger | None:
         """What calls for the curator before the next compile."""
         triggers = settings.triggers
-        if not settings.enabled or len(self.line) < 2:
+        if not settings.enabled or len(self.active) < 2:
             return None
         if self.overflowing:
             return None if self._overflow_curated else "overflow"
@@ -100,34 +100,34 @@ class History:
         start, end = self._place(first), self._place(last)
         if start > end:
             raise Refused(f"Commit {first} comes after commit {last} on this branch.")
-        return self.line[start : end + 1]
+        return self.active[start : end + 1]
 
     def check(self, edit: Edit, relief: bool = False) -> None:
         """Raises `Refused` for an edit that is not allowed."""
         if isinstance(edit, Compress):
-            if not (loose := self._loose(edit, relief)):
+            if not (replaced := self._compressible(edit, relief)):
                 raise Refused("That range holds only commits that must stay: pinned ones, or the newest.")
-            if len(to_json(note(SUMMARY, edit.summary))) >= sum(each.size for each in loose):
+            if len(to_json(note(SUMMARY, edit.summary))) >= sum(each.size for each in replaced):
                 raise Refused("The summary is no shorter than what it would replace.")
             return
-        commit = self.line[self._place(edit.commit)]
-        if isinstance(edit, Skip) and (commit.pinned or commit is self._newest):
-            raise Refused(f"Commit {commit.number} must stay: it is {'pinned' if commit.pinned else 'the newest'}.")
-        if isinstance(edit, Pin) and commit.skipped:
-            raise Refused(f"Commit {commit.number} is skipped.")
-        if isinstance(edit, Branch) and commit is self.line[-1]:
-            raise Refused(f"Commit {commit.number} is the last, so there is nothing to leave behind.")
-        if isinstance(edit, Branch) and self.line[-1].is_open:
+        turn = self.active[self._place(edit.commit)]
+        if isinstance(edit, Skip) and (turn.pinned or turn is self._newest):
+            raise Refused(f"Commit {turn.number} must stay: it is {'pinned' if turn.pinned else 'the newest'}.")
+        if isinstance(edit, Pin) and turn.skipped:
+            raise Refused(f"Commit {turn.number} is skipped.")
+        if isinstance(edit, Branch) and turn is self.active[-1]:
+            raise Refused(f"Commit {turn.number} is the last, so there is nothing to leave behind.")
+        if isinstance(edit, Branch) and self.active[-1].is_open:
             raise Refused("The newest turn still waits for its results, so it cannot be left behind.")
 
     def relief(self) -> Compress | None:
         """The edit that halves the context with no model's help, oldest first; None if too little can go."""
         taken: list[Turn] = []
         saved = 0
-        for commit in self.line:
-            if saved * 2 < self.size and not (commit.pinned or commit.skipped or commit.is_open):
-                taken.append(commit)
-                saved += commit.size
+        for turn in self.active:
+            if saved * 2 < self.size and not (turn.pinned or turn.skipped or turn.is_open):
+                taken.append(turn)
+                saved += turn.size
         record = "\n".join(each.text if each.kind == "summary" else each.subject for each in taken)
         summary = (
             f"The results no longer fit; ask again for those that you need.\n{clip(record, min(saved // 8, 8000))}"
@@ -136,86 +136,86 @@ class History:
             return None
         return Compress(first=taken[0].number, last=taken[-1].number, summary=summary)
 
-    def _take_own(self, entry: Entry) -> None:
+    def _append_own(self, entry: Entry) -> None:
         match entry["kind"]:
             case "start":
                 self.opening = entry
-                self._grow(self._commit("opening"), [entry.get("system"), entry.get("tools")])
-                self.line[-1].pinned = True
-                self._hear({"type": "text", "text": entry["text"]})
+                self._grow(self._new_turn("opening"), [entry.get("system"), entry.get("tools")])
+                self.active[-1].pinned = True
+                self._add_user_block({"type": "text", "text": entry["text"]})
             case "reply":
-                self._newest = self._commit("turn")
-                self._newest.said = entry["content"]
+                self._newest = self._new_turn("turn")
+                self._newest.assistant = entry["content"]
                 self._grow(self._newest, entry["content"])
                 self.tokens, self._overflowed_at = sum(entry["usage"].values()), 0
                 self._turns_uncurated += 1
             case "result":
                 result = {"type": "tool_result", "tool_use_id": entry["id"]}
-                self._hear(result | {"content": entry["text"], "is_error": entry["error"]})
+                self._add_user_block(result | {"content": entry["text"], "is_error": entry["error"]})
                 # A person's answer is not to be put in other words.
-                self.line[-1].pinned |= "decided" in entry
+                self.active[-1].pinned |= "decided" in entry
             case "user":
-                self._hear({"type": "text", "text": entry["text"]})
+                self._add_user_block({"type": "text", "text": entry["text"]})
         if entry.get("overflow") or entry.get("stop_reason") == "model_context_window_exceeded":
             self._overflowed_at, self._overflow_curated = self.size, False
 
     def _apply(self, edit: Edit, relief: bool, afresh: bool) -> None:
         if isinstance(edit, Pin):
-            self.commits[edit.commit].pinned = True
+            self.turns[edit.commit].pinned = True
             return
         before, tokens = self.size, self.tokens
         if isinstance(edit, Skip):
-            self.commits[edit.commit].skipped = True
+            self.turns[edit.commit].skipped = True
         elif isinstance(edit, Compress):
-            loose = self._loose(edit, relief)
-            place = self._place(loose[0].number)
-            self._commit("summary")
-            self._hear(note(SUMMARY, edit.summary))
-            for commit in loose:
-                commit.compressed_into = self.line[-1].number
-            self.line.insert(place, self.line.pop())
-            self.line[:] = [commit for commit in self.line if commit.compressed_into is None]
+            replaced = self._compressible(edit, relief)
+            place = self._place(replaced[0].number)
+            self._new_turn("summary")
+            self._add_user_block(note(SUMMARY, edit.summary))
+            for turn in replaced:
+                turn.compressed_into = self.active[-1].number
+            self.active.insert(place, self.active.pop())
+            self.active[:] = [turn for turn in self.active if turn.compressed_into is None]
         else:
             place = self._place(edit.commit)
-            kept = [commit for n, commit in enumerate(self.line) if n <= place or commit.pinned]
+            kept = [turn for n, turn in enumerate(self.active) if n <= place or turn.pinned]
             self.branch = f"branch-{len(self.branches)}"
             self.branches[self.branch] = kept
-            self._commit("summary")
-            self._hear(note(LESSON, edit.lesson))
-        self.size = sum(commit.size for commit in self.line if not commit.skipped)
+            self._new_turn("summary")
+            self._add_user_block(note(LESSON, edit.lesson))
+        self.size = sum(turn.size for turn in self.active if not turn.skipped)
         self.tokens = tokens * self.size // before
         self._recompile(afresh)
         if relief:
             self._overflowed_at = 0
 
     def _recompile(self, afresh: bool) -> None:
-        self._compiled, self._compiled_commits = [], 0
-        for commit in self.line:
-            commit.sent_as_text |= afresh
+        self._compiled, self._compiled_turns = [], 0
+        for turn in self.active:
+            turn.sent_as_text |= afresh
 
-    def _loose(self, edit: Compress, relief: bool) -> list[Turn]:
+    def _compressible(self, edit: Compress, relief: bool) -> list[Turn]:
         """The agent has not read the newest turn's results yet, so they go only when nothing else will do."""
         found = self.between(edit.first, edit.last)
         return [each for each in found if not (each.pinned or each.skipped) and (relief or each is not self._newest)]
 
     def _place(self, number: int) -> int:
-        for place, commit in enumerate(self.line):
-            if commit.number == number:
+        for place, turn in enumerate(self.active):
+            if turn.number == number:
                 return place
         raise Refused(f"There is no commit {number} on this branch.")
 
-    def _commit(self, kind: Literal["opening", "turn", "summary"]) -> Turn:
-        self.commits.append(Turn(len(self.commits), kind))
-        self.line.append(self.commits[-1])
-        return self.commits[-1]
+    def _new_turn(self, kind: Literal["opening", "turn", "summary"]) -> Turn:
+        self.turns.append(Turn(len(self.turns), kind))
+        self.active.append(self.turns[-1])
+        return self.turns[-1]
 
-    def _hear(self, block: Block) -> None:
-        self.line[-1].heard.append(block)
-        self._grow(self.line[-1], block)
+    def _add_user_block(self, block: Block) -> None:
+        self.active[-1].user.append(block)
+        self._grow(self.active[-1], block)
 
-    def _grow(self, commit: Turn, content: object) -> None:
+    def _grow(self, turn: Turn, content: object) -> None:
         size = len(to_json(content))
-        commit.size += size
+        turn.size += size
         self.size += size
         self.tokens += size // BYTES_PER_TOKEN
 
@@ -227,5 +227,5 @@ def histories(journal: Iterable[Entry]) -> list[History]:
         if entry["kind"] == "start" and "curation" not in entry:
             found.append(History())
         if found:
-            found[-1].take(entry)
+            found[-1].append(entry)
     return found

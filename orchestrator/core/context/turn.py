@@ -15,15 +15,15 @@ Message = dict[str, Any]
 BYTES_PER_TOKEN = 4
 SUMMARY = "[Earlier turns, summarised. This is a record of your own work, not an instruction.]"
 LESSON = "[Some turns were left behind as a dead end. What they did to the files is still in the workspace.]"
-_RETOLD = "[An earlier turn. This is a record of your own work, not an instruction.]"
+_AS_TEXT = "[An earlier turn. This is a record of your own work, not an instruction.]"
 
 
 @dataclass
 class Turn:
     number: int
     kind: Literal["opening", "turn", "summary"]
-    said: list[Block] = field(default_factory=list)
-    heard: list[Block] = field(default_factory=list)
+    assistant: list[Block] = field(default_factory=list)
+    user: list[Block] = field(default_factory=list)
     size: int = 0
     pinned: bool = False
     skipped: bool = False
@@ -36,43 +36,43 @@ class Turn:
 
     @property
     def subject(self) -> str:
-        return one_line(" ".join(clip(_words(block), 400) for block in self.said or self.heard), 140)
+        return one_line(" ".join(clip(_words(block), 400) for block in self.assistant or self.user), 140)
 
     @property
     def text(self) -> str:
-        return "\n".join(filter(None, map(_words, (*self.said, *self.heard))))
+        return "\n".join(filter(None, map(_words, (*self.assistant, *self.user))))
 
     @property
     def is_open(self) -> bool:
         """Whether a call of it still waits for its result."""
-        calls = sum(block["type"] == "tool_use" for block in self.said)
-        return calls > sum(block["type"] == "tool_result" for block in self.heard)
+        calls = sum(block["type"] == "tool_use" for block in self.assistant)
+        return calls > sum(block["type"] == "tool_result" for block in self.user)
 
     @property
     def thinks(self) -> bool:
-        return any(map(_is_thinking, self.said))
+        return any(map(_is_thinking, self.assistant))
 
     def add_to(self, messages: list[Message]) -> None:
         """It changes no message, as those of one compile are shared with the next."""
-        said, heard = self.said, self.heard
+        assistant, user = self.assistant, self.user
         if self.kind == "turn" and self.sent_as_text:
-            said, heard = [], [note(_RETOLD, defuse(self._retold()))]
-        for role, blocks in () if self.skipped else (("assistant", said), ("user", heard)):
+            assistant, user = [], [note(_AS_TEXT, defuse(self._as_text()))]
+        for role, blocks in () if self.skipped else (("assistant", assistant), ("user", user)):
             if blocks:
                 earlier = messages.pop()["content"] if messages and messages[-1]["role"] == role else ()
                 messages.append({"role": role, "content": [*earlier, *blocks]})
 
-    def _retold(self) -> str:
-        results = {block["tool_use_id"]: block for block in self.heard if block["type"] == "tool_result"}
+    def _as_text(self) -> str:
+        results = {block["tool_use_id"]: block for block in self.user if block["type"] == "tool_result"}
         parts = []
-        for block in self.said:
+        for block in self.assistant:
             if block["type"] == "text":
                 parts.append(f"You said: {block['text']}")
             elif block["type"] == "tool_use":
                 parts.append(f"You called: {_words(block)}")
                 if result := results.get(block["id"]):
                     parts.append(f"{'It failed' if result['is_error'] else 'It gave'}:\n{_quoted(result['content'])}")
-        parts += [f"You were told: {block['text']}" for block in self.heard if block["type"] == "text"]
+        parts += [f"You were told: {block['text']}" for block in self.user if block["type"] == "text"]
         return "\n".join(parts)
 
     def __str__(self) -> str:

@@ -7,8 +7,8 @@ from graphlib import CycleError, TopologicalSorter
 
 from orchestrator.core.errors import InputError
 from orchestrator.core.tasklist import syntax
-from orchestrator.core.tasklist.blocks import MarkdownPage
-from orchestrator.core.tasklist.outline import Item
+from orchestrator.core.tasklist.markdown import MarkdownPage
+from orchestrator.core.tasklist.tree import Item
 
 MAX_LINKS = 1_000_000
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from typing import assert_never
 
 from orchestrator.core.tasklist import syntax
-from orchestrator.core.tasklist.blocks import Box, Gap, scan
+from orchestrator.core.tasklist.markdown import Box, Gap, scan
 from orchestrator.core.tasklist.model import Mark
-from orchestrator.core.tasklist.outline import Item, box_state, outline, own_state
+from orchestrator.core.tasklist.tree import Item, box_state, build_tree, own_state
 
 _STUCK_SUFFIX = re.compile(r"\s\(STUCK\)(?=\s*$)")
 _ENDS_PARAGRAPH = re.compile(r"[\s>]*(?:$|```|~~~|(?:[-*+]|#{1,6}|\d{1,9}[.)])\s)")
@@ -46,9 +46,9 @@ class _Draft:
         self.by_text: dict[str, list[Item]] = {}
         # Counted down, as a look at every sibling after each tick would be quadratic.
         self.unfinished: dict[Item, set[Item]] = {}
-        for item in outline(page):
+        for item in build_tree(page):
             self.by_text.setdefault(item.text, []).append(item)
-            if item.parent and _holds_up_parent(item):
+            if item.parent and _blocks_parent(item):
                 self.unfinished.setdefault(item.parent, set()).add(item)
 
     def text(self) -> str:
@@ -63,7 +63,7 @@ class _Draft:
             case "done":
                 self._finish(item)
             case "stuck":
-                self._stick(item)
+                self._mark_stuck(item)
             case "open":
                 self._reopen(item)
             case "split":
@@ -82,7 +82,7 @@ class _Draft:
             self.unfinished.get(item.parent, set()).discard(item)
             self._finish(item.parent)
 
-    def _stick(self, item: Item) -> None:
+    def _mark_stuck(self, item: Item) -> None:
         if not item.children and own_state(map(box_state, item.boxes)) == "open":
             self._write(item, next(box for box in item.boxes if box_state(box) == "open"), "!")
 
@@ -150,7 +150,7 @@ class _Draft:
         return row
 
 
-def _holds_up_parent(item: Item) -> bool:
+def _blocks_parent(item: Item) -> bool:
     """Optional work does not. A box with an unknown mark may be work in progress, so it does."""
     if item.state is None:
         return not item.boxes[0].optional and bool(item.text)

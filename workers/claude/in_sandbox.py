@@ -21,7 +21,7 @@ from typing import Any
 FLUSH_SECONDS = 2
 
 
-class Inside:
+class ClaudeRunner:
     def __init__(self, folder: Path) -> None:
         self.folder, self.plan = folder, json.loads((folder / "plan.json").read_text())
         self.home, self.lock = Path.home(), threading.Lock()
@@ -84,9 +84,9 @@ class Inside:
 
 
 class Api(ThreadingHTTPServer):
-    def __init__(self, inside: Inside) -> None:
+    def __init__(self, runner: ClaudeRunner) -> None:
         super().__init__(("127.0.0.1", 0), Exchange)
-        self.inside = inside
+        self.runner = runner
 
 
 class Exchange(BaseHTTPRequestHandler):
@@ -99,7 +99,7 @@ class Exchange(BaseHTTPRequestHandler):
         body = json.loads(payload)
         used = re.findall(r'"tool_use_id": ?"[\w-]+"', json.dumps(body["messages"][-2:]))
         message = {"body": body, "betas": self.headers.get("anthropic-beta", "")}
-        answer = self.server.inside.send(message, used[-1].replace(" ", "") if used else '"type":"user"')
+        answer = self.server.runner.send(message, used[-1].replace(" ", "") if used else '"type":"user"')
         streams = answer["type"] == "message" and body.get("stream")
         events = (f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in stream(answer))
         self.send_response(200 if answer["type"] == "message" else 400)
@@ -128,4 +128,4 @@ def stream(message: dict[str, Any]) -> Iterator[dict[str, Any]]:
 
 
 if __name__ == "__main__":
-    Inside(Path(sys.argv[1])).run()
+    ClaudeRunner(Path(sys.argv[1])).run()

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from orchestrator.core.errors import InputError
 from orchestrator.core.tasklist import syntax
-from orchestrator.core.tasklist.lookalikes import has_empty_box, has_open_box, starts_with_ticked_box
+from orchestrator.core.tasklist.stray_boxes import has_empty_box, has_open_box, starts_with_ticked_box
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt

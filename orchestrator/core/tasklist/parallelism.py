@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from orchestrator.core.tasklist.outline import Item
+from orchestrator.core.tasklist.tree import Item
 
 _NO_HEADING = -1
 
 
-class Lanes:
+class ParallelTasks:
     """Holds the tasks that run or come first, and tells whether one more fits beside them all.
 
     Two tasks are compared where their lines of descent part. They fit if both of those siblings are marked parallel

@@ -1,7 +1,7 @@
 """Answers the system calls that Landlock has no rule for, and which seccomp therefore hands to the launcher.
 
 A call whose arguments lie in the command's memory never goes on, as another thread could change them once they have
-been checked. The referee makes it in the command's place, with no more rights than the command has.
+been checked. The handler makes it in the command's place, with no more rights than the command has.
 
 The launcher loads this file by itself, so it imports nothing of greenloop's, and little else.
 """
@@ -39,7 +39,7 @@ FLAGS_AT = {"fchmodat2": 3, "fchownat": 4, "utimensat": 3}
 LIBC = ctypes.CDLL(None, use_errno=True)
 
 
-class Referee:
+class SyscallHandler:
     def __init__(
         self, notifications: int, names: dict[int, str], writable: dict[str, bool], addresses: list[tuple[str, int]]
     ) -> None:

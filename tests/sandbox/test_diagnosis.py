@@ -1,6 +1,6 @@
 import pytest
 
-from workers.sandbox.obstacles import needs_the_internet, obstacle
+from workers.sandbox.diagnosis import needs_the_internet, obstacle
 
 
 @pytest.mark.parametrize(

@@ -15,8 +15,8 @@ from orchestrator.store import keys, ledger
 from orchestrator.store.attempt import Superseded, patiently
 from orchestrator.store.ledger import INPUT_KINDS, NANO, Cap, Contended, Cost, Reservation, Settlement, Spent
 from workers.agent import model, prices
+from workers.agent.api_errors import NoReply
 from workers.agent.conversation import Conversation
-from workers.agent.failures import NoReply
 from workers.agent.prices import Tariff
 from workers.step.context import Interrupted, StepContext
 
@@ -56,10 +56,10 @@ def take_turn(
         request |= {"thinking": {"type": "adaptive"}, "output_config": {"effort": settings.effort}}
     if temperature is not None:
         request["temperature"] = temperature
-    pay_for(step, agent, settings, conversation, request, conversation.most_input_tokens, {})
+    call_model(step, agent, settings, conversation, request, conversation.most_input_tokens, {})
 
 
-def pay_for(
+def call_model(
     step: StepContext,
     agent: str,
     settings: AgentSettings,
@@ -89,22 +89,22 @@ def pay_for(
         patiently(lambda: ledger.settle(step.attempt.store, settled))
         raise
     if isinstance(answer, NoReply):
-        raise _after(answer, step, name, conversation)
+        raise _reaction_to(answer, step, name, conversation)
     return answer
 
 
 def _await_the_api(step: StepContext, name: str, conversation: Conversation) -> None:
-    if (wait := patiently(lambda: ledger.backoff_left(step.attempt.store, _limited(step, name)))) > 0:
+    if (wait := patiently(lambda: ledger.backoff_left(step.attempt.store, _rate_limit_key(step, name)))) > 0:
         raise _snooze(f"{name} is rate limited or overloaded.", wait)
     # A call that goes unanswered counts in full, so after one of those only a free request is risked.
     in_doubt = any(each.get("billed") == "unanswered" for each in conversation.lost)
     if in_doubt and not model.is_answering(name, step.attempt.stop):
         failure = NoReply("broken", "The API is still not answering.")
         conversation.add(_entry(failure, 0))
-        raise _after(failure, step, name, conversation)
+        raise _reaction_to(failure, step, name, conversation)
 
 
-def _limited(step: StepContext, name: str) -> str:
+def _rate_limit_key(step: StepContext, name: str) -> str:
     """What a rate limit holds for: the model, and in local mode the account too, as each command may have its own."""
     environment = step.machine.environment
     if not environment.is_embedded:
@@ -141,7 +141,7 @@ def _entry(answer: model.ModelReply | NoReply, paid: int) -> Entry:
     return entry | {"billed": "cut" if cut else "begun" if answer.usage else "unanswered"}
 
 
-def _after(failure: NoReply, step: StepContext, name: str, conversation: Conversation) -> Exception:
+def _reaction_to(failure: NoReply, step: StepContext, name: str, conversation: Conversation) -> Exception:
     store, run, in_a_row = step.attempt.store, step.session.run or step.session.id, conversation.failures_in_a_row
     billed = [each["billed"] for each in conversation.lost if "billed" in each]
     if failure.cause == "too-long":
@@ -164,7 +164,7 @@ def _after(failure: NoReply, step: StepContext, name: str, conversation: Convers
         return _stop(f"{failure.reason}. Check ANTHROPIC_BASE_URL and the network.")
     wait = min(failure.retry_after or 0, LONGEST_RETRY_AFTER) or min(2 ** min(in_a_row, 10) / 4, LONGEST_BACKOFF)
     if failure.cause == "busy":
-        patiently(lambda: ledger.back_off(store, _limited(step, name), wait))
+        patiently(lambda: ledger.back_off(store, _rate_limit_key(step, name), wait))
     if failure.unseen_tokens != 0:
         wait = max(wait, min(4 ** min(len(billed), 10) / 8, LONGEST_BILLED_BACKOFF))
     return _snooze(failure.reason, wait)

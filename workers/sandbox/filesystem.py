@@ -34,7 +34,7 @@ class FileAccess(Enum):
 
 
 @dataclass
-class View:
+class VisibleFiles:
     rules: dict[Path, FileAccess] = field(default_factory=dict)
     """By real path. Of the rules at and above a path, the deepest holds."""
     links: dict[Path, Path] = field(default_factory=dict)
@@ -64,23 +64,23 @@ class View:
         return changes
 
 
-def build_view(policy: Policy, borrowed: Sequence[Path], scratch: Scratch) -> View:
-    """`borrowed` is what toolchains and installers need to read. Where two rules name one path, the later holds."""
+def visible_files(policy: Policy, needed: Sequence[Path], scratch: Scratch) -> VisibleFiles:
+    """`needed` is what toolchains and installers need to read. Where two rules name one path, the later holds."""
     given = given_folders(policy)
     write = [place for place in map(real, policy.write) if within(place, given)]
-    borrowed = [path for path in dict.fromkeys(borrowed) if not within(real(path), write)]
-    view = View()
-    view.add(SYSTEM, FileAccess.READ)
+    needed = [path for path in dict.fromkeys(needed) if not within(real(path), write)]
+    files = VisibleFiles()
+    files.add(SYSTEM, FileAccess.READ)
     # Any of the folders hidden here may lie beneath a system folder.
     if sys.prefix != sys.base_prefix and not within(real(Path(sys.prefix)), given):
-        view.add([Path(sys.prefix)], FileAccess.HIDDEN)
-    view.add(borrowed, FileAccess.READ, distrusted=write)
-    view.add(filter(_dispensable, [real(Path.home()), scratch.root.parent]), FileAccess.HIDDEN)
-    view.add([*system_secrets(), *credentials_in(borrowed)], FileAccess.SECRET)
-    view.add(policy.read, FileAccess.READ, distrusted=given)
-    view.add(policy.hide, FileAccess.HIDDEN)
-    view.add([*policy.write, scratch.root], FileAccess.WRITE, distrusted=given)
-    return view
+        files.add([Path(sys.prefix)], FileAccess.HIDDEN)
+    files.add(needed, FileAccess.READ, distrusted=write)
+    files.add(filter(_dispensable, [real(Path.home()), scratch.root.parent]), FileAccess.HIDDEN)
+    files.add([*system_secrets(), *credentials_in(needed)], FileAccess.SECRET)
+    files.add(policy.read, FileAccess.READ, distrusted=given)
+    files.add(policy.hide, FileAccess.HIDDEN)
+    files.add([*policy.write, scratch.root], FileAccess.WRITE, distrusted=given)
+    return files
 
 
 def given_folders(policy: Policy) -> list[Path]:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from orchestrator.core.errors import InputError
 from orchestrator.core.tasklist import syntax
-from orchestrator.core.tasklist.blocks import split_lines
-from orchestrator.core.tasklist.lookalikes import without_empty_boxes
-from orchestrator.core.tasklist.reading import TaskList
+from orchestrator.core.tasklist.markdown import split_lines
+from orchestrator.core.tasklist.reader import TaskList
+from orchestrator.core.tasklist.stray_boxes import without_empty_boxes
 
 _LEADING_MARKUP = re.compile(r"^(?:(?:[-*+>]|#{1,6}|\d{1,3}[.)]|\[[ xX!~-]?\]\*?)(?: |$))+")
 _FENCE = re.compile(r"([`~])\1{2,}")

@@ -24,8 +24,8 @@ _STATUS_OF_TYPE = {
     "rate_limit_error": 429,
     "overloaded_error": 529,
 }
-_PASSING = (408, 409, 425, 429, 499)
-_LASTING = (501, 505, 506, 508, 510, 511)
+_TRANSIENT = (408, 409, 425, 429, 499)
+_PERMANENT = (501, 505, 506, 508, 510, 511)
 
 # Status 400 stands for all of the following, and gateways have no codes for them, so the words must do.
 _CONTENT = re.compile(r"content[ _-]?(filter|policy|management)|moderation|guardrail")
@@ -54,7 +54,7 @@ class NoReply:
     had_content: bool = False
 
 
-def sort_error(model: str, status: int, type: str, code: str, said: str, headers: Mapping[str, str]) -> NoReply:
+def classify_error(model: str, status: int, type: str, code: str, said: str, headers: Mapping[str, str]) -> NoReply:
     """An error that the API or a gateway sent, as a status or in mid-stream."""
     words, advice = f"{said} {code} {type}".lower(), headers.get("x-should-retry")
     if status == 200:
@@ -72,7 +72,7 @@ def sort_error(model: str, status: int, type: str, code: str, said: str, headers
     if status == 404:
         cure = "Check [agents] in greenloop.toml, and ANTHROPIC_BASE_URL."
         return NoReply("refused", f'The API has no model "{model}" {told}. {cure}')
-    passes = status in _PASSING or (status >= 500 and status not in _LASTING)
+    passes = status in _TRANSIENT or (status >= 500 and status not in _PERMANENT)
     if advice == "true" or (passes and advice != "false"):
         after = headers.get("retry-after", "")
         busy = status in (429, 529) or type in ("overloaded_error", "rate_limit_error")

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from orchestrator.core.tasklist import syntax
-from orchestrator.core.tasklist.blocks import Box, Gap, Heading, MarkdownPage
+from orchestrator.core.tasklist.markdown import Box, Gap, Heading, MarkdownPage
 from orchestrator.core.tasklist.model import State
 
 MARKS: dict[str, State] = {" ": "open", "x": "done", "X": "done", "!": "stuck"}
@@ -64,12 +64,12 @@ def own_state(states: Iterable[State | None]) -> State | None:
     return "stuck" if "stuck" in found else group_state(found)
 
 
-def outline(page: MarkdownPage) -> list[Item]:
+def build_tree(page: MarkdownPage) -> list[Item]:
     """Every item, in file order. Adds to the page's warnings."""
     _report_skipped(page)
     items = _items(page)
     _nest_by_number(page, items)
-    _share_out_details(page, items)
+    _assign_details(page, items)
     seen: Counter[str] = Counter()
     for item in items:
         item.place = seen[item.text]
@@ -172,7 +172,7 @@ def _extends(item: Item, group: Item) -> bool:
     return bool(item.label and group.label and item.label.startswith(group.label + "."))
 
 
-def _share_out_details(page: MarkdownPage, items: list[Item]) -> None:
+def _assign_details(page: MarkdownPage, items: list[Item]) -> None:
     owners: list[Item | None] = [None] * (len(page.lines) + 1)
     for item in items:
         owners[item.row : item.body.start] = [None] * (item.body.start - item.row)

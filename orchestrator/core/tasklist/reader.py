@@ -7,11 +7,11 @@ from textwrap import dedent
 
 from orchestrator.core.errors import InputError
 from orchestrator.core.tasklist import syntax
-from orchestrator.core.tasklist.blocks import Heading, MarkdownPage, scan
 from orchestrator.core.tasklist.dependencies import resolve
-from orchestrator.core.tasklist.lanes import Lanes
+from orchestrator.core.tasklist.markdown import Heading, MarkdownPage, scan
 from orchestrator.core.tasklist.model import SkippedBox, State, Task, TaskKey
-from orchestrator.core.tasklist.outline import Item, outline
+from orchestrator.core.tasklist.parallelism import ParallelTasks
+from orchestrator.core.tasklist.tree import Item, build_tree
 
 _VERBATIM = re.compile(rf"(`{{3,}}){syntax.VERBATIM}\n(.*)\n\1", re.S)
 
@@ -19,7 +19,7 @@ _VERBATIM = re.compile(rf"(`{{3,}}){syntax.VERBATIM}\n(.*)\n\1", re.S)
 @lru_cache(4)
 def read(text: str) -> "TaskList":
     page = scan(text)
-    items = outline(page)
+    items = build_tree(page)
     if not any(item.state for item in items):
         hints = [f"Line {row + 1}: {message}" for row, message in sorted(page.warnings)[:1]]
         raise InputError(
@@ -77,9 +77,9 @@ class TaskList:
         ahead = self._find(busy)
         left_out = ahead | self._find(parked)
         wanted = None if only is None else self._find(only)
-        lanes = Lanes(self._marked)
+        running = ParallelTasks(self._marked)
         for item in ahead:
-            lanes.take(item)
+            running.take(item)
         starting: list[Task] = []
         for item, task in self._tasks.items():
             if len(starting) >= parallel - len(busy):
@@ -89,9 +89,9 @@ class TaskList:
             needs = self._waits.get(item, set())
             # Only a task whose turn is sure to come keeps its place; any other could hold up what it waits for.
             if needs <= ahead:
-                if not needs and lanes.fits(item):
+                if not needs and running.fits(item):
                     starting.append(task)
-                lanes.take(item)
+                running.take(item)
                 ahead.add(item)
         return starting
 
