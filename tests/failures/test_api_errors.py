@@ -17,7 +17,7 @@ from orchestrator.core.errors import InputError
 from orchestrator.store import ledger, sessions
 from tests.harness import Project, any_task, honest, until
 from workers.agent import model as api
-from workers.agent.api_errors import sort_error
+from workers.agent.api_errors import classify_error
 from workers.testing import by_task, call, cut, error, error_midstream, finish, hang, say, unanswered
 
 MODEL = "claude-sonnet-5-6"
@@ -98,14 +98,14 @@ def in_order(*replies):
     ],
 )
 def test_an_error_is_sorted_by_what_can_cure_it(status, type, said, cause):
-    assert sort_error(MODEL, status, type, "", said, {}).cause == cause
+    assert classify_error(MODEL, status, type, "", said, {}).cause == cause
 
 
 @pytest.mark.parametrize(
     ("status", "advice", "cause"), [(500, "false", "rejected"), (429, "false", "refused"), (400, "true", "broken")]
 )
 def test_the_apis_advice_on_retrying_is_obeyed(status, advice, cause):
-    assert sort_error(MODEL, status, "", "", "Hm", {"x-should-retry": advice}).cause == cause
+    assert classify_error(MODEL, status, "", "", "Hm", {"x-should-retry": advice}).cause == cause
 
 
 @pytest.mark.parametrize(

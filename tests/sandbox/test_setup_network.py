@@ -290,7 +290,7 @@ def test_the_users_list(listed, host, allowed):
 
 
 INSTALLERS = {
-    "npm": (".npmrc", "registry=http://index.test/\n", "npm files first", "/ms"),
+    "npm": (".npmrc", "registry=http://index.test/\n", "npm view first", "/ms"),
     "go": (".config/go/env", "GOPROXY=http://index.test\n", "go mod download first.test/a@v1.0.0", "/uuid/"),
     "cargo": (
         ".cargo/config.toml",
