@@ -152,7 +152,7 @@ def result_of(session: Session) -> JobResult:
         status=session.end or "failed",
         workflow=(session.board.orders if session.board else session.spec).workflow.name,
         branch=session.spec.branch,
-        commit=session.data.get("landed"),
+        commit=session.run_data.landed,
         reason=session.reason,
         notices=session.notices,
     )

@@ -4,14 +4,14 @@ from orchestrator.core import transitions
 from orchestrator.core.commands import Command, Send
 from orchestrator.core.endings import Verdict
 from orchestrator.core.events import Admitted, Cancelled, Configured, Reported, Started, Steered, StepCompleted
-from orchestrator.core.session import Context, RunOptions, RunState, Serving, Session, Spec, TaskState
+from orchestrator.core.run_data import without_transient
+from orchestrator.core.session import RunOptions, RunState, Serving, Session, Spec, TaskState
 from orchestrator.core.tasklist.model import Task
 from orchestrator.core.text import plural
 
 PREPARE, PICK, BUILD, MOVE = "prepare", "pick", "build", "move"
 NOTES_KEPT = 12
 _WANT_A_SLOT = (transitions.RESTART, transitions.ADMIT)
-_RESULTS = ("answer", "built", "verified", "context", "picked")
 
 
 def take_orders(run: Session, orders: RunOptions | None) -> Session:
@@ -101,28 +101,27 @@ def _is_moving(run: Session) -> bool:
 def _take_results(run: Session, commands: list[Command]) -> Session:
     """Acts on what the run's own last steps returned."""
     assert run.board
-    data, board = dict(run.data), run.board
-    prepared = data.pop("context", None)
-    context = Context.model_validate(prepared) if prepared else run.context
+    data, board = run.run_data, run.board
+    context = data.context or run.context
     if context is None:
         return run
-    context = context.but(tip=data.get("tip", context.tip), notes=board.notes)
+    context = context.but(tip=data.tip or context.tip, notes=board.notes)
     run = run.but(context=context)
-    if prepared and not board.unprepared:
+    if data.context and not board.unprepared:
         _steer(run, commands)
         # They are being woken, and each will report what becomes of it.
         woken = {id: f.but(status="running", hold=None) for id, f in board.flights.items() if _will_wake(f)}
         board = board if run.paused else board.but(flights=board.flights | woken)
-    if board.serving and "answer" in data:
-        board = _deliver(run, board, board.serving, Verdict.model_validate(data["answer"]), commands)
-    if picked := data.pop("picked", None):
-        gone = [id for id in picked["gone"] if id in board.flights]
+    if board.serving and data.answer:
+        board = _deliver(run, board, board.serving, data.answer, commands)
+    if picked := data.picked:
+        gone = [id for id in picked.gone if id in board.flights]
         commands += [_cancel(run, id, "It is no longer open in the list.") for id in gone]
         flights = {id: flight for id, flight in board.flights.items() if id not in gone}
-        board = board.but(flights=flights, open=picked["open"], stuck=picked["stuck"])
-        for task in picked["tasks"]:
-            board = _start(run, board, Task.model_validate(task), commands)
-    return _drop_visit(run.but(board=board, data=data))
+        board = board.but(flights=flights, open=picked.open, stuck=picked.stuck)
+        for task in picked.tasks:
+            board = _start(run, board, task, commands)
+    return _drop_visit(run.but(board=board))
 
 
 def _deliver(run: Session, board: RunState, serving: Serving, answer: Verdict, commands: list[Command]) -> RunState:
@@ -217,8 +216,7 @@ def _choose(run: Session) -> Session:
 
 def _drop_visit(run: Session) -> Session:
     assert run.board
-    data = {name: value for name, value in run.data.items() if name not in _RESULTS}
-    return run.but(visit=None, hold=None, data=data, board=run.board.but(serving=None))
+    return run.but(visit=None, hold=None, data=without_transient(run.data), board=run.board.but(serving=None))
 
 
 def _has_room(board: RunState) -> bool:

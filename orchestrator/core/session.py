@@ -2,12 +2,12 @@
 
 from typing import Any, Literal
 
-from pydantic import model_validator
-
 from orchestrator.core.endings import Call, Verdict
 from orchestrator.core.frozen import Frozen
 from orchestrator.core.git_conversions import Conversions
 from orchestrator.core.proposals import AutonomyLevel, OrchestratorProposal
+from orchestrator.core.run_data import Context as Context
+from orchestrator.core.run_data import RunData
 from orchestrator.core.settings import CuratorSettings, Settings
 from orchestrator.core.tasklist.model import Task, TaskKey
 from orchestrator.core.work import Decided, Work
@@ -66,31 +66,6 @@ class RunOptions(Frozen):
     """The one task to take, even if it is marked as stuck."""
     specs: dict[str, str] = {}
     """The specifications beside the list that are not committed."""
-
-
-class Context(Frozen):
-    """What a run knows of its repository, and hands to each of its tasks."""
-
-    base: str
-    tip: str
-    settings: Settings
-    instructions: str = ""
-    identity: tuple[str, str] | None = None
-    hooks: dict[str, str] = {}
-    conversions: Conversions | None = None
-    specs: str = ""
-    protected: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()
-    notices: tuple[str, ...] = ()
-    """What the worker that prepared the run has to say of its models' prices."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_format_2(cls, stored: Any) -> Any:
-        """That format has a flag, `shares_slots`, which every run had set."""
-        if isinstance(stored, dict) and "shares_slots" in stored:
-            return {name: value for name, value in stored.items() if name != "shares_slots"}
-        return stored
 
 
 class Overrides(Frozen):
@@ -228,6 +203,17 @@ class Session(Frozen):
         return self.spec.id
 
     @property
+    def work(self) -> Work:
+        """The outputs of a task's steps, typed. It is empty for a session that is no task."""
+        return Work.model_validate(self.data) if self.spec.task else Work()
+
+    @property
+    def run_data(self) -> RunData:
+        """The outputs of the steps that manage a branch, typed. It is empty for a session that has no such step."""
+        manages_branch = self.board or self.spec.workflow.doing("move")
+        return RunData.model_validate(self.data) if manages_branch else RunData()
+
+    @property
     def engine(self) -> str:
         """The name of the local engine that serves it. It is empty in a fleet, and for `greenloop up`."""
         return self.assignment.engine if self.assignment else ""
@@ -294,7 +280,7 @@ class Session(Frozen):
     def notices(self) -> tuple[str, ...]:
         """What its user would not expect: settings with no effect, prices, and open boxes that are not tasks."""
         known = self.context.settings if self.context else self.board.orders.settings if self.board else None
-        skipped = self.data.get("skipped_boxes") if self.board else None
+        skipped = self.run_data.skipped_boxes if self.board else None
         prices = self.context.notices if self.context and self.board else ()
         return (*notices(known, self.overrides), *prices, *([skipped] if skipped else ()))
 

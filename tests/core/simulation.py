@@ -3,6 +3,7 @@
 A lost message or result reaches the core as a lost lease. Every event may come late, twice, or out of order.
 """
 
+import json
 from collections import Counter, defaultdict
 from contextlib import suppress
 
@@ -11,11 +12,14 @@ from orchestrator.core.commands import Dispatch, Revoke, Send, SetAlarm
 from orchestrator.core.decide import FAULT_RETRIES, decide
 from orchestrator.core.endings import Call, Fault, Snooze, Verdict
 from orchestrator.core.errors import Refused
+from orchestrator.core.evidence import Review
 from orchestrator.core.proposals import AutonomyLevel, OrchestratorProposal, ProposalDecision, ProposalResponse
+from orchestrator.core.run_data import BuiltCommit, RunData, Verified
 from orchestrator.core.scheduler import is_busy
 from orchestrator.core.session import Context, RunOptions, Spec
 from orchestrator.core.settings import Settings
 from orchestrator.core.tasklist import Task, TaskKey
+from orchestrator.core.work import Work
 from orchestrator.workflows import built_in
 
 RUN = "run"
@@ -159,7 +163,7 @@ class World:
         )
 
     def perform(self, session):
-        step, data = session.visit.step, session.data
+        step, work = session.visit.step, session.work
         if session.board:
             return getattr(self, step)(session)
         if session.visit.call:
@@ -170,12 +174,12 @@ class World:
             outcome = self.random.choice([*session.step.on, "fail" if step == "reviewer" else "unheard-of"])
         if outcome == "split" and "." in session.spec.title:
             outcome = "success"
-        change = [data.get("tests"), data.get("implementation")]
+        change = f"{work.tests} {work.implementation}"
         output = {
             "test-maker": {"tests": session.token},
             "coder": {"implementation": session.token},
             "green": {"evidence": change},
-            "reviewer": {"reviews": [outcome, data.get("evidence")]},
+            "reviewer": {"reviews": {step: Review(verdict="PASS", feedback=outcome, change=work.evidence)}},
         }
         return verdict(outcome, **output.get(step, {}))
 
@@ -187,7 +191,7 @@ class World:
         return verdict("success")
 
     def verify(self, run):
-        return verdict("success", verified=True)
+        return RunData(verified=Verified(tip=str(self.tip))).verdict("success")
 
     def pick(self, run):
         flights = run.board.flights
@@ -210,7 +214,8 @@ class World:
 
         def built(mark, answer):
             commit = {"session": serving.session if mark in ("done", "split") else None, "text": text, "mark": mark}
-            return verdict("built", built=commit | {"from": self.tip, "id": run.token}, answer=verdict(answer))
+            made = BuiltCommit(commit=run.token, expected_head=str(self.tip), after="", pack=json.dumps(commit))
+            return RunData(built=made, answer=verdict(answer)).verdict("built")
 
         def answered(answer):
             return verdict("answered", answer=verdict(answer))
@@ -225,18 +230,20 @@ class World:
             return built("open", "success") if state == "stuck" else answered("success")
         if request.action == "split":
             return built("split", "success")
-        change = [request.data.get("tests"), request.data.get("implementation")]
-        assert request.data["evidence"] == change and request.data["reviews"] == ["pass", change], "No evidence."
+        work = Work.model_validate(request.data)
+        change, review = f"{work.tests} {work.implementation}", work.reviews["reviewer"]
+        assert (work.evidence, review.feedback, review.change) == (change, "pass", change), "No evidence."
         if self.troubled():
             return answered(self.random.choice(["conflict", "error"]))
-        return verdict("untested") if self.troubled() and "verified" not in run.data else built("done", "success")
+        return verdict("untested") if self.troubled() and not run.run_data.verified else built("done", "success")
 
     def move(self, run):
-        commit = run.data["built"]
+        built = run.run_data.built
+        commit = json.loads(built.pack) | {"id": built.commit}
         if commit not in self.commits:
             if self.troubled():
                 return Snooze(why="checkout", seconds=30)
-            if commit["from"] != self.tip:
+            if built.expected_head != str(self.tip):
                 return verdict("overtaken")
             self.tip += 1
             self.commits.append(commit)

@@ -8,6 +8,7 @@ from functools import cached_property, lru_cache
 from orchestrator.core import tasklist
 from orchestrator.core.endings import Snooze
 from orchestrator.core.errors import InputError
+from orchestrator.core.run_data import BuiltCommit, RunData
 from orchestrator.core.session import RunOptions
 from orchestrator.core.tasklist import Mark, TaskList, trailers
 from orchestrator.core.tasklist.trailers import Marked
@@ -79,7 +80,7 @@ class RunBranch:
 
     @classmethod
     def of(cls, step: StepContext) -> "RunBranch":
-        return cls.find(step, step.context.base, step.session.data["tip"])
+        return cls.find(step, step.context.base, step.session.run_data.tip)
 
     @property
     def marked(self) -> Sequence[trailers.Marked]:
@@ -90,15 +91,15 @@ class RunBranch:
         """Whether greenloop has marked the list on it, and finished no task."""
         return bool(self.marked) and not any(each.session for each in self.marked)
 
-    def marks_to_keep(self) -> dict[str, list[Mark]]:
-        """A step's output. With no list in the repository, nothing else recalls the tasks that the user has merged."""
+    def marks_to_keep(self) -> RunData:
+        """The marks of the tasks that the user has merged. Where no list is committed, nothing else records them."""
         step, before = self.step, self.step.session.context
         if step.spec.list_path or before is None or before.base == self.base:
-            return {}
+            return RunData()
         log = step.clone.git(*trailers.LOG_ARGUMENTS, "--ignore-missing", self.base, f"^{before.base}")
         merged = trailers.read(log.decode(errors="replace"))
         own = [each.mark for each in merged if (each.session or "").startswith(f"{step.session.id}-")]
-        return {"marks": [*step.session.data.get("marks", ()), *own]}
+        return RunData(marks=(*step.session.run_data.marks, *own))
 
     @cached_property
     def text(self) -> str:
@@ -107,7 +108,7 @@ class RunBranch:
         marks = [each.mark for each in self.marked]
         if path is None:
             # A lone job has no list in the repository, so the marks that make no commit stay with its run.
-            marks = [*map(Mark.model_validate, step.session.data.get("marks", ())), *marks]
+            marks = [*step.session.run_data.marks, *marks]
         elif marks:
             marks = trailers.standing(marks, step.clone.text(self.tip, path))
         assert step.session.board
@@ -121,7 +122,7 @@ class RunBranch:
     def tasks(self) -> TaskList:
         return tasklist.read(self.text)
 
-    def build(self, tree: str, message: str, mark: Mark | None, also_after: str | None = None) -> dict[str, str | None]:
+    def build(self, tree: str, message: str, mark: Mark | None, also_after: str | None = None) -> BuiltCommit:
         """A commit on the tip, packed so that any git worker can land that very commit."""
         step, clone = self.step, self.step.clone
         if step.spec.list_path:
@@ -130,7 +131,7 @@ class RunBranch:
         parents = [self.tip, *([also_after] if also_after else [])]
         assert step.session.board
         commit = commit_as(step, step.session.board.orders, f"{tree}^{{tree}}", parents, message)
-        return {"commit": commit, "from": self.head, "after": self.tip, "pack": packed(step, commit, parents)}
+        return BuiltCommit(commit=commit, expected_head=self.head, after=self.tip, pack=packed(step, commit, parents))
 
 
 def packed(step: StepContext, commit: str, parents: list[str]) -> str:

@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 
 from orchestrator.core.endings import Ending, Verdict
 from orchestrator.core.errors import InputError
+from orchestrator.core.run_data import RunData
 from orchestrator.core.secrets import Secret, without
 from orchestrator.core.text import some
 from orchestrator.store.secret_formats import keys_in
@@ -91,7 +92,7 @@ class Secrets:
 
     def _is_committed(self, secret: Secret, known: Sequence[str]) -> bool:
         step, context = self._step, self._step.session.context
-        if not (known := known or ([step.session.data.get("base") or context.tip] if context else [])):
+        if not (known := known or ([step.session.work.base or context.tip] if context else [])):
             return False
         # git looks for single lines. Any line of a private key is unique to it, however the key is quoted.
         lines = (line.strip(" \t\"'+,") for line in secret.value.replace("\\n", "\n").splitlines())
@@ -129,9 +130,9 @@ class ScreenedContext(StepContext):
 
     def check_commit(self, ending: Verdict) -> None:
         """The last gate. A commit reaches the user's repository only as the `built` of a step's output."""
-        if self.definition.action == "function" or not ending.output.get("built"):
+        if self.definition.action == "function" or not (built := RunData.model_validate(ending.output).built):
             return
-        commit = ending.output["built"]["commit"]
+        commit = built.commit
         parents, _, message = self.clone.git.text("log", "-1", "--format=%P%n%B", commit).partition("\n")
         found = self.secrets.in_change(parents.split(), commit)
         if said := self.secrets.in_text(message, parents.split()):

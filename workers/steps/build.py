@@ -1,10 +1,10 @@
 """The first half of landing: builds the commit that a task asks for. Nothing of the user's is changed yet."""
 
 import re
-from typing import Any
 
 from orchestrator.core.endings import Verdict
 from orchestrator.core.evidence import Evidence, may_land
+from orchestrator.core.run_data import RunData
 from orchestrator.core.session import Serving
 from orchestrator.core.tasklist import Mark, subtask_texts, trailers
 from orchestrator.core.text import one_line
@@ -27,7 +27,9 @@ def perform(step: StepContext) -> Verdict:
     # An earlier attempt may have moved the branch and died before it could say so.
     for marked in branch.marked:
         if marked.session == serving.session:
-            return _answer(branch, verdict("success", commit=marked.commit), landed=marked.commit)
+            return RunData(
+                answer=verdict("success", commit=marked.commit), tip=branch.tip, landed=marked.commit
+            ).verdict("answered")
         if marked.mark == Mark(kind="done", key=key) and state == "done":
             return _answer(branch, verdict("gone", "Another session has done it."))
     if serving.request.action == "land":
@@ -52,12 +54,13 @@ def _land(step: StepContext, branch: RunBranch, serving: Serving, work: Work) ->
         return _answer(branch, verdict("error", "There is no evidence: the suite has not been run on this change."))
     evidence = Evidence.model_validate_json(step.get(work.evidence))
     if evidence.base_tree != step.digest(branch.tip):
-        verified = step.session.data.get("verified")
-        if not verified or verified["tip"] != branch.tip:
-            return verdict("untested", tip=branch.tip)
-        if "refusal" in verified:
-            return _answer(branch, Verdict.model_validate(verified["refusal"]))
-        work = Work.model_validate(serving.request.data | verified["work"])
+        verified = step.session.run_data.verified
+        if not verified or verified.tip != branch.tip:
+            return RunData(tip=branch.tip).verdict("untested")
+        if verified.refusal:
+            return _answer(branch, verified.refusal)
+        assert verified.work
+        work = Work.model_validate(serving.request.data | verified.work)
         evidence = Evidence.model_validate_json(step.get(work.evidence))
     tree = step.tree(*work.patches, base=branch.tip)
     judgement = may_land(evidence, step.digest(tree), work.reviews, serving.request.reviewers)
@@ -71,24 +74,22 @@ def _land(step: StepContext, branch: RunBranch, serving: Serving, work: Work) ->
         return _answer(branch, verdict("error", told, feedback=[*work.feedback, told]))
     mark = Mark(kind="done", key=serving.task, also=tuple(task.key for task in work.joined))
     built = branch.build(tree, _message(serving, work, evidence, mark, secrets), mark)
-    answer = verdict(
-        "success", f"Landed as {str(built['commit'])[:10]}.", commit=built["commit"], proof=proof(evidence)
-    )
-    return verdict("built", built=built | {"landed": built["commit"]}, answer=answer)
+    answer = verdict("success", f"Landed as {built.commit[:10]}.", commit=built.commit, proof=proof(evidence))
+    return RunData(built=built.but(landed=built.commit), answer=answer).verdict("built")
 
 
 def _mark(step: StepContext, branch: RunBranch, mark: Mark | None, answer: Verdict) -> Verdict:
     if mark is None:
         return _answer(branch, answer)
     if step.spec.list_path is None:
-        return _answer(branch, answer, marks=[*step.session.data.get("marks", ()), mark])
+        return RunData(answer=answer, tip=branch.tip, marks=(*step.session.run_data.marks, mark)).verdict("answered")
     verb = {"split": "Split", "stuck": "Mark as stuck", "open": "Reopen"}[mark.kind]
     message = f"{one_line(f'{verb}: {mark.key.text}', 72)}\n\n{trailers.write(mark, None)}"
-    return verdict("built", built=branch.build(branch.tip, message, mark), answer=answer)
+    return RunData(built=branch.build(branch.tip, message, mark), answer=answer).verdict("built")
 
 
-def _answer(branch: RunBranch, answer: Verdict, **more: Any) -> Verdict:
-    return verdict("answered", answer=answer, tip=branch.tip, **more)
+def _answer(branch: RunBranch, answer: Verdict) -> Verdict:
+    return RunData(answer=answer, tip=branch.tip).verdict("answered")
 
 
 def _message(serving: Serving, work: Work, evidence: Evidence, mark: Mark, secrets: Secrets) -> str:

@@ -1,6 +1,7 @@
 """Builds the commit of Claude Code's work. It ticks nothing, and has none of the trailers of a finished task."""
 
 from orchestrator.core.endings import Verdict
+from orchestrator.core.run_data import BuiltCommit, RunData
 from orchestrator.core.session import RunOptions
 from orchestrator.core.text import one_line
 from workers.landing.branch import commit_as, packed
@@ -17,5 +18,5 @@ def perform(step: StepContext) -> Verdict:
     message = f"{body}\n\nGreenloop-Unproven: {step.session.id}\n"
     author = RunOptions(workflow=step.spec.workflow, **step.spec.input["author"])
     commit = commit_as(step, author, f"{step.tree(work.implementation)}^{{tree}}", [base], message)
-    built = {"commit": commit, "landed": commit, "from": None, "after": base, "pack": packed(step, commit, [base])}
-    return verdict("success", built=built, commit=commit)
+    built = BuiltCommit(commit=commit, landed=commit, expected_head=None, after=base, pack=packed(step, commit, [base]))
+    return verdict("success", commit=commit, **RunData(built=built).output())

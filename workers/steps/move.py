@@ -1,6 +1,7 @@
 """The second half of landing: moves the branch to the recorded commit by compare-and-swap, which is safe to repeat."""
 
 from orchestrator.core.endings import Verdict
+from orchestrator.core.run_data import RunData
 from orchestrator.store.crash_points import crash_point
 from workers.git.clone import CommitMissing
 from workers.git.repository import Repository
@@ -9,22 +10,23 @@ from workers.step.context import StepContext, verdict
 
 
 def perform(step: StepContext) -> Verdict:
-    built, name = step.session.data["built"], step.spec.branch
-    assert name
-    repository, commit = Repository(step.clone), built["commit"]
+    data, name = step.session.run_data, step.spec.branch
+    built = data.built
+    assert built and name
+    repository, commit = Repository(step.clone), built.commit
     head = repository.resolve(f"refs/heads/{name}")
-    if head == built["from"]:
+    if head == built.expected_head:
         await_checkout(step)
         try:
-            step.clone.fetch(built["after"])
+            step.clone.fetch(built.after)
         except CommitMissing:
             return verdict("overtaken", "The commit to build on has been pruned.")
-        swapped = repository.swap(name, head, commit, step.get(built["pack"]))
+        swapped = repository.swap(name, head, commit, step.get(built.pack))
         crash_point("branch-moved")
         head = commit if swapped else repository.resolve(f"refs/heads/{name}")
-    if head is None or not _holds(step, head, commit, built["after"]):
+    if head is None or not _holds(step, head, commit, built.after):
         return verdict("overtaken", "The branch has moved.")
-    return verdict("success", tip=head, landed=built.get("landed") or step.session.data.get("landed"))
+    return RunData(tip=head, landed=built.landed or data.landed).verdict("success")
 
 
 def _holds(step: StepContext, head: str, commit: str, parent: str) -> bool:

@@ -1,12 +1,13 @@
 """Reads the list again, and picks the tasks that may start now."""
 
 from orchestrator.core.endings import Verdict
+from orchestrator.core.run_data import Picked, RunData
 from orchestrator.core.scheduler import is_busy
 from orchestrator.core.tasklist import TaskList
 from orchestrator.core.tasklist.tdd_pairs import held_back, partners
 from orchestrator.core.text import one_line, some
 from workers.landing.branch import RunBranch
-from workers.step.context import StepContext, verdict
+from workers.step.context import StepContext
 from workers.step.secrets import check_list
 
 
@@ -29,21 +30,23 @@ def perform(step: StepContext) -> Verdict:
     if ready:
         check_list(step, branch.text if step.spec.list_path else "\n".join(task.text for task in ready), branch.tip)
     under_way = [*ready, *(task for task in open if task.key in busy)]
-    picked = {
-        "tasks": [
+    picked = Picked(
+        tasks=tuple(
             task.but(parent_details=tasks.parent_details(task.key), partners=partners(task, open, {*busy, *parked}))
             for task in ready
             if not held_back(task, under_way, open)
-        ],
-        "gone": [id for id, flight in idle.items() if tasks.state_of(flight.task) in (None, "done")],
-        "open": len(open),
-        "stuck": sum(task.state == "stuck" for task in chosen),
-    }
-    marked = step.put(branch.text.encode(), "marked")
-    skipped, only_marks = _notice(step.spec.list_path, tasks), branch.has_only_marks
-    return verdict(
-        "success", picked=picked, tip=branch.tip, marked=marked, only_marks=only_marks, skipped_boxes=skipped
+        ),
+        gone=tuple(id for id, flight in idle.items() if tasks.state_of(flight.task) in (None, "done")),
+        open=len(open),
+        stuck=sum(task.state == "stuck" for task in chosen),
     )
+    return RunData(
+        picked=picked,
+        tip=branch.tip,
+        marked=step.put(branch.text.encode(), "marked"),
+        only_marks=branch.has_only_marks,
+        skipped_boxes=_notice(step.spec.list_path, tasks),
+    ).verdict("success")
 
 
 def _notice(path: str | None, tasks: TaskList) -> str:

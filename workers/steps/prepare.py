@@ -1,10 +1,9 @@
 """The first step of a run: finds the base, takes in the user's new commits, and settles the settings."""
 
-from typing import Any
-
 from orchestrator.core.endings import Verdict
 from orchestrator.core.errors import InputError
-from orchestrator.core.session import Context, RunOptions
+from orchestrator.core.run_data import BuiltCommit, Context, RunData
+from orchestrator.core.session import RunOptions
 from orchestrator.core.settings import FILE, INSTRUCTION_FILES, Settings, read_settings
 from orchestrator.core.text import clip
 from orchestrator.core.validation import did_you_mean
@@ -16,7 +15,7 @@ from workers.git.git import GitError
 from workers.git.repository import Repository
 from workers.landing.branch import RunBranch, await_checkout
 from workers.landing.signing import Unsigned, signed_commit
-from workers.step.context import StepContext, verdict
+from workers.step.context import StepContext
 from workers.steps.check import price_notices, refuse_without_a_key
 from workers.workspace.hooks import with_their_tools
 from workers.workspace.unsupported import out_of_reach, try_filters
@@ -32,7 +31,7 @@ def perform(step: StepContext) -> Verdict:
     branch = RunBranch.find(step, base, otherwise=base)
     try_filters(clone, base, step.rules.conversions)
     if not clone.is_ancestor(base, branch.tip):
-        return verdict("behind", "Taking in your new commits.", built=_catch_up(step, branch))
+        return RunData(built=_catch_up(step, branch)).verdict("behind", "Taking in your new commits.")
     settings = _settings(step, orders, branch.tip)
     instructions = read_instructions(clone, branch.tip) if orders.instructions is None else orders.instructions
     models = [each.model or "" for each in orders.workflow.steps.values()]
@@ -49,9 +48,9 @@ def perform(step: StepContext) -> Verdict:
         notices=price_notices(step, settings, models),
         conversions=step.rules.conversions,
     )
-    found: dict[str, Any] = {"context": context, "tip": branch.tip, **branch.marks_to_keep()}
+    found = branch.marks_to_keep().but(context=context, tip=branch.tip)
     if not branch.tasks.open:
-        return verdict("nothing-open", **found)
+        return found.verdict("nothing-open")
     await_checkout(step)
     if not Repository(clone).is_writable():
         raise InputError(f"The worker's user may not write to the git directory of {clone.url}, so nothing could land.")
@@ -61,7 +60,7 @@ def perform(step: StepContext) -> Verdict:
         except Unsigned as unsigned:
             raise InputError(str(unsigned)) from None
     refuse_without_a_key(step, orders.workflow)
-    return verdict("success", f"Tests are run with: {settings.tests.command}", **found)
+    return found.verdict("success", f"Tests are run with: {settings.tests.command}")
 
 
 def read_instructions(clone: Clone, tip: str) -> str:
@@ -107,7 +106,7 @@ def _settings(step: StepContext, orders: RunOptions, tip: str) -> Settings:
     return settings.but(tests=tests, autonomy=orders.autonomy or settings.autonomy)
 
 
-def _catch_up(step: StepContext, branch: RunBranch) -> dict[str, str | None]:
+def _catch_up(step: StepContext, branch: RunBranch) -> BuiltCommit:
     clone, name = step.clone, step.spec.branch
     common = clone.git.attempt("merge-base", branch.base, branch.tip).stdout.decode().strip()
     # The list is written anew in any case, so it cannot be what conflicts.

@@ -2,6 +2,7 @@
 
 from orchestrator.core.endings import Verdict
 from orchestrator.core.evidence import Evidence, shortfalls
+from orchestrator.core.run_data import RunData, Verified
 from orchestrator.core.text import one_line
 from orchestrator.core.work import Work
 from workers.proof.green import prove
@@ -10,14 +11,14 @@ from workers.step.context import StepContext, verdict
 
 
 def perform(step: StepContext) -> Verdict:
-    board, tip = step.session.board, step.session.data["tip"]
+    board, tip = step.session.board, step.session.run_data.tip
     assert board and board.serving and board.serving.request
     data = board.serving.request.data
     work, factory = Work.model_validate(data), step.workspaces_at(tip)
     moved = rebase(step, work, tip)
 
     def refuse(answer: Verdict) -> Verdict:
-        return verdict("success", answer.note, verified={"tip": tip, "refusal": answer})
+        return RunData(verified=Verified(tip=tip, refusal=answer)).verdict("success", answer.note)
 
     if moved.outcome != "success":
         return refuse(moved)
@@ -33,4 +34,4 @@ def perform(step: StepContext) -> Verdict:
         return refuse(verdict("conflict", one_line(told, 300), **moved.output | {"feedback": [*work.feedback, told]}))
     evidence = evidence.but(change=reviewed.change, unnoticed=reviewed.unnoticed, untried_hunks=reviewed.untried_hunks)
     proven = moved.output | {"evidence": step.put(evidence.model_dump_json().encode(), "evidence")}
-    return verdict("success", "Green on the new tip.", verified={"tip": tip, "work": proven})
+    return RunData(verified=Verified(tip=tip, work=proven)).verdict("success", "Green on the new tip.")
