@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from orchestrator.cli.display.proposal_prompt import cli_prompt as cli_prompt
+    from orchestrator.client.callbacks import auto_approve as auto_approve
+    from orchestrator.client.callbacks import log_and_approve as log_and_approve
+    from orchestrator.client.callbacks import reject_all as reject_all
     from orchestrator.client.client import Client as Client
-    from orchestrator.client.proposals import auto_approve as auto_approve
-    from orchestrator.client.proposals import log_and_approve as log_and_approve
-    from orchestrator.client.proposals import reject_all as reject_all
     from orchestrator.client.routing import Interaction as Interaction
     from orchestrator.client.routing import Result as Result
     from orchestrator.client.routing import get_next_interaction as get_next_interaction
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from orchestrator.core.tool import ToolCall as ToolCall
 
 _HOMES = {
-    "client.proposals": ("auto_approve", "log_and_approve", "reject_all"),
+    "client.callbacks": ("auto_approve", "log_and_approve", "reject_all"),
     "cli.display.proposal_prompt": ("cli_prompt",),
     "core.context.config": ("OrchestratorConfig", "OrchestratorResult", "StepResult"),
     "core.settings": ("TriggerConfig",),

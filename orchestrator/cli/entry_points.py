@@ -3,7 +3,7 @@
 from typing import Any
 
 
-def part(name: str) -> Any:
+def load_entry_point(name: str) -> Any:
     from importlib.metadata import distribution
 
     return distribution("greenloop").entry_points.select(group="greenloop.parts")[name].load()

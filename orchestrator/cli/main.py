@@ -2,15 +2,45 @@
 
 import errno
 import gc
+import importlib
 import os
 import sys
 from typing import Annotated
 
 import typer
 
-from orchestrator.cli.commands import chat, context, control, inspect, run, serve, servers, setup, workflows
 from orchestrator.cli.display.output import emit, say, warn
 from orchestrator.core.errors import InputError, OrchestratorError, Refused
+
+COMMAND_MODULES = (
+    "run",
+    "component",
+    "submit",
+    "demo",
+    "init",
+    "doctor",
+    "apply",
+    "takeover",
+    "clean",
+    "chat",
+    "tasks",
+    "status",
+    "show",
+    "logs",
+    "proposals",
+    "context",
+    "control",
+    "workflows",
+    "orchestrator",
+    "worker",
+    "flower",
+    "up",
+    "health",
+    "keep_engine",
+    "serve",
+    "report",
+)
+"""The modules of `orchestrator.cli.commands`, in the order of `--help`."""
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -19,8 +49,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for module in (run, setup, chat, inspect, context, control, workflows, servers, serve):
-    app.add_typer(module.commands)
+for module in COMMAND_MODULES:
+    app.add_typer(importlib.import_module(f"orchestrator.cli.commands.{module}").commands)
 
 
 def _say_version(asked: bool) -> None:

@@ -30,3 +30,4 @@ Parallel = Annotated[
 ]
 Pr = Annotated[bool, typer.Option("--pr", help="At the end, push the branch and open one pull request with gh.")]
 Detach = Annotated[bool, typer.Option("--detach", help="Print the run's id and leave it running.")]
+Apply = Annotated[bool, typer.Option("--apply", help="At the end, merge the branch into the checkout.")]

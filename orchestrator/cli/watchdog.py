@@ -16,7 +16,7 @@ Watchdog = Annotated[
 ]
 
 
-def guard(url: str, role: str, seconds: int | None) -> None:
+def arm_watchdog(url: str, role: str, seconds: int | None) -> None:
     if seconds:
         from orchestrator.service.liveness import start_watchdog
 

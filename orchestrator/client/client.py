@@ -6,8 +6,9 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, Self
 
-from orchestrator.client import curator
-from orchestrator.client import proposals as client_proposals
+from orchestrator.client import curator, polling
+from orchestrator.client.notices import Notices
+from orchestrator.client.waiter import Waiter, state
 from orchestrator.core.context.config import OnProposal, OrchestratorConfig, OrchestratorResult, checked
 from orchestrator.core.decide import decide, report_of
 from orchestrator.core.errors import InputError, Refused
@@ -29,14 +30,13 @@ from orchestrator.local import assignment
 from orchestrator.local.supervisor import Local
 from orchestrator.runs import submission
 from orchestrator.runs.attachment import Attachment
-from orchestrator.runs.request import RunRequest, fresh_orders
-from orchestrator.runs.start import branch_name, on_free_branch, take_up
+from orchestrator.runs.request import RunRequest, changed_options
+from orchestrator.runs.start import branch_name, on_free_branch, start_or_resume
 from orchestrator.service.direct_decisions import decide_here, first_change
 from orchestrator.store import keys, listing, local_engines, sessions
 from orchestrator.store.connection import OUTAGES, connect
 from orchestrator.store.environment import read_environment
 from orchestrator.store.transaction import commit
-from orchestrator.views import watch as watch_view
 from orchestrator.views.run import RunReport, report_run
 from orchestrator.views.watch import SessionEvent, Watcher
 
@@ -55,9 +55,9 @@ class Client:
         self.environment = read_environment()
         url = redis_url or self.environment.redis_url
         self._local = None if url else Local(self.environment, modules)
-        self._set_going = False
-        self._attendants: dict[str, client_proposals.Attendant] = {}
-        self._notices = client_proposals.Notices()
+        self._has_queued_work = False
+        self._waiters: dict[str, Waiter] = {}
+        self._notices = Notices()
         try:
             self.store = connect(url or self._local.open_redis())  # type: ignore[union-attr]
         except BaseException:
@@ -74,7 +74,7 @@ class Client:
     def close(self) -> None:
         if self._local:
             try:
-                if self._set_going and self.unattended():
+                if self._has_queued_work and self.has_background_work():
                     self.start_engine()
                     self._local.detach_engine()
                 self._local.leave_engine()
@@ -110,12 +110,12 @@ class Client:
         from orchestrator.service.intake import accept
 
         id = accept(self.store, job, self.engine)
-        self._set_going = True
+        self._has_queued_work = True
         return id
 
     def begin(self, started: Started, text: str | None = None) -> str:
         """Starts a session that the caller has put together, as chat does. `text` is its list, if it is a run."""
-        self._set_going = True
+        self._has_queued_work = True
         started = started.but(at=self.store.now(), engine=self.engine)
         if not commit(self.store, [first_change(started, text, None)])[0]:
             raise Refused(f"There is a session {started.spec.id} already.")
@@ -128,7 +128,7 @@ class Client:
         with self._attached(run_request) as (name, attachment):
             since, finished = self.store.now(), False
             try:
-                id = take_up(self.store, run_request, name, attachment, self.engine)
+                id = start_or_resume(self.store, run_request, name, attachment, self.engine)
                 yield Watcher(self.store, id, since)
                 finished = True
             finally:
@@ -143,8 +143,8 @@ class Client:
         """As `running`, but the run is left to the fleet, or in local mode to processes that end when it does."""
         run_request = on_free_branch(self.store, run_request)
         with self._attached(run_request) as (name, attachment):
-            self._set_going = True
-            id = take_up(self.store, run_request, name, attachment, self.engine)
+            self._has_queued_work = True
+            id = start_or_resume(self.store, run_request, name, attachment, self.engine)
             attachment.release()
         return self.session(id)
 
@@ -161,18 +161,18 @@ class Client:
         if self._local:
             self._local.open_engine(self.store.url, lambda: assignment.recover(self.store, self.environment))
 
-    def tend_engine(self) -> None:
+    def run_engine_on_demand(self) -> None:
         """For a client that lives long in local mode: has the engine run while a job that it set going is under way."""
-        if self._local and self._set_going:
+        if self._local and self._has_queued_work:
             # Cleared first, so that a request on another thread is not missed.
-            self._set_going = False
-            if self.unattended() or self.store.redis.xlen(keys.EVENTS) or self.unattended():
-                self._set_going = True
+            self._has_queued_work = False
+            if self.has_background_work() or self.store.redis.xlen(keys.EVENTS) or self.has_background_work():
+                self._has_queued_work = True
                 self.start_engine()
             else:
                 self._local.leave_engine()
         else:
-            self.at_rest()
+            self.recover_if_idle()
 
     def keep_engine(self, name: str, ready: Callable[[], None]) -> None:
         """Keeps a local engine running while it has work, on behalf of a command that has ended."""
@@ -189,11 +189,13 @@ class Client:
                 # With `up` there, work that waits for midnight goes on by itself, whichever engine it is in.
                 waits = self._local.host.running() and local_engines.waits_for_budget(self.store, name)
                 quiet = (
-                    0 if waits or self.unattended() or local_engines.is_handing_over(self.store, name) else quiet + 1
+                    0
+                    if waits or self.has_background_work() or local_engines.is_handing_over(self.store, name)
+                    else quiet + 1
                 )
             self._local.leave_engine()
             # Another command may have set a job going just now, and counted on this engine.
-            if not self.unattended():
+            if not self.has_background_work():
                 return
             self.start_engine()
 
@@ -204,10 +206,10 @@ class Client:
     def adopt(self, ids: Iterable[str]) -> None:
         """Goes on, in this client's environment, with those of these jobs that are stranded."""
         for id in self.stranded().intersection(ids):
-            self._set_going = True
+            self._has_queued_work = True
             assignment.assign(self.store, self.session(id), self.engine)
 
-    def at_rest(self) -> bool:
+    def recover_if_idle(self) -> bool:
         """Whether this is local mode with no engine. A run whose command was killed is then paused, to be seen so."""
         if self._local is None:
             return False
@@ -223,7 +225,7 @@ class Client:
     def watch(self, id: str, timeout: float | None = None) -> Iterator[SessionEvent]:
         """Each event of a session and its tasks, from the first, until it has ended or waits for a person."""
         self.start_engine()
-        yield from watch_view.watch(self.store, id, timeout, self._tending([id]))
+        yield from polling.watch(self.store, id, timeout, self._engine_check([id]))
 
     def wait(
         self,
@@ -233,19 +235,19 @@ class Client:
         config: OrchestratorConfig | None = None,
     ) -> Session:
         """`config` governs the session from now on. Without one, that of an earlier `submit` or `wait` is used."""
-        attendant = self._attendants.get(id) or client_proposals.Attendant(self, id, OrchestratorConfig())
+        waiter = self._waiters.get(id) or Waiter(self, id, OrchestratorConfig())
         if config:
-            attendant.config, self._attendants[id] = checked(config), attendant
-        session = attendant.attend(timeout, on_proposal, self._notices)
+            waiter.config, self._waiters[id] = checked(config), waiter
+        session = waiter.wait(timeout, on_proposal, self._notices)
         if session.end == "done":
-            self._attendants.pop(id, None)
+            self._waiters.pop(id, None)
         return session
 
     def wait_many(self, ids: Iterable[str], timeout: float | None = None) -> dict[str, str]:
         """The status of each job, once none of them is running."""
         self.start_engine()
         ids = list(ids)
-        return watch_view.wait_many(self.store, ids, timeout, self._tending(ids))
+        return polling.wait_many(self.store, ids, timeout, self._engine_check(ids))
 
     def session(self, id: str) -> Session:
         return sessions.load(self.store, id).for_client()
@@ -256,7 +258,7 @@ class Client:
     def report(self, run: str) -> RunReport:
         return report_run(self.store, run)
 
-    def unattended(self) -> bool:
+    def has_background_work(self) -> bool:
         """Whether this client's engine has a job under way that no `greenloop run` is watching."""
         self._catch_up()
         return local_engines.has_unwatched_work(self.store, self.engine)
@@ -289,7 +291,7 @@ class Client:
         return curator.curate(self, id, checked(config or OrchestratorConfig()), timeout)
 
     def state(self, id: str) -> OrchestratorState:
-        return client_proposals.state(self, id)
+        return state(self, id)
 
     def pause(self, id: str) -> Session:
         return self.request(id, Paused())
@@ -298,7 +300,7 @@ class Client:
         """A run that was started from a checkout takes that checkout's settings as they are now."""
         session = self.session(id)
         run = self.session(session.run) if session.run else session
-        orders = None if run.end else fresh_orders(run)
+        orders = None if run.end else changed_options(run)
         if orders and run is not session and not run.paused:
             self.request(run.id, Resumed(orders=orders))
         return self.request(id, Resumed(orders=orders if run is session else None))
@@ -336,8 +338,8 @@ class Client:
         check_unicode("The request", event)
         self._catch_up()
         if not isinstance(event, Paused):
-            self._take(self.session(id), event)
-            self._set_going = True
+            self._assign_engine(self.session(id), event)
+            self._has_queued_work = True
         session = decide_here(self.store, id, event)
         if self._local and session.run and self._local.any_running():
             # Whether an engine is to be started goes by the run, which would hear only from an orchestrator.
@@ -345,7 +347,7 @@ class Client:
         self._catch_up()
         return self.session(id)
 
-    def _take(self, session: Session, event: Event) -> None:
+    def _assign_engine(self, session: Session, event: Event) -> None:
         """Has the work that `event` sets going done in this client's environment, unless another command is at it."""
         run = event.run if isinstance(event, Retried) else session.run
         root = self.session(run) if run else session
@@ -361,14 +363,14 @@ class Client:
             engine = root.engine
         assignment.assign(self.store, root, engine, session.id)
 
-    def _tending(self, ids: Collection[str]) -> Callable[[], None]:
+    def _engine_check(self, ids: Collection[str]) -> Callable[[], None]:
         """What to call while waiting for these. One whose engine has gone then goes on in this client's."""
         if self._local is None:
             return self.check_engine
         self.check_engine()
         roots, due = {each["run"] or each["id"] for each in sessions.summaries_of(self.store, list(ids))}, 0.0
 
-        def tend() -> None:
+        def check() -> None:
             nonlocal due
             self.check_engine()
             if time.monotonic() > due:
@@ -376,7 +378,7 @@ class Client:
                 with suppress(*OUTAGES):
                     self.adopt(roots)
 
-        return tend
+        return check
 
     @contextmanager
     def _attached(self, run_request: RunRequest) -> Iterator[tuple[str, Attachment]]:
@@ -397,12 +399,12 @@ class Client:
         if given:
             starts = [(event.but(overrides=Overrides(curator=given)), text, key) for event, text, key in starts]
         self._notices.tell(notice for event, *_ in starts for notice in event.notices)
-        self._set_going = True
+        self._has_queued_work = True
         ids = submission.queue(self.store, starts)
         # A key that was given before names the job that it started then.
         self.adopt(ids)
         if config:
-            self._attendants |= {id: client_proposals.Attendant(self, id, config) for id in ids}
+            self._waiters |= {id: Waiter(self, id, config) for id in ids}
         return ids
 
     def _catch_up(self) -> None:

@@ -5,7 +5,8 @@ import warnings
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from orchestrator.client.proposals import Answerer, tasks_in_flight
+from orchestrator.client.callbacks import Answerer
+from orchestrator.client.waiter import tasks_in_flight
 from orchestrator.core.context.config import OrchestratorConfig, OrchestratorResult, StepReader, StepResult
 from orchestrator.core.decide import decide
 from orchestrator.core.endings import Call, Verdict

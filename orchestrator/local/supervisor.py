@@ -137,7 +137,7 @@ class Local:
             return
         with tempfile.TemporaryFile("w+", errors="replace", dir=self._folder) as log:
             attendant = subprocess.Popen(
-                [*GREENLOOP, "attend", name, *self._variables.imports],
+                [*GREENLOOP, "keep-engine", name, *self._variables.imports],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=log,

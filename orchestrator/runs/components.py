@@ -9,7 +9,7 @@ from orchestrator.core.proposals import AutonomyLevel
 from orchestrator.core.session import Session
 from orchestrator.core.tasklist.designs import check_design, design_list
 from orchestrator.core.validation import decode
-from orchestrator.runs.request import RunRequest, find_checkout, gather, landing, named_read
+from orchestrator.runs.request import RunRequest, find_checkout, parse_list, read_run_options, require_landing
 from orchestrator.store import sessions
 from orchestrator.store.connection import Store
 from orchestrator.views.session import is_outdated
@@ -42,8 +42,8 @@ def design_request(
     text = design_list(
         {name: read_text(checkout.root / name, name, f"There is no design at {name}.") for name in names}
     )
-    named_read(text, path)
-    orders = landing(gather(checkout, workflow))
+    parse_list(text, path)
+    orders = require_landing(read_run_options(checkout, workflow))
     orders = orders.but(autonomy=autonomy, parallel=parallel, protected=(*orders.protected, *names))
     return RunRequest(str(checkout.root), None, path, orders, checkout, None, text, once=not again)
 

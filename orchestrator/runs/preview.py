@@ -9,7 +9,7 @@ from orchestrator.checkout.checkout import Checkout, read_list
 from orchestrator.core import tasklist
 from orchestrator.core.errors import InputError
 from orchestrator.core.jobs import is_url
-from orchestrator.runs.request import named_read
+from orchestrator.runs.request import parse_list
 
 
 def preview(repo: str | None, list_file: str | None) -> tuple[list[dict[str, Any]], list[str]]:
@@ -23,7 +23,7 @@ def preview(repo: str | None, list_file: str | None) -> tuple[list[dict[str, Any
         file, name = checkout.root / path, list_file or path
         marks = checkout.marks(branch_for(checkout, path), path)
     text = read_list(file, name)
-    own = named_read(text, name)
+    own = parse_list(text, name)
     marked = tasklist.read(tasklist.apply_marks(text, marks)) if marks else own
     # Lines are those of the user's file, where a subtask that is only on the branch has its parent's.
     by_key, by_text = {task.key: task.line for task in own.tasks}, {task.text: task.line for task in own.tasks}

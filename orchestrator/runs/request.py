@@ -53,14 +53,14 @@ def list_request(
     only: tuple[str, ...] = (),
 ) -> RunRequest:
     checkout = find_checkout(repo)
-    orders = landing(gather(checkout, workflow)).but(autonomy=autonomy, parallel=parallel, only=only)
+    orders = require_landing(read_run_options(checkout, workflow)).but(autonomy=autonomy, parallel=parallel, only=only)
     if checkout is None:
         assert repo
         path, branch = remote_list(repo, list_file)
         return RunRequest(repo, branch, path, orders.but(sends_list=False), None, path, None)
     path = checkout.locate(list_file)
     text = read_list(checkout.root / path, path)
-    tasks = named_read(text, path)
+    tasks = parse_list(text, path)
     if only:
         tasks.select(only)
     warnings = tuple(f"{path}: {warning}" for warning in tasks.warnings)
@@ -81,7 +81,7 @@ def list_reader(read: Callable[[str | None], RunRequest], list_file: str | None)
     return again
 
 
-def job_orders(name: str, own_text: str | None, repo: str | None) -> tuple[str | None, RunOptions]:
+def job_options(name: str, own_text: str | None, repo: str | None) -> tuple[str | None, RunOptions]:
     """For a job that is submitted here, where files may be read. Also gives the repository's proper name."""
     workflow = (
         find_workflow(name, Path(repo) if repo else None)[0]
@@ -90,13 +90,13 @@ def job_orders(name: str, own_text: str | None, repo: str | None) -> tuple[str |
     )
     checkout = find_checkout(repo) if workflow.needs_repository and repo else None
     return (
-        (str(checkout.root), gather(checkout, name).but(workflow=workflow))
+        (str(checkout.root), read_run_options(checkout, name).but(workflow=workflow))
         if checkout
         else (repo, RunOptions(workflow=workflow))
     )
 
 
-def fresh_orders(run: Session) -> RunOptions | None:
+def changed_options(run: Session) -> RunOptions | None:
     """None unless the settings came from a checkout that is here, and have changed."""
     orders, repo = run.board and run.board.orders, run.spec.repo
     if not (orders and orders.settings and repo and Path(repo).is_dir()) or run.spec.outside:
@@ -113,7 +113,7 @@ def find_checkout(repo: str | None) -> Checkout | None:
     return Checkout.around(repo)
 
 
-def gather(checkout: Checkout | None, workflow: str) -> RunOptions:
+def read_run_options(checkout: Checkout | None, workflow: str) -> RunOptions:
     found, file = find_workflow(workflow, checkout.root if checkout else None)
     if checkout is None:
         return RunOptions(workflow=found)
@@ -152,14 +152,14 @@ def find_workflow(name: str, root: Path | None) -> tuple[Workflow, Path | None]:
     return read_workflow(name, read_text(file, name)), file
 
 
-def named_read(text: str, name: str) -> tasklist.TaskList:
+def parse_list(text: str, name: str) -> tasklist.TaskList:
     try:
         return tasklist.read(text)
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
 
 
-def landing(orders: RunOptions) -> RunOptions:
+def require_landing(orders: RunOptions) -> RunOptions:
     if not orders.workflow.lands:
         raise InputError(
             f"The workflow {orders.workflow.name} lands nothing, so it can tick no task. Use `greenloop submit`."

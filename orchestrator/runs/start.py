@@ -41,7 +41,7 @@ def on_free_branch(store: Store, request: RunRequest) -> RunRequest:
     return request
 
 
-def take_up(store: Store, request: RunRequest, name: str, attachment: Attachment, engine: str) -> str:
+def start_or_resume(store: Store, request: RunRequest, name: str, attachment: Attachment, engine: str) -> str:
     while True:
         owner = sessions.owner(store, name)
         earlier = sessions.load_many(store, [owner]).get(owner) if owner else None

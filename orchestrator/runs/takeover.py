@@ -12,7 +12,7 @@ from orchestrator.core.manual_fixes import ManualFix, as_input
 from orchestrator.core.session import Session
 from orchestrator.core.tasklist import one_line_list
 from orchestrator.core.work import Work
-from orchestrator.runs.request import RunRequest, gather
+from orchestrator.runs.request import RunRequest, read_run_options
 from orchestrator.store import sessions
 from orchestrator.store.connection import Store
 from orchestrator.workflows import built_in
@@ -65,7 +65,7 @@ class Takeover:
             # Tests and their code were joined as a change. Less than that does only this task.
             joined=work.joined if kind in (None, "change") else (),
         )
-        orders = gather(checkout, "tdd").but(workflow=built_in("takeover"), task=self._task)
+        orders = read_run_options(checkout, "tdd").but(workflow=built_in("takeover"), task=self._task)
         title, path = f"Your fix for {spec.id}", spec.list_path
         text = read_list(checkout.root / path, path) if path else one_line_list(self._task.text)
         given = as_input({self._task.text: fix})

@@ -1,14 +1,11 @@
 """Follows a run and its tasks, for whoever shows their progress."""
 
-import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 
 from orchestrator.core.events import Event, LeaseLost, StepCompleted
 from orchestrator.core.session import Session
-from orchestrator.store import results, sessions
-from orchestrator.store.connection import OUTAGES, Store
+from orchestrator.store import sessions
+from orchestrator.store.connection import Store
 
 
 @dataclass(frozen=True)
@@ -88,42 +85,3 @@ def describe(event: Event) -> tuple[str, str] | None:
 
 
 POLL_SECONDS = 0.05
-
-
-def watch(store: Store, id: str, timeout: float | None, check_engine: Callable[[], None]) -> Iterator[SessionEvent]:
-    watcher, deadline = None, time.monotonic() + (float("inf") if timeout is None else timeout)
-    while True:
-        with suppress(*OUTAGES):
-            watcher = watcher or Watcher(store, id, 0)
-            yield from watcher.poll()
-            if watcher.settled:
-                return
-        if time.monotonic() > deadline:
-            raise TimeoutError(f"{id} is still running after {timeout:g} s.")
-        check_engine()
-        time.sleep(POLL_SECONDS)
-
-
-def wait_many(
-    store: Store, ids: Iterable[str], timeout: float | None, check_engine: Callable[[], None]
-) -> dict[str, str]:
-    deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
-    statuses = dict.fromkeys(ids, "running")
-    running, looked, position = set(statuses), -float("inf"), None
-    while running:
-        try:
-            position = position or results.last_position(store)
-            # Jobs that end say so. Those that wait for a person do not, and are looked for now and then.
-            if time.monotonic() - looked > 1:
-                check_engine()
-                news, looked = sessions.statuses(store, list(running)), time.monotonic()
-            else:
-                position, news = results.read_after(store, position, seconds=0.25)
-        except OUTAGES:
-            news = {}
-            time.sleep(POLL_SECONDS)
-        statuses |= {id: news[id] for id in running & news.keys()}
-        running -= {id for id, status in news.items() if status != "running"}
-        if running and time.monotonic() > deadline:
-            raise TimeoutError(f"{len(running)} of the jobs are still running after {timeout:g} s.")
-    return statuses

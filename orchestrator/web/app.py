@@ -15,12 +15,12 @@ from orchestrator.core.jobs import LARGEST_JOB
 from orchestrator.store.connection import OUTAGES
 from orchestrator.web import api, pages
 from orchestrator.web.access import Access, AccessGuard
-from orchestrator.web.live import Hub
+from orchestrator.web.event_stream import EventHub
 from orchestrator.web.rendering import refusal
 from orchestrator.web.signals.metrics import Metrics
 
 
-def make_app(client: Client, access: Access, hub: Hub, metrics: Metrics, repo: str) -> ASGIApp:
+def make_app(client: Client, access: Access, hub: EventHub, metrics: Metrics, repo: str) -> ASGIApp:
     app = FastAPI(
         title="greenloop",
         version=version("greenloop"),

@@ -24,7 +24,7 @@ from orchestrator.store.changes import EndedAttempt, FeedEntry
 from orchestrator.store.connection import Store, surviving
 from orchestrator.web.access import Access, kept_secret
 from orchestrator.web.app import make_app
-from orchestrator.web.live import Hub, Listener
+from orchestrator.web.event_stream import EventHub, Listener
 from orchestrator.web.signals import webhooks
 from orchestrator.web.signals.metrics import Metrics
 
@@ -51,7 +51,7 @@ def serving(
         host = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(address, f"[{address}]" if ":" in address else address)
         url = (environment.public_url or f"http://{host}:{listener.getsockname()[1]}").rstrip("/")
         metrics = Metrics(store)
-        hub = Hub(store, [metrics.hear, *_tracing(stack), *([_log_attempts] if json_logs else [])])
+        hub = EventHub(store, [metrics.record, *_tracing(stack), *([_log_attempts] if json_logs else [])])
         for each in webhooks.addresses(environment.webhooks):
             secret = environment.webhook_secret or kept_secret(environment.data / "webhook-secret")
             _start(webhooks.Webhook(store, each, secret, url).serve, stop)
@@ -105,7 +105,7 @@ def _tracing(stack: ExitStack) -> list[Listener]:
             "Traces need greenloop's extra [tracing]. Install it, or set OTEL_SDK_DISABLED=true."
         ) from None
     stack.callback((tracer := Tracer()).close)
-    return [tracer.hear]
+    return [tracer.record]
 
 
 def _announce(store: Store, stop: threading.Event) -> None:

@@ -7,7 +7,6 @@ from typing import Any, Protocol, assert_never
 
 from orchestrator.checkout.apply import unproven
 from orchestrator.checkout.checkout import Checkout
-from orchestrator.cli.chat import sessions
 from orchestrator.cli.chat import state_machine as talk
 from orchestrator.cli.chat.answers import read_answer, says_stop
 from orchestrator.cli.display import run_report
@@ -18,6 +17,7 @@ from orchestrator.core.errors import InputError, Refused
 from orchestrator.core.session import Session
 from orchestrator.core.text import duration, one_line
 from orchestrator.core.work import Work
+from orchestrator.runs import chat as chat_sessions
 from orchestrator.store import timers
 from orchestrator.views.run import ALL_DONE, INTERRUPTED, STUCK, WAITING
 from orchestrator.views.session import metadata, summary, why
@@ -70,7 +70,7 @@ class Chat:
                 print(f"\nSession {self._now.running} was cancelled.", file=sys.stderr)
 
     def _greet(self) -> None:
-        last = sessions.latest(self._store, self._checkout)
+        last = chat_sessions.latest(self._store, self._checkout)
         if last and last.status == "running":
             self._client.adopt([last.id])
             self._now = talk.ChatState(talk.ChatPhase.EXECUTOR_RUNNING, last.id)
@@ -139,7 +139,9 @@ class Chat:
             case talk.AskRouter(text):
                 return self._route(text)
             case talk.StartWork(request, resume):
-                started, listed = sessions.launch(self._store, self._checkout, request, resume)
+                started, listed = chat_sessions.launch(
+                    self._store, self._checkout, request.text, request.executor, resume
+                )
                 if resume and not (earlier := self._client.session(resume)).end and not earlier.board:
                     # It is held up, and must not wake later to do the same work again.
                     with suppress(Refused):
@@ -159,7 +161,7 @@ class Chat:
                 assert_never(move)
 
     def _cancel_held(self) -> str:
-        last = sessions.latest(self._store, self._checkout)
+        last = chat_sessions.latest(self._store, self._checkout)
         if last and last.status in ("waiting", "paused"):
             with suppress(Refused):
                 self._client.cancel(last.id)
@@ -168,7 +170,7 @@ class Chat:
         return talk.NOTHING_RUNS
 
     def _route(self, text: str) -> talk.Routed:
-        last = sessions.latest(self._store, self._checkout)
+        last = chat_sessions.latest(self._store, self._checkout)
         earlier = self._earlier(last) if last else None
         said = self._ask("router", text, earlier=earlier and earlier.summary, running=bool(self._now.running))
         request = talk.ChatRequest(said["request"], said["executor"]) if said["intent"] == "launch" else None
@@ -187,7 +189,7 @@ class Chat:
             return f"{known} There is no summary. {error}"
 
     def _ask(self, workflow: str, text: str, **input: Any) -> dict[str, Any]:
-        started = sessions.question(self._checkout, workflow, text, **input)
+        started = chat_sessions.question(self._checkout, workflow, text, **input)
         self._own.add(started.spec.id)
         id, deadline = self._client.begin(started), time.monotonic() + PATIENCE_SECONDS
         missing = ""

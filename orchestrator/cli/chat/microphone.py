@@ -6,7 +6,7 @@ from pathlib import Path
 
 from orchestrator.cli.chat.voice.devices import Microphone, find_speaker
 from orchestrator.cli.chat.voice.models import find_whisper
-from orchestrator.cli.chat.voice.transcription import Ears
+from orchestrator.cli.chat.voice.transcription import Transcriber
 from orchestrator.cli.display.output import say, warn
 from orchestrator.core.errors import InputError
 
@@ -18,9 +18,9 @@ class Voice:
     def __init__(self, files: Sequence[Path], whisper: str, speaker: str, cache: Path) -> None:
         self.live = not files
         self._microphone = Microphone() if self.live else None
-        self._ears = Ears(find_whisper(whisper, cache))
+        self._transcriber = Transcriber(find_whisper(whisper, cache))
         # All are heard first: with one left out, a later "yes" could answer the wrong question.
-        self._recorded = [self._ears.hear_file(file) for file in files]
+        self._recorded = [self._transcriber.hear_file(file) for file in files]
         self._speak: Callable[[str], None] | None = None
         self._silent_since: float | None = time.monotonic()
         try:
@@ -44,7 +44,7 @@ class Voice:
         if self._microphone:
             # So it cannot hear itself, and nothing that was said before a question can answer it.
             self._microphone.close()
-            self._ears.forget()
+            self._transcriber.forget()
         if self._speak:
             try:
                 self._speak(text)
@@ -53,8 +53,8 @@ class Voice:
             time.sleep(ECHO_SECONDS)
 
     def _hear(self, microphone: Microphone, deadline: float) -> str | None:
-        while self._ears.in_speech or time.monotonic() < deadline:
-            if (text := self._ears.feed(microphone.read())) is not None:
+        while self._transcriber.in_speech or time.monotonic() < deadline:
+            if (text := self._transcriber.feed(microphone.read())) is not None:
                 self._silent_since = None
                 if not text:
                     self.tell("I could not make that out. Please say it again.")

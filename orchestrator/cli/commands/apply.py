@@ -1,18 +1,48 @@
-"""`apply` and `run --apply`, as they are told to the user."""
+"""`greenloop apply`: merges a run's branch into the checkout. `run --apply` does the same when its run ends."""
 
-from typing import Any
+from __future__ import annotations
 
-from orchestrator.checkout.apply import apply, unproven
-from orchestrator.checkout.checkout import Checkout
-from orchestrator.cli.display.output import say, warn
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from orchestrator.cli.display.output import emit, say, warn
+from orchestrator.cli.options import Json, Repo
 from orchestrator.core.errors import InputError
 from orchestrator.core.text import some
-from orchestrator.views.run import RunReport
+
+if TYPE_CHECKING:
+    from orchestrator.checkout.checkout import Checkout
+    from orchestrator.views.run import RunReport
 
 
-def take(checkout: Checkout, branch: str, json: bool) -> dict[str, Any]:
+commands = typer.Typer()
+
+
+@commands.command()
+def apply(
+    what: Annotated[
+        str | None, typer.Argument(metavar="[LIST_OR_BRANCH]", help="By default, that of the list which `run` takes.")
+    ] = None,
+    repo: Repo = None,
+    json: Json = False,
+) -> None:
+    """Merge a run's branch into the checkout, and tick the list."""
+    from orchestrator.checkout.apply import find_branch
+    from orchestrator.checkout.checkout import Checkout
+
+    checkout = Checkout.around(repo)
+    taken = apply_branch(checkout, find_branch(checkout, what), json)
+    if json:
+        emit(taken)
+
+
+def apply_branch(checkout: Checkout, branch: str, json: bool) -> dict[str, Any]:
+    from orchestrator.checkout.apply import apply as merge
+    from orchestrator.checkout.apply import unproven
+
     untested = unproven(checkout, branch)
-    commit = apply(checkout, branch)
+    commit = merge(checkout, branch)
     told = f"Applied {branch}. HEAD is now {commit[:10]}." if commit else f"HEAD already has all of {branch}."
     (warn if json else say)(told)
     if untested:
@@ -20,7 +50,7 @@ def take(checkout: Checkout, branch: str, json: bool) -> dict[str, Any]:
     return {"branch": branch, "applied": commit, "unproven": untested}
 
 
-class Taking:
+class ApplyAtEnd:
     """Made before the run, so that what cannot work is refused before anything is spent."""
 
     def __init__(self, checkout: Checkout | None, detach: bool) -> None:
@@ -31,14 +61,14 @@ class Taking:
         self._checkout = checkout
         self._branch = self._checked_out()
 
-    def take(self, report: RunReport, json: bool) -> dict[str, Any]:
+    def finish(self, report: RunReport, json: bool) -> dict[str, Any]:
         branch = report.run.spec.branch
         if branch is None or self._checkout.tip(branch) is None:
             return {"applied": None}
         try:
             if self._checked_out() != self._branch:
                 raise InputError(f"You have switched branches, so nothing is applied. Use: greenloop apply {branch}")
-            return take(self._checkout, branch, json)
+            return apply_branch(self._checkout, branch, json)
         except InputError as error:
             warn(str(error), "red")
             return {"applied": None, "error": str(error)}

@@ -31,13 +31,13 @@ def approve(
     from orchestrator.cli.display.proposal_prompt import read_changes
 
     changes = ({} if modify is None else read_changes(modify)) | ({"fix": fix} if fix else {})
-    _steer("Approved", json, lambda client: client.approve(id, changes or None, reason))
+    _send("Approved", json, lambda client: client.approve(id, changes or None, reason))
 
 
 @commands.command()
 def reject(id: Id, reason: Reason = "", repo: Repo = None, json: Json = False) -> None:
     """Turn a proposal down."""
-    _steer("Rejected", json, lambda client: client.reject(id, reason))
+    _send("Rejected", json, lambda client: client.reject(id, reason))
 
 
 @commands.command()
@@ -48,28 +48,28 @@ def retry(
     json: Json = False,
 ) -> None:
     """Try a stuck, failed, cancelled or waiting task again."""
-    _steer("Retrying", json, lambda client: client.retry(id, advice))
+    _send("Retrying", json, lambda client: client.retry(id, advice))
 
 
 @commands.command()
 def cancel(id: Id, repo: Repo = None, json: Json = False) -> None:
     """End a task or a run. What has landed stays."""
-    _steer("Cancelled", json, lambda client: client.cancel(id))
+    _send("Cancelled", json, lambda client: client.cancel(id))
 
 
 @commands.command()
 def pause(id: Id, repo: Repo = None, json: Json = False) -> None:
     """Stop a task or a run after the turn in hand."""
-    _steer("Paused", json, lambda client: client.pause(id))
+    _send("Paused", json, lambda client: client.pause(id))
 
 
 @commands.command()
 def resume(id: Id, repo: Repo = None, json: Json = False) -> None:
     """Go on with what was paused."""
-    _steer("Resumed", json, lambda client: client.resume(id))
+    _send("Resumed", json, lambda client: client.resume(id))
 
 
-def _steer(done: str, json: bool, request: "Callable[[Client], Session]") -> None:
+def _send(done: str, json: bool, request: "Callable[[Client], Session]") -> None:
     from orchestrator.cli.display import run_report
     from orchestrator.client.client import Client
 

@@ -1,25 +1,42 @@
 """`greenloop doctor`: checks all that a run needs, on the workers that would do it, and spends nothing."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from orchestrator.checkout.checkout import Checkout
-from orchestrator.cli.display.missing_workers import unserved_warning
-from orchestrator.cli.display.output import say, warn
-from orchestrator.cli.foreground.temporary_run import briefly, refuse_if_held
-from orchestrator.client.client import Client
+import typer
+
+from orchestrator.cli.display.output import emit, say, warn
+from orchestrator.cli.options import Json, Repo
 from orchestrator.core.errors import InputError, OrchestratorError, Refused
-from orchestrator.core.events import Started, StepCompleted
-from orchestrator.core.session import Spec
-from orchestrator.core.settings import Settings
 from orchestrator.core.text import clip, one_line, plural
-from orchestrator.runs.preview import preview
-from orchestrator.runs.replay import baseline_request, replay_request
-from orchestrator.runs.request import gather
-from orchestrator.store import sessions, timers
-from orchestrator.views.watch import describe
-from orchestrator.workflows import built_in
+
+if TYPE_CHECKING:
+    from orchestrator.checkout.checkout import Checkout
+    from orchestrator.client.client import Client
+    from orchestrator.core.settings import Settings
+
+
+commands = typer.Typer()
+
+
+@commands.command()
+def doctor(
+    replay: Annotated[
+        int, typer.Option(min=0, max=1000, metavar="N", help="Also take the last N commits through red and green.")
+    ] = 0,
+    repo: Repo = None,
+    json: Json = False,
+) -> None:
+    """Check all that a run needs, and spend nothing."""
+
+    doctor = Doctor(json)
+    doctor.examine(repo, replay)
+    if json:
+        emit({"ok": doctor.passed(), "checks": doctor.checks, "replay": doctor.replayed})
+    raise typer.Exit(0 if doctor.passed() else 2)
 
 
 class Doctor:
@@ -32,12 +49,16 @@ class Doctor:
         return all(check["ok"] for check in self.checks if not names or check["name"] in names)
 
     def examine(self, repo: str | None, replay: int) -> None:
+        from orchestrator.client.client import Client
+        from orchestrator.core.settings import Settings
+        from orchestrator.runs.request import read_run_options
+
         checkout, settings = None, Settings()
         with self._checking("repository"):
             checkout = self._repository(repo)
         if checkout:
             with self._checking("settings"):
-                settings = gather(checkout, "tdd").settings or settings
+                settings = read_run_options(checkout, "tdd").settings or settings
             with self._checking("list"):
                 self._list(checkout)
         with ExitStack() as stack:
@@ -56,16 +77,27 @@ class Doctor:
                 self._out(f"{'skipped':<8}{'tests':<12}They need the above to be put right.", "yellow")
 
     def _repository(self, repo: str | None) -> Checkout:
+        from orchestrator.checkout.checkout import Checkout
+
         checkout = Checkout.around(repo)
         self._note("repository", True, f"{checkout.root} at {checkout.head()[:10]}")
         return checkout
 
     def _list(self, checkout: Checkout) -> None:
+        from orchestrator.runs.preview import preview
+
         if checkout.has(path := checkout.default_list()):
             tasks, warnings = preview(str(checkout.root), None)
             self._note("list", True, "\n".join([f"{path} has {plural(len(tasks), 'open task')}", *warnings]))
 
     def _workers(self, client: Client, settings: Settings) -> None:
+        from orchestrator.cli.display.missing_workers import unserved_warning
+        from orchestrator.cli.foreground.temporary_run import refuse_if_held
+        from orchestrator.core.events import Started, StepCompleted
+        from orchestrator.core.session import Spec
+        from orchestrator.store import sessions, timers
+        from orchestrator.workflows import built_in
+
         checkup = built_in("checkup")
         roles = () if client.is_local else (*sorted(checkup.agents), timers.ORCHESTRATOR)
         if absent := [role for role in roles if not timers.is_present(client.store, role)]:
@@ -84,7 +116,11 @@ class Doctor:
                 client.cancel(spec.id)
 
     def _baseline(self, client: Client, checkout: Checkout) -> tuple[str, ...]:
-        for session_event in briefly(client, baseline_request(checkout)):
+        from orchestrator.cli.foreground.temporary_run import run_temporarily
+        from orchestrator.runs.doctor import baseline_request
+        from orchestrator.views.watch import describe
+
+        for session_event in run_temporarily(client, baseline_request(checkout)):
             run, told = session_event.session, describe(session_event.event)
             if told and told[0] == "baseline":
                 note = told[1]
@@ -96,13 +132,16 @@ class Doctor:
         return tests.paths or ()
 
     def _replay(self, client: Client, checkout: Checkout, paths: tuple[str, ...], count: int) -> None:
+        from orchestrator.cli.foreground.temporary_run import run_temporarily
+        from orchestrator.runs.doctor import replay_request
+
         request, fixes = replay_request(checkout, paths, count)
         if not fixes:
             self._out("\nNo commit changes both code and tests, so there is nothing to replay.", "yellow")
             return
         self._out(f"\nReplaying {plural(len(fixes), 'commit')} that changed both code and tests, newest first:")
         told = set()
-        for session_event in briefly(client, request):
+        for session_event in run_temporarily(client, request):
             task = session_event.session
             if task.spec.task and task.end and task.id not in told:
                 told.add(task.id)

@@ -1,4 +1,4 @@
-"""The commands that show the work: in a browser, and as Markdown."""
+"""`greenloop serve`: runs the dashboard, the HTTP API and the signals."""
 
 import sys
 from collections.abc import Iterator
@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from orchestrator.cli.display.output import emit, say
-from orchestrator.cli.options import Id, Json, Modules, Repo
-from orchestrator.cli.watchdog import Watchdog, guard
+from orchestrator.cli.options import Json, Modules, Repo
+from orchestrator.cli.watchdog import Watchdog, arm_watchdog
 from orchestrator.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -38,30 +38,21 @@ def serve(
 
     stop, offered = stop_signal(), repository_name(repo)
     with Client(modules=modules or ()) as client, serving(client, address, port, offered, json) as site:
-        emit(whereabouts(site)) if json else say_where(site)
-        guard(client.store.url, "serve", watchdog)
+        emit(address_json(site)) if json else print_address(site)
+        arm_watchdog(client.store.url, "serve", watchdog)
         while not stop.wait(0.25):
             try:
                 with suppress(*OUTAGES):
-                    client.tend_engine()
+                    client.run_engine_on_demand()
             except InputError as error:
                 structlog.get_logger().warning("The work waits", reason=str(error))
                 stop.wait(10)
 
 
-@commands.command()
-def report(id: Id, repo: Repo = None, json: Json = False) -> None:
-    """Write the account of a run as Markdown."""
-    from orchestrator.client.client import Client
-    from orchestrator.views.markdown import markdown
-
-    with Client() as client:
-        found = client.report(client.session(id).run or id)
-    emit(found.document() | {"markdown": markdown(found)}) if json else say(markdown(found), end="")
-
-
 @contextmanager
-def beside(redis_url: str, address: str, port: int, repo: str | None, json: bool) -> Iterator["ServerAddress"]:
+def serve_in_background(
+    redis_url: str, address: str, port: int, repo: str | None, json: bool
+) -> Iterator["ServerAddress"]:
     """For a command that keeps the engine running itself."""
     from orchestrator.client.client import Client
     from orchestrator.web.server import serving
@@ -78,11 +69,11 @@ def repository_name(repo: str | None) -> str:
     return ""
 
 
-def whereabouts(site: "ServerAddress") -> dict[str, str | None]:
+def address_json(site: "ServerAddress") -> dict[str, str | None]:
     return {"dashboard": site.url, "token_file": str(site.token_file) if site.token_file else None}
 
 
-def say_where(site: "ServerAddress") -> None:
+def print_address(site: "ServerAddress") -> None:
     # Only a terminal gets the token, as anything else is probably a log.
     say(f"The dashboard is at {site.login_url if sys.stdout.isatty() else site.url}")
     say(f"Its token is in {site.token_file or 'GREENLOOP_API_TOKEN'}")

@@ -1,25 +1,36 @@
-"""What `greenloop submit` can tell of a job's input at once, in the words of the command line."""
+"""`greenloop submit`: queues one job."""
 
-from collections.abc import Mapping
-from pathlib import Path
+import warnings
+from typing import Annotated
 
+import typer
+
+from orchestrator.cli.display.output import emit, say, warn
+from orchestrator.cli.options import Json, Modules, Repo, WorkflowName
 from orchestrator.core.errors import InputError
-from orchestrator.core.jobs import Job, key_name
-from orchestrator.runs.components import check_committed_design
-from orchestrator.runs.request import find_checkout, find_workflow
-from orchestrator.store import sessions
-from orchestrator.store.connection import Store
+
+commands = typer.Typer()
 
 
-def check_input(store: Store, repo: str, workflow: str, input: Mapping[str, str], key: str | None) -> None:
-    found = find_workflow(workflow, Path(repo))[0]
-    reads_design = bool(found.doing("read-design"))
-    if found.needs_repository and not (input.get("task") or input.get("design")):
-        example = "design=docs/design/cart.md" if reads_design else 'task="Add slugify"'
-        raise InputError(f"Say what is to be done, as in: --input {example}")
-    # A key that is taken gives its session, whatever has become of the design since.
-    name = key_name(Job().but(key=key))
-    if name and sessions.owner(store, name):
-        return
-    if reads_design and "design" in input and (checkout := find_checkout(repo)):
-        check_committed_design(checkout, input["design"])
+@commands.command()
+def submit(
+    workflow: WorkflowName = "tdd",
+    input: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="As in task='Add slugify'.")] = None,
+    key: Annotated[str | None, typer.Option(help="The same key twice is one session.")] = None,
+    repo: Repo = None,
+    modules: Modules = None,
+    json: Json = False,
+) -> None:
+    """Queue one job and print its id."""
+    from orchestrator.client.client import Client
+    from orchestrator.runs.submission import check_input
+
+    if malformed := [pair for pair in input or () if "=" not in pair]:
+        raise InputError(f'--input takes KEY=VALUE, as in task="Add slugify", not: {malformed[0]}')
+    values = dict(pair.split("=", 1) for pair in input or ())
+    with Client(modules=modules or ()) as client, warnings.catch_warnings(record=True) as caught:
+        check_input(client.store, repo or ".", workflow, values, key)
+        id = client.submit(workflow=workflow, repo=repo or ".", input=values, key=key)
+    for warning in caught:
+        warn(str(warning.message), "yellow")
+    emit({"id": id}) if json else say(id)

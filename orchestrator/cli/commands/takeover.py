@@ -1,22 +1,51 @@
-"""`greenloop takeover`, as it is told to the user."""
+"""`greenloop takeover`: hands a task to its owner, and lands their fix."""
+
+from __future__ import annotations
 
 import shlex
 from contextlib import closing, suppress
-from typing import Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from orchestrator.cli.display.output import say, warn
-from orchestrator.cli.display.run_report import how_to_take
-from orchestrator.cli.foreground.temporary_run import briefly
-from orchestrator.client.client import Client
+import typer
+
+from orchestrator.cli.display.output import emit, say, warn
+from orchestrator.cli.options import Id, Json, Repo
 from orchestrator.core.errors import Refused
-from orchestrator.core.events import TakenOver
 from orchestrator.core.text import clip, one_line, some
-from orchestrator.core.work import Work
-from orchestrator.runs.takeover import Takeover
-from orchestrator.views.watch import describe
+
+if TYPE_CHECKING:
+    from orchestrator.client.client import Client
+
+
+commands = typer.Typer()
+
+
+@commands.command()
+def takeover(
+    id: Id,
+    land: Annotated[bool, typer.Option("--land", help="Prove and land what you have made of the worktree.")] = False,
+    kind: Annotated[
+        Literal["change", "docs", "config", "refactor", "tests"] | None,
+        typer.Option(help="With --land: all but change need no failing test. By default, what the planner said."),
+    ] = None,
+    repo: Repo = None,
+    json: Json = False,
+) -> None:
+    """Finish a stuck or waiting task by hand, in a worktree."""
+    from orchestrator.client.client import Client
+
+    id = id.partition(".")[0]
+    with Client() as client:
+        document = land_fix(client, id, kind, json) if land else hand_over(client, id, json)
+    if json:
+        emit(document)
+    raise typer.Exit(1 if "reason" in document else 0)
 
 
 def hand_over(client: Client, id: str, json: bool) -> dict[str, Any]:
+    from orchestrator.core.work import Work
+    from orchestrator.runs.takeover import Takeover
+
     session = client.session(id)
     takeover, work = Takeover(session, client.environment.data), Work.model_validate(session.data)
     takeover.hand_over(client.store)
@@ -34,8 +63,15 @@ def hand_over(client: Client, id: str, json: bool) -> dict[str, Any]:
 
 
 def land_fix(client: Client, id: str, kind: str | None, json: bool) -> dict[str, Any]:
+    from orchestrator.cli.display.run_report import how_to_take
+    from orchestrator.cli.foreground.temporary_run import run_temporarily
+    from orchestrator.core.events import TakenOver
+    from orchestrator.core.work import Work
+    from orchestrator.runs.takeover import Takeover
+    from orchestrator.views.watch import describe
+
     takeover, out, task = Takeover(client.session(id), client.environment.data), warn if json else say, None
-    with closing(briefly(client, takeover.run_request(kind))) as session_events:
+    with closing(run_temporarily(client, takeover.run_request(kind))) as session_events:
         for session_event in session_events:
             if session_event.session.run:
                 task = session_event.session

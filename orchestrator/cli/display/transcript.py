@@ -20,7 +20,7 @@ def read(client: Client, id: str, follow: bool) -> Iterator[dict[str, Any]]:
     read_so_far: dict[str, int] = {}
     while True:
         with suppress(*OUTAGES if follow and not client.is_local else ()):
-            running = not client.at_rest()
+            running = not client.recover_if_idle()
             running &= client.session(id).status == "running"
             for each in (id, *sessions.tasks_of(client.store, id)):
                 entries = sessions.journal(client.store, each, read_so_far.get(each, 0))

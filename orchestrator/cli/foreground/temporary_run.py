@@ -10,7 +10,7 @@ from orchestrator.runs.request import RunRequest
 from orchestrator.views.watch import SessionEvent
 
 
-def briefly(client: Client, request: RunRequest) -> Generator[SessionEvent]:
+def run_temporarily(client: Client, request: RunRequest) -> Generator[SessionEvent]:
     """Raises InputError for what stops the run itself."""
     with client.running(request) as watcher:
         try:

@@ -36,7 +36,7 @@ class Metrics:
         self._active: set[str] = set()
         """Those of them that may have spent since."""
 
-    def hear(self, entries: list[FeedEntry]) -> None:
+    def record(self, entries: list[FeedEntry]) -> None:
         counts: collections.Counter[tuple[Counter, str, str]] = collections.Counter()
         timers = cache(lambda agent: (self._step.labels(agent), self._wait.labels(agent)))
         spenders = set()

@@ -25,7 +25,7 @@ class Tracer:
         unnamed = str(found.attributes.get("service.name")).startswith("unknown_service")
         self._resource = found.merge(Resource({"service.name": "greenloop"})) if unnamed else found
 
-    def hear(self, entries: list[FeedEntry]) -> None:
+    def record(self, entries: list[FeedEntry]) -> None:
         for entry in entries:
             if attempt := entry.attempt:
                 known = {"attempt": attempt.token, "step": attempt.step, "agent": attempt.agent, "usd": attempt.usd}

@@ -23,7 +23,7 @@ PAUSE, END, LONGEST = 2, 9, 1250
 """In chunks. Transcribing begins at a pause, so that little of it is left once the pause has proved to be the end."""
 
 
-class Ears:
+class Transcriber:
     def __init__(self, whisper: Path) -> None:
         try:
             self._model = WhisperModel(

@@ -14,7 +14,7 @@ from orchestrator.core.manual_fixes import ManualFix, as_input
 from orchestrator.core.tasklist import one_line_list, read
 from orchestrator.core.text import one_line
 from orchestrator.core.workflow.model import DONE, Workflow
-from orchestrator.runs.request import RunRequest, gather
+from orchestrator.runs.request import RunRequest, read_run_options
 from orchestrator.store.sessions import new_id
 from orchestrator.workflows import built_in
 
@@ -27,7 +27,7 @@ _NOT_CODE = GitIgnoreSpec.from_lines(
 
 def baseline_request(checkout: Checkout) -> RunRequest:
     """Every run begins with the set-up and the baseline, so this one has nothing else to do."""
-    orders = gather(checkout, "tdd").but(workflow=Workflow(name="baseline", start=DONE, steps={}))
+    orders = read_run_options(checkout, "tdd").but(workflow=Workflow(name="baseline", start=DONE, steps={}))
     text, input = one_line_list(CHECK_TESTS), dict[str, Any](afresh=True)
     # A run would commit the user's list, which may change what their set-up does.
     with suppress(InputError):

@@ -22,7 +22,7 @@ Frames = dict[str | None, bytes]
 log = structlog.get_logger()
 
 
-class Hub:
+class EventHub:
     def __init__(self, store: Store, listeners: Sequence[Listener]) -> None:
         self._store, self._listeners = store, listeners
         self._position = changes.tip(store)

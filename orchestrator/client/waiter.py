@@ -1,57 +1,18 @@
 """Stays with a session on a client's behalf. Callbacks run here, in the caller's process."""
 
-import logging
 import time
-import warnings
 from collections import defaultdict
-from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
+from orchestrator.client.callbacks import Answerer
+from orchestrator.client.notices import Notices
 from orchestrator.core.context.config import OnProposal, OrchestratorConfig, StepReader
-from orchestrator.core.errors import Refused
 from orchestrator.core.events import Configured
 from orchestrator.core.proposals import (
-    AutonomyLevel,
-    OrchestratorProposal,
     OrchestratorState,
-    ProposalDecision,
-    ProposalResponse,
-    action_after,
 )
 from orchestrator.core.session import Session
 from orchestrator.store import sessions
-
-log = logging.getLogger("greenloop")
-
-
-def auto_approve(proposal: OrchestratorProposal) -> ProposalResponse | None:
-    return None if proposal.opens_file else ProposalResponse(decision=ProposalDecision.APPROVED)
-
-
-def log_and_approve(proposal: OrchestratorProposal) -> ProposalResponse | None:
-    log.info("Proposal %s: %r %r", proposal.id, proposal.reasoning, proposal.recommended_action)
-    return auto_approve(proposal)
-
-
-def reject_all(proposal: OrchestratorProposal) -> ProposalResponse:
-    return ProposalResponse(decision=ProposalDecision.REJECTED, reason="Every proposal is rejected.")
-
-
-def consult(callback: OnProposal, proposal: OrchestratorProposal) -> ProposalResponse | None:
-    """A callback that raises, or whose answer is not valid, rejects."""
-    try:
-        given = callback(proposal.model_copy(deep=True))
-        if given is None:
-            return None
-        response = ProposalResponse.model_validate(given)
-        action_after(proposal, response)
-    except Exception as error:
-        log.exception("The callback failed, so proposal %s is rejected", proposal.id)
-        return ProposalResponse(
-            decision=ProposalDecision.REJECTED, reason=f"The callback failed: {type(error).__name__}."
-        )
-    return response
-
 
 if TYPE_CHECKING:
     from orchestrator.client.client import Client
@@ -67,42 +28,7 @@ def state(client: "Client", id: str) -> OrchestratorState:
     return OrchestratorState.PAUSING if working else OrchestratorState.IDLE
 
 
-class Notices:
-    """Warns of each once, at the line that called the client."""
-
-    def __init__(self) -> None:
-        self._told: set[str] = set()
-
-    def tell(self, notices: Iterable[str]) -> None:
-        for notice in notices:
-            if notice not in self._told:
-                self._told.add(notice)
-                warnings.warn(notice, stacklevel=4)
-
-
-class Answerer:
-    """Puts each proposal to a callback once."""
-
-    def __init__(self, client: "Client") -> None:
-        self._client = client
-        self._asked: set[str] = set()
-
-    def offer(self, session: Session, callback: OnProposal | None) -> bool:
-        """Whether an answer was given."""
-        proposal = session.proposal
-        if not callback or not proposal or proposal.id in self._asked or proposal.level is AutonomyLevel.MANUAL:
-            return False
-        self._asked.add(proposal.id)
-        if (response := consult(callback, proposal)) is None:
-            return False
-        try:
-            self._client.respond(proposal.id, response)
-        except Refused as refused:
-            log.warning("Your answer was not taken. %s", refused)
-        return True
-
-
-class Attendant:
+class Waiter:
     """Stays with one session for a config: has it govern the session, and calls its callbacks."""
 
     def __init__(self, client: "Client", id: str, config: OrchestratorConfig) -> None:
@@ -111,7 +37,7 @@ class Attendant:
         self._sent: dict[str, Any] = {}
         self._readers: defaultdict[str, StepReader] = defaultdict(StepReader)
 
-    def attend(self, timeout: float | None, on_proposal: OnProposal | None, notices: Notices) -> Session:
+    def wait(self, timeout: float | None, on_proposal: OnProposal | None, notices: Notices) -> Session:
         client, deadline = self._client, None if timeout is None else time.monotonic() + timeout
         answerer = Answerer(client)
         while True:

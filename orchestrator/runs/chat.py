@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from orchestrator.checkout.checkout import Checkout
-from orchestrator.cli.chat.state_machine import ChatRequest
 from orchestrator.core.errors import InputError
 from orchestrator.core.events import Started
 from orchestrator.core.jobs import read_job, start_job
@@ -12,7 +11,7 @@ from orchestrator.core.scheduler import NOTES_KEPT
 from orchestrator.core.session import Context, Session, Spec
 from orchestrator.core.tasklist.model import Task, TaskKey
 from orchestrator.core.text import one_line
-from orchestrator.runs.request import gather
+from orchestrator.runs.request import read_run_options
 from orchestrator.store import keys, sessions
 from orchestrator.store.connection import Store
 from orchestrator.views.session import RESUMED_FROM, summary
@@ -34,14 +33,16 @@ def question(checkout: Checkout, workflow: str, text: str, **input: Any) -> Star
     return started.but(spec=started.spec.but(aside=True))
 
 
-def launch(store: Store, checkout: Checkout, request: ChatRequest, resume: str | None) -> tuple[Started, str | None]:
+def launch(
+    store: Store, checkout: Checkout, task: str, executor: str, resume: str | None
+) -> tuple[Started, str | None]:
     """The event that starts the work, and for `tdd` its one-line list."""
     chain = list(_chain(store, resume))
-    job = read_job({"repo": str(checkout.root), "input": {"task": request.text, RESUMED_FROM: resume}})
+    job = read_job({"repo": str(checkout.root), "input": {"task": task, RESUMED_FROM: resume}})
     base = _base(checkout, chain)
     notes = _notes(store, chain[0]) if chain else ()
-    orders = gather(checkout, "tdd")
-    if request.executor == "tdd":
+    orders = read_run_options(checkout, "tdd")
+    if executor == "tdd":
         started, text = start_job(sessions.new_id(), job, built_in("run"), orders.but(base=base))
         return started.but(notes=notes), text
     author = orders.model_dump(mode="json", include={"identity", "signing"})
@@ -53,7 +54,7 @@ def launch(store: Store, checkout: Checkout, request: ChatRequest, resume: str |
             if session.status != "done" and session.context and session is _last_with_work(store, chain):
                 given["unfinished"], base = True, session.context.base
             break
-    started = _alone(checkout, "claude", request.text, base, given)
+    started = _alone(checkout, "claude", task, base, given)
     return started.but(spec=started.spec.but(branch=f"greenloop/{started.spec.id}")), None
 
 

@@ -1,0 +1,36 @@
+"""`greenloop component`: builds a component from its design document."""
+
+from functools import partial
+from typing import Annotated
+
+import typer
+
+from orchestrator.cli.options import Apply, Autonomy, Detach, Json, Modules, Parallel, Pr, Repo, WorkflowName
+
+commands = typer.Typer()
+
+
+@commands.command()
+def component(
+    design: Annotated[str, typer.Argument(metavar="DESIGN", help="A design document, or a folder of them.")],
+    repo: Repo = None,
+    autonomy: Autonomy = None,
+    parallel: Parallel = 1,
+    workflow: WorkflowName = "component",
+    again: Annotated[
+        bool, typer.Option("--again", help="Build it anew, though a run has ended on this design.")
+    ] = False,
+    apply: Apply = False,
+    pr: Pr = False,
+    detach: Detach = False,
+    modules: Modules = None,
+    json: Json = False,
+) -> None:
+    """Build a component from its design document."""
+    from orchestrator.cli.foreground.follow import run_in_foreground
+    from orchestrator.core.proposals import AutonomyLevel
+    from orchestrator.runs.components import design_request
+
+    level = AutonomyLevel(autonomy) if autonomy else None
+    request = partial(design_request, repo, design, level, parallel, workflow, again)
+    raise typer.Exit(run_in_foreground(request, modules or (), json, pr, detach, apply))

@@ -1,0 +1,21 @@
+"""Turns a session's notices into Python warnings."""
+
+import warnings
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    pass
+
+
+class Notices:
+    """Warns of each once, at the line that called the client."""
+
+    def __init__(self) -> None:
+        self._told: set[str] = set()
+
+    def tell(self, notices: Iterable[str]) -> None:
+        for notice in notices:
+            if notice not in self._told:
+                self._told.add(notice)
+                warnings.warn(notice, stacklevel=4)
