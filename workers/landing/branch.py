@@ -1,6 +1,7 @@
 """A run's branch, and the list as it stands there."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -140,6 +141,11 @@ def packed(step: StepContext, commit: str, parents: list[str]) -> str:
     step.clone.keep(commit)
     crash_point("commit-built")
     return step.put(pack, "pack")
+
+
+def sanitize_message(words: str) -> str:
+    """Text that is safe in a commit message: it has no control characters, and nothing that reads as our trailers."""
+    return re.sub(r"(?i)(greenloop)-(\w+:)", r"\1 \2", re.sub(r"[\x00-\x08\x0b-\x1f\x7f]", "", words))
 
 
 def commit_as(step: StepContext, orders: RunOptions, tree: str, parents: list[str], message: str) -> str:

@@ -9,7 +9,7 @@ from orchestrator.core.session import Serving
 from orchestrator.core.tasklist import Mark, subtask_texts, trailers
 from orchestrator.core.text import one_line
 from orchestrator.core.work import Work
-from workers.landing.branch import RunBranch
+from workers.landing.branch import RunBranch, sanitize_message
 from workers.proof.finalize import proposed_message
 from workers.proof.rebase import rebase
 from workers.proof.summary import proof
@@ -97,9 +97,4 @@ def _message(serving: Serving, work: Work, evidence: Evidence, mark: Mark, secre
     # Git reads trailers from the last paragraph only, so those that a hook has added go there.
     added = re.search(r"\n\n(?:[\w-]+: .*\n?)+\Z", work.message)
     body = f"{words[: added.start() if added else None]}\n\n{proof(evidence)}\n\n{added[0].strip() if added else ''}"
-    return secrets.redact(defused(body)) + "\n" * bool(added) + trailers.write(mark, serving.session)
-
-
-def defused(words: str) -> str:
-    """No one's words may pass for a trailer, hold a NUL, or play tricks on a terminal."""
-    return re.sub(r"(?i)(greenloop)-(\w+:)", r"\1 \2", re.sub(r"[\x00-\x08\x0b-\x1f\x7f]", "", words))
+    return secrets.redact(sanitize_message(body)) + "\n" * bool(added) + trailers.write(mark, serving.session)

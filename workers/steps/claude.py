@@ -27,7 +27,7 @@ from workers.claude.gateway import Checkpoint, Gateway
 from workers.claude.program import find_program
 from workers.ecosystems.detect import Project, detect
 from workers.step.context import StepContext, verdict
-from workers.steps.prepare import read_instructions
+from workers.step.instructions import read_instructions
 from workers.workspace.guard import Guard, Writes
 from workers.workspace.workspace import SetupFailed, WorkspaceFactory
 

@@ -4,15 +4,14 @@ from orchestrator.core.endings import Verdict
 from orchestrator.core.run_data import BuiltCommit, RunData
 from orchestrator.core.session import RunOptions
 from orchestrator.core.text import one_line
-from workers.landing.branch import commit_as, packed
+from workers.landing.branch import commit_as, packed, sanitize_message
 from workers.step.context import StepContext, verdict
 from workers.step.secrets import Secrets
-from workers.steps.build import defused
 
 
 def perform(step: StepContext) -> Verdict:
     work, base, title = step.work, step.workspaces.base, Secrets(step).redact(step.spec.title)
-    body = defused(
+    body = sanitize_message(
         f"{one_line(f'Unproven: {title}', 72)}\n\n{work.summary}\n\nWritten by Claude Code, and not proven by tests."
     )
     message = f"{body}\n\nGreenloop-Unproven: {step.session.id}\n"

@@ -4,19 +4,19 @@ from orchestrator.core.endings import Verdict
 from orchestrator.core.errors import InputError
 from orchestrator.core.run_data import BuiltCommit, Context, RunData
 from orchestrator.core.session import RunOptions
-from orchestrator.core.settings import FILE, INSTRUCTION_FILES, Settings, read_settings
+from orchestrator.core.settings import FILE, Settings, read_settings
 from orchestrator.core.text import clip
 from orchestrator.core.validation import did_you_mean
 from orchestrator.core.workflow.actions import CHAT_AGENTS, MODEL_AGENTS
 from workers.agent import specs
+from workers.agent.preflight import price_notices, refuse_without_a_key
 from workers.ecosystems.detect import Project, detect
-from workers.git.clone import Clone
 from workers.git.git import GitError
 from workers.git.repository import Repository
 from workers.landing.branch import RunBranch, await_checkout
 from workers.landing.signing import Unsigned, signed_commit
 from workers.step.context import StepContext
-from workers.steps.check import price_notices, refuse_without_a_key
+from workers.step.instructions import read_instructions
 from workers.workspace.hooks import with_their_tools
 from workers.workspace.unsupported import out_of_reach, try_filters
 
@@ -61,11 +61,6 @@ def perform(step: StepContext) -> Verdict:
             raise InputError(str(unsigned)) from None
     refuse_without_a_key(step, orders.workflow)
     return found.verdict("success", f"Tests are run with: {settings.tests.command}")
-
-
-def read_instructions(clone: Clone, tip: str) -> str:
-    found = clone.read(tip, (name for name in INSTRUCTION_FILES if clone.files(tip).get(name, ("",))[0] != "120000"))
-    return "\n\n".join(dict.fromkeys(each.decode("utf-8-sig", errors="replace") for each in found.values()))
 
 
 def _refuse_its_format(step: StepContext) -> None:

@@ -3,9 +3,9 @@
 from orchestrator.core.endings import Verdict
 from orchestrator.core.text import one_line
 from orchestrator.core.work import Work
+from workers.agent.test_maker import write_tests
 from workers.proof.changes import test_changes
 from workers.step.context import StepContext
-from workers.steps import write_tests
 
 _ONLY_ADD = (
     "This workflow has no reviewer to agree to a change of existing tests. Leave them as they were, and only add."
@@ -13,7 +13,7 @@ _ONLY_ADD = (
 
 
 def perform(step: StepContext) -> Verdict:
-    written = write_tests.perform(step)
+    written = write_tests(step)
     if written.outcome != "success":
         return written
     red = step.call("red", "tester", "red", **written.output)

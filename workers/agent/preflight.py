@@ -1,0 +1,36 @@
+"""Checks of a run's models that cost nothing: that there is a key, and how their prices are counted."""
+
+import os
+from collections.abc import Iterable
+
+from orchestrator.core.errors import InputError
+from orchestrator.core.settings import DEFAULT_MODEL, Settings
+from orchestrator.core.workflow.actions import ACTIONS, CURATOR, MODEL_AGENTS
+from orchestrator.core.workflow.model import Workflow
+from workers.step.context import StepContext
+
+
+def refuse_without_a_key(step: StepContext, workflow: Workflow) -> None:
+    """Before a set-up that may take minutes. In a fleet it is other workers that hold the key."""
+    reached = workflow.in_order()
+    actions = (ACTIONS.get(step.action) for name, step in workflow.steps.items() if name in reached)
+    asks_a_model = any(action and action.agent is None for action in actions)
+    if asks_a_model and step.machine.policy.is_local and not os.environ.get("ANTHROPIC_API_KEY"):
+        from workers.agent.model import has_credentials
+
+        if not has_credentials():
+            raise InputError("There is no API key. Set ANTHROPIC_API_KEY.")
+
+
+def price_notices(step: StepContext, settings: Settings, models: Iterable[str]) -> tuple[str, ...]:
+    """Which of these models, and of those that the settings name, are not counted as their user would expect."""
+    from workers.agent.prices import tariff
+
+    tariffs = (tariff(model, settings, step.spec, step.machine.policy) for model in models_in_use(settings, models))
+    return tuple(each.notice for each in tariffs if each.notice)
+
+
+def models_in_use(settings: Settings, more: Iterable[str] = ()) -> list[str]:
+    usual = (settings.agent(name).model or DEFAULT_MODEL for name in MODEL_AGENTS if name != CURATOR)
+    named = (*usual, settings.curator.model, *(agent.model for agent in settings.agents.values()), *more)
+    return sorted(set(filter(None, named)))
