@@ -16,7 +16,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from functools import cached_property
 from importlib.util import find_spec
@@ -26,11 +26,9 @@ from urllib.parse import quote, urlsplit
 import redis
 
 from orchestrator.core.errors import InputError, OrchestratorError
-from orchestrator.local.assignment import recover
 from orchestrator.local.datafolder import check_folder, check_room, prepare_folder
 from orchestrator.local.processes import Service
 from orchestrator.local.variables import EngineRecord, Variables
-from orchestrator.store.connection import Store
 from orchestrator.store.environment import Environment
 
 GREENLOOP = (sys.executable, "-P", "-m", "orchestrator")
@@ -293,26 +291,3 @@ def find_redis(environment: Environment, modules: Sequence[str] = ()) -> Iterato
         yield local.open_redis(), local
     finally:
         local.close()
-
-
-def host_local_engine(local: Local, store: Store, environment: Environment) -> AbstractContextManager[Service]:
-    return local.hosting(store.url, lambda: recover(store, environment))
-
-
-@contextmanager
-def host_fleet_engine(modules: Sequence[str]) -> Iterator[Service]:
-    imports = [part for module in modules for part in ("--import", module)]
-    with tempfile.TemporaryDirectory(prefix="greenloop-up-") as folder:
-        engine = Service(Path(folder), "engine")
-        # They start in that folder, where a relative path would mean something else.
-        env = os.environ | {
-            name: os.pathsep.join(str(Path(each).expanduser().resolve()) for each in value.split(os.pathsep))
-            for name in ("GREENLOOP_HOME", "PYTHONPATH")
-            if (value := os.environ.get(name))
-        }
-        with engine.joining():
-            engine.start([[*GREENLOOP, "worker", *imports], [*GREENLOOP, "orchestrator"]], env, signal.SIGINT, grace=2)
-        try:
-            yield engine
-        finally:
-            engine.leave()

@@ -11,8 +11,8 @@ from orchestrator.core.text import clip, one_line, plural
 from orchestrator.core.tool import Tool, ToolCall
 from orchestrator.core.workflow.actions import CURATOR
 from workers.agent import prompt, tools
+from workers.agent.context_editor import ContextEditor
 from workers.agent.conversation import Conversation, ToolResult
-from workers.agent.curation import ContextEditor
 from workers.agent.loop import converse, settings_of
 from workers.agent.model_call import GaveUp, take_turn
 from workers.step.context import Interrupted, StepContext, verdict

@@ -34,7 +34,8 @@ def up(
     They are Redis (unless GREENLOOP_REDIS_URL is set), an orchestrator, a worker, Flower and `serve`.
     """
     from orchestrator.cli.commands import serve
-    from orchestrator.local.supervisor import find_redis, host_fleet_engine, host_local_engine
+    from orchestrator.local.supervisor import find_redis
+    from orchestrator.local.up import host_fleet_engine, host_local_engine
     from orchestrator.store.connection import connect
     from orchestrator.store.environment import read_environment
 

@@ -1,0 +1,41 @@
+"""Local mode: a private Redis that all commands share and, when there is work, an engine for each environment.
+
+An engine is an orchestrator and a worker. It has the variables of the command that started it, and serves only the
+sessions that are assigned to it.
+"""
+
+import os
+import signal
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+
+from orchestrator.local.assignment import recover
+from orchestrator.local.processes import Service
+from orchestrator.local.supervisor import GREENLOOP, Local
+from orchestrator.store.connection import Store
+from orchestrator.store.environment import Environment
+
+
+def host_local_engine(local: Local, store: Store, environment: Environment) -> AbstractContextManager[Service]:
+    return local.hosting(store.url, lambda: recover(store, environment))
+
+
+@contextmanager
+def host_fleet_engine(modules: Sequence[str]) -> Iterator[Service]:
+    imports = [part for module in modules for part in ("--import", module)]
+    with tempfile.TemporaryDirectory(prefix="greenloop-up-") as folder:
+        engine = Service(Path(folder), "engine")
+        # They start in that folder, where a relative path would mean something else.
+        env = os.environ | {
+            name: os.pathsep.join(str(Path(each).expanduser().resolve()) for each in value.split(os.pathsep))
+            for name in ("GREENLOOP_HOME", "PYTHONPATH")
+            if (value := os.environ.get(name))
+        }
+        with engine.joining():
+            engine.start([[*GREENLOOP, "worker", *imports], [*GREENLOOP, "orchestrator"]], env, signal.SIGINT, grace=2)
+        try:
+            yield engine
+        finally:
+            engine.leave()
