@@ -1,4 +1,4 @@
-"""Locks, deletion and room, in folders where untrusted commands have run."""
+"""File-system operations that are safe in folders where untrusted commands have run: locks, deletion, free space."""
 
 import errno
 import fcntl
@@ -14,7 +14,10 @@ LEAST_ROOM = 16_000_000
 
 @contextmanager
 def locked(path: Path, wait: bool = True) -> Iterator[None]:
-    """The kernel drops the lock with its holder, so it is never stale. Without `wait`, raises BlockingIOError."""
+    """Holds an exclusive file lock, which the kernel drops if its holder dies.
+
+    Without `wait`, raises BlockingIOError.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("ab") as file:
         fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
@@ -22,6 +25,7 @@ def locked(path: Path, wait: bool = True) -> Iterator[None]:
 
 
 def remove(path: Path) -> None:
+    """Deletes a file or a folder of any depth and mode, without following links."""
     if path.is_symlink() or not path.is_dir():
         path.unlink(missing_ok=True)
         return
@@ -37,7 +41,7 @@ def remove(path: Path) -> None:
 
 
 def check_room(*folders: Path) -> None:
-    """On a full disk tests fail, and git loses files, in ways that would pass for a verdict."""
+    """Raises ENOSPC if a disk is nearly full, where tests and git fail in ways that would pass for a verdict."""
     for folder in folders:
         there = next(each for each in (folder, *folder.parents) if each.exists())
         disk = os.statvfs(there)
@@ -46,7 +50,7 @@ def check_room(*folders: Path) -> None:
 
 
 def signature(path: Path) -> int:
-    """Changes when anything at or beneath `path` does. No process can set a change time back."""
+    """A number that changes when anything at or beneath `path` does. It sums change times, which cannot be set back."""
     try:
         total = path.lstat().st_ctime_ns
         folders = [str(path)] if path.is_dir() and not path.is_symlink() else []

@@ -1,4 +1,4 @@
-"""Which local engine serves a session: that of the command that started it, or that last set it going."""
+"""Assigns each session to a local engine: that of the command that started it, or that last resumed it."""
 
 from collections.abc import Callable
 
@@ -21,7 +21,7 @@ def assign(store: Store, root: Session, engine: str, *tasks: str) -> None:
 
 
 def stays(store: Store, root: Session, is_running: Callable[[str], bool], restarted: bool) -> bool:
-    """Whether a job or a run keeps its engine when another command steers it.
+    """Whether a job or a run keeps its engine when another command controls it.
 
     `restarted` is for `resume` and `retry`, which are how a person gives work another environment.
     """
@@ -35,7 +35,7 @@ def stays(store: Store, root: Session, is_running: Callable[[str], bool], restar
 
 
 def recover(store: Store, environment: Environment) -> None:
-    """Tidies up after earlier engines, for a caller who knows that none is running."""
+    """Recovers the work that earlier engines left unfinished. The caller must know that no engine is running."""
     # Imported late, as a program that only submits to a fleet has no use for it.
     from orchestrator.service.engine import Orchestrator
 

@@ -1,4 +1,4 @@
-"""The embedded Redis's folder, before Redis opens it."""
+"""Checks and repairs the embedded Redis's data folder, before Redis opens it."""
 
 import errno
 import mmap
@@ -12,7 +12,7 @@ LEAST_ROOM = 4_000_000
 
 
 def check_folder(folder: Path) -> None:
-    """The format stands in a file too, as merely starting Redis on a folder writes to it."""
+    """Refuses a folder of an unsupported format. That is read from a file, as merely starting Redis writes to it."""
     file = folder / "format"
     check_format(file.read_bytes() if file.exists() else None)
 
@@ -24,7 +24,7 @@ def prepare_folder(folder: Path) -> None:
 
 
 def check_room(folder: Path) -> None:
-    """Names a full disk, for a caller that has lost the embedded Redis or the engine. Their logs are on it too.
+    """Raises InputError if the disk is full, which explains a lost Redis or engine when their logs cannot.
 
     It tries a write, as the count of free blocks says nothing of quotas.
     """
@@ -37,7 +37,7 @@ def check_room(folder: Path) -> None:
 
 
 def _cut_zeros(log: Path) -> None:
-    """Redis drops a last write that is cut short, but refuses the zeros that a power cut can leave in its place.
+    """Truncates the zeros that a power cut can leave at the end of the append-only file, which Redis would refuse.
 
     Every whole command ends with a newline, so zeros at the end are never data.
     """

@@ -20,7 +20,10 @@ RESTARTS = 5
 
 
 def keep(users: str, commands: list[list[str]], stop_signal: int, grace: float, held: list[int]) -> None:
-    """`held` are locks that were passed in. The children hold them too, so they last until every process has gone."""
+    """Runs the commands, and restarts any that exit, until nobody holds the lock on `users`.
+
+    `held` are inherited locks. The children hold them too, so they last until every process has gone.
+    """
     unused = threading.Event()
     users_lock = os.open(users, os.O_RDWR)
 

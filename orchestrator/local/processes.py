@@ -1,4 +1,4 @@
-"""Processes that commands share: the first to need them starts their keeper, and the last waits for them to end."""
+"""Processes that commands share, reference-counted with file locks. The first user starts them, the last waits."""
 
 import fcntl
 import json
@@ -13,9 +13,10 @@ LONGEST_LOG = 5_000_000
 
 
 class Service:
-    """Processes that run while some command uses them. Three files are locked:
+    """A group of processes that run while some command uses them.
 
-    `users`, shared by those commands; `alive`, by the processes; and `door`, by whoever is joining or leaving.
+    It has three lock files. `users` is shared by those commands, `alive` is held by the processes, and `door` is a
+    mutex for joining and leaving.
     """
 
     def __init__(self, folder: Path, name: str, door: str | None = None) -> None:
@@ -40,7 +41,7 @@ class Service:
         grace: float,
         held: Sequence[int] = (),
     ) -> int:
-        """Returns the keeper's process id."""
+        """Starts the processes under keeper.py, and returns the keeper's process id."""
         oversized = self.log.exists() and self.log.stat().st_size > LONGEST_LOG
         with self._lock("alive", fcntl.LOCK_EX) as alive, self.log.open("wb" if oversized else "ab") as log:
             locks = [alive.fileno(), *held]
@@ -59,17 +60,17 @@ class Service:
         return self._keeper.pid
 
     def lock_door(self) -> IO[bytes]:
-        """Nobody starts the processes until the caller closes this."""
+        """Takes the mutex, so that nobody starts the processes until the caller closes the returned file."""
         return self._lock("door", fcntl.LOCK_EX)
 
     def remove_if_unused(self) -> None:
-        """Deletes the files of processes that have ended. The door must be shut."""
+        """Deletes the files of processes that have ended. The caller must hold `lock_door`."""
         if not self.running() and self._free("users", fcntl.LOCK_EX):
             for suffix in (".log", ".users", ".alive"):
                 self._stem.with_suffix(suffix).unlink(missing_ok=True)
 
     def leave(self) -> None:
-        """The last user waits for the processes to end."""
+        """Stops using the processes. The last user waits for them to end."""
         if self.users is None:
             return
         with self._lock("door", fcntl.LOCK_EX):
@@ -81,7 +82,7 @@ class Service:
                     self._keeper.wait()
 
     def hold_alive(self) -> IO[bytes]:
-        """The caller itself counts as the processes, until it closes this."""
+        """Makes the service count as running, with no process, until the caller closes the returned file."""
         return self._lock("alive", fcntl.LOCK_EX)
 
     def running(self) -> bool:

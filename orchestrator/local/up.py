@@ -1,8 +1,4 @@
-"""Local mode: a private Redis that all commands share and, when there is work, an engine for each environment.
-
-An engine is an orchestrator and a worker. It has the variables of the command that started it, and serves only the
-sessions that are assigned to it.
-"""
+"""Runs the engine of `greenloop up`, on the embedded Redis or on a fleet's."""
 
 import os
 import signal
@@ -19,11 +15,13 @@ from orchestrator.store.environment import Environment
 
 
 def host_local_engine(local: Local, store: Store, environment: Environment) -> AbstractContextManager[Service]:
+    """Runs an orchestrator and a worker on the embedded Redis, which local commands can share."""
     return local.hosting(store.url, lambda: recover(store, environment))
 
 
 @contextmanager
 def host_fleet_engine(modules: Sequence[str]) -> Iterator[Service]:
+    """Runs an orchestrator and a worker on the Redis that GREENLOOP_REDIS_URL names."""
     imports = [part for module in modules for part in ("--import", module)]
     with tempfile.TemporaryDirectory(prefix="greenloop-up-") as folder:
         engine = Service(Path(folder), "engine")

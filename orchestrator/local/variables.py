@@ -24,12 +24,14 @@ _INCIDENTAL = re.compile(
 
 @dataclass(frozen=True)
 class Variables:
+    """An engine's environment variables, and the modules that its worker imports."""
+
     values: Mapping[str, str]
     modules: tuple[str, ...]
 
     @classmethod
     def of_this_command(cls, environment: Environment, modules: Sequence[str]) -> Self:
-        """Paths are made absolute, as the engine starts in another folder."""
+        """The running command's variables. Paths are made absolute, as the engine starts in another folder."""
         path = [str(Path(each).resolve()) for each in os.environ.get("PYTHONPATH", "").split(os.pathsep) if each]
         home = {"GREENLOOP_HOME": str(environment.data.parent)} if environment.home else {}
         return cls(os.environ | home | {"PYTHONPATH": os.pathsep.join(path if modules else ())}, tuple(modules))
@@ -43,7 +45,7 @@ class Variables:
         return any(name.startswith("ANTHROPIC_") and value for name, value in self.values.items())
 
     def fingerprint(self, environment: Environment) -> str:
-        """Commands with the same one can share an engine. Any variable counts, as a function step may read any."""
+        """A hash by which commands can share an engine. Every variable counts, as a function step may read any."""
         values = {name: value for name, value in self.values.items() if not _INCIDENTAL.fullmatch(name)}
         # No variable's name has an equals sign.
         return environment.fingerprint(values | {"=program": json.dumps([sys.executable, *self.modules])})
@@ -60,12 +62,12 @@ class EngineRecord:
     """What `greenloop up` writes down about itself for other commands. It holds no variable's value."""
 
     pid: int
-    """Of a process that has its engine's variables."""
+    """The id of a process that has the engine's variables."""
     modules: Sequence[str]
     fingerprint: str
 
     def variables(self) -> Variables | None:
-        """They are read from that process, which the system allows its owner alone, so that no key is on disk."""
+        """Reads the variables from that process, which only its owner can do, so that no key is stored on disk."""
         try:
             values = psutil.Process(self.pid).environ()
         except psutil.Error:

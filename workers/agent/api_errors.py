@@ -1,4 +1,4 @@
-"""Why a model call brought no reply, sorted by what can cure it."""
+"""Classifies the errors of model calls by what can cure them."""
 
 import re
 from collections.abc import Mapping
@@ -6,9 +6,12 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 Cause = Literal["busy", "broken", "unreachable", "too-long", "rejected", "refused", "abandoned"]
-"""Time cures the first three, and a shorter conversation `too-long`. `rejected` is one conversation's fault, so another
-attempt may pass. `refused` is for a person to mend: the key, the address, a setting, the account. An `abandoned` call
-was ended from this side."""
+"""Why a call brought no reply.
+
+Time cures the first three, and a shorter conversation cures `too-long`. `rejected` is one conversation's fault, so
+another attempt may pass. `refused` is for a person to fix: the key, the address, a setting, the account. An `abandoned`
+call was ended by greenloop.
+"""
 
 GATEWAY_FAILURES = (502, 504, *range(520, 528))
 """Statuses with which a gateway says that it has not heard from the API behind it."""
@@ -44,6 +47,8 @@ _IN_A_MESSAGE = re.compile(r"\bmessages[.\[]\d")
 
 @dataclass(frozen=True)
 class NoReply:
+    """A model call that failed, and what it may have cost."""
+
     cause: Cause
     reason: str
     retry_after: float | None = None
@@ -55,7 +60,7 @@ class NoReply:
 
 
 def classify_error(model: str, status: int, type: str, code: str, said: str, headers: Mapping[str, str]) -> NoReply:
-    """An error that the API or a gateway sent, as a status or in mid-stream."""
+    """Classifies an error that the API or a gateway sent, as an HTTP status or in mid-stream."""
     words, advice = f"{said} {code} {type}".lower(), headers.get("x-should-retry")
     if status == 200:
         status, advice = _STATUS_OF_TYPE.get(type, 500), None

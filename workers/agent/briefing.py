@@ -1,4 +1,4 @@
-"""What agents are told of the work so far."""
+"""Builds an agent's brief: what it is told of the work so far, such as diffs and advice."""
 
 import re
 from collections.abc import Iterable
@@ -15,6 +15,7 @@ _HASH = re.compile(rb"\b[0-9a-f]{56,128}\b|(?<=sha512-)[\w+/]{86}==|(?<=h1:)[\w+
 
 
 def brief(step: StepContext, role: str, **values: Any) -> str:
+    """Renders the role's brief template."""
     known = {
         "work": step.work,
         "notes": step.context.notes,
@@ -25,13 +26,17 @@ def brief(step: StepContext, role: str, **values: Any) -> str:
 
 
 def diffs(step: StepContext) -> dict[str, str]:
+    """The task's changes to the tests and to the code, as two diffs for a model to read."""
     with_tests, whole = step.tree(step.work.tests, step.work.recorded), step.tree(*step.work.patches)
     pairs = {"tests_diff": (step.workspaces.base, with_tests), "code_diff": (with_tests, whole)}
     return {name: _diff(step, *trees) for name, trees in pairs.items()}
 
 
 def hidden_test_filter(step: StepContext, *more_trees: str) -> HiddenTestFilter:
-    """Hides every test, old or new. A line that also stands in the base's own code is no secret."""
+    """A filter that hides the source of every test, old or new.
+
+    Lines that the base's own code also has stay visible.
+    """
     clone, factory = step.clone, step.workspaces
     trees = {factory.base, step.tree(step.work.tests, step.work.recorded), *more_trees}
     seen: set[object] = set()
@@ -73,7 +78,7 @@ def _diff(step: StepContext, old: str, new: str) -> str:
 
 
 def readable(diff: bytes) -> bytes:
-    """One file's diff, less what costs many tokens and tells a model nothing: binary content, a lock file's hashes."""
+    """One file's diff without binary content or a lock file's hashes, which cost many tokens and say nothing."""
     header = diff.partition(b"\n")[0]
     if diff.count(b"\0") > 8:
         return header + b"\n[binary]"
@@ -81,7 +86,10 @@ def readable(diff: bytes) -> bytes:
 
 
 def _advice(step: StepContext, role: str) -> str:
-    """A diagnosis goes to the planner and to the agent that it concerns; what a person says goes to all."""
+    """The advice for this role.
+
+    A diagnosis goes to the planner and to the agent that it concerns; what a person says goes to all.
+    """
     decided, parts = step.work.decided, []
     if decided and decided.decision != "rejected" and decided.action.get("fix"):
         concerned = {"test": "test-maker", "code": "coder"}.get(str(decided.action.get("cause")), role)

@@ -1,4 +1,4 @@
-"""What is done for an agent's context before each of its turns."""
+"""Puts an edit of an agent's context through the autonomy level: it is made, proposed to a person, or only reported."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,9 +17,11 @@ from workers.step.context import StepContext
 
 @dataclass(frozen=True)
 class EditOutcome:
+    """What came of a proposed edit."""
+
     text: str
     record: Entry
-    """For the journal: the proposal, any answer to it, and the edit if it is to be made."""
+    """The fields for the journal: the proposal, any answer to it, and the edit if it is to be made."""
 
     @property
     def done(self) -> bool:
@@ -27,11 +29,13 @@ class EditOutcome:
 
 
 class ContextEditor:
+    """Checks and proposes edits to one history. With `relief`, the edit is the automatic one after an overflow."""
+
     def __init__(self, step: StepContext, history: History, settings: CuratorSettings, relief: bool = False) -> None:
         self._step, self._history, self._settings, self._relief = step, history, settings, relief
 
     def propose(self, id: str, edit: Edit, reasoning: str, otherwise: str) -> EditOutcome:
-        """Raises `Refused` for an edit that is not allowed. `otherwise` is what comes of a rejection."""
+        """Proposes an edit, and raises `Refused` if it is not allowed. `otherwise` says what a rejection leads to."""
         step, history, level = self._step, self._history, self._settings.level
         # A relief is made of words that the agent has been sent already.
         edit = edit if self._relief else self._allowed(edit)
@@ -65,7 +69,10 @@ class ContextEditor:
         return EditOutcome("Done, as a person modified it.", record | history.record(edit))
 
     def _allowed(self, edit: Edit) -> Edit:
-        """Its words are bound for the agent, and so pass the same screen as all others."""
+        """The edit with hidden tests taken out of its text, which the agent will read.
+
+        Raises `Refused` if not allowed.
+        """
         words = {
             name: defuse(self._hide_tests(text, 2 * LONGEST_SUMMARY)) for name, text in edit if isinstance(text, str)
         }

@@ -1,4 +1,4 @@
-"""An agent's conversation. It is its part of the journal, which only ever grows."""
+"""An agent's conversation, stored as entries of the session's append-only journal."""
 
 from dataclasses import dataclass, field
 
@@ -14,17 +14,21 @@ from orchestrator.store.ledger import INPUT_KINDS, Settlement
 
 @dataclass(frozen=True)
 class ToolResult:
+    """The answer to one tool call."""
+
     text: str
     error: bool = False
     record: Entry = field(default_factory=dict)
-    """What is journalled with it, and not shown to the model."""
+    """Fields that are journalled with the result, and not shown to the model."""
     draft: bytes | None = None
 
 
 class Conversation:
-    """Entries are `start` (system, tools, text), `reply`, `result` (of a tool), `user` and `lost` (no reply).
+    """The state of a conversation, rebuilt from the journal so that any worker can resume it.
 
-    `relief` changes only what is sent.
+    The kinds of entry are `start` (system, tools, text), `reply`, `result` (of a tool), `user` and `lost` (a call with
+    no reply). A `relief` entry is an automatic compression, and changes only what is sent.
+
     The curator writes among the entries of the agent that it curates, and marks its own with the id of its `curation`.
     """
 
@@ -40,7 +44,7 @@ class Conversation:
         """The calls that have failed since the last reply."""
         self.has_draft, self.stop_reason = False, ""
         self.most_input_tokens = 0
-        """No token is shorter than a byte, so the last count plus the bytes since is never too low."""
+        """An upper bound on the next request: the last count plus the bytes since, as no token is under a byte."""
         self._last_exchange: object = None
         for entry in attempt.read_journal():
             self._take(entry)
@@ -54,6 +58,7 @@ class Conversation:
         return len(self.lost)
 
     def add(self, entry: Entry, draft: bytes | None = None, settle: Settlement | None = None) -> None:
+        """Journals an entry, in one write with the agent's draft patch and the call's cost where those are given."""
         entry = entry | ({"draft": True} if draft is not None else {})
         entry |= {"curation": self._curation} if self._curation else {}
         entry |= {"text": self._attempt.mask(entry["text"])} if entry["kind"] == "result" else {}
@@ -65,7 +70,7 @@ class Conversation:
         self._take(entry)
 
     def unique(self, call: ToolCall) -> ToolCall:
-        """A gateway may use an id twice, and what answered the first call must not answer the second."""
+        """The call with an id that is unique in the session, as a gateway may use one id twice."""
         return call.but(id=f"{self._curation or ''}:{self.results}:{call.id}")
 
     def answer(self, call: ToolCall, result: ToolResult) -> None:

@@ -1,4 +1,4 @@
-"""What is done for an agent's context before each of its turns."""
+"""Keeps an agent's context within the model's window, before each model call."""
 
 from orchestrator.core.proposals import ProposalDecision
 from orchestrator.core.workflow.actions import CURATOR
@@ -9,7 +9,10 @@ from workers.step.context import StepContext
 
 
 def curate_if_due(step: StepContext, conversation: Conversation) -> None:
-    """Hands over to the curator if a trigger is due. An overflow that it leaves is cured without it."""
+    """Calls the curator if one of its triggers is due.
+
+    If the context still overflows after that, its oldest turns are compressed without a model (see `History.relief`).
+    """
     history, settings = conversation.history, step.session.curator
     while True:
         id = f"{step.attempt.visit.number}.{conversation.length}"

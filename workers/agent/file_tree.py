@@ -1,4 +1,4 @@
-"""A repository's files in few words, for an agent that has yet to look at it."""
+"""A short listing of a repository's files, for an agent that has yet to look at it."""
 
 from collections import defaultdict, deque
 from collections.abc import Container, Iterable
@@ -9,7 +9,7 @@ LONGEST = 4000
 
 
 def describe_files(paths: Iterable[str], most: int = LONGEST) -> str:
-    """A line for each folder, with what it holds. The deepest are only counted, where there is no room for all."""
+    """Lists each folder's entries on one line. Where not all fit in `most` characters, the deepest are only counted."""
     entries: defaultdict[str, dict[str, int]] = defaultdict(dict)
     for path in paths:
         folder, (*folders, name) = "", path.split("/")

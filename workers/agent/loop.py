@@ -1,4 +1,4 @@
-"""The one model loop. An agent is a prompt, a set of tools and a model of its result."""
+"""The agent loop: call the model, run its tool calls, and repeat until it calls a tool that ends the step."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -32,27 +32,32 @@ End = TypeVar("End", bound=tools.Ending)
 
 @dataclass(frozen=True)
 class Agent(Generic[End]):
+    """An agent's definition: a prompt, a set of tools, and the models of the results that it can end with."""
+
     role: str
-    """The name of its prompt."""
+    """The name of the agent's prompt template."""
     tools: Sequence[type[tools.Tool]]
     endings: Sequence[type[End]]
     brief: Callable[[], str]
-    """What it is told beside the task."""
+    """Makes the text that follows the task in the first message."""
     values: dict[str, Any] = field(default_factory=dict)
     objection: Callable[[End], str | None] = lambda ending: None
-    """Why an ending is not accepted, in words for the agent."""
+    """Says why an ending is not accepted, in words for the agent, or gives None to accept it."""
 
 
 @dataclass(frozen=True)
 class Outcome(Generic[End]):
+    """How an agent's run ended."""
+
     ending: End | None
     failure: str
     """Why there is no ending."""
     guard_blocks: tuple[GuardBlock, ...]
-    """Those of the whole session so far."""
+    """The actions that the guard has refused in the whole session so far."""
 
 
 def run_agent(step: StepContext, agent: Agent[End], toolbox: Toolbox) -> Outcome[End]:
+    """Runs an agent to its end, resuming from the journal if an earlier attempt was interrupted."""
     conversation = Conversation(step.attempt)
     toolbox.blind, toolbox.specs = step.hides_tests(), specs.unwritten(step)
     hide_tests = cache(lambda: briefing.hidden_test_filter(step) if toolbox.blind else HiddenTestFilter([]))
@@ -100,6 +105,7 @@ def run_agent(step: StepContext, agent: Agent[End], toolbox: Toolbox) -> Outcome
 
 
 def settings_of(step: StepContext, agent: str) -> AgentSettings:
+    """The agent's settings, with its model filled in."""
     settings = step.context.settings.agent(agent)
     return settings.but(model=settings.model or step.definition.model or DEFAULT_MODEL)
 
@@ -112,6 +118,7 @@ def converse(
     use: Callable[[ToolCall, tools.Tool], ToolResult | End],
     turn: Callable[[], None],
 ) -> End:
+    """Alternates tool calls (`use`) and model calls (`turn`) until there is an ending. Raises `GaveUp` at a limit."""
     offered = {tool.tool_name: tool for tool in every}
     endings = {name for name, tool in offered.items() if issubclass(tool, tools.Ending)}
     pausable = not (step.attempt.visit.call and step.attempt.visit.call.despite_pause)

@@ -1,4 +1,4 @@
-"""One streamed request to the Messages API. This is the only module that imports the SDK."""
+"""The client of the Messages API: one streamed request at a time. This is the only module that imports the SDK."""
 
 import asyncio
 import threading
@@ -56,7 +56,10 @@ class _Progress:
                 raise asyncio.CancelledError
 
     def ended(self, failure: NoReply, in_doubt: bool) -> NoReply:
-        """`in_doubt` says that a call whose reply had not begun may have been billed all the same."""
+        """Adds to a failure what the call may have cost.
+
+        `in_doubt` says that a call whose reply had not begun may have been billed all the same.
+        """
         if self.sent is None:
             return failure
         if not self.usage:
@@ -73,6 +76,7 @@ _progress: ContextVar[_Progress] = ContextVar("progress")
 
 
 def ask(request: dict[str, Any], headers: dict[str, str], stop: threading.Event) -> ModelReply | NoReply:
+    """Sends one request and waits for the whole reply. Setting `stop` abandons the call."""
     progress = _Progress()
     try:
         return _run(_ask(request, headers, progress), stop)
@@ -102,7 +106,7 @@ def has_credentials() -> bool:
 
 
 def try_key(model: str) -> bool:
-    """Raises InputError unless the API takes the key. True if it is known to serve the model too. It spends nothing."""
+    """Checks the API key at no cost, and raises InputError if it is refused. True if the model is known to exist."""
     if not has_credentials():
         raise InputError(NO_KEY)
     try:
@@ -124,7 +128,7 @@ def current_models() -> tuple[str, ...]:
 
 
 def _run(work: Coroutine[Any, Any, T], stop: threading.Event) -> T:
-    """Requests run on an event loop, because only there can a read that hangs be cancelled."""
+    """Runs a request on the shared event loop, because only there can a read that hangs be cancelled."""
     with _starting:
         loop = _loop()
     future = asyncio.run_coroutine_threadsafe(work, loop)
@@ -156,7 +160,7 @@ def _client() -> anthropic.AsyncAnthropic:
     except (ValueError, ImportError, OSError, httpx2.InvalidURL) as error:
         cure = "A proxy's URL begins with http://, https://, socks5:// or socks5h://, and SSL_CERT_FILE names a file."
         raise InputError(redact(f"The settings for proxies or certificates cannot be used: {error}. {cure}")) from None
-    # The SDK would sleep through any retry-after while holding a slot, so the step snoozes in its place.
+    # The SDK would sleep through any retry-after while holding a slot, so the step is requeued instead.
     timeout = anthropic.Timeout(SILENCE_SECONDS, connect=10)
     return anthropic.AsyncAnthropic(max_retries=0, timeout=timeout, http_client=http)
 
@@ -183,7 +187,7 @@ async def _try_key(model: str) -> bool:
 
 
 def _stream(request: dict[str, Any], headers: dict[str, str]) -> AsyncMessageStreamManager[None]:
-    """As `messages.stream`, which would walk and copy the whole history in Python on every turn."""
+    """Opens the stream. The SDK's `messages.stream` would walk and copy the whole history in Python on every turn."""
     response = _client().post(
         "/v1/messages",
         content=to_json(request | {"stream": True}),
@@ -236,7 +240,7 @@ async def _ask(request: dict[str, Any], headers: dict[str, str], progress: _Prog
 
 
 def _unsent(error: Exception) -> NoReply:
-    """Why a request did not leave. Only a failure of the network can pass by itself."""
+    """Classifies an error that kept a request from being sent. Only a network failure is worth a retry."""
     cause = error.__cause__ or error
     if isinstance(error, InputError):
         return NoReply("refused", str(error))
@@ -254,7 +258,7 @@ def _unsent(error: Exception) -> NoReply:
 
 
 def _not_a_message(response: httpx2.Response) -> NoReply | None:
-    """What to make of a success in which no message began, unless it is only a stream that was cut."""
+    """Classifies a successful response in which no message began. None if it is only a stream that was cut."""
     type, size = response.headers.get("content-type", "").partition(";")[0].strip(), response.num_bytes_downloaded
     if type == "text/html":
         return NoReply("refused", _not_the_api("a web page"))
@@ -279,7 +283,7 @@ def _classified(error: anthropic.APIStatusError, model: str) -> NoReply:
 
 
 def _usage(usage: anthropic.types.Usage | None) -> dict[str, int]:
-    """A gateway may leave out any of the counts."""
+    """The token counts under greenloop's names. Any that a gateway leaves out is 0."""
     fields = {
         "input_tokens": "input_tokens",
         "output_tokens": "output_tokens",
@@ -290,7 +294,7 @@ def _usage(usage: anthropic.types.Usage | None) -> dict[str, int]:
 
 
 def _can_be_sent_back(block: dict[str, Any]) -> bool:
-    """The API takes neither empty text nor thinking that was cut off before its signature."""
+    """Whether the API accepts this block in a later request. It refuses empty text and unsigned thinking."""
     if block["type"] == "text":
         return bool(block.get("text", "").strip())
     return block["type"] != "thinking" or bool(block.get("signature"))

@@ -1,4 +1,4 @@
-"""One model call: reserved before it is made, and settled in the same write that journals its reply."""
+"""One paid model call. Its cost is reserved first, and settled in the same write that journals the reply."""
 
 import os
 import random
@@ -35,7 +35,7 @@ class GaveUp(Exception):
 
 
 class Overflow(GaveUp):
-    """A shorter conversation may still fit."""
+    """The conversation is too long for the model's window. A shorter one may still fit."""
 
 
 class RequestRejected(GaveUp):
@@ -45,6 +45,7 @@ class RequestRejected(GaveUp):
 def take_turn(
     step: StepContext, agent: str, settings: AgentSettings, conversation: Conversation, temperature: float | None = None
 ) -> None:
+    """Asks the model for the conversation's next reply, which is added to the conversation."""
     request: dict[str, Any] = {
         "tools": conversation.opening["tools"],
         # The first breakpoint serves this agent's later steps; the second moves along with the conversation.
@@ -68,6 +69,10 @@ def call_model(
     most_input_tokens: int,
     headers: dict[str, str],
 ) -> model.ModelReply:
+    """Reserves the most that a request can cost, sends it, and journals the reply.
+
+    With no reply it raises `GaveUp`, or `Interrupted` to have the step retried later or stopped.
+    """
     name, input_tokens = settings.model, most_input_tokens + FRAMING_TOKENS
     tariff = prices.tariff(name, step.context.settings, step.spec, step.machine.policy)
     if step.spec.outside and name == step.definition.model and tariff.is_a_guess:
@@ -94,6 +99,7 @@ def call_model(
 
 
 def _await_the_api(step: StepContext, name: str, conversation: Conversation) -> None:
+    """Puts the step off while the model is rate limited, or while the API is not answering."""
     if (wait := patiently(lambda: ledger.backoff_left(step.attempt.store, _rate_limit_key(step, name)))) > 0:
         raise _snooze(f"{name} is rate limited or overloaded.", wait)
     # A call that goes unanswered counts in full, so after one of those only a free request is risked.
@@ -105,7 +111,7 @@ def _await_the_api(step: StepContext, name: str, conversation: Conversation) -> 
 
 
 def _rate_limit_key(step: StepContext, name: str) -> str:
-    """What a rate limit holds for: the model, and in local mode the account too, as each command may have its own."""
+    """The key under which a rate limit is noted: the model and, in local mode, the command's account."""
     environment = step.machine.environment
     if not environment.is_embedded:
         return name
@@ -114,7 +120,7 @@ def _rate_limit_key(step: StepContext, name: str) -> str:
 
 
 def _most_billed(answer: model.ModelReply | NoReply, tariff: Tariff, input_tokens: int, max_tokens: int) -> Cost:
-    """What the API has reported, and for the rest the most that it can have been."""
+    """An upper bound on a call's cost: the counts that the API reported, and the worst case for the rest."""
     if isinstance(answer, model.ModelReply):
         output = answer.usage["output_tokens"]
         # A stream opens with a count of 1, which stays where a gateway never sends the real one.
@@ -142,6 +148,7 @@ def _entry(answer: model.ModelReply | NoReply, paid: int) -> Entry:
 
 
 def _reaction_to(failure: NoReply, step: StepContext, name: str, conversation: Conversation) -> Exception:
+    """The exception that a failed call leads to: give up, stop the run, or retry after a back-off."""
     store, run, in_a_row = step.attempt.store, step.session.run or step.session.id, conversation.failures_in_a_row
     billed = [each["billed"] for each in conversation.lost if "billed" in each]
     if failure.cause == "too-long":
@@ -149,7 +156,7 @@ def _reaction_to(failure: NoReply, step: StepContext, name: str, conversation: C
     if failure.cause == "refused":
         return _stop(failure.reason)
     if failure.cause == "rejected":
-        # What is wrong with one task's first request after another is not those tasks.
+        # When the first request of one task after another is rejected, the fault is not in the tasks.
         count = (
             0 if conversation.turns else patiently(lambda: ledger.count_rejection(store, run, name, step.session.id))
         )
@@ -179,7 +186,10 @@ def _snooze(reason: str, seconds: float) -> Interrupted:
 
 
 def _reserve(step: StepContext, tariff: Tariff, input_tokens: int, max_tokens: int) -> tuple[Reservation, int]:
-    """Near a cap, the reply is given less room rather than none."""
+    """Reserves a call's cost against every cap, and returns the reservation and the reply's `max_tokens`.
+
+    Near a cap, the reply is given less room rather than none.
+    """
     caps = _caps(step)
     while True:
         wanted = tariff.most(input_tokens, max_tokens)

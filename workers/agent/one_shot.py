@@ -1,4 +1,4 @@
-"""An agent that has no workspace, and only answers: chat's router and its summary."""
+"""Runs an agent that has no workspace and gives one answer: chat's router and its summary."""
 
 from typing import TypeVar
 
@@ -19,13 +19,13 @@ End = TypeVar("End", bound=tools.Finish)
 
 
 def admit(step: StepContext) -> None:
-    """Holds a session that has no run, and so no `prepare`, to this worker's policy."""
+    """Applies this worker's policy to a session that has no run, and so no `prepare` step to do it."""
     step.machine.policy.admit(step.spec)
     step.context = step.context.but(settings=step.machine.policy.hold(step.spec, step.context.settings))
 
 
 def ask(step: StepContext, ending: type[End], brief: str) -> End | str:
-    """The agent's `finish`, or whatever it said in its place."""
+    """Asks the agent, and returns its `finish` call or, failing that, the text of its reply."""
     admit(step)
     agent, conversation = step.definition.agent, Conversation(step.attempt)
     own = step.context.settings.agent(agent)

@@ -1,4 +1,4 @@
-"""What tokens cost. Every model has a price, so that none is outside the dollar caps."""
+"""The prices of tokens. Every model gets one, so that none escapes the dollar caps."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -14,36 +14,39 @@ from orchestrator.store.ledger import INPUT_KINDS, NANO, TOKEN_KINDS, Cost
 from workers.step.policy import FleetPolicy
 
 PROVIDERS = ("anthropic", "aws", "openrouter", None)
-"""Whose lists are searched, in order. With None, genai-prices tells the maker by the model's name."""
+"""The providers whose price lists are searched, in order. With None, genai-prices goes by the model's name."""
 CACHE_WRITE_FACTOR = 1.25
 """What Claude's models charge for writing to the cache, as a multiple of their price for input."""
 _WORKERS = "GREENLOOP_PRICES on the workers"
 
 Rates = Callable[[Mapping[str, int]], Decimal]
-"""The dollars for these counts of tokens."""
+"""A function from token counts to dollars."""
 
 
 @dataclass(frozen=True)
 class Tariff:
-    """How one model's calls are counted: at the dearest of its `rates`."""
+    """The price of one model. A call is counted at the highest of the `rates`."""
 
     rates: tuple[Rates, ...]
     is_a_guess: bool = False
     notice: str = ""
-    """What its user would not expect of it."""
+    """A warning for the user, if the price is not the one that they would expect."""
 
     def cost(self, usage: Mapping[str, int]) -> Cost:
         counts = {kind: usage.get(kind, 0) for kind in TOKEN_KINDS}
         return Cost(int(max(rates(counts) for rates in self.rates) * NANO), sum(counts.values()))
 
     def most(self, input_tokens: int, output_tokens: int) -> Cost:
-        """With all of the input of whichever kind is dearest."""
+        """The highest cost of a call of this size, whichever kind its input tokens turn out to be."""
         costs = (self.cost({kind: input_tokens, "output_tokens": output_tokens}) for kind in INPUT_KINDS)
         return max(costs, key=lambda cost: cost.nanodollars)
 
 
 def tariff(model: str, settings: Settings, spec: Spec, policy: FleetPolicy) -> Tariff:
-    """A repository's price holds for its own caps. Where the worker has a cap too, it cannot undercut the worker's."""
+    """Finds a model's price.
+
+    A repository's price holds for its own caps. Where the worker has a cap too, it cannot undercut the worker's.
+    """
     given = (partial(_at, settings.prices[model]),) if model in settings.prices else ()
     known = partial(_at, policy.prices[model]) if model in policy.prices else _listed(model)
     may_lower = not policy.caps_dollars(spec) or (known is None and policy.serves_one_person(spec))
@@ -86,7 +89,7 @@ def _listed(model: str) -> Rates | None:
 
 
 def _spellings(model: str) -> Iterator[str]:
-    """Gateways put their route before the name, as in bedrock/… and openrouter/anthropic/…."""
+    """The model's name with and without the prefixes that gateways add, such as bedrock/ or openrouter/anthropic/."""
     yield model
     while "/" in model:
         yield (model := model.partition("/")[2])

@@ -1,4 +1,4 @@
-"""Fills in the prompts, which are the Markdown files beside this one."""
+"""Renders the prompts, which are Jinja templates in prompts/."""
 
 from functools import cache
 from typing import Any
@@ -12,7 +12,7 @@ from workers.step.context import StepContext
 
 
 def system_prompt(step: StepContext, role: str, agent: str, **values: Any) -> str:
-    """It holds nothing of the task, so that one cache entry serves all of an agent's steps."""
+    """An agent's system prompt. It holds nothing of the task, so that one cache entry serves all the agent's steps."""
     settings = step.context.settings
     own = settings.agent(agent)
     parts = [
@@ -28,6 +28,7 @@ def system_prompt(step: StepContext, role: str, agent: str, **values: Any) -> st
 
 
 def task_part(step: StepContext) -> str:
+    """The start of an agent's first message: the task, and its place in the list."""
     task = step.spec.task
     assert task
     around = render("surroundings.md", task=task, list_path=step.spec.list_path)

@@ -1,4 +1,4 @@
-"""Proposals from inside a step."""
+"""Proposals that an agent makes to a person in the middle of a step."""
 
 import posixpath
 
@@ -15,18 +15,23 @@ from workers.step.context import Interrupted, StepContext
 
 
 def answer_to(step: StepContext, id: str) -> Decided | None:
+    """The person's answer to the proposal with this id, if it has come."""
     visit = step.attempt.visit
     return visit.answer if visit.asked == id else None
 
 
 def propose(step: StepContext, id: str, proposal: OrchestratorProposal) -> Decided:
-    """Frees the worker until a person has answered. The step then runs again, and the same id gets the answer."""
+    """Returns a proposal's answer, or interrupts the step to wait for one.
+
+    The worker is free meanwhile. The step then runs again, and the same id gets the answer.
+    """
     if decided := answer_to(step, id):
         return decided
     raise Interrupted(Snooze(why="person", reason=proposal.reasoning, question=(id, proposal)))
 
 
 def ask_to_change(step: StepContext, call: ToolCall, asked: AskToChange, hide_tests: HiddenTestFilter) -> ToolResult:
+    """Carries out the tool with which a coder asks to change a protected file."""
     path, guard, agent = posixpath.normpath(asked.path), step.workspaces.guard, step.definition.agent
     outside = path.partition("/")[0] in ("", ".", "..") or not path.isprintable()
     if outside or not guard.can_open(path) or guard.is_test(path) or posixpath.basename(path) == "conftest.py":

@@ -1,4 +1,4 @@
-"""The specifications beside a list, on their way to the agents."""
+"""Collects the specification files that lie beside a task list, for the agents' prompts."""
 
 import json
 
@@ -9,7 +9,7 @@ QUOTED = 30_000
 
 
 def gather(step: StepContext, tip: str) -> str:
-    """A blob with those of the tip and, in their place, those that the client sent as they are not committed."""
+    """Stores the specifications as one blob, and returns its id. Uncommitted versions take the place of the tip's."""
     assert step.session.board
     if (list_path := step.spec.list_path) is None:
         return ""
@@ -27,11 +27,11 @@ def gather(step: StepContext, tip: str) -> str:
 
 
 def of(step: StepContext) -> list[dict[str, str]]:
-    """One that lies among the tests is hidden with them."""
+    """The specifications that this step's agent may see. One that lies among the tests is hidden with them."""
     found = json.loads(step.get(step.context.specs) or "[]")
     return [each for each in found if not (step.hides_tests() and step.workspaces.guard.is_test(each["path"]))]
 
 
 def unwritten(step: StepContext) -> dict[str, str]:
-    """Those that no workspace holds as the user has them."""
+    """The text of each uncommitted specification by its path, as no workspace holds those."""
     return {each["path"]: each["text"] for each in of(step) if each["sent"]}

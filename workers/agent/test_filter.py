@@ -1,4 +1,4 @@
-"""Rule four's one filter: bounds a text that is bound for a coder, and takes the lines of hidden files out of it."""
+"""The filter that takes the source lines of hidden tests out of any text that a coder will read."""
 
 import re
 from collections import defaultdict
@@ -8,7 +8,7 @@ from orchestrator.core.text import clip
 
 HIDDEN = "[test source hidden]"
 SHORTEST = 10
-"""Shorter lines, such as `else:`, say nothing and turn up everywhere."""
+"""The length of the shortest line that is hidden. Shorter ones, such as `else:`, turn up everywhere."""
 
 _IGNORED = " \t\r\n\f\v\\\"'`"
 _SQUASH = str.maketrans("", "", _IGNORED)
@@ -24,7 +24,10 @@ _CUT = re.compile(r"(\n\[… [\d,]+ characters cut …\]\n|\.\.\.)")
 
 
 class HiddenTestFilter:
-    """Lines are compared less their spaces, quotes and backslashes, so that one is found when quoted or in a repr."""
+    """Replaces the lines of hidden files in a text, and cuts the text to a length.
+
+    Lines are compared without spaces, quotes and backslashes, so that one is found when quoted or in a repr.
+    """
 
     def __init__(self, hidden: Iterable[str], visible: Callable[[list[str]], set[str]] = lambda lines: set()) -> None:
         """`visible` says which of some lines also stand in files that the coder may read."""
@@ -63,7 +66,7 @@ class HiddenTestFilter:
         return clip(self._joined([*pieces, text[done:]]), most)
 
     def _joined(self, pieces: list[str]) -> str:
-        """`pieces` lie around hidden lines. Short and commonplace lines go too, where they adjoin those."""
+        """Joins the pieces between hidden lines. Short and commonplace test lines that adjoin a hidden one go too."""
         kept = []
         for at, piece in enumerate(pieces):
             parts = _LINE_END.split(piece)

@@ -1,4 +1,4 @@
-"""A file as the file tools show and change it. Bytes that an agent did not ask to change stay as they are."""
+"""Text files as the file tools read and edit them. Bytes that an agent did not ask to change stay as they are."""
 
 import codecs
 import re
@@ -19,18 +19,18 @@ _DECLARATION = re.compile(r"""(?:.*\n)??[ \t]*(?:#|<\?xml).*?coding[:=][ \t]*["'
 
 
 def shown(text: str) -> str:
-    """Text that was decoded with `surrogateescape`, as an agent sees it. It keeps its length."""
+    """Replaces each undecoded byte (from `surrogateescape`) with UNKNOWN, so the length stays the same."""
     return _UNDECODED.sub(UNKNOWN, text)
 
 
 @dataclass(frozen=True)
 class TextFile:
-    """Its methods raise ValueError, with words for the agent, where a change would damage the file."""
+    """A file's content and encoding. A change that would damage it raises ValueError, with a message for the agent."""
 
     path: str
     content: bytes
     encoding: str | None = None
-    """Its `working-tree-encoding`. Nothing is ever guessed: with none, what is not UTF-8 stays undecoded."""
+    """The file's `working-tree-encoding`. None is ever guessed: without one, what is not UTF-8 stays undecoded."""
 
     @cached_property
     def text(self) -> str:
@@ -47,7 +47,10 @@ class TextFile:
         return self._replaced(len(bom), len(self.text), new.removeprefix(bom))
 
     def edited(self, old: str, new: str) -> bytes:
-        """`old` is text as it was shown. Models leave out carriage returns, so LF also stands for CRLF."""
+        """The content with the one occurrence of `old` replaced.
+
+        Models leave out carriage returns, so LF matches CRLF.
+        """
         text, exact = shown(self.text), re.escape(old)
         loose = exact if "\r\n" in old else r"\r?\n".join(map(re.escape, old.split("\n")))
         found = [each.span() for each in re.finditer(loose, text)] if old else []
@@ -159,7 +162,7 @@ def _common_prefix(one: str, other: str) -> int:
 
 
 def _is_utf8(name: str) -> bool:
-    """A word that names no encoding declares none."""
+    """Whether a declared encoding is UTF-8. A word that names no encoding counts as UTF-8."""
     with suppress(LookupError):
         return codecs.lookup(name).name.startswith("utf-8")
     return True

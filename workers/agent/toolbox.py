@@ -36,23 +36,28 @@ class Output:
 
 
 class Blocked(Exception):
+    """The guard refused a tool call."""
+
     def __init__(self, action: str, path: str, reason: str) -> None:
         self.action, self.path, self.reason = action, path, reason
 
 
 @dataclass
 class Toolbox:
+    """One agent's tools, its workspace, and the patch that it has made so far."""
+
     agent: str
     factory: WorkspaceFactory
     tree: str
-    """What the agent starts from and may not claim as its own."""
+    """The git tree that the agent starts from. Its patch is relative to this."""
     patch: bytes = b""
     writes: Writes = "nothing"
     blind: bool = False
+    """True if the tests are hidden from the agent."""
     run_tests: Callable[[str, bytes, str], str] | None = None
-    """Takes the call's id, the patch and the filter."""
+    """Runs the tests, given the call's id, the patch and the filter, and returns the report for the agent."""
     specs: dict[str, str] = field(default_factory=dict)
-    """Uncommitted ones, which can be read as if they were in the workspace."""
+    """Uncommitted specifications, which can be read as if they were in the workspace."""
     stack: ExitStack = field(default_factory=ExitStack)
     _known_as_left_out: set[str] = field(default_factory=set, init=False)
 
@@ -87,9 +92,10 @@ class Toolbox:
         return Output("That tool is not available in this step.", True)
 
     def recover(self, error: Exception, undo: bool = False) -> str:
-        """Words for the agent about what its call raised. `undo` puts the workspace back as it was before the call.
+        """Turns a tool call's exception into a message for the agent. `undo` restores the workspace first.
 
-        The journal would replay a call that failed the step, for ever. So only the worker's own faults are raised."""
+        The journal would replay a call that failed the step for ever, so only the worker's own faults are raised.
+        """
         is_full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or "No space left" in str(error)
         if is_full or isinstance(error, Interrupted | InputError | RedisError):
             raise error
@@ -112,7 +118,10 @@ class Toolbox:
         return TextFile(path, content, self.factory.clone.encoding(self.tree, path))
 
     def _locate(self, action: str, given: str) -> tuple[Path, str]:
-        """File tools run outside the sandbox, so they resolve `..` and links before they judge a path."""
+        """Resolves a path, and raises `Blocked` if it is outside the workspace or hidden.
+
+        File tools run outside the sandbox, so `..` and links are resolved before the path is judged.
+        """
         root = self.workspace.root.resolve()
         if len(given) > 1000 or any(len(os.fsencode(part)) > 255 for part in given.split("/")):
             raise ValueError("That path is too long.")
@@ -212,6 +221,7 @@ class Toolbox:
         return output
 
     def _collect(self, text: str) -> Output:
+        """Takes the workspace's changes into the patch, and tells the agent which were undone or left out."""
         try:
             patch, refused = self.workspace.collect(self.writes)
         except Exception as error:
@@ -229,5 +239,5 @@ class Toolbox:
 
 
 def storable(text: str) -> str:
-    """A file's name need not be UTF-8, and then has characters that neither Redis nor a model can be sent."""
+    """The text as valid UTF-8. A file's name may hold bytes that neither Redis nor a model accepts."""
     return text.encode(errors="replace").decode()

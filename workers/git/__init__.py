@@ -1,1 +1,1 @@
-"""git: the program, a worker's clone, and the user's repository."""
+"""Git on a worker: the program, the worker's own clone, and the user's repository."""

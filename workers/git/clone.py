@@ -28,7 +28,7 @@ _NO_VALUE = ("unspecified", "unset", "set", "")
 
 
 class PatchError(Exception):
-    pass
+    """A patch does not apply to its tree."""
 
 
 class CommitMissing(InputError):
@@ -36,6 +36,8 @@ class CommitMissing(InputError):
 
 
 class Clone:
+    """A bare clone, with cached operations on its trees. It can be deleted and made again at any time."""
+
     def __init__(self, folder: Path, url: str, rules: FilterRules | None = None) -> None:
         self.url, self.folder, self.rules = url, folder, rules or FilterRules()
         self.git = Git(folder / "clone.git")
@@ -50,7 +52,8 @@ class Clone:
         self.tree, self.files, self.digest, self.without, self.converted, self._texts_of = self._caches
 
     def fetch(self, commit: str) -> None:
-        # The ref is written last, so it vouches for all that the commit needs.
+        """Fetches a commit and its history, unless the clone has it already."""
+        # The ref is written last, so its presence means that the commit is complete.
         ref = self.git.directory / "refs/fetched" / commit
         if ref.exists():
             return
@@ -92,10 +95,11 @@ class Clone:
         return ["--upload-pack=git -c 'safe.directory=*' upload-pack"]
 
     def _create(self) -> None:
-        """The objects of a repository on this machine are copied as they are, as a fetch would pack them all anew.
+        """Creates the clone. A local repository's objects are copied as they are, as a fetch would pack them all anew.
 
-        Nothing else is taken. With no ref to vouch for them, the fetch looks for each object that it needs, and gets
-        any that the repository borrows from another or was moving at the time."""
+        No ref is copied, so the fetch that follows checks for each object that it needs, and gets any that the
+        repository borrows from another or was repacking at the time.
+        """
         copy, objects = self.folder / "copy.git", self.git.directory / "objects"
         self.rules.write(self.git.directory)
         self.git("init", "--bare", "--template=", "--quiet")
@@ -119,13 +123,14 @@ class Clone:
         (self.git.directory / "refs/fetched" / commit).write_text(f"{commit}\n")
 
     def mend(self) -> None:
-        """After a git error: throws the clone away if it is damaged, so that the next attempt makes it anew."""
+        """Deletes the clone if `git fsck` finds it damaged, so that the next attempt makes it anew."""
         self.forget()
         with locked(self.folder / "clone.lock"):
             if self.git.attempt("fsck", "--no-dangling", "--no-progress").returncode:
                 remove(self.git.directory)
 
     def forget(self) -> None:
+        """Clears the in-memory caches."""
         for cache in self._caches:
             cache.cache_clear()
 
@@ -140,7 +145,7 @@ class Clone:
             return stored | {path: (root / path).read_bytes() for path in converted}
 
     def readable(self, tree: str, paths: Iterable[str]) -> dict[str, bytes]:
-        """As `read`, but in the UTF-8 in which git stores a file that has a `working-tree-encoding`."""
+        """Files as a model reads them: as `read` gives them, but in UTF-8 despite a `working-tree-encoding`."""
         stored = self.stored(tree, paths)
         return stored | self.read(tree, (path for path in stored if FILTER in self.converted(tree).get(path, ())))
 
@@ -273,7 +278,7 @@ class Clone:
 
     @contextmanager
     def _work_tree(self, tree: str) -> Iterator[tuple[Git, Path]]:
-        """An empty one, in which git takes the attributes from the index."""
+        """A temporary, empty work tree, in which git takes the attributes from the index."""
         with self._index(tree) as git, tempfile.TemporaryDirectory(prefix="work-", dir=self.folder) as folder:
             yield Git(git.directory, Path(folder), git.index), Path(folder)
 

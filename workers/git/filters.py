@@ -17,16 +17,16 @@ class FilterRules:
     conversions: Conversions = field(default_factory=Conversions)
     programs: dict[str, Filter] = field(default_factory=dict)
     place: str = "/"
-    """Where the programs run. In the user's checkout they find its keys, and never a script that an agent wrote."""
+    """The folder in which the programs run: the user's checkout, which has their keys and no agent's script."""
 
     @property
     def key(self) -> str:
-        """Names a clone that follows these rules. It is empty where git's defaults would do the same."""
+        """The name of a clone that follows these rules. Empty where git's defaults would do the same."""
         text = self.conversions.model_dump_json(exclude_defaults=True, exclude={"from_checkout"})
         return "" if text == "{}" else f"rules-{digest(os.fsencode(f'{text}{self.programs}'))[:12]}"
 
     def write(self, directory: Path) -> None:
-        """Into a git directory that `git init` has yet to complete."""
+        """Writes the rules into a new git directory, before `git init` completes it."""
         conversions = self.conversions
         files = {
             "config": self._configuration(directory),
@@ -64,5 +64,5 @@ class FilterRules:
 
 
 def _quoted(value: str) -> str:
-    """As a value in git's configuration."""
+    """Quotes a value for git's configuration file."""
     return '"' + value.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'

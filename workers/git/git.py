@@ -1,4 +1,4 @@
-"""The git program."""
+"""Runs the git program with a controlled environment."""
 
 import os
 import shlex
@@ -20,7 +20,7 @@ from orchestrator.core.errors import InputError
 from orchestrator.store.attempt import Superseded
 
 STOP: ContextVar[threading.Event | None] = ContextVar("stop", default=None)
-"""That of the attempt which this thread runs."""
+"""The stop event of the attempt that this thread runs. Setting it ends a git command that waits on the network."""
 OLDEST = (2, 38)
 FILTERS = "has-filters"
 """A file in a git directory whose filter programs need `USER_ENVIRONMENT`."""
@@ -36,13 +36,13 @@ class GitError(Exception):
 
 @dataclass(frozen=True)
 class Git:
-    """Every place is named, as git otherwise looks upwards for a repository and may find the wrong one."""
+    """A git command bound to one repository. Its folders are always named, as git's own search may find another."""
 
     directory: Path
     work_tree: Path | None = None
     index: Path | None = None
     as_user: bool = False
-    """Reads the user's configuration, for credentials. Elsewhere it could change what a tree holds."""
+    """Whether to read the user's configuration. It is needed for credentials, but could change what a tree holds."""
 
     def __call__(self, *arguments: str, input: bytes = b"", env: Mapping[str, str] = {}) -> bytes:
         finished = self.attempt(*arguments, input=input, env=env)
@@ -56,6 +56,7 @@ class Git:
     def attempt(
         self, *arguments: str, input: bytes = b"", env: Mapping[str, str] = {}, timeout: float = 1800
     ) -> subprocess.CompletedProcess[bytes]:
+        """Runs git, and leaves its exit status for the caller to check."""
         command, variables = self.invocation(arguments, env)
         if arguments[0] in ("clone", "fetch", "ls-remote") and (stop := STOP.get()):
             return _until_stopped(command, variables, stop, timeout)
@@ -88,7 +89,7 @@ def _as_user_commands() -> str:
 def _until_stopped(
     command: list[str], env: Mapping[str, str], stop: threading.Event, timeout: float
 ) -> subprocess.CompletedProcess[bytes]:
-    """For what waits on another machine. A signal that git can catch lets it remove its locks."""
+    """Runs a git command that uses the network, until it ends or `stop` is set. SIGTERM lets git remove its locks."""
     deadline = time.monotonic() + timeout
     with psutil.Popen(command, stdin=DEVNULL, stdout=PIPE, stderr=PIPE, cwd="/", env=env) as git:
         while not stop.is_set() and time.monotonic() < deadline:

@@ -1,4 +1,4 @@
-"""The user's repository. Only the git agent comes here, and it touches nothing but objects and its own branch."""
+"""The user's repository, as the landing steps reach it. They write only objects and greenloop's own branch."""
 
 import os
 from contextlib import suppress
@@ -53,7 +53,10 @@ class Repository:
         return None
 
     def swap(self, branch: str, old: str | None, new: str, pack: bytes) -> bool:
-        """Moves the branch from `old` to `new`, whose objects are in `pack`. False if it is no longer at `old`."""
+        """Compare-and-swap: moves the branch from `old` to `new`, whose objects are in `pack`.
+
+        False if not at `old`.
+        """
         ref = f"refs/heads/{branch}"
         try:
             self._git(*_DURABLY, "unpack-objects", "-q", input=pack)
@@ -78,7 +81,10 @@ class Repository:
         return all(os.access(folder, os.W_OK) for folder in folders if folder.is_dir())
 
     def _move(self, ref: str, old: str | None, new: str, pack: bytes) -> None:
-        """`update-ref` takes a commit whose history is missing, as it is once the user has pruned a deleted branch."""
+        """Moves a local ref, and makes sure that its whole history is present.
+
+        `update-ref` accepts a commit whose history is missing, as it is once the user has pruned a deleted branch.
+        """
         update = (*_DURABLY, "update-ref", "-m", "greenloop", "--no-deref")
         self._complete(ref, old, new, pack)
         self._git(*update, ref, new, old or "")
@@ -108,7 +114,10 @@ class Repository:
 
 
 def rules_of(url: str, conversions: Conversions | None) -> FilterRules:
-    """With no `conversions` from the user's side, those of this machine's git in the repository."""
+    """The filter rules for a repository.
+
+    With no `conversions` from the client, this machine's git is asked for them.
+    """
     if conversions and not conversions.filters:
         return FilterRules(conversions)
     is_checkout = url.startswith("/") and Path(url, ".git").exists()

@@ -1,4 +1,4 @@
-"""What all back ends share: the way from a command and a policy to a finished process."""
+"""The base class of the back ends, which takes a command and a policy to a finished process."""
 
 import os
 import shutil
@@ -27,18 +27,22 @@ CANNOT_RUN = 126
 
 @dataclass(frozen=True)
 class Launch:
+    """Everything that a back end needs to start one command."""
+
     argv: list[str]
     cwd: Path
     env: dict[str, str]
     files: VisibleFiles
     network: bool
-    """Whether it has the whole network."""
+    """Whether the command has the whole network."""
     proxy: Proxy | None
-    """A set-up's proxy, which the back end must put within its reach."""
+    """A set-up's proxy, which the back end must make reachable from inside."""
     scratch: Scratch
 
 
 class Sandbox(ABC):
+    """A way to run shell commands under a `Policy`. A back end implements `_start`."""
+
     name: str
     seals: bool
     """Whether a `read` path inside a `write` folder is really read-only."""

@@ -1,4 +1,4 @@
-"""The back end that gives a command namespaces of its own: mounts, processes, users and a loopback."""
+"""The bubblewrap back end, which gives a command namespaces of its own: mounts, processes, users and network."""
 
 import os
 import re
@@ -115,7 +115,7 @@ def _listening(addresses: Iterable[Host], channel: int, files: VisibleFiles) -> 
 
 
 def _kill_init(process: subprocess.Popen[bytes], info: int) -> None:
-    """The kernel ends a namespace's processes with its first."""
+    """Kills the namespace's first process, on which the kernel ends all the others."""
     told = b""
     while not (match := re.search(rb'"child-pid": *(\d+)\D', told)) and (chunk := os.read(info, 4096)):
         told += chunk
@@ -166,7 +166,7 @@ def _mounts(files: VisibleFiles, cwd: Path) -> Iterator[str]:
 
 
 def _identity(home: Path, hand: Callable[[bytes], str]) -> Iterator[str]:
-    """Programs look their user up, and some take the home folder from what they find."""
+    """Options that give the sandbox a user and a group, as some programs look up their home folder by them."""
     user, group = os.getuid() or ID_FOR_ROOT, os.getgid() or ID_FOR_ROOT
     yield from ("--uid", str(user), "--gid", str(group))
     entries = {"/etc/passwd": f"{USER}:x:{user}:{group}::{home}:/bin/sh\n", "/etc/group": f"{USER}:x:{group}:\n"}

@@ -42,7 +42,7 @@ def credentials_in(folders: Iterable[Path]) -> Iterator[Path]:
 
 
 def system_secrets() -> list[Path]:
-    """Root owns these, and so could read them with no capability at all."""
+    """The secret files in system folders. Root owns them, so a command run as root could read them unless hidden."""
     return _system_secrets(int(time.monotonic() / RESCAN_SECONDS))
 
 

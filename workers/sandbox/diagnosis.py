@@ -1,4 +1,4 @@
-"""Tells from a test's error whether the sandbox caused it, and what cures that on this machine."""
+"""Tells from a test's error whether the sandbox caused it, and how to cure that on this machine."""
 
 import os
 import re
@@ -51,7 +51,7 @@ def needs_the_internet(error: str) -> bool:
 
 
 def obstacle(sandbox: str, error: str) -> str | None:
-    """What the sandbox keeps from the test, and the cure. None for an error that the user would get too."""
+    """A message that says what the sandbox denied the test, and the cure. None if the user would get the error too."""
     if needs_the_internet(error):
         return None
     if sandbox in ("landlock", "srt"):
@@ -79,7 +79,7 @@ def _hidden_file(error: str) -> str | None:
 
 
 def _hidden_server(error: str) -> str | None:
-    """Reads the machine's table of sockets, and connects to nothing."""
+    """Advice for a test that was refused by a port on which a server listens outside. It connects to nothing."""
     ports = set(map(int, _PORT.findall(error))) if _REFUSED.search(error) else set()
     with suppress(psutil.Error):
         for each in psutil.net_connections("tcp") if ports else ():

@@ -1,4 +1,4 @@
-"""The variables that every command starts from."""
+"""The environment variables that every sandboxed command starts with."""
 
 from collections.abc import Mapping
 

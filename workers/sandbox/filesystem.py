@@ -1,4 +1,4 @@
-"""Decides which of the machine's files a command sees. The back ends only carry that out."""
+"""Decides which of the machine's files a command can read and write. The back ends only enforce that."""
 
 import sys
 from collections.abc import Iterable, Sequence
@@ -35,13 +35,18 @@ class FileAccess(Enum):
 
 @dataclass
 class VisibleFiles:
+    """The access that a command has to each path."""
+
     rules: dict[Path, FileAccess] = field(default_factory=dict)
-    """By real path. Of the rules at and above a path, the deepest holds."""
+    """Access by real path. Of the rules at and above a path, the deepest holds."""
     links: dict[Path, Path] = field(default_factory=dict)
     """The symbolic links through which readable paths were named."""
 
     def add(self, paths: Iterable[Path], access: FileAccess, distrusted: Sequence[Path] = ()) -> None:
-        """A link in a `distrusted` folder may be an earlier command's work, and opens nothing outside those folders."""
+        """Sets the access to some paths.
+
+        A link in a `distrusted` folder may be an earlier command's work, and opens nothing outside those folders.
+        """
         for path in filter(exists, paths):
             links = links_along(path)
             target = real(path) if links or ".." in path.parts else path.absolute()
@@ -65,7 +70,10 @@ class VisibleFiles:
 
 
 def visible_files(policy: Policy, needed: Sequence[Path], scratch: Scratch) -> VisibleFiles:
-    """`needed` is what toolchains and installers need to read. Where two rules name one path, the later holds."""
+    """Works out a policy's file access. Where two rules name one path, the later holds.
+
+    `needed` is what toolchains and installers must be able to read.
+    """
     given = given_folders(policy)
     write = [place for place in map(real, policy.write) if within(place, given)]
     needed = [path for path in dict.fromkeys(needed) if not within(real(path), write)]
@@ -92,5 +100,5 @@ def given_folders(policy: Policy) -> list[Path]:
 
 
 def _dispensable(folder: Path) -> bool:
-    """Service accounts have homes such as / and /usr/sbin."""
+    """Whether a folder can be hidden without hiding the system. Service accounts have homes such as / and /usr/sbin."""
     return not any(within(path, [folder]) for path in (*SYSTEM, *map(Path, ("/usr/bin", "/usr/sbin", "/usr/local"))))

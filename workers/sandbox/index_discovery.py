@@ -1,4 +1,4 @@
-"""Small installs of greenloop's own, which show the hosts that this machine's installers download from.
+"""Finds the hosts of this machine's package indexes, by making a small sample install with each installer.
 
 An index's address is built into its installer, and its files often lie on a second host, so no setting names either.
 """
@@ -69,7 +69,7 @@ SAMPLES = (
 
 
 def samples_for(command: str, root: Path) -> list[Sample]:
-    """Those of the installers that a set-up command names, or whose manifests are in or just beneath its folder."""
+    """The samples for the installers that a set-up command names, or whose manifests are in or just under `root`."""
     return [
         sample
         for sample in SAMPLES
@@ -80,7 +80,7 @@ def samples_for(command: str, root: Path) -> list[Sample]:
 
 @contextmanager
 def sample_policy(sample: Sample, confined: Policy, known_hosts: Path) -> Iterator[Policy]:
-    """A sample has the whole network, so it gets the confined command's settings and none of its folders."""
+    """The policy for a sample. It has the whole network, so it gets the confined command's settings but no folder."""
     theirs = [str(folder) for folder in (confined.cwd, *confined.write)]
     env = {name: value for name, value in confined.env.items() if not any(folder in value for folder in theirs)}
     python, libraries = own_python()

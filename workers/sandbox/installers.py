@@ -128,7 +128,7 @@ def through_proxy(settings: Needs, proxy: Host) -> Needs:
 
 
 def without_passwords(output: str, settings: Needs) -> str:
-    """An installer needs the password in its index's URL, but those who read its output do not."""
+    """Masks the passwords of index URLs in an installer's output."""
     values = [value for name, value in settings.env.items() if PASSED.fullmatch(name)]
     for password in PASSWORD.findall(" ".join([*values, *settings.home_files.values()])):
         output = output.replace(password, "***").replace(unquote(password), "***")

@@ -1,4 +1,4 @@
-"""The back end that needs nothing installed: Landlock for files and signals, and seccomp for sockets."""
+"""The Landlock back end, which needs nothing installed: Landlock for files and signals, and seccomp for sockets."""
 
 import os
 import platform
@@ -95,7 +95,10 @@ class _Trial(Landlock):
 
 @cache
 def _handler_works() -> bool:
-    """It cannot where Yama forbids reading a child's memory, or where a container's own filter has a listener."""
+    """Whether the system-call handler can run here.
+
+    It cannot where Yama forbids reading a child's memory, or where a container's own filter has a listener.
+    """
     return _Trial().run('chmod 700 "$HOME"', Policy(cwd=Path("/"), write=(), timeout=30)).status == 0
 
 
@@ -158,7 +161,10 @@ def _grants(files: VisibleFiles) -> Iterator[tuple[str, AccessFs]]:
 
 
 def _around(path: str, rights: AccessFs, closed: dict[str, FileAccess]) -> Iterator[tuple[str, AccessFs]]:
-    """Landlock has no rule that denies, so a folder that holds something closed is granted entry by entry."""
+    """Grants a folder except for what is closed in it.
+
+    Landlock has no rule that denies, so this goes entry by entry.
+    """
     if path in closed:
         return
     prefix = path.rstrip("/") + "/"

@@ -1,8 +1,8 @@
 """A script that runs one command, confines it if asked, and leaves none of its processes behind.
 
-It stays outside the confinement, runs its handler, and adopts every orphan. It ends them all when the command exits, or
-when its standard input stirs, which is the worker's request or the worker's death. It runs once for each command, so it
-imports little.
+The launcher stays outside the confinement, answers intercepted system calls, and adopts every orphan. It ends them all
+when the command exits or its own standard input becomes readable, which is the worker's request or the worker's death.
+It runs once for each command, so it imports little.
 """
 
 import _socket
@@ -21,7 +21,7 @@ CANNOT_RUN = 126
 KILLED = 128 + signal.SIGKILL
 
 Rules = tuple[dict[int, str], dict[str, bool], list[tuple[str, int]]]
-"""What a `SyscallHandler` is made from."""
+"""The arguments of a `SyscallHandler`."""
 Confinement = tuple[int, bytes, int, Rules]
 """A Landlock ruleset's descriptor, a seccomp filter, the number of the seccomp call, and the handler's rules."""
 
@@ -43,7 +43,7 @@ def drop_capabilities() -> None:
 
 
 def confine(confinement: Confinement, channel: _socket.socket) -> None:
-    """If some calls are for the handler, send the descriptor on which they arrive."""
+    """Applies Landlock and seccomp to this process, and sends the descriptor on which intercepted calls arrive."""
     ruleset, steps, seccomp, (intercepted, _, _) = confinement
     # With no new privileges, not even root gets its capabilities back by running a program.
     call("prctl", PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)

@@ -1,4 +1,4 @@
-"""What a sandbox borrows from the machine so that its tools work."""
+"""The files and variables of the machine that tools need inside a sandbox."""
 
 from dataclasses import dataclass, field
 from pathlib import Path

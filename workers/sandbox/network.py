@@ -26,6 +26,8 @@ PROXY_ONLY = "This set-up reaches package indexes only, and only through the pro
 
 
 class WholeNetwork:
+    """Proxy rules that allow every host, and record those that are reached."""
+
     on_loopback: Sequence[Host] = ()
 
     def __init__(self, known_hosts: Path | None) -> None:
@@ -40,7 +42,10 @@ class WholeNetwork:
 
 
 class IndexesOnly:
-    """The first host that is not on the list starts the sample installs, and waits to see whether they reach it."""
+    """Proxy rules that allow package indexes only.
+
+    The first host that is not on the list starts the sample installs, and waits to see whether they reach it.
+    """
 
     def __init__(self, allowed: Allowlist, start_samples: Callable[[], list[Future[None]]]) -> None:
         self.on_loopback: Sequence[Host] = allowed.on_loopback
@@ -62,7 +67,10 @@ class IndexesOnly:
 
 @contextmanager
 def proxy_for(command: str, policy: Policy, settings: Needs, machine: Mapping[str, str], run: Run) -> Iterator[Proxy]:
-    """`settings` are the installers', with the policy's own. `run` runs a command in the same kind of sandbox."""
+    """Runs the proxy for one set-up command.
+
+    `settings` are the installers', with the policy's own. `run` runs a command in the same kind of sandbox.
+    """
     with ExitStack() as stack:
         rules: ProxyRules = WholeNetwork(policy.known_hosts)
         if policy.indexes_only:
@@ -88,7 +96,7 @@ def keep_hosts(known_hosts: Path) -> None:
 
 
 def _learning(known_hosts: Path) -> Path:
-    """The file's presence says that the list is whole, so a first set-up, which may be cut short, writes a draft."""
+    """The file to record hosts in. A first set-up may be cut short, so it writes a draft and not the list itself."""
     return known_hosts if known_hosts.exists() else _draft(known_hosts)
 
 
@@ -97,7 +105,7 @@ def _draft(known_hosts: Path) -> Path:
 
 
 def explained(finished: Finished, proxy: Proxy, confined: bool) -> Finished:
-    """Installers report a proxy's refusal poorly, so the output ends with what the proxy knows."""
+    """Appends the hosts that the proxy refused or could not reach to the output, as installers report them poorly."""
     notes = []
     if refused := list(proxy.refused)[:MOST_NAMED]:
         structlog.get_logger().warning("Set-up was refused a connection", hosts=list(map(str, refused)))

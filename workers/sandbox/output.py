@@ -21,8 +21,10 @@ CHUNK = 1 << 16
 
 @dataclass(frozen=True)
 class Running:
+    """A command that has been started, and the function that ends it."""
+
     process: subprocess.Popen[bytes]
-    """Holds its output open until it exits, which is after every process of the command."""
+    """The outermost process. It keeps the output open, and exits after every process of the command."""
     end: Callable[[], None]
 
 
@@ -52,6 +54,7 @@ class OutputBuffer:
 
 
 def watch(running: Running, timeout: float, stop: threading.Event | None) -> Finished:
+    """Waits for a command, and ends it on a time-out, on too much output or when `stop` is set."""
     output = OutputBuffer()
     deadline = time.monotonic() + timeout
 

@@ -1,4 +1,4 @@
-"""Questions about where a path lies and where it leads."""
+"""Path operations that cope with symbolic links and unreadable folders."""
 
 import os
 from collections.abc import Iterable
@@ -14,12 +14,12 @@ def within(path: Path, folders: Iterable[Path]) -> bool:
 
 
 def real(path: Path) -> Path:
-    """Unlike Path.resolve, this does not raise on a loop of links."""
+    """The path with its links resolved. Unlike Path.resolve, this does not raise on a loop of links."""
     return Path(os.path.realpath(path))
 
 
 def exists(path: Path) -> bool:
-    """Unlike Path.exists, this does not raise beneath a folder that may not be entered."""
+    """Whether a path exists. Unlike Path.exists, this does not raise beneath a folder that may not be entered."""
     return os.access(path, os.F_OK)
 
 

@@ -10,20 +10,25 @@ Ending = Literal["timeout", "flood", "stopped"]
 
 @dataclass(frozen=True)
 class Policy:
+    """What one command may reach: files, variables, the network and time."""
+
     cwd: Path
     write: Sequence[Path]
-    """Read, write and execute."""
+    """Paths that can be read, written and executed."""
     read: Sequence[Path] = ()
-    """Read and execute, beside the system's folders and the toolchains on PATH. Missing ones are skipped.
+    """Paths that can be read and executed, beside the system's folders and the toolchains on PATH.
 
-    One that lies inside a `write` folder is read-only where the back end `seals`.
+    Missing ones are skipped. One that lies inside a `write` folder is read-only where the back end `seals`.
     """
     hide: Sequence[Path] = ()
-    """Unreadable even beneath a readable folder. Inside one, `write`, `read` and virtual environments on PATH work."""
+    """Paths that are unreadable even beneath a readable folder.
+
+    Inside one, `write`, `read` and virtual environments on PATH still work.
+    """
     env: Mapping[str, str] = field(default_factory=dict)
-    """Added to a cleared environment."""
+    """Variables that are added to a cleared environment."""
     path: Sequence[Path] = ()
-    """Put before the machine's PATH."""
+    """Folders that go before the machine's PATH."""
     network: bool = False
     """Opens the network, and passes the machine's proxy, certificate and package-index settings."""
     indexes_only: bool = False
@@ -34,15 +39,17 @@ class Policy:
     A command with the whole network creates it, and adds the hosts that it reached. One with `indexes_only` reads it.
     """
     home_files: Mapping[str, str] = field(default_factory=dict)
-    """The text of files to put in its home folder, by relative path."""
+    """The text of files to put in the command's home folder, by relative path."""
     timeout: float = 600
 
 
 @dataclass(frozen=True)
 class Finished:
+    """The result of a command."""
+
     status: int
-    """As a shell gives it: 128 plus the signal's number for a command that a signal ended."""
+    """The exit status, as a shell gives it: 128 plus the signal's number if a signal ended the command."""
     output: str
-    """Standard output and error, interleaved. Of a long one, the head and the tail."""
+    """Standard output and error, interleaved. Of long output, only the head and the tail are kept."""
     ended: Ending | None
     """Why greenloop ended the command, if it did."""

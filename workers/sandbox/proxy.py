@@ -25,7 +25,7 @@ HOP_BY_HOP = (b"host", b"connection", b"keep-alive", b"proxy-connection", b"prox
 
 
 class ProxyRules(Protocol):
-    """What the proxy asks about each host, and what it tells."""
+    """Decides which hosts the proxy allows, and is told which it reached."""
 
     @property
     def on_loopback(self) -> Sequence[Host]:
@@ -43,7 +43,7 @@ class Proxy:
         self.rules = rules
         self.port: int = own.getsockname()[1]
         self.refused: dict[Host, None] = {}
-        """In the order in which they were asked for."""
+        """The hosts that the rules refused, in the order in which they were asked for."""
         self.unreachable: dict[Host, str] = {}
         """Allowed hosts to which no connection could be made, with the reason."""
         self._upstream, self._own, self._loop = upstream, own, loop

@@ -1,6 +1,7 @@
-"""A seccomp filter for the doors that neither mounts nor Landlock shut.
+"""Builds the seccomp filter that blocks the system calls which neither mounts nor Landlock can restrict.
 
-It is assembled here because the bindings to libseccomp need that library, which a fresh machine may not have.
+The BPF program is assembled here because the bindings to libseccomp need that library, which a fresh machine may not
+have.
 """
 
 import errno
@@ -57,7 +58,7 @@ NOTIFY = _step(RETURN, 0x7FC00000)
 
 
 def call_numbers() -> dict[str, int]:
-    """On this processor. Empty if its calls are not listed."""
+    """The number of each system call on this processor. Empty for a processor that is not listed."""
     if platform.machine() not in AUDIT:
         return {}
     column = list(AUDIT).index(platform.machine())

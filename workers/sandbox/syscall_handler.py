@@ -1,12 +1,11 @@
-"""Answers the system calls that Landlock has no rule for, and which seccomp therefore hands to the launcher.
+"""The seccomp user-notification handler, which answers the system calls that Landlock has no rule for.
 
-A call whose arguments lie in the command's memory never goes on, as another thread could change them once they have
-been checked. The handler makes it in the command's place, with no more rights than the command has.
+A call whose arguments lie in the command's memory is never let through, as another thread could change them once they
+have been checked. The handler makes it in the command's place, with no more rights than the command has.
 
 The launcher loads this file by itself, so it imports nothing of greenloop's, and little else.
 """
 
-# ruff: noqa: PTH
 # ruff: noqa: PTH115, PTH123, PTH208
 import _socket
 import ctypes
@@ -150,7 +149,7 @@ def _values(function: str, thread: int, arguments: list[int]) -> list[object]:
 
 
 def _check_signal(target: int) -> None:
-    """A command may signal its own processes and groups, which are this process's descendants."""
+    """Raises OSError unless the signal is for the command's own processes, which are this process's descendants."""
     if target > 0:
         processes = [target] if _family(target) else []
     else:

@@ -73,7 +73,7 @@ def _too_wide() -> set[Path]:
 
 
 def _version_managers(path: list[Path], machine: Mapping[str, str]) -> Needs:
-    """They look for their roots under HOME, which moves, so each one in use is told where its root is."""
+    """What the version managers in use need. HOME moves in a sandbox, so each is told where its root is."""
     home = Path.home()
     roots = {name: Path(machine.get(name) or home / default) for name, default in ROOTS.items()}
     roots = {name: root for name, root in roots.items() if any(within(folder, [root]) for folder in path)}
@@ -107,7 +107,7 @@ def _installation(folder: Path) -> list[Path]:
 
 
 def _base_interpreter(environment: Path) -> Iterator[Path]:
-    """A model may have written the environment, so what it points to must prove to be a Python installation."""
+    """The Python installation behind a virtual environment. A model may have written that, so the target is checked."""
     link = environment / "bin/python"
     program = real(link)
     homes = re.findall(r"^home\s*=\s*(/.*?)\s*$", text_of(environment / "pyvenv.cfg"), re.MULTILINE)

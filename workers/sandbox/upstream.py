@@ -1,4 +1,4 @@
-"""The way from greenloop's proxy to a host: direct, or through the machine's own HTTP or SOCKS proxy."""
+"""Connects greenloop's proxy to a host: directly, or through the machine's own HTTP or SOCKS proxy."""
 
 import asyncio
 import ipaddress
@@ -28,6 +28,8 @@ class Connection:
 
 @dataclass(frozen=True)
 class Upstream:
+    """The machine's own proxy settings."""
+
     by_scheme: Mapping[str, str] = field(repr=False)
     """The URLs in http_proxy, https_proxy and all_proxy, by the first word of the name."""
     of_installers: Sequence[str] = field(repr=False)
@@ -36,7 +38,10 @@ class Upstream:
     """The entries of no_proxy."""
 
     async def connect(self, host: Host, tunnel: bool) -> Connection:
-        """Raises OSError. With `tunnel` the connection carries any bytes, and without it one HTTP request."""
+        """Connects to a host, or raises OSError.
+
+        A `tunnel` carries any bytes; any other connection, one HTTP request.
+        """
         *others, last = self._routes(host, "https" if tunnel else "http")
         for route in others:
             with suppress(OSError):

@@ -141,7 +141,7 @@ def test_a_branch_leaves_the_dead_end_on_the_old_one():
 
 
 @pytest.mark.parametrize(
-    ("edit", "assistant"),
+    ("edit", "message"),
     [
         (Skip(commit=0), "pinned"),
         (Skip(commit=3), "newest"),
@@ -152,8 +152,8 @@ def test_a_branch_leaves_the_dead_end_on_the_old_one():
         (Branch(commit=3, lesson="s"), "nothing to leave"),
     ],
 )
-def test_an_edit_that_would_harm_or_do_nothing_is_refused(edit, assistant):
-    with pytest.raises(Refused, match=assistant):
+def test_an_edit_that_would_harm_or_do_nothing_is_refused(edit, message):
+    with pytest.raises(Refused, match=message):
         grown(History([OPENING]), 3).check(edit)
 
 
