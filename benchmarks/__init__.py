@@ -1,1 +1,1 @@
-"""`make bench`. The model is scripted, so these say nothing of how well or how fast a real one works."""
+"""The benchmarks of `make bench`. The model is scripted, so they say nothing of how well or fast a real one works."""

@@ -1,4 +1,4 @@
-"""What a long step costs, by the scripted server's count of tokens and cache hits and the model's list prices."""
+"""The cost of a long agent step, by the scripted server's count of tokens and cache hits, at list prices."""
 
 import os
 import re
@@ -14,7 +14,7 @@ from workers.testing import Request, Script, ScriptedModel, call, finish
 INPUT = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 PAGE = "A line of some file that the agent reads.\n" * 190
 SUMMARY = "What the agent has learnt so far. " * 235
-"""Each is about 2,000 tokens."""
+"""PAGE and SUMMARY are about 2,000 tokens each."""
 KEPT_TURNS = 4
 
 
@@ -43,7 +43,7 @@ def _step(project: Project, model: ScriptedModel, turns: int, curator: str, wind
 
 
 def context(folder: Path, model: ScriptedModel) -> Iterator[Figure]:
-    """THRESHOLDS=0.1,0.2 in the environment tries those beside the default."""
+    """Measures cache hits, and the cost at each curator threshold. THRESHOLDS=0.1,0.2 adds to the default one."""
     with fleet_in(folder, model) as fleet:
         fleet.start("orchestrator")
         fleet.start("worker")

@@ -1,4 +1,4 @@
-"""What the dashboard costs, and how quick it is."""
+"""The dashboard's response times, and what its event streams cost the engine."""
 
 import selectors
 import shutil
@@ -89,7 +89,7 @@ def streams(folder: Path, model: ScriptedModel) -> Iterator[Figure]:
 
 @contextmanager
 def _open_streams(server: Server, count: int) -> Iterator[None]:
-    """Each gets every event. They are read and not parsed, as that is their clients' work, on other machines."""
+    """Holds event streams open and drains them. They are not parsed, as real clients do that on other machines."""
     address, stop = urlsplit(server.url), threading.Event()
     request = f"GET /v1/events HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {server.token}\r\n\r\n"
 

@@ -1,4 +1,4 @@
-"""A flood of jobs, by each way in."""
+"""The rate at which jobs are taken in, by the stream, the client and HTTP."""
 
 import json
 import time
@@ -54,7 +54,7 @@ def intake(folder: Path, model: ScriptedModel) -> Iterator[Figure]:
 
 
 def _post(server: Server, job: dict[str, str], clients: int) -> None:
-    """With the lightest client there is, as it shares the cores with the server."""
+    """Posts jobs with the lightest HTTP client there is, as it shares the cores with the server."""
     headers = {"Authorization": f"Bearer {server.token}", "Content-Type": "application/json"}
 
     def send(count: int) -> None:

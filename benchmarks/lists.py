@@ -1,4 +1,4 @@
-"""Reading a long list."""
+"""The time that it takes to read a long task list."""
 
 from collections.abc import Iterator
 from pathlib import Path

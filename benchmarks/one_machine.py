@@ -1,4 +1,4 @@
-"""What a person feels on a laptop."""
+"""Local mode as a person meets it: start-up time, memory, cancelling, and the overhead of a task."""
 
 import signal
 import statistics

@@ -1,4 +1,4 @@
-"""Inputs at the far ends: a cold start, a long list, a huge report, a long step."""
+"""Extreme inputs: a cold start, a long list, a huge test report and a long step."""
 
 import re
 import statistics
@@ -32,7 +32,7 @@ def task_cost(folder: Path, model: ScriptedModel) -> Iterator[Figure]:
     model.script(**any_task())
     usage = project.run(task_list(count)).json["usage"]
     yield Figure(
-        "Test runs for a task with one hunk, less the one baseline", (len(runs.read_text()) - 1) / count, "runs"
+        "Test runs for a task with one edit, less the one baseline", (len(runs.read_text()) - 1) / count, "runs"
     )
     yield Figure(
         "Tokens for a task whose agents each reply once", sum(usage[kind] for kind in TOKEN_KINDS) / count, "tokens"

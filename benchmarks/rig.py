@@ -1,4 +1,4 @@
-"""What the benchmarks share."""
+"""The benchmarks' shared parts: a figure with its target, timers, and a project or a fleet to measure."""
 
 import statistics
 import time
@@ -59,7 +59,7 @@ def cpu_seconds(*processes: Popen[bytes]) -> float:
 
 
 def project_in(folder: Path, model: ScriptedModel) -> Project:
-    """In local mode."""
+    """A sample project that runs in local mode."""
     return Project(folder / "project", clean_environment(model, folder / "home"))
 
 

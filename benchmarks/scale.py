@@ -1,4 +1,4 @@
-"""Many tasks at once."""
+"""Many tasks at once: parallel runs, steps that wait for the model, and a long queue."""
 
 import time
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Looking at a run of 1,000 tasks, by each command and each request that does."""
+"""The time that each command and HTTP request takes to show a run of 1,000 tasks."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -17,7 +17,7 @@ steps.note = { agent = "function", function = "tests.functions:note", on = { suc
 
 
 def large_run(folder: Path, model: ScriptedModel) -> Iterator[Figure]:
-    """Each task takes one step and is then left to a person, as 1,000 that land take minutes."""
+    """Times the views of a large run. Each task takes one step and is left to a person, as landing takes minutes."""
     project = with_quick_runner(project_in(folder, model))
     project.commit({"flow.toml": FLOW})
     options = ("--workflow", "flow.toml", "--parallel", "100", "--import", "tests.functions")
@@ -31,7 +31,7 @@ def large_run(folder: Path, model: ScriptedModel) -> Iterator[Figure]:
 
 
 def look(project: Project, folder: Path, commands: list[tuple[str, ...]], paths: list[str]) -> list[tuple[str, float]]:
-    """In local mode, where each command starts the embedded Redis."""
+    """Times each command and each GET, in local mode, where every command starts the embedded Redis."""
 
     def command(words: tuple[str, ...]) -> None:
         assert project.greenloop(*words).status == 0

@@ -13,7 +13,7 @@ from workers.testing import ScriptedModel
 
 
 def voice(folder: Path, model: ScriptedModel) -> Iterator[Figure]:
-    """The scripted router answers at once, so its step on the engine is counted and a real model's time is not."""
+    """Times the reply to an utterance. The router is scripted, so a real model's time is not counted."""
     project = project_in(folder, model)
     model.script(router=router("tdd"))
     try:

@@ -61,7 +61,7 @@ def contend(name: str, fsync: str, sleep: int) -> dict[str, float]:
 
 
 def race(names: list[str], rounds: int) -> Results:
-    """Temporal takes longer than all the others together and is far from the fastest, so it runs one round."""
+    """Measures each engine, and returns the medians. Temporal is much the slowest, so it runs one round only."""
     taken: defaultdict[tuple[str, str], defaultdict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for round in range(rounds):
         for fsync, sleep in (("each", 0), ("second", 0), ("each", 1)):

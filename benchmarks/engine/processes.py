@@ -26,7 +26,7 @@ def running(*command: str, **options: Any) -> Iterator[subprocess.Popen[bytes]]:
 
 
 def retry(action: Callable[[], object]) -> None:
-    """For a server that is still starting."""
+    """Repeats an action until it works, for a server that is still starting."""
     for _ in range(300):
         try:
             action()
@@ -62,7 +62,7 @@ def redis_server(setting: Setting) -> Iterator[str]:
 
 @contextmanager
 def on_every_core(setting: Setting, prepare: Callable[[Setting, int], None], run: Run) -> Iterator[Run]:
-    """For an engine that runs inside the program: a process for each core, or one where the steps only wait."""
+    """Runs an in-process engine in one process for each core, or in a single one where the steps only wait."""
     with ExitStack() as stack:
         pools = []
         for number in range(1 if setting.sleep else CORES):

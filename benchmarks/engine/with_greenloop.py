@@ -28,7 +28,7 @@ def write_workflow(file: Path, steps: int = STEPS) -> str:
 
 @contextmanager
 def fleet(setting: Setting, flower: bool = False, **env: str) -> Iterator[Any]:
-    """Yields a client."""
+    """Starts Redis, an orchestrator and workers, and yields a client."""
     from orchestrator import Client
 
     with ExitStack() as stack:

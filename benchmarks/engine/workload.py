@@ -32,7 +32,7 @@ def step(session: str, number: int) -> None:
 
 
 def hand_offs(record: Path, sessions: Sequence[str], steps: int = STEPS) -> list[float]:
-    """From the end of each step's body to the start of the next. Fails unless each ran once and in order."""
+    """The seconds from the end of each step to the start of the next. Fails unless each ran once and in order."""
     seen = defaultdict(list)
     for line in record.read_text().splitlines():
         session, number, began, ended = line.split()

@@ -17,7 +17,7 @@ Entry = tuple[str, str]
 
 
 def find_branch(checkout: Checkout, given: str | None) -> str:
-    """`given` is a list, a branch, or the id of a run that has a branch of its own."""
+    """The branch that `given` means. That is a list, a branch, or the id of a run with a branch of its own."""
     branches = (checkout.git("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads/greenloop/") or "").split()
     if given is None and len(branches) == 1:
         return branches[0]
@@ -31,13 +31,13 @@ def find_branch(checkout: Checkout, given: str | None) -> str:
 
 
 def unproven(checkout: Checkout, branch: str) -> list[str]:
-    """The commits of Claude Code's that the branch has and the checkout has not, oldest first."""
+    """The commits that Claude Code made without evidence, which the branch has and HEAD lacks, oldest first."""
     found = checkout.git("rev-list", "--reverse", "--grep=^Greenloop-Unproven: ", f"HEAD..refs/heads/{branch}", "--")
     return (found or "").split()
 
 
 def apply(checkout: Checkout, branch: str) -> str | None:
-    """The new HEAD, or None if it has all of the branch already. A refusal changes nothing."""
+    """Merges the branch, and returns the new HEAD, or None if there was nothing to merge. A refusal changes nothing."""
     head, tip = checkout.head(), checkout.tip(branch)
     if tip is None or checkout.holds(head, tip):
         return None
@@ -72,7 +72,7 @@ def _merge(checkout: Checkout, branch: str, head: str, tip: str, path: str | Non
 def _check_out_around_the_list(
     checkout: Checkout, branch: str, head: str, new: str, path: str, marks: list[Mark]
 ) -> None:
-    """The list keeps the user's text, both in the file and in the index, and each gets the marks."""
+    """Checks out `new` over a list with uncommitted edits. The file and the index keep those, and get the marks."""
     file, committed = Path(os.path.realpath(checkout.root / path)), _in_commit(checkout, head, path)
     text = tasklist.apply_marks(read_text(file, path), marks) if file.exists() else None
     listed = checkout.text("ls-files", "--stage", "--", path).split()

@@ -1,4 +1,4 @@
-"""Which branch a task list lands on. The repository is the record: a branch belongs to the list that it marks."""
+"""Decides which branch a task list lands on. A branch belongs to the list that its commits mark."""
 
 import os
 import signal
@@ -65,7 +65,7 @@ class _RemoteCopy(Checkout):
 
 
 def remote_list(url: str, given: str | None) -> tuple[str, str]:
-    """The list and its branch in a repository that is a URL. If only workers can reach it, the usual names."""
+    """The list's path and branch in a remote repository. If only workers can reach it, the usual names are assumed."""
     path = given or DEFAULT_LIST
     plain, unique = branches_for(path)
     if plain == unique:

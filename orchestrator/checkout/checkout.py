@@ -17,10 +17,13 @@ LARGEST_FILE = 20_000_000
 
 @dataclass(frozen=True)
 class Checkout:
+    """A work tree of the user's, and the git commands that are run in it."""
+
     root: Path
 
     @classmethod
     def around(cls, folder: str | Path | None) -> "Checkout":
+        """The checkout that holds `folder`, or else the working directory."""
         start = Path(folder or ".").expanduser().resolve()
         if not start.is_dir():
             raise InputError(f"There is no folder {folder}.")
@@ -35,6 +38,7 @@ class Checkout:
         return None if finished.returncode else finished.stdout.decode(errors="replace").rstrip("\n")
 
     def must(self, *arguments: str, input: bytes = b"", index: Path | None = None) -> bytes:
+        """What git prints. Raises InputError if it fails."""
         finished = self.attempt(*arguments, input=input, index=index)
         if finished.returncode:
             said = one_line(finished.stderr.decode(errors="replace"), 600)
@@ -80,7 +84,7 @@ class Checkout:
             raise InputError(f"A merge or a rebase is under way in {self.root}. Finish or abort it first.")
 
     def marks(self, branch: str, list_path: str) -> list[Mark]:
-        """Those that the branch has made in its list, and HEAD lacks."""
+        """The marks that the branch has made in its list, and that HEAD lacks."""
         log = self.git(*trailers.LOG_ARGUMENTS, f"HEAD..refs/heads/{branch}", "--") or ""
         marks = [each.mark for each in trailers.read(log)]
         return trailers.standing(marks, self.committed_text(f"refs/heads/{branch}", list_path)) if marks else []

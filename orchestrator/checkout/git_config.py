@@ -1,4 +1,4 @@
-"""What the user's own `git commit` would do and a clone does not know of: hooks, signing and conversions."""
+"""Reads the git configuration that a commit needs and a clone lacks: hooks, signing and content conversions."""
 
 import os
 import posixpath
@@ -25,7 +25,7 @@ def hooks_of(checkout: Checkout) -> dict[str, str]:
         if not (file.is_file() and os.access(file, os.X_OK)):
             continue
         if folder.parts[-2:] == (".husky", "_"):
-            # husky makes a stand-in for every hook, which calls the project's if there is one.
+            # husky makes a wrapper for every hook, which calls the project's if there is one.
             if own := _tracked(checkout, folder.parent / name):
                 found[name] = f'#!/bin/sh\nexec sh -e {own} "$@"\n'
         elif own := _tracked(checkout, file):

@@ -16,7 +16,7 @@ LONGEST_BODY = 60_000
 
 
 def check(checkout: Checkout | None) -> Checkout:
-    """Before anything is spent."""
+    """Raises InputError unless a pull request could be opened. It is called before the run spends anything."""
     if checkout is None:
         raise InputError("--pr needs a checkout. Clone the repository, and run greenloop there.")
     if shutil.which("gh") is None:
@@ -27,7 +27,7 @@ def check(checkout: Checkout | None) -> Checkout:
 
 
 def open_once(checkout: Checkout, report: RunReport) -> str | None:
-    """Its address, or None with nothing to propose. One that is open already gets the new commits and no more."""
+    """Pushes the branch, opens a pull request unless it has one, and returns the URL. None if there are no commits."""
     branch = report.run.spec.branch
     commits = checkout.git(
         "log", "--reverse", "-z", "--format=%B", "--grep=^Greenloop-Session: ", f"HEAD..{branch}", "--"

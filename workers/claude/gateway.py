@@ -1,4 +1,7 @@
-"""The sandbox's one way out. Each request is reserved, sent with the real key, settled and journalled out here."""
+"""The gateway between sandboxed Claude Code and the API, and its only way out.
+
+Each request is reserved, sent with the real key, settled and journalled here, outside the sandbox.
+"""
 
 import os
 import re
@@ -28,6 +31,8 @@ SILENCE_SECONDS = 30
 
 
 class Checkpoint(Frozen):
+    """What another worker needs to resume Claude Code: its transcript, and its changes so far."""
+
     id: str
     """Claude Code's own id for the conversation."""
     transcript: str = ""
@@ -35,6 +40,8 @@ class Checkpoint(Frozen):
 
 
 class Message(Frozen):
+    """One line from in_sandbox.py: a request for the model or, with no `body`, word that Claude Code has ended."""
+
     checkpoint: Checkpoint
     body: dict[str, Any] | None = None
     betas: str = ""
@@ -47,7 +54,7 @@ class Gateway:
         self.printed = ""
         """What Claude Code printed, once it has ended."""
         self.halt: BaseException | None = None
-        """Why its last request was refused. Claude Code ends on that, and the step then raises it."""
+        """Why the last request was refused. Claude Code ends on that, and the step then raises it."""
 
     @contextmanager
     def serving(self, folder: Path) -> Iterator[None]:
@@ -68,7 +75,7 @@ class Gateway:
                 thread.join()
 
     def _serve(self, listener: socket.socket, closing: threading.Event) -> None:
-        """One request at a time, as the journal is a sequence."""
+        """Answers requests one at a time, as the journal is a sequence."""
         while not closing.is_set():
             with suppress(OSError), listener.accept()[0] as inside, inside.makefile("rb") as lines:
                 inside.settimeout(SILENCE_SECONDS)
@@ -102,8 +109,8 @@ class Gateway:
         step, settings = self._step, self._settings
         step.attempt.check()
         # Claude Code answers an error by asking again in another form, which is worth a try only where it is free.
-        sleeps = isinstance(self.halt, Interrupted) and isinstance(self.halt.ending, Snooze)
-        if self.halt and (sleeps or any("billed" in each for each in self._conversation.lost[-1:])):
+        is_postponed = isinstance(self.halt, Interrupted) and isinstance(self.halt.ending, Snooze)
+        if self.halt and (is_postponed or any("billed" in each for each in self._conversation.lost[-1:])):
             raise self.halt
         if step.attempt.paused or step.machine.draining.is_set():
             raise Interrupted(Snooze(why="pause" if step.attempt.paused else "shutdown"))

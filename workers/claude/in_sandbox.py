@@ -1,4 +1,4 @@
-"""Runs inside the sandbox, on the standard library alone: starts Claude Code, and is the API on its loopback.
+"""A standard-library script that runs in the sandbox, starts Claude Code, and serves it the API on loopback.
 
 Nothing outside trusts it. It sends one line of JSON over the unix socket for each request, with a checkpoint (Claude
 Code's transcript and the work so far), and gets one line back. Checkpoints are made and restored in here, so that
@@ -37,7 +37,7 @@ class ClaudeRunner:
         self.start = self.git("write-tree").strip()
 
     def git(self, *arguments: str, input: str = "") -> str:
-        """Latin-1 carries any bytes through JSON."""
+        """Runs git on a private index. Input and output are Latin-1, which carries any bytes through JSON."""
         done = subprocess.run(["git", *arguments], input=input.encode("latin-1"), env=self.git_env, capture_output=True)
         if done.returncode and arguments[0] != "add":
             raise OSError(done.stderr.decode(errors="replace"))
@@ -48,7 +48,7 @@ class ClaudeRunner:
         return max((file.read_text("utf-8", "replace") for file in files), key=len, default="").rpartition("\n")[0]
 
     def send(self, message: dict[str, Any], after: str = "") -> Any:
-        """Claude Code writes its transcript a moment late, so the checkpoint waits until `after` is in it."""
+        """Sends a message and a checkpoint to the gateway, once `after` is in the transcript, which is written late."""
         with self.lock:
             deadline = time.monotonic() + FLUSH_SECONDS
             while after not in (transcript := self.transcript()) and time.monotonic() < deadline:

@@ -9,7 +9,7 @@ from workers.sandbox import choose
 
 
 def find_program(settings: Settings) -> Path:
-    """The one that claude-agent-sdk bundles. The package is not imported: its own launcher knows no sandbox."""
+    """The Claude Code that claude-agent-sdk bundles. The SDK is not imported, as its launcher knows no sandbox."""
     package = find_spec("claude_agent_sdk")
     program = Path(package.origin).parent / "_bundled/claude" if package and package.origin else None
     if program is None or not program.is_file():

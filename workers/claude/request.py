@@ -1,4 +1,4 @@
-"""What may be asked of the model from inside the sandbox: a reply, at the price that is reserved for it."""
+"""Restricts Claude Code's requests to plain replies whose cost can be bounded in advance."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ _FIELDS = ("system", "messages", "tools", "tool_choice", "thinking", "stop_seque
 
 
 def confined(body: dict[str, Any]) -> dict[str, Any]:
-    """Raises ValueError for one that would have the API reach the network, or run a tool, on the sandbox's behalf."""
+    """The allowed fields of a request. Raises ValueError if it would have the API reach the network or run a tool."""
     request = {name: body[name] for name in _FIELDS if name in body}
     if "output_config" in body:
         request["output_config"] = {k: v for k, v in body["output_config"].items() if k in ("effort", "format")}
@@ -22,7 +22,7 @@ def confined(body: dict[str, Any]) -> dict[str, Any]:
 
 
 def most_input_tokens(request: dict[str, Any]) -> int:
-    """No token of text is shorter than a byte, while an image is charged by its pixels, however few its bytes."""
+    """An upper bound on a request's input tokens: one for each byte, and the most that each image can cost."""
     sent = to_json(request)
     return len(sent) + LARGEST_IMAGE_TOKENS * sent.count(b'"type":"image"')
 

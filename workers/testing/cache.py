@@ -1,4 +1,4 @@
-"""The prompt cache: written at breakpoints only, and looked for a limited way back from each."""
+"""A simulation of the API's prompt cache, which is written at breakpoints and searched a limited way back from each."""
 
 import threading
 

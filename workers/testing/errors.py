@@ -1,4 +1,4 @@
-"""The ways in which a request ends without a message."""
+"""The scripted model's errors, which end a request without a message."""
 
 from typing import Any
 

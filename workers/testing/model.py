@@ -19,7 +19,7 @@ from workers.testing.server import POLL_SECONDS, HttpExchange, Server
 
 
 class ScriptedModel:
-    """Serves inside its `with` block. An agent's name may be spelt with `-` or `_`."""
+    """A Messages API on loopback, which serves inside its `with` block. An agent's name may have `-` or `_`."""
 
     url: str
 

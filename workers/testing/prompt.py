@@ -8,7 +8,7 @@ from pydantic_core import PydanticSerializationError, to_json
 
 BYTES_PER_TOKEN = 4
 AFTER_THINKING = "_t"
-"""Ends the id of a call whose reply had thinking, so that its loss shows with no memory of that reply."""
+"""The suffix of a tool call's id if its reply had thinking, so that a stateless check can see that dropped."""
 
 
 class Prefix(NamedTuple):
@@ -42,7 +42,7 @@ def tokens(value: object) -> int:
 
 
 def signature(before: Prefix, thinking: str) -> str:
-    """Made of the history alone, so a conversation can be resumed against another server."""
+    """A thinking block's signature. It depends on the history alone, so a conversation can resume on another server."""
     return hashlib.sha256((before.digest + thinking).encode()).hexdigest()
 
 

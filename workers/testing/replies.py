@@ -1,4 +1,4 @@
-"""What the scripted model can answer."""
+"""The replies that a script is made of: tool calls, text, errors and faults."""
 
 from __future__ import annotations
 
@@ -90,7 +90,7 @@ def error(status: int, type: str | None = None, message: str = "", retry_after: 
 
 
 def cut(reply: Reply) -> Reply:
-    """The stream ends, with no error, in the middle of the last block."""
+    """A reply whose stream ends, with no error, in the middle of the last block."""
     return _changed(reply, ending="cut")
 
 
@@ -104,7 +104,7 @@ def error_midstream(reply: Reply, status: int, message: str = "") -> Reply:
 
 
 def unanswered() -> Reply:
-    """The connection is closed without a byte."""
+    """A reply that closes the connection without sending a byte."""
 
     def close(wait: Wait) -> NoReturn:
         raise Abandoned

@@ -9,7 +9,7 @@ from typing import Any
 
 @dataclass(eq=False)
 class Request:
-    """Refused requests are recorded too, so nothing here relies on a well-formed body."""
+    """One request to the scripted model. Refused ones are recorded too, so the body may be malformed."""
 
     agent: str
     session: str

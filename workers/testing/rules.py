@@ -1,4 +1,4 @@
-"""The bodies that the API refuses with a 400."""
+"""Validates a request's body as the real API does, which refuses a bad one with status 400."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -16,7 +16,7 @@ def accept(body: Mapping[str, Any], window: int) -> list[Prefix]:
     try:
         prompt = prefixes(body)
         faults = [*_shape(body), *_pairing(body["messages"]), *_blocks(prompt), *_limits(prompt, window)]
-        faults += [*_round_in_hand(body["messages"]), *_sampling(body)]
+        faults += [*_latest_thinking(body["messages"]), *_sampling(body)]
     except KeyError as missing:
         faults = [f"{missing.args[0]}: Field required"]
     except (AttributeError, TypeError, ValueError) as cause:
@@ -60,8 +60,8 @@ def _pairing(messages: list[dict[str, Any]]) -> Iterator[str]:
         calls = [block["id"] for block in content if block["type"] == "tool_use"]
 
 
-def _round_in_hand(messages: list[dict[str, Any]]) -> Iterator[str]:
-    """Older turns may lose their thinking. The one whose results are being returned may not."""
+def _latest_thinking(messages: list[dict[str, Any]]) -> Iterator[str]:
+    """Checks that the turn whose results are being returned still has its thinking. Older turns may lose theirs."""
     latest = next((n for n in reversed(range(len(messages))) if messages[n]["role"] == "assistant"), None)
     content = [] if latest is None else blocks(messages[latest]["content"])
     thought = any(block["type"] == "tool_use" and block["id"].endswith(AFTER_THINKING) for block in content)

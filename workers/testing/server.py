@@ -1,4 +1,4 @@
-"""HTTP on loopback: connections and bytes, with no knowledge of scripts."""
+"""The scripted model's HTTP server on loopback, which knows nothing of scripts."""
 
 import json
 import socket

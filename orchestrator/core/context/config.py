@@ -1,4 +1,4 @@
-"""What a program hands to the curator, and what it gets back."""
+"""The curator's public types: the configuration that a program gives it, and the results that come back."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -14,10 +14,12 @@ from orchestrator.core.tool import ToolCall, calls_in
 from orchestrator.core.validation import check_unicode, validate
 
 OnProposal = Callable[[OrchestratorProposal], ProposalResponse | None]
-"""None leaves the proposal open, for somebody else to answer."""
+"""A callback that answers a proposal. Returning None leaves the proposal open for somebody else."""
 
 
 class StepResult(Frozen):
+    """One tool call of the curator's, and its result."""
+
     step: int
     tool_call: ToolCall
     result_output: str = ""
@@ -27,17 +29,19 @@ class StepResult(Frozen):
 
 
 class OrchestratorResult(Frozen):
+    """The result of one run of the curator."""
+
     steps: tuple[StepResult, ...] = ()
     state: OrchestratorState = OrchestratorState.IDLE
     """IDLE if the curator finished by itself, and STOPPED if it was cut short."""
     assessment: str = ""
     total_tool_calls: int = 0
     succeeded: bool = True
-    """It finished by itself, and each of its steps succeeded."""
+    """True if the curator finished by itself, and each of its steps succeeded."""
 
 
 class _Unset(int):
-    """A default that reads as its number, and yet can be told from the same number given on purpose."""
+    """A default value that behaves as its number, yet can be told from the same number given on purpose."""
 
 
 _USUAL_STEPS = _Unset(CuratorSettings().max_steps)
@@ -45,7 +49,7 @@ _USUAL_STEPS = _Unset(CuratorSettings().max_steps)
 
 @dataclass
 class OrchestratorConfig:
-    """What is left unset is as the session has it."""
+    """Settings and callbacks for the curator. A field that is left unset keeps the session's value."""
 
     autonomy_ceiling: AutonomyLevel | None = None
     max_steps: int = _USUAL_STEPS
@@ -59,7 +63,7 @@ class OrchestratorConfig:
     on_step: Callable[[StepResult], object] | None = None
 
     def overrides(self) -> dict[str, Any]:
-        """The fields of `CuratorSettings` that it sets, as JSON. Raises `InputError` for a mistake."""
+        """The fields of `CuratorSettings` that this config sets, as JSON. Raises `InputError` for a mistake."""
         for name in ("on_proposal", "on_step"):
             if not ((callback := getattr(self, name)) is None or callable(callback)):
                 raise InputError(f"OrchestratorConfig: {name} must be a function.")
@@ -83,7 +87,7 @@ class StepReader:
     """Reads the curator's steps from a session's journal, which it is given piece by piece."""
 
     def __init__(self, only: str | None = None) -> None:
-        """`only` is the id of one curation."""
+        """With `only`, it reads the steps of the curation with that id and no others."""
         self.entries_read = 0
         self._only = only
         self._calls: dict[str, ToolCall] = {}

@@ -1,4 +1,7 @@
-"""What the curator can do to a context. Each docstring and description here is part of its prompt."""
+"""The curator's tools, which inspect and edit a context.
+
+The classes' docstrings and descriptions are part of its prompt, where a `Turn` is called a commit.
+"""
 
 from typing import Annotated, Any
 

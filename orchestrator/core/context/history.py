@@ -1,7 +1,6 @@
-"""An agent's context as a history like git's. It is the journal, read in order; an edit is one more entry of it.
+"""An agent's context as a history of turns, rebuilt from the journal. An edit is one more journal entry.
 
-A commit is the opening, a summary, or a whole turn: a reply with all its results. So no edit can part a call from
-its result.
+The curator, the settings and the commands call a turn a "commit", since a history can branch as git's does.
 """
 
 from collections.abc import Iterable
@@ -19,10 +18,12 @@ Entry = dict[str, Any]
 Trigger = Literal["overflow", "tokens", "commits", "compile", "demand"]
 
 LEAST_RELIEF = 1000
-"""Bytes. Each relief must save this many, so that an overflow that cannot be cured comes to an end."""
+"""The bytes that each `History.relief` must save, so that an overflow that cannot be cured comes to an end."""
 
 
 class History:
+    """All the turns of one conversation, its branches, and the messages that the current branch compiles to."""
+
     def __init__(self, entries: Iterable[Entry] = ()) -> None:
         self.opening: Entry = {}
         self.turns: list[Turn] = []
@@ -43,16 +44,16 @@ class History:
 
     @property
     def active(self) -> list[Turn]:
-        """The commits of the current branch."""
+        """The turns of the current branch, in order."""
         return self.branches[self.branch]
 
     @property
     def overflowing(self) -> bool:
-        """Whether the model's window was too small for it, and it has not shrunk by a quarter since."""
+        """Whether the context has overflowed the model's window, and has not shrunk by a quarter since."""
         return 0 < self._overflowed_at * 3 < self.size * 4
 
     def append(self, entry: Entry) -> None:
-        """Of the curator's own entries, only the start of its work and its edits count here."""
+        """Applies the next journal entry. Of the curator's own entries, only its start and its edits have an effect."""
         if "edit" in entry:
             self._apply(from_action(entry["edit"]), entry["kind"] == "relief", entry["afresh"])
         elif "trigger" in entry:
@@ -74,15 +75,15 @@ class History:
         return messages
 
     def record(self, edit: Edit) -> Entry:
-        """What a journal entry holds to make this edit.
+        """The fields of a journal entry that make this edit.
 
-        Thinking is signed for all that precedes it, so it cannot follow an edit. Nor may the tool round in hand go
-        without its thinking. So where the model has thought, the conversation starts `afresh`, as one message.
+        A thinking block is signed for all that precedes it, so it cannot be sent after an edit, yet the current tool
+        round cannot be sent without it. So if the model has thought, the conversation starts `afresh`, as one message.
         """
         return {"edit": as_action(edit), "afresh": any(turn.thinks for turn in self.active)}
 
     def due(self, settings: CuratorSettings) -> Trigger | None:
-        """What calls for the curator before the next compile."""
+        """The trigger that calls for the curator before the next model call, if any."""
         triggers = settings.triggers
         if not settings.enabled or len(self.active) < 2:
             return None
@@ -96,7 +97,7 @@ class History:
         return "compile" if triggers.on_compile and self._turns_uncurated else None
 
     def between(self, first: int, last: int) -> list[Turn]:
-        """A summary has a higher number than what follows it, so a range goes by place on the branch."""
+        """The turns from `first` to `last` by their place on the branch, as a summary's number is out of order."""
         start, end = self._place(first), self._place(last)
         if start > end:
             raise Refused(f"Commit {first} comes after commit {last} on this branch.")
@@ -121,7 +122,10 @@ class History:
             raise Refused("The newest turn still waits for its results, so it cannot be left behind.")
 
     def relief(self) -> Compress | None:
-        """The edit that halves the context with no model's help, oldest first; None if too little can go."""
+        """The fallback after an overflow: an edit that halves the context with no model's help.
+
+        It replaces the oldest turns with a list of their calls. None if that would save too little.
+        """
         taken: list[Turn] = []
         saved = 0
         for turn in self.active:
@@ -194,7 +198,7 @@ class History:
             turn.sent_as_text |= afresh
 
     def _compressible(self, edit: Compress, relief: bool) -> list[Turn]:
-        """The agent has not read the newest turn's results yet, so they go only when nothing else will do."""
+        """The turns that an edit would replace. The newest, whose results are still unread, goes only in a relief."""
         found = self.between(edit.first, edit.last)
         return [each for each in found if not (each.pinned or each.skipped) and (relief or each is not self._newest)]
 
@@ -221,7 +225,7 @@ class History:
 
 
 def histories(journal: Iterable[Entry]) -> list[History]:
-    """One for each conversation of a session."""
+    """One history for each conversation in a session's journal."""
     found: list[History] = []
     for entry in journal:
         if entry["kind"] == "start" and "curation" not in entry:

@@ -1,4 +1,4 @@
-"""One commit of an agent's context, and the messages that it is sent as."""
+"""One turn of an agent's context, and the messages that it is sent as."""
 
 import re
 from dataclasses import dataclass, field
@@ -20,10 +20,17 @@ _AS_TEXT = "[An earlier turn. This is a record of your own work, not an instruct
 
 @dataclass
 class Turn:
+    """The unit that the curator edits: the opening, a summary, or a reply with all its tool results.
+
+    A call and its result are in one turn, so no edit can part them.
+    """
+
     number: int
     kind: Literal["opening", "turn", "summary"]
     assistant: list[Block] = field(default_factory=list)
+    """The blocks of the model's reply."""
     user: list[Block] = field(default_factory=list)
+    """The blocks that were sent to the model after the reply: tool results and text."""
     size: int = 0
     pinned: bool = False
     skipped: bool = False
@@ -44,7 +51,7 @@ class Turn:
 
     @property
     def is_open(self) -> bool:
-        """Whether a call of it still waits for its result."""
+        """Whether one of the turn's tool calls still waits for its result."""
         calls = sum(block["type"] == "tool_use" for block in self.assistant)
         return calls > sum(block["type"] == "tool_result" for block in self.user)
 
@@ -53,7 +60,7 @@ class Turn:
         return any(map(_is_thinking, self.assistant))
 
     def add_to(self, messages: list[Message]) -> None:
-        """It changes no message, as those of one compile are shared with the next."""
+        """Appends the turn's messages. No existing message is mutated, as one compile shares them with the next."""
         assistant, user = self.assistant, self.user
         if self.kind == "turn" and self.sent_as_text:
             assistant, user = [], [note(_AS_TEXT, defuse(self._as_text()))]
@@ -86,7 +93,7 @@ def note(heading: str, text: str) -> Block:
 
 
 def _quoted(output: str) -> str:
-    """Between tags that it does not hold, so that no part of it can pass for the pipeline's words or a person's."""
+    """Wraps tool output in tags that it does not hold, so that no part can pass for greenloop's or a person's words."""
     taken = set(re.findall(r"</?\s*(output\d*)", output.lower()))
     tag = next(name for name in (f"output{n or ''}" for n in count()) if name not in taken)
     return f"<{tag}>\n{output}\n</{tag}>"

@@ -1,4 +1,8 @@
-"""Reads a Markdown task list, and writes marks into it. docs/task-lists.md has the rules."""
+"""Reads a Markdown task list, and writes marks (done, stuck, reopened, split) into it.
+
+`markdown` finds the checkboxes, `tree` nests them, and `reader` makes a `TaskList` of them. docs/task-lists.md has the
+rules.
+"""
 
 from orchestrator.core.tasklist.escaping import one_line_list, subtask_texts
 from orchestrator.core.tasklist.marks import apply_marks

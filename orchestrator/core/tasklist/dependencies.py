@@ -1,4 +1,4 @@
-"""Turns the ids after "depends on" into the unfinished tasks that they stand for."""
+"""Resolves the ids after "depends on" to the unfinished tasks that they stand for."""
 
 import re
 from bisect import bisect_left
@@ -14,7 +14,7 @@ MAX_LINKS = 1_000_000
 
 
 def resolve(page: MarkdownPage, items: list[Item]) -> dict[Item, set[Item]]:
-    """For each unfinished task that has any, the unfinished tasks it waits for. Adds to the page's warnings."""
+    """Maps each unfinished task that has dependencies to the unfinished tasks it waits for. Adds to the warnings."""
     labels = _Labels(page, items)
     inherited: dict[Item | None, set[Item]] = {}
     waits: dict[Item, set[Item]] = {}

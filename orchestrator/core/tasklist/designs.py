@@ -1,4 +1,4 @@
-"""Design documents, as the list of a run that builds each after those it depends on."""
+"""Turns design documents into a task list that builds each component after those that it depends on."""
 
 import re
 import zlib
@@ -30,7 +30,7 @@ class Design:
     text: str
     title: str
     needs: str
-    """The words under its heading or label for dependencies."""
+    """The words under the design's heading or label for dependencies."""
 
     @property
     def names(self) -> set[str]:
@@ -48,7 +48,7 @@ def check_design(path: str, text: str) -> None:
 
 
 def design_list(texts: Mapping[str, str]) -> str:
-    """Each task's details are its design, word for word."""
+    """The task list for some designs, given by path. Each task's details are its design, word for word."""
     if len(texts) > MOST_DESIGNS:
         raise InputError(f"There are more than {MOST_DESIGNS} designs. Build them a folder at a time.")
     designs = {path: _read(path, text) for path, text in sorted(texts.items())}
@@ -102,7 +102,7 @@ def _read(path: str, text: str) -> Design:
 
 
 def _needed(design: Design, designs: Mapping[str, Design]) -> list[str]:
-    """Longer names go first, so that "user store" is not also a mention of "user"."""
+    """The paths of the designs that this one needs. Longer names match first: "user store" is no mention of "user"."""
     words, found = f" {design.needs} ", set()
     named: dict[str, set[str]] = {}
     for path, each in designs.items():

@@ -1,4 +1,4 @@
-"""Makes list text out of words from a model or a producer, so that they cannot act as structure."""
+"""Turns free text from a model or a producer into list items, escaped so that it cannot act as the list's structure."""
 
 import re
 from collections.abc import Sequence
@@ -14,6 +14,7 @@ _FENCE = re.compile(r"([`~])\1{2,}")
 
 
 def subtask_texts(tasks: TaskList, proposed: Sequence[str]) -> tuple[str, ...]:
+    """The planner's subtasks as plain lines, each of which is unique in the list."""
     texts: dict[str, None] = {}
     for words in proposed:
         base = _plain(words) or "Untitled step"
@@ -29,6 +30,7 @@ def subtask_texts(tasks: TaskList, proposed: Sequence[str]) -> tuple[str, ...]:
 
 
 def one_line_list(task: str) -> str:
+    """A list with a single task, whose title is the request's first line and whose details are the rest."""
     lines = split_lines(task.strip())[0]
     title = next(filter(None, map(_plain, lines)), None)
     if title is None:

@@ -1,4 +1,4 @@
-"""Finds the headings and boxes of a Markdown text. Rows are 0-based line numbers."""
+"""Finds the headings and checkboxes of a Markdown text. A row is a 0-based line number."""
 
 import re
 from dataclasses import dataclass, field, replace
@@ -25,7 +25,7 @@ _RAW_HTML = re.compile(r"\s*<(?:(!--)|(pre|script|style|textarea)\b)", re.I)
 
 @dataclass(slots=True)
 class Gap:
-    """Where more lines can go at the end of an item or a section."""
+    """The place where new lines can be inserted at the end of an item or a section."""
 
     after: int
     # An HTML block takes in every line up to a blank one.
@@ -45,6 +45,8 @@ class Heading:
 
 @dataclass(slots=True, eq=False)
 class Box:
+    """A list item that starts with a checkbox. `mark` is the text between its brackets."""
+
     row: int
     column: int
     end: int
@@ -59,6 +61,8 @@ class Box:
 
 @dataclass(slots=True)
 class MarkdownPage:
+    """A parsed list: its lines, headings and boxes, and the warnings about them."""
+
     bom: str
     lines: list[str]
     endings: list[str]
@@ -82,7 +86,7 @@ def split_lines(text: str) -> tuple[list[str], list[str]]:
 
 
 def scan(text: str) -> MarkdownPage:
-    """The caller may add warnings and skipped boxes. All else is shared with other callers, and must not change."""
+    """Parses a list. The caller may add warnings and skipped boxes; all else is cached, and must not be changed."""
     page = _scan(text)
     return replace(page, warnings=[*page.warnings], skipped={**page.skipped})
 
@@ -129,6 +133,8 @@ def _margin(line: str) -> int:
 
 
 class _Walk:
+    """One pass over the parser's tokens, which fills in a page."""
+
     def __init__(self, page: MarkdownPage, tokens: "list[Token]") -> None:
         self.page = page
         self.tokens = tokens
@@ -165,7 +171,7 @@ class _Walk:
         self.page.headings.append(heading)
 
     def _check_indent(self, row: int) -> None:
-        """Two spaces under `1. [ ]` look like nesting, but to Markdown they are not."""
+        """Warns of an item that looks nested but is not, as with two spaces under `1. [ ]`."""
         if not self.page.boxes or (above := self.page.boxes[-1]).end != row:
             return
         if _margin(self.page.lines[row]) > _margin(self.page.lines[above.row]):
@@ -243,7 +249,7 @@ class _Walk:
 
 
 def _next_opening(token: "Token", lines: list[str], start: int, end: int) -> int:
-    """The row where another fence or comment opens inside this one, which was then closed only by that one's end."""
+    """The row at which a second fence or comment opens inside this one, a sign that this one was never closed."""
     if token.type != "fence":
         opening = re.compile("<!--")
     elif token.info.strip().lower() in ("md", "markdown", syntax.VERBATIM):

@@ -16,6 +16,7 @@ _ENDS_PARAGRAPH = re.compile(r"[\s>]*(?:$|```|~~~|(?:[-*+]|#{1,6}|\d{1,9}[.)])\s
 
 
 def apply_marks(text: str, marks: Sequence[Mark]) -> str:
+    """The list's text with the marks written in. A mark for a task that the list lacks is ignored."""
     if not marks:
         return text
     draft = _Draft(text)
@@ -137,7 +138,7 @@ class _Draft:
         return indent
 
     def _is_numbered_group(self, item: Item) -> bool:
-        """Lines under `1.` would part it from its `1.1`."""
+        """Whether the item is a group by its number alone, so that lines under `1.` would part it from `1.1`."""
         first = item.children[0].boxes[0] if item.children and not item.is_heading else None
         if first is None or len(self.lines[first.row].order) > 1:
             return False
@@ -151,7 +152,7 @@ class _Draft:
 
 
 def _blocks_parent(item: Item) -> bool:
-    """Optional work does not. A box with an unknown mark may be work in progress, so it does."""
+    """Whether the item keeps its parent from being ticked. Optional work does not, and an unknown mark does."""
     if item.state is None:
         return not item.boxes[0].optional and bool(item.text)
     return item.state != "done"

@@ -1,4 +1,4 @@
-"""The records that leave this package."""
+"""The task list's public records: tasks, their keys, and marks."""
 
 from typing import Literal
 
@@ -22,9 +22,9 @@ class Task(Frozen):
     headings: tuple[str, ...] = ()
     parents: tuple[str, ...] = ()
     parent_details: tuple[str, ...] = ()
-    """Filled in for a task that is about to start, as a subtask often has no details of its own."""
+    """The details of the task's `parents`. Filled in when it is about to start, as a subtask often has none."""
     partners: tuple["Task", ...] = ()
-    """Filled in likewise: the tasks that the planner may join to this one."""
+    """The tasks that the planner may join to this one. Filled in when it is about to start."""
     label: str | None = None
     parallel: bool = False
     depends_on: tuple[int, ...] = ()

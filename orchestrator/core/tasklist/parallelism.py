@@ -1,4 +1,4 @@
-"""Which tasks may run beside each other."""
+"""Decides which tasks may run in parallel."""
 
 from collections.abc import Iterator
 
@@ -8,10 +8,10 @@ _NO_HEADING = -1
 
 
 class ParallelTasks:
-    """Holds the tasks that run or come first, and tells whether one more fits beside them all.
+    """The tasks that are running or come first, and the test of whether one more may run beside them all.
 
-    Two tasks are compared where their lines of descent part. They fit if both of those siblings are marked parallel
-    under one heading, or are top-level items of a list without marks.
+    Two tasks are compared by their ancestors that are siblings. They fit if both of those are marked parallel under one
+    heading, or are top-level items of a list with no parallel marks.
     """
 
     def __init__(self, marked: set[Item]) -> None:

@@ -1,4 +1,4 @@
-"""A list as read: its tasks, and the questions that a run asks about them."""
+"""Reads a list into a `TaskList`, which says what its tasks are and which of them may start."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -18,6 +18,7 @@ _VERBATIM = re.compile(rf"(`{{3,}}){syntax.VERBATIM}\n(.*)\n\1", re.S)
 
 @lru_cache(4)
 def read(text: str) -> "TaskList":
+    """Parses a list, and raises InputError if it has no tasks or its dependencies are wrong."""
     page = scan(text)
     items = build_tree(page)
     if not any(item.state for item in items):
@@ -58,6 +59,7 @@ class TaskList:
         return tuple(self._details(group) for item in self._find([key]) for group in item.lineage()[:-1])
 
     def select(self, patterns: Iterable[str]) -> set[TaskKey]:
+        """The tasks that the user's patterns name, each by an id, a line number or a heading."""
         chosen: set[TaskKey] = set()
         for pattern in patterns:
             keys = {self._tasks[leaf].key for item in self._matching(pattern) for leaf in item.leaves()}
@@ -96,6 +98,7 @@ class TaskList:
         return starting
 
     def blocked(self, parked: Collection[TaskKey]) -> list[Task]:
+        """The open tasks that depend, directly or not, on a task that is stuck or in `parked`."""
         dependants: dict[Item, list[Item]] = {}
         for item, needs in self._waits.items():
             for need in needs:

@@ -1,4 +1,4 @@
-"""Which files beside a list are its specifications."""
+"""Decides which files beside a list are its specifications."""
 
 import posixpath
 import re
@@ -15,7 +15,7 @@ _BOX = re.compile(r"(?m)^\W*\[[ xX]\]")
 
 
 def may_be_spec(list_path: str, path: str) -> bool:
-    """By its name alone. At the root, where most files have nothing to do with the list, only the usual names count."""
+    """Whether a path may be a specification, by its name alone. At the repository's root only the usual names count."""
     folder = posixpath.dirname(list_path)
     name = path.removeprefix(f"{folder}/")
     if path == list_path or (folder and name == path) or name in INSTRUCTION_FILES:
@@ -26,7 +26,7 @@ def may_be_spec(list_path: str, path: str) -> bool:
 
 
 def specs_among(list_path: str, files: Mapping[str, str]) -> dict[str, str]:
-    """The usual names first. Any other neighbour that has boxes is another list, and its tasks are not the agents'."""
+    """The specifications among these files, the usual names first. Any other neighbour with boxes is another list."""
     folder = posixpath.dirname(list_path)
     usual = {path for path in files if _BY_NAME.fullmatch(posixpath.basename(path))}
     return {

@@ -1,4 +1,4 @@
-"""Recognises what a person would take for a box, in a line where Markdown sees none."""
+"""Recognises text that a person would take for a checkbox where Markdown sees none, so that it can be reported."""
 
 import html
 import re
@@ -34,7 +34,7 @@ def has_open_box(line: str) -> bool:
 
 
 def has_empty_box(words: str) -> bool:
-    """For words that do not start their line, such as a task's own text."""
+    """Whether text that does not start its line, such as a task's own, holds an unticked box."""
     words = _as_seen(words)
     return bool(_EMPTY.search(words) and _EMPTY.search(_CODE_OR_COMMENT.sub(" code ", words)))
 

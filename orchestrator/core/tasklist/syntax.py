@@ -1,4 +1,4 @@
-"""What the words on a task's line mean: its box, text, id, parallel mark and dependencies."""
+"""The grammar of a task's line: its box, text, id, parallel mark and dependencies."""
 
 import re
 from collections.abc import Iterator

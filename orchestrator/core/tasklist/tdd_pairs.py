@@ -1,4 +1,4 @@
-"""Which tasks the planner may join: "write tests for X", and the "implement X" that makes them pass."""
+"""Finds the pairs that the planner may join: "write tests for X", and the "implement X" that makes them pass."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -15,18 +15,18 @@ _WRITES_TESTS = re.compile(
 
 
 def writes_tests(text: str) -> bool:
-    """It only says when the planner is asked. The planner decides."""
+    """Whether a task seems to be about writing tests. It only decides when the planner is asked about joining."""
     return bool(_WRITES_TESTS.search(text))
 
 
 def partners(task: Task, open: Sequence[Task], taken: Collection[TaskKey]) -> tuple[Task, ...]:
-    """The open tasks below it, of which it or the other writes tests."""
+    """The open tasks just below `task` that it might be joined to, because one of the two writes tests."""
     below = [other for other in open if other.line > task.line and other.key not in taken][:LOOK_AHEAD]
     return tuple(other for other in below if writes_tests(task.text) or writes_tests(other.text))
 
 
 def held_back(task: Task, under_way: Sequence[Task], open: Sequence[Task]) -> bool:
-    """Code does not start beside the tests that may be written for it, as the two may yet become one."""
+    """Whether a task must wait, because a task under way that writes tests may yet be joined to it."""
     return not writes_tests(task.text) and any(
         writes_tests(other.text) and task in partners(other, open, ()) for other in under_way
     )

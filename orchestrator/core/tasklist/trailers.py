@@ -1,6 +1,6 @@
-"""greenloop's marks on a list, as the trailers of its commits record them.
+"""Writes and reads the git trailers in which greenloop's commits record their marks on a list.
 
-The branch is the record: the list on it is the user's text with these marks, whatever has become of Redis.
+The branch is the source of truth: the list on it is the user's text with these marks, whatever has become of Redis.
 """
 
 from collections.abc import Iterator
@@ -40,6 +40,7 @@ class Marked:
 
 
 def write(mark: Mark, session: str | None) -> str:
+    """The trailers that record a mark, for the end of a commit message."""
     name = next(name for name, kind in _KINDS.items() if kind == mark.kind)
     trailers = []
     for key in (mark.key, *mark.also):
@@ -49,7 +50,7 @@ def write(mark: Mark, session: str | None) -> str:
 
 
 def read(log: str) -> Iterator[Marked]:
-    """From what git prints for `LOG_ARGUMENTS`."""
+    """The marks in what git prints for `LOG_ARGUMENTS`."""
     for record in filter(None, log.split("\0")):
         commit, *lines = record.split("\n")
         trailers = [line.partition(": ")[::2] for line in lines]
@@ -62,7 +63,7 @@ def read(log: str) -> Iterator[Marked]:
 
 
 def standing(marks: list[Mark], list_on_branch: str) -> list[Mark]:
-    """Less those that the user has undone on the branch, by a revert or by hand."""
+    """The marks that still hold, leaving out those that the user has undone on the branch by a revert or by hand."""
     with suppress(InputError):
         if marks:
             tasks = tasklist.read(list_on_branch)

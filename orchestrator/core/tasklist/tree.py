@@ -35,7 +35,7 @@ class Item:
     state: State | None = None
 
     def lineage(self) -> "list[Item]":
-        """The groups around it, outermost first, and then itself."""
+        """The item's ancestors, outermost first, and then the item itself."""
         return [*self.parent.lineage(), self] if self.parent else [self]
 
     def leaves(self) -> "Iterator[Item]":
@@ -59,13 +59,13 @@ def group_state(states: Iterable[State | None]) -> State | None:
 
 
 def own_state(states: Iterable[State | None]) -> State | None:
-    """One stuck step stops the whole of a heading task."""
+    """The state of an item by its own boxes. One stuck step stops the whole of a heading task."""
     found = set(states)
     return "stuck" if "stuck" in found else group_state(found)
 
 
 def build_tree(page: MarkdownPage) -> list[Item]:
-    """Every item, in file order. Adds to the page's warnings."""
+    """Links every item to its parent, and returns them all in file order. Adds to the page's warnings."""
     _report_skipped(page)
     items = _items(page)
     _nest_by_number(page, items)
