@@ -4,18 +4,18 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import context, dashboard, jobs, lists, one_machine, parallel, scale, status, voice, workspaces
+from benchmarks import context, dashboard, extremes, jobs, local_mode, scale, status, task_lists, voice, workspaces
 from workers.testing import ScriptedModel
 
 for benchmark in (
-    *one_machine.BENCHMARKS,
+    *local_mode.BENCHMARKS,
     *context.BENCHMARKS,
-    *lists.BENCHMARKS,
+    *task_lists.BENCHMARKS,
     *scale.BENCHMARKS,
     *voice.BENCHMARKS,
     *workspaces.BENCHMARKS,
     *dashboard.BENCHMARKS,
-    *parallel.BENCHMARKS,
+    *extremes.BENCHMARKS,
     *status.BENCHMARKS,
     *jobs.BENCHMARKS,
 ):

@@ -83,12 +83,12 @@ def record(text, file):
 
 
 class SpokenChat(Chat):
-    """At `--voice`, with tests/room for a sound card."""
+    """At `--voice`, with tests/fake_audio for a sound card."""
 
     def __init__(self, project, room, *arguments):
         self.room = room
         room.mkdir()
-        super().__init__(project, "--voice", *arguments, ROOM=str(room), PYTHONPATH=str(ROOT / "tests/room"))
+        super().__init__(project, "--voice", *arguments, ROOM=str(room), PYTHONPATH=str(ROOT / "tests/fake_audio"))
         self.hear("What would you like", timeout=180)
 
     def say(self, line, reply):

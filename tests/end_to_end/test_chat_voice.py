@@ -64,5 +64,5 @@ def test_a_recording_with_no_speech_starts_nothing(project, model, tmp_path, lou
 
 
 def test_with_no_microphone_it_says_so(project, tmp_path):
-    told = project.greenloop("chat", "--voice", ROOM=str(tmp_path / "none"), PYTHONPATH=str(ROOT / "tests/room"))
+    told = project.greenloop("chat", "--voice", ROOM=str(tmp_path / "none"), PYTHONPATH=str(ROOT / "tests/fake_audio"))
     assert told.status == 2 and told.err.startswith("There is no microphone")
