@@ -1,3 +1,5 @@
+"""The diffs that agents are shown."""
+
 from workers.agent.briefing import readable
 
 

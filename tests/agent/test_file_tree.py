@@ -1,3 +1,5 @@
+"""The listing of a repository's files that an agent starts with."""
+
 from workers.agent.file_tree import describe_files
 
 

@@ -1,3 +1,5 @@
+"""The filter that keeps the source of hidden tests out of what a coder reads."""
+
 import json
 
 from hypothesis import given

@@ -1,3 +1,5 @@
+"""A short chaos run loses and doubles nothing, and fails if the fencing token is not checked."""
+
 import pytest
 
 from tests.chaos.run import chaos

@@ -1,3 +1,5 @@
+"""How the core decides on proposals, their answers and autonomy ceilings."""
+
 from random import Random
 
 import pytest

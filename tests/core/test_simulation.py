@@ -1,3 +1,5 @@
+"""Seeded simulations of the core: every session ends, only proven work lands, and a history replays to its state."""
+
 from random import Random
 from typing import get_args
 

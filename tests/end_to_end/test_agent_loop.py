@@ -1,3 +1,5 @@
+"""The agent loop against the scripted model: its requests, its tools and its limits."""
+
 import pytest
 
 from tests.harness import SLUG_CODE, honest, writes

@@ -1,3 +1,5 @@
+"""`greenloop apply` merges a run's branch, and keeps the user's uncommitted work."""
+
 import json
 import os
 

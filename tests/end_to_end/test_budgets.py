@@ -1,3 +1,5 @@
+"""No run, task or day spends more than its budget, and work goes on when a cap is raised."""
+
 import threading
 
 import pytest

@@ -1,3 +1,5 @@
+"""`greenloop chat` with typed input: starting, continuing and stopping work."""
+
 import signal
 from contextlib import closing
 from datetime import UTC, datetime

@@ -1,3 +1,5 @@
+"""`greenloop clean` removes caches and old runs."""
+
 from tests.harness import honest
 
 

@@ -1,3 +1,5 @@
+"""The commands' output, exit statuses and errors for bad input."""
+
 import shutil
 import subprocess
 import sys

@@ -1,3 +1,5 @@
+"""`greenloop component`, from a design document to a commit and a pull request."""
+
 import pytest
 
 from orchestrator.runs.components import answers, design_request

@@ -1,3 +1,5 @@
+"""The curator in a real run: its triggers, overflows and autonomy levels."""
+
 import subprocess
 import sys
 import threading

@@ -1,3 +1,5 @@
+"""Workflows that users write, with each kind of step."""
+
 import threading
 
 from tests.harness import ROOT, SLUG_CODE, SLUG_TEST, honest, writes

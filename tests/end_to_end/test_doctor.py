@@ -1,3 +1,5 @@
+"""`greenloop doctor`: its checks, their cures, and the replay of past commits."""
+
 from orchestrator.store import results, timers
 from tests.harness import SLUG_CODE, SLUG_TEST, honest, until
 from tests.web.server import Server

@@ -1,3 +1,5 @@
+"""What happens to a task that keeps failing: diagnosis, approval, rejection and retry."""
+
 import os
 import pty
 import subprocess

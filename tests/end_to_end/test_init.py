@@ -1,3 +1,5 @@
+"""`greenloop init` writes the settings that it detects."""
+
 from orchestrator.core.settings import read_settings
 
 

@@ -1,4 +1,4 @@
-"""These install packages, and so need a package index."""
+"""greenloop with packages that are really installed, which needs a package index."""
 
 import subprocess
 import sys

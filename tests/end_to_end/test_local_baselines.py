@@ -1,3 +1,5 @@
+"""In local mode, a baseline that was taken with one toolchain is not used for another."""
+
 import os
 
 import pytest

@@ -1,3 +1,5 @@
+"""Tasks that run in parallel, and their conflicts when they land."""
+
 import threading
 
 from tests.harness import LIST, Project, any_task, until, writes

@@ -1,3 +1,5 @@
+"""How a model's price is found, set and counted against the caps."""
+
 import json
 
 import pytest

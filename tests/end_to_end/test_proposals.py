@@ -1,3 +1,5 @@
+"""Proposals that wait for a person, such as a coder's request to change a protected file."""
+
 import getpass
 import json
 import os

@@ -1,4 +1,4 @@
-"""Hooks, signing, and what else real repositories hold."""
+"""Repositories with hooks, commit signing and other features that real ones have."""
 
 import subprocess
 

@@ -1,3 +1,5 @@
+"""`greenloop takeover`: a person finishes a stuck task, and only a proven fix lands."""
+
 from pathlib import Path
 
 from tests.harness import LIST, SLUG_CODE, SLUG_TEST, WRONG_CODE, honest, writes

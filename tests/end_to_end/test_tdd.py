@@ -1,3 +1,5 @@
+"""The tdd workflow, from a task to one commit with its tests, its code and its tick."""
+
 from tests.harness import LIST, SLUG_CODE, SLUG_TEST, WRONG_CODE, any_task, honest, writes
 from workers.testing import by_task, call, fail, finish, in_turn, passed
 

@@ -1,3 +1,5 @@
+"""The fixture that gives a test a fleet of its own to break."""
+
 import pytest
 
 from tests.failures.rig import Rig

@@ -1,3 +1,5 @@
+"""An overloaded API, a cut stream or a call that hangs costs a task no attempt."""
+
 import os
 import threading
 

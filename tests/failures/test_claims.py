@@ -1,3 +1,5 @@
+"""How workers claim steps, with shared slots, lost replies and expired leases."""
+
 import time
 from concurrent.futures import ThreadPoolExecutor
 

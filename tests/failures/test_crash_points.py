@@ -1,3 +1,5 @@
+"""A process that dies at any named crash point loses nothing and doubles nothing."""
+
 from collections import Counter
 from typing import get_args
 

@@ -1,3 +1,5 @@
+"""Full disks, damaged clones and stale locks."""
+
 import os
 import shutil
 import subprocess

@@ -1,3 +1,5 @@
+"""Expired sessions leave no key in Redis."""
+
 from orchestrator.store import keys, timers
 from tests.failures.rig import GATE, NOTE
 from tests.harness import honest, until

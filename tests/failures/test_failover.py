@@ -1,3 +1,5 @@
+"""Every process goes on after Redis fails over to a replica."""
+
 import json
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing

@@ -1,3 +1,5 @@
+"""Landing survives crashes, and a branch that the user moves, checks out or deletes."""
+
 import threading
 
 from tests.harness import LIST, any_task, honest, until

@@ -1,3 +1,5 @@
+"""Failures in local mode: a stopped run, a torn write, and data of a newer format."""
+
 import signal
 
 import pytest

@@ -1,3 +1,5 @@
+"""Orchestrators that race or are killed, and events that cannot be read."""
+
 from orchestrator.core.decide import replay
 from orchestrator.store import keys, sessions
 from tests.failures.rig import GATE, NOTE

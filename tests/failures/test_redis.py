@@ -1,3 +1,5 @@
+"""Redis restarts, pauses, refuses writes or holds malformed messages."""
+
 import json
 import signal
 import time

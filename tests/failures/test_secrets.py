@@ -1,3 +1,5 @@
+"""The API key and Redis's password reach no log, history or monitor."""
+
 import secrets
 from urllib.parse import quote
 

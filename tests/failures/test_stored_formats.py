@@ -1,3 +1,5 @@
+"""The data of every released format opens, replays and finishes its sessions."""
+
 import json
 import tarfile
 

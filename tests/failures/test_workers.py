@@ -1,3 +1,5 @@
+"""Workers that are killed or lose their lease: the step goes on elsewhere, and a late attempt changes nothing."""
+
 import signal
 import socket
 import threading

@@ -1,4 +1,4 @@
-"""What another service does."""
+"""Submits jobs and reads their results, as another service would."""
 
 import json
 import secrets

@@ -1,3 +1,5 @@
+"""`greenloop up` and Flower: what they show, revoking a step, and the login."""
+
 import json
 import os
 import re

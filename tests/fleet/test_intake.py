@@ -1,3 +1,5 @@
+"""Jobs from other services, by the stream and by Celery, and the results that they get back."""
+
 import json
 import re
 import runpy

@@ -1,3 +1,5 @@
+"""A worker's policy: which repositories, steps and budgets a job may use."""
+
 import pytest
 
 from orchestrator import Client, InputError

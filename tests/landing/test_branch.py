@@ -1,3 +1,5 @@
+"""Reading the marks on a branch as it grows and is rewritten."""
+
 from orchestrator.core.tasklist import Mark, TaskKey, trailers
 from tests.harness import Project, clean_environment
 from workers.git.clone import Clone

@@ -1,3 +1,5 @@
+"""Moving a run and its tasks from one local engine to another."""
+
 from random import Random
 
 import pytest

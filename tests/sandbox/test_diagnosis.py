@@ -1,3 +1,5 @@
+"""Telling from a test's error whether the sandbox caused it."""
+
 import pytest
 
 from workers.sandbox.diagnosis import needs_the_internet, obstacle

@@ -1,3 +1,5 @@
+"""Choosing a sandbox back end, and the errors when none works."""
+
 import os
 import subprocess
 import sys

@@ -1,3 +1,5 @@
+"""A worker's caches are trimmed by size and by age."""
+
 import os
 import time
 

@@ -1,3 +1,5 @@
+"""The demo's sample repository and its scripted story."""
+
 import os
 import re
 import subprocess

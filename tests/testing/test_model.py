@@ -1,3 +1,5 @@
+"""The scripted model behaves as the Messages API does, and follows its scripts."""
+
 import subprocess
 import sys
 import threading

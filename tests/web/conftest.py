@@ -1,3 +1,5 @@
+"""The fixtures that start `greenloop serve`."""
+
 import pytest
 
 from tests.harness import Fleet, clean_environment

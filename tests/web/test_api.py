@@ -1,3 +1,5 @@
+"""The HTTP API: its token, submitting jobs, and listing sessions."""
+
 import json
 import re
 from itertools import islice

@@ -1,3 +1,5 @@
+"""The dashboard's pages, and that they agree with the commands and the API."""
+
 import re
 from html.parser import HTMLParser
 

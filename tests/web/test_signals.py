@@ -1,3 +1,5 @@
+"""Webhooks, metrics, traces and the event feed."""
+
 import hmac
 import json
 import re

@@ -1,3 +1,5 @@
+"""Chat's state machine, and how it reads a person's answers."""
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st

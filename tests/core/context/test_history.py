@@ -1,3 +1,5 @@
+"""An agent's context under the curator's edits: it stays valid for the API, and pinned turns are kept."""
+
 from contextlib import suppress
 from copy import deepcopy
 

@@ -1,3 +1,5 @@
+"""How design documents become a task list, in the order of their dependencies."""
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st

@@ -1,3 +1,5 @@
+"""Seeded property tests of marks, on random lists."""
+
 from hypothesis import given, settings
 from hypothesis import strategies as st
 

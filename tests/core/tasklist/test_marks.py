@@ -1,3 +1,5 @@
+"""Writing ticks, stuck marks and subtasks into a list, with no other byte changed."""
+
 import pytest
 
 from orchestrator.core.errors import InputError

@@ -1,3 +1,5 @@
+"""Which tasks may start, by their parallel marks, their dependencies and the user's selection."""
+
 import pytest
 
 from orchestrator.core.errors import InputError

@@ -1,3 +1,5 @@
+"""Reading a Markdown list: its tasks, nesting, ids and warnings."""
+
 import subprocess
 import sys
 
