@@ -5,9 +5,8 @@ from pathlib import Path
 from orchestrator.core.errors import InvalidState, SessionComplete
 from orchestrator.core.frozen import Frozen
 from orchestrator.core.workflow.model import ESCALATE, Workflow
-from orchestrator.core.workflow.validate import ESCALATION_STEPS
 from orchestrator.runs.request import find_workflow
-from orchestrator.workflows import BUILT_IN
+from orchestrator.workflows import BUILT_IN, escalation_steps
 
 
 class Result(Frozen):
@@ -22,7 +21,7 @@ class Interaction(Frozen):
 
 def steps(workflow: str | Workflow = "component") -> list[str]:
     """The workflow's own steps, in order; those of escalation are common to all and are left out."""
-    return [name for name in _find(workflow).steps if name not in ESCALATION_STEPS]
+    return [name for name in _find(workflow).steps if name not in escalation_steps()]
 
 
 def get_next_interaction(interaction: Interaction | None = None, workflow: str | Workflow = "component") -> str:

@@ -28,8 +28,19 @@ from orchestrator.core.events import (
     TakenOver,
 )
 from orchestrator.core.proposals import AutonomyLevel, ProposalDecision
-from orchestrator.core.session import Assignment, Hold, Overrides, RunState, Session, Status, TaskRequest, TaskState
-from orchestrator.core.workflow.model import PERSON, RUN
+from orchestrator.core.session import (
+    ADMIT,
+    Assignment,
+    Hold,
+    Overrides,
+    RunState,
+    Session,
+    Status,
+    TaskRequest,
+    TaskState,
+)
+from orchestrator.core.work import Work
+from orchestrator.core.workflow.actions import PERSON, RUN
 
 FAULT_RETRIES = 5
 
@@ -202,9 +213,7 @@ def _needs_slot(before: Session, after: Session) -> bool:
     """Whether a task that had given up its slot is about to go on. One that starts again asks as it does so."""
     if not after.run or after.hold or after.step is None:
         return False
-    return after.step.action != transitions.RESTART and not (
-        before.run == after.run and scheduler.is_busy(_flight(before))
-    )
+    return not after.step.does.restarts and not (before.run == after.run and scheduler.is_busy(_flight(before)))
 
 
 def _await_slot(session: Session) -> Session:
@@ -265,7 +274,7 @@ def _retry(session: Session, event: Retried) -> Session:
         raise Refused(f"{session.id} is {session.status}. Only what is stuck, failed, cancelled or waiting is retried.")
     session = session.but(returns=session.returns + 1)
     if event.advice:
-        session = session.but(data=session.data | {"advice": event.advice})
+        session = session.but(data=session.data | Work(advice=event.advice).output())
     if event.run != session.run:
         session = session.but(run=event.run, steered=0, paused=False, paused_itself=False)
     if session.proposal:
@@ -275,7 +284,7 @@ def _retry(session: Session, event: Retried) -> Session:
     if session.visit:
         return _wake(session)
     workflow = session.spec.workflow
-    first = next(iter(workflow.doing(transitions.RESTART)), workflow.start)
+    first = next(iter(workflow.where(lambda action: action.restarts)), workflow.start)
     return transitions.enter(session.but(end=None, counters={}), first)
 
 
@@ -294,7 +303,7 @@ def _cancel(session: Session, event: Cancelled) -> Session | None:
 def _take_over(session: Session, event: TakenOver) -> Session | None:
     if session.status not in ("stuck", "waiting", "failed"):
         return _cancel(session, Cancelled(reason="Its owner's fix has landed."))
-    data = session.data | event.model_dump(mode="json", include={"commit", "joined"})
+    data = session.data | Work(commit=event.commit, joined=event.joined).output()
     return transitions.finish(session.but(data=data, note="It was finished by hand."), "done")
 
 
@@ -339,10 +348,10 @@ def _flight(session: Session) -> TaskState:
             step=session.visit.step,
             action=session.step.action,
             data=session.data,
-            reviewers=session.spec.workflow.doing("review") or session.spec.workflow.doing("vouch"),
+            reviewers=session.spec.workflow.reviewers,
             withdrawn=session.cancelling,
         )
     elif session.visit and session.visit.alarm and session.hold and session.hold.kind == "slot":
-        request = TaskRequest(token=session.visit.alarm, step=session.visit.step, action=transitions.ADMIT, data={})
+        request = TaskRequest(token=session.visit.alarm, step=session.visit.step, action=ADMIT, data={})
     hold = session.hold if session.status in ("waiting", "failed") else None
     return TaskState(task=session.spec.task.key, status=session.status, hold=hold, request=request)

@@ -136,8 +136,7 @@ def start_job(
     if job.repo is None:
         raise InputError(f"The workflow {workflow.name} needs a repo.")
     check_repo(job.repo)
-    design = job.input.get("design")
-    task = job.input.get("task") or (design and f"Build the component that {design} describes")
+    task = job.input.get("task") or _implied_task(workflow, job)
     if not isinstance(task, str) or not task.strip() or "\0" in task:
         raise InputError('The job needs its task as text, as in: {"input": {"task": "Add slugify"}}')
     spec = Spec(workflow=run, title=one_line(task), repo=job.repo, branch=f"greenloop/{id}", **known)
@@ -156,6 +155,14 @@ def result_of(session: Session) -> JobResult:
         reason=session.reason,
         notices=session.notices,
     )
+
+
+def _implied_task(workflow: Workflow, job: Job) -> str | None:
+    """The task of a job that gives one of its workflow's steps an input in place of `task`."""
+    for name, text in filter(None, (step.does.task_input for step in workflow.steps.values())):
+        if value := job.input.get(name):
+            return text.format(value)
+    return None
 
 
 def _depth(value: JsonValue) -> int:

@@ -13,6 +13,7 @@ from orchestrator.core.frozen import Frozen
 from orchestrator.core.git_conversions import Conversions
 from orchestrator.core.settings import Settings
 from orchestrator.core.tasklist.model import Mark, Task
+from orchestrator.core.work import StepOutputs
 
 
 class Context(Frozen):
@@ -77,10 +78,8 @@ class Verified(Frozen):
     """The answer for the task, if its change cannot land there."""
 
 
-class RunData(Frozen):
+class RunData(StepOutputs):
     """The outputs of a run's own steps, later ones over earlier ones."""
-
-    model_config = ConfigDict(extra="ignore")
 
     tip: str = ""
     """The commit that the next one builds on."""
@@ -103,13 +102,6 @@ class RunData(Frozen):
     verified: Verified | None = None
     answer: Verdict | None = None
     """The reply to the request that is being served. The task gets it once the branch has moved."""
-
-    def output(self) -> dict[str, Any]:
-        """The fields that were given, as stored JSON. The others keep their values in the session."""
-        return self.model_dump(mode="json", include=self.model_fields_set)
-
-    def verdict(self, outcome: str, note: str = "") -> Verdict:
-        return Verdict(outcome=outcome, note=note, output=self.output())
 
 
 _TRANSIENT = frozenset({"context", "picked", "built", "verified", "answer"})

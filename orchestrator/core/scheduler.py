@@ -5,13 +5,12 @@ from orchestrator.core.commands import Command, Send
 from orchestrator.core.endings import Verdict
 from orchestrator.core.events import Admitted, Cancelled, Configured, Reported, Started, Steered, StepCompleted
 from orchestrator.core.run_data import without_transient
-from orchestrator.core.session import RunOptions, RunState, Serving, Session, Spec, TaskState
+from orchestrator.core.session import ADMIT, RunOptions, RunState, Serving, Session, Spec, TaskState
 from orchestrator.core.tasklist.model import Task
 from orchestrator.core.text import plural
+from orchestrator.core.workflow.actions import Role
 
-PREPARE, PICK, BUILD, MOVE = "prepare", "pick", "build", "move"
 NOTES_KEPT = 12
-_WANT_A_SLOT = (transitions.RESTART, transitions.ADMIT)
 
 
 def take_orders(run: Session, orders: RunOptions | None) -> Session:
@@ -22,7 +21,7 @@ def take_orders(run: Session, orders: RunOptions | None) -> Session:
         served = board.serving.session if board.serving else None
         board = board.but(flights={id: f for id, f in board.flights.items() if f.status != "cancelled" or id == served})
     run = run.but(board=board)
-    return run if run.visit and (run.token or run.visit.step == MOVE) else _drop_visit(run)
+    return run if run.visit and (run.token or _is_at_move(run)) else _drop_visit(run)
 
 
 def list_changed(run: Session) -> Session | None:
@@ -53,7 +52,7 @@ def hear(run: Session, report: Reported) -> Session | None:
 
 def is_busy(flight: TaskState) -> bool:
     """Whether the task holds one of the run's slots. One that waits for a person does not."""
-    if flight.request and flight.request.action in _WANT_A_SLOT:
+    if flight.request and flight.request.wants_slot:
         return False
     return flight.status in ("running", "paused") or _halts_the_run(flight)
 
@@ -81,19 +80,24 @@ def _admit(run: Session, commands: list[Command]) -> Session:
     assert board
     served = board.serving and board.serving.request
     # The slot of a task that starts again is spoken for while its request is served.
-    if served and served.action == transitions.RESTART:
+    if served and served.restarts:
         return run
     for id, flight in board.flights.items():
-        if flight.request and flight.request.action == transitions.ADMIT and _has_room(board):
+        if flight.request and flight.request.action == ADMIT and _has_room(board):
             commands.append(Send(id, Admitted(at=run.updated, token=flight.request.token)))
             board = board.but(flights=board.flights | {id: flight.but(request=None, answered=flight.request.token)})
     return run if board is run.board else run.but(board=board)
 
 
+def _is_at_move(run: Session) -> bool:
+    """Whether the run is at the step that moves the branch for a task. A move to catch up is for no task."""
+    return bool(run.board and run.board.serving and run.step and run.step.does.moves_branch)
+
+
 def _is_moving(run: Session) -> bool:
     """A move cannot be taken back, so a cancel waits to learn how it went, unless only a person can find out."""
     visit = run.visit
-    if visit is None or visit.step != MOVE:
+    if visit is None or not _is_at_move(run):
         return False
     return bool(visit.token) or (visit.in_doubt and (run.hold is None or run.hold.kind == "backoff"))
 
@@ -134,12 +138,12 @@ def _deliver(run: Session, board: RunState, serving: Serving, answer: Verdict, c
     if answer.outcome == "gone":
         commands.append(_cancel(run, id, answer.note))
         return without
-    if request.action == transitions.RESTART:
+    if request.restarts:
         commands.append(Send(id, _steering(run).but(admits=True)))
         if run.overrides:
             commands.append(Send(id, Configured(at=run.overrides.at, curator=run.overrides.curator)))
     commands.append(Send(id, StepCompleted(at=run.updated, token=request.token, step=request.step, ending=answer)))
-    if answer.outcome == "success" and request.action != transitions.RESTART:
+    if answer.outcome == "success" and not request.restarts:
         return without
     return board.but(flights=board.flights | {id: flight.but(request=None, answered=request.token)})
 
@@ -189,15 +193,15 @@ def _choose(run: Session) -> Session:
     board = run.board
     assert board
     if board.unprepared:
-        return transitions.enter(run.but(board=board.but(unprepared=False)), PREPARE)
+        return _enter(run.but(board=board.but(unprepared=False)), "prepares")
     flights = board.flights.values()
     has_room = _has_room(board)
     for id, flight in board.flights.items():
-        if flight.status == "stuck" or (flight.request and (has_room or flight.request.action not in _WANT_A_SLOT)):
+        if flight.status == "stuck" or (flight.request and (has_room or not flight.request.wants_slot)):
             serving = Serving(session=id, task=flight.task, request=flight.request)
-            return transitions.enter(run.but(board=board.but(serving=serving)), BUILD)
+            return _enter(run.but(board=board.but(serving=serving)), "serves")
     if board.unpicked and has_room:
-        return transitions.enter(run.but(board=board.but(unpicked=False)), PICK)
+        return _enter(run.but(board=board.but(unpicked=False)), "picks")
     if any(is_busy(flight) and flight.hold is None for flight in flights):
         return run
     holds = [flight.hold for flight in flights if flight.hold]
@@ -212,6 +216,10 @@ def _choose(run: Session) -> Session:
     if board.open > sum(flight.status == "done" for flight in flights):
         return transitions.finish(run.but(note="Some tasks are still open."), "cancelled")
     return transitions.finish(run, "done")
+
+
+def _enter(run: Session, role: Role) -> Session:
+    return transitions.enter(run, run.spec.workflow.where(lambda action: action.role == role)[0])
 
 
 def _drop_visit(run: Session) -> Session:

@@ -11,7 +11,8 @@ from orchestrator.core.run_data import RunData
 from orchestrator.core.settings import CuratorSettings, Settings
 from orchestrator.core.tasklist.model import Task, TaskKey
 from orchestrator.core.work import Decided, Work
-from orchestrator.core.workflow.model import RUN, Step, Workflow
+from orchestrator.core.workflow.actions import RUN, action_named
+from orchestrator.core.workflow.model import Step, Workflow
 
 Status = Literal["running", "waiting", "paused", "done", "stuck", "failed", "cancelled"]
 End = Literal["done", "stuck", "cancelled"]
@@ -121,6 +122,10 @@ class Visit(Frozen):
     answer: Decided | None = None
 
 
+ADMIT = "admit"
+"""The action of a task's request for a slot. It is no step of any workflow."""
+
+
 class TaskRequest(Frozen):
     """A task's step that only its run can do: land, split, start again, or be given a slot."""
 
@@ -130,6 +135,15 @@ class TaskRequest(Frozen):
     data: dict[str, Any]
     reviewers: tuple[str, ...] = ()
     withdrawn: bool = False
+    """True if the task was cancelled while it waited."""
+
+    @property
+    def restarts(self) -> bool:
+        return action_named(self.action).restarts
+
+    @property
+    def wants_slot(self) -> bool:
+        return self.action == ADMIT or self.restarts
 
 
 class TaskState(Frozen):
@@ -210,7 +224,7 @@ class Session(Frozen):
     @property
     def run_data(self) -> RunData:
         """The outputs of the steps that manage a branch, typed. It is empty for a session that has no such step."""
-        manages_branch = self.board or self.spec.workflow.doing("move")
+        manages_branch = self.board or self.spec.workflow.where(lambda action: action.moves_branch)
         return RunData.model_validate(self.data) if manages_branch else RunData()
 
     @property

@@ -13,18 +13,19 @@ from orchestrator.core.proposals import (
     unattended_response,
 )
 from orchestrator.core.session import End, Hold, Session, Visit
-from orchestrator.core.work import Decided
-from orchestrator.core.workflow.model import DONE, ESCALATE, IDLE, PERSON, STUCK, Route
+from orchestrator.core.work import Decided, Work
+from orchestrator.core.workflow.actions import PERSON
+from orchestrator.core.workflow.model import DONE, ESCALATE, IDLE, STUCK, Route
 
-RESTART, ADMIT = "restart", "admit"
-_FORGOTTEN_AT_RESTART = {"feedback", "guard_blocks", "reviews", "evidence", "disputes", "rejection", "failures"}
+_PROPOSAL = "proposal"
+"""The name under which a step may leave the question for a gate that follows it. The next verdict drops it."""
 
 
 def advance(session: Session, step: str, verdict: Verdict) -> Session:
     """Takes a step's output, and follows the route of its outcome."""
-    data = {name: value for name, value in session.data.items() if name != "proposal"}
+    data = {name: value for name, value in session.data.items() if name != _PROPOSAL}
     note = verdict.note or session.note
-    if session.spec.workflow.step(step).action == "function":
+    if session.spec.workflow.step(step).does.user_code:
         session = session.but(data=data, user_data=session.user_data | verdict.output, note=note)
     else:
         session = session.but(data=data | verdict.output, note=note)
@@ -48,10 +49,10 @@ def enter(session: Session, target: str) -> Session:
     number = session.visits + 1
     session = session.but(visit=Visit(step=target, number=number), visits=number, hold=None, proposal=None)
     step = workflow.step(target)
-    if step.action == RESTART:
+    if step.does.restarts:
         return session.but(
             counters={name: n for name, n in session.counters.items() if name == workflow.escalation.count},
-            data={name: value for name, value in session.data.items() if name not in _FORGOTTEN_AT_RESTART},
+            data={name: value for name, value in session.data.items() if name not in step.does.forgets},
         )
     return open_gate(session) if step.agent == PERSON else session
 
@@ -67,7 +68,7 @@ def open_gate(session: Session, may_act: bool = True) -> Session:
         return _open_within(session, session.proposal, session.proposal.id)
     own = OrchestratorProposal(reasoning=session.step.gate, context_summary=session.note, level=session.step.autonomy)
     # The step before may have put the question more exactly.
-    asked = OrchestratorProposal.model_validate(session.data.get("proposal") or own)
+    asked = OrchestratorProposal.model_validate(session.data.get(_PROPOSAL) or own)
     session = _open(session, asked, f"{session.id}.{session.visit.number}", session.ceiling)
     response = unattended_response(session.ceiling, asked)
     return answer(session, response, by="autonomy") if response and may_act else session
@@ -95,11 +96,11 @@ def answer(session: Session, response: ProposalResponse, by: str) -> Session:
     session = session.but(proposal=None, hold=None)
     if visit.asked:
         if proposal.opens_file and outcome == "approved":
-            opened = [*session.data.get("opened", ()), proposal.recommended_action["path"]]
-            session = session.but(data=session.data | {"opened": opened})
+            opened = (*session.work.opened, str(proposal.recommended_action["path"]))
+            session = session.but(data=session.data | Work(opened=opened).output())
         return session.but(visit=visit.but(answer=decided, alarm=None))
     note = f"{session.note} The proposal was {outcome} ({by}). {response.reason}".strip()
-    return advance(session, visit.step, Verdict(outcome=outcome, output={"decided": decided.model_dump()}, note=note))
+    return advance(session, visit.step, Work(decided=decided).verdict(outcome, note))
 
 
 def wave_on(session: Session, advice: str, by: str) -> Session:
@@ -167,7 +168,7 @@ def _follow(session: Session, route: Route) -> Session:
     if route.count is None or route.limit is None:
         return enter(session, route.to)
     taken = session.counters.get(route.count, 0)
-    last = session.data.get("failures", [])[-route.same_failures :] if route.same_failures else []
+    last = session.work.failures[-route.same_failures :] if route.same_failures else ()
     limit = session.context.settings.limits.get(route.count, route.limit) if session.context else route.limit
     if taken >= limit or (len(last) == route.same_failures and len(set(last)) == 1):
         return enter(session, route.exhausted)

@@ -4,6 +4,7 @@ from typing import Any
 
 from pydantic import ConfigDict
 
+from orchestrator.core.endings import Verdict
 from orchestrator.core.evidence import Red, Review
 from orchestrator.core.frozen import Frozen
 from orchestrator.core.tasklist.model import Task
@@ -34,10 +35,24 @@ class Decided(Frozen):
     at: float
 
 
-class Work(Frozen):
-    """`tests`, `implementation`, `recorded`, `stubs` and `evidence` name blobs; they are empty where there is none."""
+class StepOutputs(Frozen):
+    """A typed view of some of the names in `Session.data`, for reading them and for making a step's output."""
 
     model_config = ConfigDict(extra="ignore")
+
+    def output(self) -> dict[str, Any]:
+        """The fields that were given, as stored JSON. The others keep their values in the session."""
+        return self.model_dump(mode="json", include=self.model_fields_set)
+
+    def verdict(self, outcome: str, note: str = "") -> Verdict:
+        return Verdict(outcome=outcome, note=note, output=self.output())
+
+
+class Work(StepOutputs):
+    """The work on a task so far.
+
+    `tests`, `implementation`, `recorded`, `stubs` and `evidence` are references to blobs, or empty where there is none.
+    """
 
     base: str = ""
     details: str | None = None

@@ -13,7 +13,7 @@ from orchestrator.core.errors import Refused
 from orchestrator.core.events import StepCompleted
 from orchestrator.core.session import Session
 from orchestrator.core.text import one_line
-from orchestrator.core.workflow.model import RUN
+from orchestrator.core.workflow.actions import RUN
 from orchestrator.store import records, sessions, timers
 from orchestrator.store.connection import OUTAGES, Line, Store, surviving
 from orchestrator.store.crash_points import crash_point

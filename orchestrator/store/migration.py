@@ -14,7 +14,7 @@ _OWN_NAMES = frozenset(
 
 def from_format_2(state: dict[str, Any]) -> dict[str, Any]:
     """Moves what function steps returned to `user_data`, where replaying the session's history puts it."""
-    if not state["spec"].workflow.doing("function"):
+    if not state["spec"].workflow.where(lambda action: action.user_code):
         return state
     data = state.get("data", {})
     return state | {

@@ -1,15 +1,17 @@
 """The built-in workflows, and the reading of a user's own."""
 
+from collections.abc import Collection
 from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Any
 
 from orchestrator.core.errors import InputError
 from orchestrator.core.validation import read_toml, validate
-from orchestrator.core.workflow.model import Workflow
+from orchestrator.core.workflow.model import Route, Workflow
 from orchestrator.core.workflow.validate import mistakes
 
 BUILT_IN = ("tdd", "component")
+"""The built-in workflows that a user may name or extend. The other files here are greenloop's own."""
 LONGEST_WORKFLOW = 200_000
 
 
@@ -18,9 +20,14 @@ def built_in(name: str) -> Workflow:
     return _with_escalation(validate(Workflow, name, _packaged(name)))
 
 
+def escalation_steps() -> Collection[str]:
+    """The names of the steps that are added to every workflow that lands its work."""
+    return built_in("escalation").steps.keys()
+
+
 @lru_cache(64)
 def read_workflow(name: str, text: str) -> Workflow:
-    """Raises InputError, naming the place, for one that does not pass the check."""
+    """Parses and validates a user's workflow. Raises `InputError`, naming the place of the first mistake."""
     if len(text) > LONGEST_WORKFLOW:
         raise InputError(f"{name} is longer than {LONGEST_WORKFLOW:,} characters.")
     document = read_toml(name, text)
@@ -31,13 +38,13 @@ def read_workflow(name: str, text: str) -> Workflow:
             raise InputError(f"{name}: extends must be {' or '.join(BUILT_IN)}.")
         document = _overlay(_packaged(parent) | {"description": ""}, document)
     workflow = validate(Workflow, name, document)
-    for mistake in mistakes(workflow):
+    for mistake in mistakes(workflow, built_in("escalation")):
         raise InputError(f"{name}: {mistake}")
     return _with_escalation(workflow)
 
 
 def _overlay(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    """Tables are merged key by key, and a step that is set to false is left out."""
+    """Merges `changes` into `base`, table by table. A step that is set to false is left out."""
     merged = dict(base)
     for key, value in changes.items():
         both_tables = isinstance(value, dict) and isinstance(base.get(key), dict)
@@ -48,10 +55,9 @@ def _overlay(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
 def _with_escalation(workflow: Workflow) -> Workflow:
     if not workflow.lands:
         return workflow
-    document = _packaged("escalation")
-    document["steps"]["restart"]["on"] = {"success": workflow.start}
-    shared = validate(Workflow, "escalation", document)
-    return workflow.but(steps=workflow.steps | shared.steps, escalation=shared.escalation)
+    shared, to_start = built_in("escalation"), {"success": Route(to=workflow.start)}
+    added = {name: step.but(on=to_start) if step.does.restarts else step for name, step in shared.steps.items()}
+    return workflow.but(steps=workflow.steps | added, escalation=shared.escalation)
 
 
 def _packaged(name: str) -> dict[str, Any]:

@@ -5,16 +5,14 @@ from collections.abc import Iterable
 
 from orchestrator.core.errors import InputError
 from orchestrator.core.settings import DEFAULT_MODEL, Settings
-from orchestrator.core.workflow.actions import ACTIONS, CURATOR, MODEL_AGENTS
+from orchestrator.core.workflow.actions import CURATOR, MODEL_AGENTS
 from orchestrator.core.workflow.model import Workflow
 from workers.step.context import StepContext
 
 
 def refuse_without_a_key(step: StepContext, workflow: Workflow) -> None:
-    """Before a set-up that may take minutes. In a fleet it is other workers that hold the key."""
-    reached = workflow.in_order()
-    actions = (ACTIONS.get(step.action) for name, step in workflow.steps.items() if name in reached)
-    asks_a_model = any(action and action.agent is None for action in actions)
+    """Fails early, before a slow set-up, if a local run has no API key. In a fleet, other workers hold the key."""
+    asks_a_model = any(workflow.step(name).does.asks_model for name in workflow.in_order())
     if asks_a_model and step.machine.policy.is_local and not os.environ.get("ANTHROPIC_API_KEY"):
         from workers.agent.model import has_credentials
 
@@ -23,7 +21,7 @@ def refuse_without_a_key(step: StepContext, workflow: Workflow) -> None:
 
 
 def price_notices(step: StepContext, settings: Settings, models: Iterable[str]) -> tuple[str, ...]:
-    """Which of these models, and of those that the settings name, are not counted as their user would expect."""
+    """A notice for each model, here or in the settings, whose cost is not counted as its user would expect."""
     from workers.agent.prices import tariff
 
     tariffs = (tariff(model, settings, step.spec, step.machine.policy) for model in models_in_use(settings, models))

@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field, model_validator
 
 from orchestrator.core.endings import Verdict
 from orchestrator.core.text import clip, one_line
+from orchestrator.core.workflow.actions import TESTER
 from workers.agent import briefing, tools
 from workers.agent.loop import Agent, run_agent
 from workers.agent.test_filter import HIDDEN
@@ -45,7 +46,7 @@ def write_tests(step: StepContext) -> Verdict:
 
     def run_tests(id: str, patch: bytes, filter: str) -> str:
         data = {"tests": step.put(patch), "recorded": "", "implementation": "", "filter": filter}
-        return step.call(id, "tester", "run-tests", **data).note
+        return step.call(id, TESTER, "run-tests", **data).note
 
     def brief() -> str:
         files = step.clone.changed(factory.base, step.tree(work.tests))
@@ -59,8 +60,8 @@ def write_tests(step: StepContext) -> Verdict:
         return None
 
     toolbox = Toolbox(step.definition.agent, factory, factory.base, step.get(work.tests), "tests", run_tests=run_tests)
-    hidden = any(step.hides_tests(name) for name in step.spec.workflow.doing("write-code"))
-    values = {"hidden": hidden, "reviewed": bool(step.spec.workflow.doing("review"))}
+    hidden = any(step.hides_tests(name) for name in step.spec.workflow.where(lambda action: action.writes == "code"))
+    values = {"hidden": hidden, "reviewed": bool(step.spec.workflow.reviewers)}
     offered = (*tools.READING, *tools.WRITING, tools.Run, tools.RunTests)
     outcome = run_agent(step, Agent("test-maker", offered, [Tests], brief, values, objection), toolbox)
     kept = work.with_tests(step.put(toolbox.patch))

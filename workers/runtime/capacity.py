@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 
+from orchestrator.core.workflow.actions import GIT, TESTER
 from orchestrator.store.claims import Room
 
 GIT_SLOTS = 4
@@ -13,7 +14,7 @@ LARGEST_BATCH = 500
 
 class Capacity:
     def __init__(self, waiting_steps: int, test_runs: int) -> None:
-        self._free = {"": waiting_steps, "tester": test_runs, "git": GIT_SLOTS}
+        self._free = {"": waiting_steps, TESTER: test_runs, GIT: GIT_SLOTS}
         self.total = sum(self._free.values())
         self._lock = threading.Lock()
         self._changed = threading.Condition(self._lock)

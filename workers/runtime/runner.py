@@ -1,6 +1,7 @@
 """What surrounds every step: claim, heartbeat, run, complete."""
 
 import errno
+import os
 import random
 import tempfile
 import threading
@@ -17,6 +18,7 @@ from redis import RedisError
 from orchestrator.core.endings import Ending, Fault, Snooze, Verdict
 from orchestrator.core.errors import InputError
 from orchestrator.core.text import clip
+from orchestrator.core.workflow.actions import action_named
 from orchestrator.store import attempt as attempts
 from orchestrator.store import keys
 from orchestrator.store.attempt import Attempt, Completion, Superseded
@@ -168,7 +170,8 @@ def _crashed(step: StepContext, error: Exception) -> Ending:
         attempt=step.attempt.token,
         exception=_storable(traceback.format_exc()),
     )
-    if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or "No space left on device" in reason:
+    # git has no exit status for a full disk, and only quotes the system's error.
+    if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or os.strerror(errno.ENOSPC) in reason:
         place = getattr(error, "filename", None) or step.machine.environment.cache
         return Fault(reason=_storable(f"The disk that holds {place} is full. Make room, and go on."), final=True)
     if isinstance(error, GitError):
@@ -176,8 +179,8 @@ def _crashed(step: StepContext, error: Exception) -> Ending:
             step.clone.mend()
     visit = step.attempt.visit
     # An agent waits for this tool's result. Its journal would make the same call again after any retry.
-    if visit.call and visit.call.action == "run-tests" and visit.faults >= TOOL_RETRIES:
-        return Verdict(outcome="success", note=f"The tests could not be run on your work as it stands. {reason}")
+    if visit.call and visit.faults >= TOOL_RETRIES and (note := action_named(visit.call.action).crash_note):
+        return Verdict(outcome="success", note=f"{note} {reason}")
     return Fault(reason=reason)
 
 

@@ -13,7 +13,6 @@ from pydantic_core import to_jsonable_python
 from orchestrator.core.endings import Call, Ending, Verdict
 from orchestrator.core.session import Context
 from orchestrator.core.work import Work
-from orchestrator.core.workflow.actions import WRITES_TESTS
 from orchestrator.store.attempt import Attempt
 from orchestrator.store.environment import Environment
 from workers.git.clone import Clone
@@ -88,7 +87,7 @@ class StepContext:
         assert self.spec.repo
         self.machine.policy.admit(self.spec)
         board, context = self.session.board, self.session.context
-        settled = context.conversions if context and self.definition.action != "prepare" else None
+        settled = context.conversions if context and self.definition.does.role != "prepares" else None
         return rules_of(self.spec.repo, settled or (board.orders.conversions if board else None))
 
     @cached_property
@@ -118,9 +117,9 @@ class StepContext:
     def hides_tests(self, name: str | None = None) -> bool:
         """Whether this step, or the one named, works without sight of the tests. By default, whoever writes code."""
         definition = self.spec.workflow.step(name or self.name)
-        if definition.action in WRITES_TESTS or definition.writes == "tests":
+        if definition.written == "tests":
             return False
-        codes = definition.action == "write-code" or (definition.action, definition.writes) == ("agent", "code")
+        codes = definition.does.asks_model and definition.written == "code"
         chosen = self.context.settings.agent(definition.agent).tests or definition.tests
         return chosen == "hidden" if chosen else codes
 

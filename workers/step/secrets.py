@@ -64,7 +64,7 @@ class Secrets:
 
     def redact_ending(self, ending: E) -> E:
         # What a function returns is its author's data.
-        whole = ending.kind != "verdict" or self._step.definition.action != "function"
+        whole = ending.kind != "verdict" or not self._step.definition.does.user_code
         parts = ending.model_dump(exclude=None if whole else {"output"})
         # All at once, as a note holds only the start of a summary, and half a key has no format.
         if not (found := self._to_redact("\n".join(_prose(parts)))):
@@ -130,7 +130,7 @@ class ScreenedContext(StepContext):
 
     def check_commit(self, ending: Verdict) -> None:
         """The last gate. A commit reaches the user's repository only as the `built` of a step's output."""
-        if self.definition.action == "function" or not (built := RunData.model_validate(ending.output).built):
+        if self.definition.does.user_code or not (built := RunData.model_validate(ending.output).built):
             return
         commit = built.commit
         parents, _, message = self.clone.git.text("log", "-1", "--format=%P%n%B", commit).partition("\n")

@@ -7,6 +7,7 @@ from pydantic import Field, create_model
 
 from orchestrator.core.endings import Verdict
 from orchestrator.core.text import clip, one_line
+from orchestrator.core.workflow.actions import TESTER
 from orchestrator.core.workflow.model import OTHERWISE
 from workers.agent import briefing, tools
 from workers.agent.loop import Agent, run_agent
@@ -27,7 +28,7 @@ def perform(step: StepContext) -> Verdict:
         default = outcomes[0] if len(outcomes) == 1 else ...
 
     def run_tests(id: str, patch: bytes, filter: str) -> str:
-        return step.call(id, "tester", "run-tests", filter=filter, **share.output(step, patch)).note
+        return step.call(id, TESTER, "run-tests", filter=filter, **share.output(step, patch)).note
 
     def brief() -> str:
         return briefing.brief(step, "agent", inputs=step.spec.input, **briefing.diffs(step))

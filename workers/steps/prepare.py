@@ -7,7 +7,7 @@ from orchestrator.core.session import RunOptions
 from orchestrator.core.settings import FILE, Settings, read_settings
 from orchestrator.core.text import clip
 from orchestrator.core.validation import did_you_mean
-from orchestrator.core.workflow.actions import CHAT_AGENTS, MODEL_AGENTS
+from orchestrator.core.workflow.actions import CHAT_AGENTS, MODEL_AGENTS, TESTER
 from workers.agent import specs
 from workers.agent.preflight import price_notices, refuse_without_a_key
 from workers.ecosystems.detect import Project, detect
@@ -90,7 +90,7 @@ def _find_base(step: StepContext, name: str) -> str:
 def _settings(step: StepContext, orders: RunOptions, tip: str) -> Settings:
     clone = step.clone
     settings = step.machine.policy.hold(step.spec, orders.settings or read_settings(clone.text(tip, FILE)))
-    known = (orders.workflow.agents | {*MODEL_AGENTS}) - {"tester"}
+    known = (orders.workflow.agents | {*MODEL_AGENTS}) - {TESTER}
     for agent in settings.agents.keys() - known - {*CHAT_AGENTS}:
         # Another workflow may have that agent, so only what looks like a slip is refused.
         if hint := did_you_mean(agent, known):

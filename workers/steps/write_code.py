@@ -5,6 +5,7 @@ from pydantic import Field
 from orchestrator.core.endings import Verdict
 from orchestrator.core.text import clip, one_line
 from orchestrator.core.work import DisputedTest
+from orchestrator.core.workflow.actions import TESTER
 from workers.agent import briefing, tools
 from workers.agent.loop import Agent, run_agent
 from workers.agent.toolbox import Toolbox
@@ -22,7 +23,7 @@ def perform(step: StepContext) -> Verdict:
     start = work.implementation or work.stubs
 
     def run_tests(id: str, patch: bytes, filter: str) -> str:
-        return step.call(id, "tester", "run-tests", implementation=step.put(patch), filter=filter).note
+        return step.call(id, TESTER, "run-tests", implementation=step.put(patch), filter=filter).note
 
     def brief() -> str:
         return briefing.brief(step, "coder", files=step.clone.changed(factory.base, step.tree(start)))

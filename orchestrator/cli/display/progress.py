@@ -22,11 +22,11 @@ from orchestrator.core.session import Session
 from orchestrator.core.settings import FILE, INSTRUCTION_FILES
 from orchestrator.core.text import duration, one_line, plural, tame
 from orchestrator.core.workflow.actions import CURATOR
-from orchestrator.core.workflow.validate import ESCALATION_STEPS
 from orchestrator.runs.request import RunRequest
 from orchestrator.store import ledger, sessions, timers
 from orchestrator.views.session import is_outdated
 from orchestrator.views.watch import SessionEvent, Watcher, describe
+from orchestrator.workflows import escalation_steps
 
 _BAD = ("error", "fail", "tests-fail", "conflict", "tests-conflict", "dispute")
 _DOING = {"prepare": "reading the repository", "baseline": "setting up, and running the tests on the base"}
@@ -161,7 +161,9 @@ def _outdated(tasks: Iterable[Session], text: str | None) -> Iterator[Session]:
     """One that has escalated is left out, as it takes the new text when it starts again."""
     details = {task.key: task.details for task in tasklist.read(text).tasks} if text else {}
     return (
-        task for task in tasks if task.visit and task.visit.step not in ESCALATION_STEPS and is_outdated(task, details)
+        task
+        for task in tasks
+        if task.visit and task.visit.step not in escalation_steps() and is_outdated(task, details)
     )
 
 

@@ -1,34 +1,34 @@
-"""Refuses a workflow that could not run, or might never end."""
+"""Validation of a user's workflow: finds what could not run, or might never end."""
 
 from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 
 from orchestrator.core.validation import did_you_mean
-from orchestrator.core.workflow.actions import ACTIONS, TOOLS, WRITES_TESTS
+from orchestrator.core.workflow.actions import AGENTS_WITHOUT_MODEL, PUBLIC_ACTIONS, TOOLS
 from orchestrator.core.workflow.model import DONE, ESCALATE, IDLE, OTHERWISE, STUCK, Step, Workflow
 
 ENDS = (DONE, STUCK, IDLE, ESCALATE)
-ESCALATION_STEPS = ("diagnostician", "approval", "restart")
 MOST_STEPS = 200
-_NEEDS = {"review": ("green", "to make the evidence"), "split": ("plan", "to name the subtasks")}
-_NOT_FOR_MODELS = ("tester", "git", "run", "person", "intake", "function")
+_NOT_FOR_MODELS = (*AGENTS_WITHOUT_MODEL, "intake")
 
 
-def mistakes(workflow: Workflow) -> Iterator[str]:
-    """Each names its place. They are for a workflow as it is written, before the escalation steps are added."""
+def mistakes(workflow: Workflow, escalation: Workflow) -> Iterator[str]:
+    """A message for each mistake, naming its place. `escalation` has the steps that are yet to be added to it."""
     steps = workflow.steps
     if len(steps) > MOST_STEPS:
         yield f"it has more than {MOST_STEPS} steps."
     if workflow.start not in steps:
         yield f'start: there is no step "{workflow.start}".{did_you_mean(workflow.start, set(steps))}'
     for name, step in steps.items():
-        if name in (*ENDS, *ESCALATION_STEPS):
+        if name in (*ENDS, *escalation.steps):
             yield f"[steps.{name}]: that name is greenloop's own. Choose another."
-        yield from (f"[steps.{name}] {mistake}" for mistake in (*_of_step(step), *_of_routes(workflow, step)))
+        found = (*_of_step(step), *_of_routes(workflow, step, escalation.counters))
+        yield from (f"[steps.{name}] {mistake}" for mistake in found)
     reached = set(workflow.in_order())
     yield from (f"[steps.{name}] cannot be reached from {workflow.start}." for name in steps if name not in reached)
-    for action, (needed, why) in _NEEDS.items():
-        for name in workflow.doing(action):
+    for name, step in steps.items():
+        if step.does.needs:
+            needed, why = step.does.needs
             if path := _path_without(workflow, name, needed):
                 yield (
                     f'[steps.{name}] needs a step with action = "{needed}" before it, {why}.'
@@ -41,36 +41,36 @@ def mistakes(workflow: Workflow) -> Iterator[str]:
 
 
 def _of_step(step: Step) -> Iterator[str]:
-    action = ACTIONS.get(step.action)
+    action = PUBLIC_ACTIONS.get(step.action)
     if action is None:
-        yield f'action: there is no action "{step.action}".{did_you_mean(step.action, set(ACTIONS))}'
+        yield f'action: there is no action "{step.action}".{did_you_mean(step.action, set(PUBLIC_ACTIONS))}'
         return
-    kinds = {"agent": step.prompt, "command": step.command, "gate": step.gate, "function": step.function}
-    if step.action in kinds and not kinds[step.action].strip():
+    keys = {"prompt": step.prompt, "command": step.command, "gate": step.gate, "function": step.function}
+    if action.key and not keys[action.key].strip():
         yield "needs one of prompt, command, gate, function or action."
-    for kind, given in kinds.items():
-        if given and kind != step.action and not (kind == "agent" and action.agent is None):
-            yield f"cannot have {'prompt' if kind == 'agent' else kind} beside {step.action}."
-    if step.action == "function":
+    for key, given in keys.items():
+        if given and key != action.key and not (key == "prompt" and action.asks_model):
+            yield f"cannot have {key} beside {step.action}."
+    if action.user_code:
         if step.function and ":" not in step.function:
             yield 'function: write it as "module:name".'
-        if step.agent != "function" and step.agent in _NOT_FOR_MODELS:
+        if step.agent != action.agent and step.agent in _NOT_FOR_MODELS:
             yield f'agent: "{step.agent}" is greenloop\'s own. Choose another name.'
-    elif action.agent and step.agent != action.agent:
+    elif action.default_agent not in (None, step.agent):
         yield f'agent: {step.action} is done by "{action.agent}".'
-    elif action.agent is None and step.agent in _NOT_FOR_MODELS:
+    elif action.asks_model and step.agent in _NOT_FOR_MODELS:
         yield f'agent: "{step.agent}" asks no model. Choose another name.'
     for tool in step.tools or ():
         if tool not in TOOLS:
             yield f'tools: there is no tool "{tool}".{did_you_mean(tool, set(TOOLS))}'
-    if step.writes != "nothing" and step.action not in ("agent", "command"):
+    if step.writes != "nothing" and action.writes != "as-declared":
         yield f"writes: {step.action} decides that for itself."
-    if step.tests == "hidden" and (step.writes == "tests" or step.action in WRITES_TESTS):
+    if step.tests == "hidden" and (step.writes == "tests" or action.writes == "tests"):
         yield "tests: a step that writes tests must see them."
 
 
-def _of_routes(workflow: Workflow, step: Step) -> Iterator[str]:
-    outcomes = ACTIONS[step.action].outcomes if step.action in ACTIONS else None
+def _of_routes(workflow: Workflow, step: Step, reserved_counters: set[str]) -> Iterator[str]:
+    outcomes = step.does.outcomes
     if not step.on:
         yield 'has no route. Add one, as in: on.success = "done"'
     for outcome, route in step.on.items():
@@ -79,14 +79,14 @@ def _of_routes(workflow: Workflow, step: Step) -> Iterator[str]:
         for target in (route.to, route.exhausted):
             if target not in workflow.steps and target not in ENDS:
                 yield f'on.{outcome}: there is no step "{target}".{did_you_mean(target, {*workflow.steps, *ENDS})}'
-        if route.count == "escalations":
+        if route.count in reserved_counters:
             yield f"on.{outcome}: that counter is greenloop's own. Choose another name."
-        settles = step.action in ("land", "split") and outcome == "success"
-        if settles and (route.to != DONE or route.count):
+        ends_task = step.does.ends_task and outcome == "success"
+        if ends_task and (route.to != DONE or route.count):
             yield f'on.success: once the branch has moved the task is over, so it must be "{DONE}".'
-        if not settles and DONE in (route.to, route.exhausted) and workflow.lands:
+        if not ends_task and DONE in (route.to, route.exhausted) and workflow.lands:
             yield f'on.{outcome}: a task is "{DONE}" only when it has landed.'
-    if step.action in ("land", "split") and "success" not in step.on:
+    if step.does.ends_task and "success" not in step.on:
         yield f'needs on.success = "{DONE}".'
 
 
@@ -106,7 +106,7 @@ def _path_without(workflow: Workflow, goal: str, action: str) -> list[str] | Non
 
 
 def _endless_cycle(workflow: Workflow) -> list[str] | None:
-    """A counted route is taken only so often, and from then on it is as good as an uncounted one to `exhausted`."""
+    """A cycle that no limit ends, if there is one. A counted route ends up at `exhausted`, so that is its edge."""
     graph = {
         name: [route.exhausted if route.count else route.to for route in step.on.values()]
         for name, step in workflow.steps.items()

@@ -21,9 +21,9 @@ from orchestrator.core.endings import Verdict
 from orchestrator.core.events import Answered, Started, StepCompleted
 from orchestrator.core.session import Spec
 from orchestrator.core.workflow.mermaid import mermaid
-from orchestrator.core.workflow.validate import ESCALATION_STEPS, mistakes
+from orchestrator.core.workflow.validate import mistakes
 from orchestrator.runs.request import find_workflow
-from orchestrator.workflows import BUILT_IN, built_in, read_workflow
+from orchestrator.workflows import BUILT_IN, built_in, escalation_steps, read_workflow
 from tests.harness import ROOT
 
 ORDER = [
@@ -67,8 +67,8 @@ def test_routing_takes_any_workflow():
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_the_built_in_workflows_pass_the_check_that_users_get(name):
     workflow = built_in(name)
-    own = {name: step for name, step in workflow.steps.items() if name not in ESCALATION_STEPS}
-    assert list(mistakes(workflow.but(steps=own))) == []
+    own = {name: step for name, step in workflow.steps.items() if name not in escalation_steps()}
+    assert list(mistakes(workflow.but(steps=own), built_in("escalation"))) == []
 
 
 F = 'function = "m:f"'
@@ -148,7 +148,7 @@ def test_every_checked_workflow_ends_whatever_its_steps_return(text, outcomes):
                 proposal=session.proposal.id, response=ProposalResponse(decision=ProposalDecision.APPROVED), by="test"
             )
         else:
-            outcome = "success" if session.visit.step in ESCALATION_STEPS else outcomes[turn % len(outcomes)]
+            outcome = "success" if session.visit.step in escalation_steps() else outcomes[turn % len(outcomes)]
             event = StepCompleted(token=session.token, step=session.visit.step, ending=Verdict(outcome=outcome))
         session = decide(session, event).session
     assert session.status in ("done", "stuck")
