@@ -1,4 +1,4 @@
-"""greenloop with packages that are really installed, which needs a package index."""
+"""greenloop installed as a user would, and a project set up with real packages. Both need a package index."""
 
 import subprocess
 import sys

@@ -42,7 +42,7 @@ class SyscallHandler:
     def __init__(
         self, notifications: int, names: dict[int, str], writable: dict[str, bool], addresses: list[tuple[str, int]]
     ) -> None:
-        """Of the paths in `writable` at and above a file, the deepest holds. `addresses` may be connected to."""
+        """`writable` maps paths to write access, and the deepest holds. `addresses` may be connected to."""
         self._notifications, self._names, self._writable, self._addresses = notifications, names, writable, addresses
 
     def answer(self) -> None:

@@ -87,7 +87,7 @@ class StepReader:
     """Reads the curator's steps from a session's journal, which it is given piece by piece."""
 
     def __init__(self, only: str | None = None) -> None:
-        """With `only`, it reads the steps of the curation with that id and no others."""
+        """`only` limits the reader to the curation with that id."""
         self.entries_read = 0
         self._only = only
         self._calls: dict[str, ToolCall] = {}
