@@ -5,7 +5,7 @@ from collections.abc import Callable
 from orchestrator.core.events import Assigned
 from orchestrator.core.session import Session
 from orchestrator.service.direct_decisions import decide_here
-from orchestrator.store import local_engines, sessions, timers
+from orchestrator.store import local_engines, presence, sessions
 from orchestrator.store.connection import Store
 from orchestrator.store.environment import Environment
 
@@ -27,7 +27,7 @@ def stays(store: Store, root: Session, is_running: Callable[[str], bool], restar
     """
     if not is_running(root.engine):
         return False
-    if timers.is_attached(store, root.id):
+    if presence.is_attached(store, root.id):
         return True
     hosted = not root.engine
     # Another service's job is held to the limits that `up` was given for such jobs.

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 import psutil
 
 from orchestrator.core.errors import InputError
-from orchestrator.store import keys, timers
+from orchestrator.store import keys, presence
 from orchestrator.store.connection import OUTAGES, Store, surviving
 
 
@@ -26,7 +26,7 @@ class Attachment:
     def release(self) -> None:
         run, self.run = self.run, None
         if run:
-            timers.detach(self._store, run)
+            presence.detach(self._store, run)
 
     @contextmanager
     def held(self, branch: str) -> Iterator[None]:
@@ -57,7 +57,7 @@ class Attachment:
     def _renew(self) -> None:
         # First, as a Redis that is full still takes this one.
         if self.run:
-            timers.attach(self._store, self.run, self._seconds)
+            presence.attach(self._store, self.run, self._seconds)
         self._store.redis.set(self._key, self._me, px=int(self._seconds * 1000))
 
 

@@ -14,7 +14,7 @@ from orchestrator.core.events import StepCompleted
 from orchestrator.core.session import Session
 from orchestrator.core.text import one_line
 from orchestrator.core.workflow.actions import RUN
-from orchestrator.store import records, sessions, timers
+from orchestrator.store import expiry, presence, records, sessions, timers
 from orchestrator.store.connection import OUTAGES, Line, Store, surviving
 from orchestrator.store.crash_points import crash_point
 from orchestrator.store.environment import Environment
@@ -87,14 +87,14 @@ class Orchestrator:
         # A batch in each sweep until none is left, so that sessions go as fast as they come and no event waits long.
         if self._expiring:
             self._expiring = False
-            self._expiring = bool(timers.expire(self._store, self._environment.keep_days * 86400))
+            self._expiring = bool(expiry.expire(self._store, self._environment.keep_days * 86400))
 
     def _take_over(self, idle_seconds: float) -> None:
         while entries := self._stream.take_over(idle_seconds):
             self._apply(entries)
 
     def _tidy(self) -> None:
-        timers.announce(self._store, [timers.ORCHESTRATOR])
+        presence.announce(self._store, [presence.ORCHESTRATOR])
         # Early, as it makes room in a Redis that is full and would refuse what follows.
         self._expiring = True
         self._stream.create()

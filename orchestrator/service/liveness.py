@@ -7,7 +7,7 @@ from contextlib import closing
 
 from redis import RedisError
 
-from orchestrator.store import timers
+from orchestrator.store import presence
 from orchestrator.store.connection import Store
 
 
@@ -18,8 +18,8 @@ def is_stuck(url: str, role: str) -> bool:
     """
     with closing(Store(url)) as store:
         try:
-            timers.announce(store, [])
-            return not timers.is_present(store, timers.on_this_host(role))
+            presence.announce(store, [])
+            return not presence.is_present(store, presence.on_this_host(role))
         except RedisError:
             return False
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from orchestrator.core.attempts import dispatched_at
-from orchestrator.store import changes, keys, timers
+from orchestrator.store import changes, keys, presence
 from orchestrator.store.connection import Store
 
 
@@ -33,7 +33,7 @@ def read(store: Store) -> Gauges:
         if host:
             hosts.setdefault(role, []).append(host)
     pipeline = redis.pipeline().zcard(keys.LEASES).xrange(keys.EVENTS, count=1).xlen(keys.SET_ASIDE)
-    for route in (routes := timers.routes(store)):
+    for route in (routes := presence.routes(store)):
         # The Celery list also holds the messages of attempts that were taken back.
         pipeline.zcard(keys.unclaimed(route)).zrange(keys.unclaimed(route), 0, 0)
     working, oldest_event, set_aside, *rest = pipeline.execute()
@@ -45,4 +45,4 @@ def read(store: Store) -> Gauges:
         others = queues.get(agent, Queue(agent, 0, 0, hosts.get(agent, [])))
         queues[agent] = Queue(agent, others.length + length, max(others.oldest_seconds, waited), others.hosts)
     lag = max(0, now - changes.position(oldest_event[0][0].decode())[0] / 1000) if oldest_event else 0
-    return Gauges([*queues.values()], hosts.get(timers.ORCHESTRATOR, []), working, lag, set_aside)
+    return Gauges([*queues.values()], hosts.get(presence.ORCHESTRATOR, []), working, lag, set_aside)

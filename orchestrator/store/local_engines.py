@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from orchestrator.store import keys, listing, sessions, timers
+from orchestrator.store import keys, listing, presence, sessions
 from orchestrator.store.connection import Store
 
 READ_AT_ONCE = 100
@@ -14,7 +14,7 @@ def has_unwatched_work(store: Store, engine: str) -> bool:
     # The newest come first, as they are the last to end.
     for at in reversed(range(0, len(ids), READ_AT_ONCE)):
         found = sessions.load_readable(store, ids[at : at + READ_AT_ONCE])[0].values()
-        if any(each.engine == engine and not timers.is_attached(store, each.id) for each in found):
+        if any(each.engine == engine and not presence.is_attached(store, each.id) for each in found):
             return True
     return False
 
@@ -34,15 +34,15 @@ def waits_for_budget(store: Store, engine: str) -> bool:
 
 def stranded(store: Store, is_running: Callable[[str], bool]) -> set[str]:
     """The jobs and runs that are under way, and have a step queued for an engine that has gone."""
-    routes = [route for route in timers.routes(store) if not is_running(keys.split_route(route)[1])]
+    routes = [route for route in presence.routes(store) if not is_running(keys.split_route(route)[1])]
     queued = store.ask(*(("ZRANGE", keys.unclaimed(route), 0, -1) for route in routes))
     summaries = sessions.summaries_of(store, [id.decode() for ids in queued for id in ids])
     roots = sessions.summaries_of(store, sorted({each["run"] or each["id"] for each in summaries}))
-    return {each["id"] for each in roots if each["status"] == "running" and not timers.is_attached(store, each["id"])}
+    return {each["id"] for each in roots if each["status"] == "running" and not presence.is_attached(store, each["id"])}
 
 
 def drop_idle_queues(store: Store) -> None:
     """Each new environment gets new queues, so those in which nothing waits are deleted."""
-    for route in timers.routes(store):
+    for route in presence.routes(store):
         if keys.split_route(route)[1]:
             store.script("drop", [keys.PUBLISHED, *keys.of_agent(route)], route)

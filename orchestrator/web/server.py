@@ -19,7 +19,7 @@ from pydantic_core import to_json
 from orchestrator.client.client import Client
 from orchestrator.core.errors import InputError
 from orchestrator.service.logs import start_logging
-from orchestrator.store import timers
+from orchestrator.store import presence
 from orchestrator.store.changes import EndedAttempt, FeedEntry
 from orchestrator.store.connection import Store, surviving
 from orchestrator.web.access import Access, kept_secret
@@ -112,8 +112,8 @@ def _announce(store: Store, stop: threading.Event) -> None:
     """For `greenloop health serve`."""
     while not stop.is_set():
         with surviving("Announcing the server"):
-            timers.announce(store, ["serve"])
-        stop.wait(timers.PRESENCE_SECONDS / 3)
+            presence.announce(store, ["serve"])
+        stop.wait(presence.PRESENCE_SECONDS / 3)
 
 
 def _log_attempts(entries: list[FeedEntry]) -> None:

@@ -13,7 +13,7 @@ from random import Random
 
 from orchestrator import Client
 from orchestrator.core.decide import replay
-from orchestrator.store import keys, sessions, timers
+from orchestrator.store import keys, presence, sessions
 from tests.chaos.faults import LEASE, Mayhem, insist
 from tests.failures.failover import Pair
 from tests.failures.workflows import function_workflow
@@ -73,7 +73,7 @@ def chaos(folder, jobs, tdd_jobs, faults, seed, modules=(), only=(), patience=12
             waiting += [{"workflow": light, "input": {"seconds": random.random()}} for _ in range(jobs - tdd_jobs)]
             random.shuffle(waiting)
             mayhem = Mayhem(pair, client.store, random, ["tests.chaos.steps", *modules])
-            until(lambda: all(timers.is_present(client.store, role) for role in ("orchestrator", "git")), timeout=120)
+            until(lambda: all(presence.is_present(client.store, role) for role in ("orchestrator", "git")), timeout=120)
             kinds, ids = list(only or mayhem.faults), []
             schedule = [kind for _ in range(0, faults, len(kinds)) for kind in random.sample(kinds, len(kinds))]
             for dealt, kind in enumerate(schedule[:faults], 1):

@@ -1,6 +1,6 @@
 """`greenloop doctor`: its checks, their cures, and the replay of past commits."""
 
-from orchestrator.store import results, timers
+from orchestrator.store import presence, results
 from tests.harness import SLUG_CODE, SLUG_TEST, honest, until
 from tests.web.server import Server
 from workers.testing import finish
@@ -11,7 +11,7 @@ def failures(result):
 
 
 def test_doctor_replays_commits_and_says_why_one_would_not_have_landed(project, model, client, tmp_path):
-    until(lambda: all(timers.is_present(client.store, role) for role in ("git", timers.ORCHESTRATOR)))
+    until(lambda: all(presence.is_present(client.store, role) for role in ("git", presence.ORCHESTRATOR)))
     project.commit({"tests/test_slug.py": SLUG_TEST, "shop/slug.py": SLUG_CODE})
     good = project.git("rev-parse", "HEAD").strip()
     project.commit({"README.md": "Only words.", "tests/test_words.py": "def test_words():\n    assert 1\n"})

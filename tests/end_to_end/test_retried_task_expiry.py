@@ -1,6 +1,6 @@
 """Expiry spares what a task that has moved to a later run still needs."""
 
-from orchestrator.store import keys, sessions, timers
+from orchestrator.store import expiry, keys, sessions
 from tests.harness import WRONG_CODE, honest, until, writes
 from workers.testing import say
 
@@ -25,7 +25,7 @@ def test_a_task_keeps_the_patches_that_an_expired_run_rebased(project, model, cl
     until(lambda: client.session(rebasing).end, 120)
     last = retry_in_a_new_run()
 
-    timers.expire(client.store, 0)
+    expiry.expire(client.store, 0)
     patch = client.session(task).data["implementation"]
     assert patch.startswith(f"{rebasing}/")
     assert rebasing not in {each["id"] for each in client.sessions()}
@@ -33,6 +33,6 @@ def test_a_task_keeps_the_patches_that_an_expired_run_rebased(project, model, cl
 
     client.cancel(last)
     until(lambda: client.session(last).end)
-    timers.expire(client.store, 0)
+    expiry.expire(client.store, 0)
     assert not client.store.redis.exists(*keys.all_of(rebasing))
     assert client.store.redis.zscore(keys.EXPIRY, rebasing) is None

@@ -1,6 +1,6 @@
 """Expired sessions leave no key in Redis."""
 
-from orchestrator.store import keys, timers
+from orchestrator.store import expiry, keys
 from tests.failures.rig import GATE, NOTE
 from tests.harness import honest, until
 
@@ -21,7 +21,7 @@ def test_no_key_is_left_behind_once_ended_sessions_expire(rig, model):
     rig.done(rig.client.submit(workflow=rig.workflow(NOTE), key="a key"))
     running = rig.submit(GATE)
     rig.starts(1)
-    assert timers.expire(rig.store, keep_seconds=3600) == 0
+    assert expiry.expire(rig.store, keep_seconds=3600) == 0
     rig.orchestrator(GREENLOOP_KEEP_DAYS="1e-9")
     until(lambda: [session["id"] for session in rig.client.sessions()] == [running])
     rig.client.cancel(running)

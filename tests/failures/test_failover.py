@@ -9,7 +9,7 @@ import pytest
 
 from orchestrator import Client, InputError
 from orchestrator.core.endings import Verdict
-from orchestrator.store import keys, timers
+from orchestrator.store import keys, presence
 from orchestrator.store.attempt import complete
 from orchestrator.store.claims import Claims
 from orchestrator.store.connection import Line, Store
@@ -56,10 +56,10 @@ def test_every_process_goes_on_with_the_new_primary(rig, pair, old_follows):
 def test_a_client_that_only_reads_leaves_a_stale_primary(pair, monkeypatch):
     monkeypatch.setattr("orchestrator.store.connection.CONNECTION_SECONDS", 0)
     with closing(Store(pair.fleet.url)) as store:
-        assert not timers.is_present(store, "coder")
+        assert not presence.is_present(store, "coder")
         pair.fail_over(old_follows=False)
         pair.primary.redis.zadd(keys.PRESENCE, {"coder": "+inf"})
-        assert timers.is_present(store, "coder")
+        assert presence.is_present(store, "coder")
 
 
 def test_a_result_is_not_lost_to_a_stale_primary_that_never_saw_its_claim(rig, pair):

@@ -8,7 +8,7 @@ import pytest
 from orchestrator import Client, OrchestratorError
 from orchestrator.core.events import Paused
 from orchestrator.service import engine, intake
-from orchestrator.store import keys, records, timers
+from orchestrator.store import keys, presence, records
 from orchestrator.store.environment import Environment
 from orchestrator.store.events import send
 from orchestrator.store.intake import read
@@ -85,7 +85,7 @@ def test_the_liveness_probe_fails_only_where_a_restart_would_help(rig):
         return [process.wait(60) for process in started]
 
     assert probes() == [1, 1]
-    rig.redis.zadd(keys.PRESENCE, {timers.on_this_host("clerk"): "+inf"})
+    rig.redis.zadd(keys.PRESENCE, {presence.on_this_host("clerk"): "+inf"})
     assert probes() == [0, 0]
     rig.redis.delete(keys.PRESENCE)
     rig.redis.config_set("min-replicas-to-write", 1)
@@ -99,7 +99,7 @@ def test_the_watchdog_ends_a_worker_that_is_stuck_and_none_that_waits_for_redis(
     hung, sound = (
         rig.fleet.start("worker", "--agents", agent, *MODULES, "--watchdog", "4") for agent in ("clerk", "idle")
     )
-    until(lambda: timers.is_present(rig.store, "idle"))
+    until(lambda: presence.is_present(rig.store, "idle"))
     rig.submit("tests.failures.steps:hog")
     until((rig.folder / "hogging").exists)
     rig.fleet.server.kill()

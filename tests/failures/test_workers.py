@@ -9,7 +9,7 @@ import pytest
 
 from orchestrator.core.endings import Verdict
 from orchestrator.store import attempt as attempts
-from orchestrator.store import keys, sessions, timers
+from orchestrator.store import keys, presence, sessions, timers
 from orchestrator.store.attempt import Superseded
 from orchestrator.store.claims import Claims
 from orchestrator.store.envelope import step_message
@@ -114,8 +114,8 @@ def test_a_lost_message_is_sent_again_a_waiting_one_is_not_and_a_second_copy_doe
     rig.orchestrator()
     until(lambda: rig.redis.llen(queue) == 2)
     for _ in range(3):
-        round = rig.redis.zscore(keys.PRESENCE, timers.ORCHESTRATOR)
-        until(lambda last=round: rig.redis.zscore(keys.PRESENCE, timers.ORCHESTRATOR) > last)
+        round = rig.redis.zscore(keys.PRESENCE, presence.ORCHESTRATOR)
+        until(lambda last=round: rig.redis.zscore(keys.PRESENCE, presence.ORCHESTRATOR) > last)
     assert (rig.redis.llen(queue), rig.redis.hget(keys.PUBLISHED, "clerk")) == (2, b"3")
     rig.redis.rpush(queue, step_message(lost, rig.client.session(lost).token, "clerk", "step-0"))
     rig.clerk()

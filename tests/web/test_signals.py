@@ -9,7 +9,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from orchestrator import Client
 from orchestrator.core.endings import Verdict
 from orchestrator.service.engine import Orchestrator
-from orchestrator.store import attempt, changes, keys, listing, timers
+from orchestrator.store import attempt, changes, expiry, keys, listing
 from orchestrator.store.claims import Claims
 from orchestrator.store.outbox import Outbox
 from tests.harness import ROOT, until
@@ -96,7 +96,7 @@ def test_the_feed_is_capped_and_says_so_and_an_expired_session_leaves_the_indexe
         client.approve(client.submit(workflow_toml=GATE))
         early = changes.tip(client.store)
         assert changes.reaches(client.store, changes.BEGINNING)
-        assert timers.expire(client.store, 0) == 1
+        assert expiry.expire(client.store, 0) == 1
         assert not any(listing.counts(client.store).values())
         client.submit_many([{"workflow_toml": GATE}] * 300)
         assert bare.redis.xlen(keys.FEED) <= 200

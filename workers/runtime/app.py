@@ -17,7 +17,7 @@ from celery.app import trace
 
 from orchestrator.core.events import Cancelled
 from orchestrator.core.workflow.actions import BUILT_IN_AGENTS, MODEL_AGENTS
-from orchestrator.store import keys, timers
+from orchestrator.store import keys, presence
 from orchestrator.store.attempt import patiently
 from orchestrator.store.connection import Store, surviving
 from orchestrator.store.envelope import STEP_TASK, celery_settings
@@ -72,7 +72,7 @@ class Worker:
             ready_callback=lambda _: self._begin_fetching(),
             without_mingle=True,
             without_gossip=True,
-            task_events=patiently(lambda: timers.is_present(store, timers.FLOWER)),
+            task_events=patiently(lambda: presence.is_present(store, presence.FLOWER)),
         )
 
     def start(self) -> None:
@@ -131,9 +131,9 @@ class Worker:
                 with surviving("Looking for new agents"):
                     self._take_on_new_agents()
             # One that Celery never started, as for want of a right in Redis, is not to pass for healthy.
-            if self._fetches and time.monotonic() - announced > timers.PRESENCE_SECONDS / 3:
+            if self._fetches and time.monotonic() - announced > presence.PRESENCE_SECONDS / 3:
                 with surviving("Announcing the worker"):
-                    timers.announce(self._store, self._agents)
+                    presence.announce(self._store, self._agents)
                     announced = time.monotonic()
             self._machine.draining.wait(pause)
         log.info("The worker is stopping, and hands its steps back", steps=len(self._runner.active))
@@ -162,13 +162,13 @@ class Worker:
         consumer = self._celery.consumer
         if consumer.task_consumer is None:
             return
-        for agent in timers.agents(self._store):
+        for agent in presence.agents(self._store):
             if agent not in self._agents:
                 self._agents.append(agent)
                 self._runner.claims.interrupt()
                 # So that Flower lists it among this worker's queues.
                 self._celery.hub.call_soon(consumer.add_task_queue, keys.queue(agent))
-                timers.announce(self._store, [agent])
+                presence.announce(self._store, [agent])
 
 
 def _load_model_client() -> None:

@@ -18,7 +18,7 @@ from orchestrator.core.session import Session
 from orchestrator.core.text import duration, one_line
 from orchestrator.core.work import Work
 from orchestrator.runs import chat as chat_sessions
-from orchestrator.store import timers
+from orchestrator.store import presence
 from orchestrator.views.run import ALL_DONE, INTERRUPTED, STUCK, WAITING
 from orchestrator.views.session import metadata, summary, why
 from orchestrator.views.watch import Watcher
@@ -119,7 +119,7 @@ class Chat:
         return False
 
     def _unserved(self) -> list[str]:
-        return [] if self._client.is_local else timers.unserved(self._store)
+        return [] if self._client.is_local else presence.unserved(self._store)
 
     def _take(self, news: talk.News) -> None:
         self._now, moves = talk.converse(self._now, news)
@@ -196,7 +196,7 @@ class Chat:
         while (session := self._client.session(id)).status == "running" and time.monotonic() < deadline:
             self._client.check_engine()
             if self._store.now() - session.updated > UNSERVED_SECONDS:
-                awaited = [role for role in self._unserved() if role in (session.agent, timers.ORCHESTRATOR)]
+                awaited = [role for role in self._unserved() if role in (session.agent, presence.ORCHESTRATOR)]
                 if missing := unserved_warning(awaited):
                     break
             time.sleep(ANSWER_POLL_SECONDS)

@@ -24,13 +24,13 @@ def clean(
     """Remove this machine's caches, and old runs."""
     from orchestrator.client.client import Client
     from orchestrator.core.text import plural
-    from orchestrator.store import timers
+    from orchestrator.store import expiry
 
     with Client() as client:
         freed, left = load_entry_point("trim")(client.environment.cache)
         # A fleet's sessions are other people's too.
         days, runs = KEPT_DAYS if days is None and client.is_local else days, 0
-        while days is not None and (expired := timers.expire(client.store, days * 86400)):
+        while days is not None and (expired := expiry.expire(client.store, days * 86400)):
             runs += expired
     if json:
         emit({"freed_bytes": freed, "bytes_in_use": left, "runs": runs})

@@ -95,12 +95,12 @@ class Doctor:
         from orchestrator.cli.foreground.temporary_run import refuse_if_held
         from orchestrator.core.events import Started, StepCompleted
         from orchestrator.core.session import Spec
-        from orchestrator.store import sessions, timers
+        from orchestrator.store import presence, sessions
         from orchestrator.workflows import built_in
 
         checkup = built_in("checkup")
-        roles = () if client.is_local else (*sorted(checkup.agents), timers.ORCHESTRATOR)
-        if absent := [role for role in roles if not timers.is_present(client.store, role)]:
+        roles = () if client.is_local else (*sorted(checkup.agents), presence.ORCHESTRATOR)
+        if absent := [role for role in roles if not presence.is_present(client.store, role)]:
             raise InputError(unserved_warning(absent))
         input = settings.model_dump(mode="json", exclude_defaults=True)
         spec = Spec(id=sessions.new_id(), workflow=checkup, title="Check the workers", input=input, aside=True)

@@ -23,7 +23,7 @@ def status(
     from orchestrator.cli.display import status_table
     from orchestrator.cli.display.missing_workers import unserved_warning
     from orchestrator.client.client import Client
-    from orchestrator.store import sessions, timers
+    from orchestrator.store import presence, sessions
     from orchestrator.views.session import is_aside
 
     with Client() as client:
@@ -36,7 +36,7 @@ def status(
             listed = [each for each in status_table.in_repository(listed, repo) if not is_aside(each)]
         recent = [id] if id else [each["id"] for each in listed[-40:] if not each["run"]]
         notices = {each.id: each.notices for each in sessions.load_readable(client.store, recent)[0].values()}
-        now, unserved = client.store.now(), [] if client.is_local else timers.unserved(client.store)
+        now, unserved = client.store.now(), [] if client.is_local else presence.unserved(client.store)
         stranded = sorted(client.stranded() & {each["id"] for each in listed})
     for each in listed:
         each["unproven"] = each["workflow"] == "claude" and each["run"] is None

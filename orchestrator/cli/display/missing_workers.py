@@ -1,6 +1,6 @@
 """What to say when work waits for a part of the fleet that is not running."""
 
-from orchestrator.store.timers import ORCHESTRATOR
+from orchestrator.store.presence import ORCHESTRATOR
 
 UNSERVED_SECONDS = 5
 

@@ -23,7 +23,7 @@ from orchestrator.core.settings import FILE, INSTRUCTION_FILES
 from orchestrator.core.text import duration, one_line, plural, tame
 from orchestrator.core.workflow.actions import CURATOR
 from orchestrator.runs.request import RunRequest
-from orchestrator.store import ledger, sessions, timers
+from orchestrator.store import ledger, presence, sessions
 from orchestrator.views.session import is_outdated
 from orchestrator.views.watch import SessionEvent, Watcher, describe
 from orchestrator.workflows import escalation_steps
@@ -69,7 +69,7 @@ class Progress:
         for session_event in session_events:
             self._tell(session_event, usd, called.get(session_event.session.id, {}))
         if not self._is_local and time.monotonic() - self._looked > UNSERVED_SECONDS:
-            self._looked, unserved = time.monotonic(), timers.unserved(self._store)
+            self._looked, unserved = time.monotonic(), presence.unserved(self._store)
             if unserved and unserved != self._unserved:
                 self._line(unserved_warning(unserved), "yellow")
             self._unserved = unserved

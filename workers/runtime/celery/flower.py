@@ -21,7 +21,7 @@ from tornado.options import options
 from tornado.web import ErrorHandler
 
 from orchestrator.core.errors import InputError
-from orchestrator.store import keys, timers
+from orchestrator.store import keys, presence
 from orchestrator.store.connection import OUTAGES, Store
 from orchestrator.store.envelope import celery_settings
 from workers.runtime.celery import transport
@@ -44,7 +44,7 @@ def start(store: Store, address: str, port: int, login: str) -> str:
         except Exception as error:
             listening.set_exception(error)
             return
-        PeriodicCallback(lambda: flower.executor.submit(_be_present, store), timers.PRESENCE_SECONDS * 300).start()
+        PeriodicCallback(lambda: flower.executor.submit(_be_present, store), presence.PRESENCE_SECONDS * 300).start()
         flower.io_loop.add_callback(listening.set_result, bound)
         flower.start()
 
@@ -100,7 +100,7 @@ class _Queues:
 
     def _count(self, served: list[str]) -> list[dict[str, Any]]:
         redis = self._store.redis
-        names = {*map(keys.queue, timers.agents(self._store)), *served} - {"celery"}
+        names = {*map(keys.queue, presence.agents(self._store)), *served} - {"celery"}
         lengths = {name: redis.llen(name) for name in sorted(names)}
         lengths[keys.CELERY_INTAKE[0]] = sum(map(redis.llen, keys.CELERY_INTAKE)) + redis.xlen(keys.INTAKE)
         return [{"name": name, "messages": length, "messages_ready": length} for name, length in lengths.items()]
@@ -109,4 +109,4 @@ class _Queues:
 def _be_present(store: Store) -> None:
     """A worker that starts while Flower is there reports its steps from the first."""
     with suppress(*OUTAGES):
-        timers.announce(store, [timers.FLOWER])
+        presence.announce(store, [presence.FLOWER])
