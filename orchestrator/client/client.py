@@ -33,10 +33,12 @@ from orchestrator.runs.attachment import Attachment
 from orchestrator.runs.request import RunRequest, changed_options
 from orchestrator.runs.start import branch_name, on_free_branch, start_or_resume
 from orchestrator.service.direct_decisions import decide_here, first_change
-from orchestrator.store import keys, listing, local_engines, sessions
+from orchestrator.store import keys, local_engines, sessions
 from orchestrator.store.connection import OUTAGES, connect
 from orchestrator.store.environment import read_environment
 from orchestrator.store.transaction import commit
+from orchestrator.views.fleet import unserved_roles
+from orchestrator.views.listing import open_proposals
 from orchestrator.views.run import RunReport, report_run
 from orchestrator.views.watch import SessionEvent, Watcher
 
@@ -218,6 +220,10 @@ class Client:
                 self._orchestrator().recover()
             return not running
 
+    def unserved(self) -> list[str]:
+        """The roles that have work queued and no process to do it. Local mode starts its own, and so has none."""
+        return [] if self._local else unserved_roles(self.store)
+
     def check_engine(self) -> None:
         if self._local:
             self._local.check_engine()
@@ -264,9 +270,7 @@ class Client:
         return local_engines.has_unwatched_work(self.store, self.engine)
 
     def proposals(self) -> list[OrchestratorProposal]:
-        ids = (id for kind in listing.KINDS for id in listing.ids(self.store, kind, "waiting"))
-        held = sorted(sessions.load_many(self.store, ids).values(), key=lambda session: session.created)
-        return [session.proposal for session in held if session.proposal]
+        return open_proposals(self.store)
 
     def approve(self, id: str, modified_action: dict[str, Any] | None = None, reason: str = "") -> Session:
         decision = ProposalDecision.MODIFIED if modified_action else ProposalDecision.APPROVED

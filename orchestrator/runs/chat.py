@@ -18,16 +18,6 @@ from orchestrator.views.session import RESUMED_FROM, summary
 from orchestrator.workflows import built_in
 
 
-def latest(store: Store, checkout: Checkout) -> Session | None:
-    """The last session that chat started in this repository."""
-    for each in reversed(sessions.summaries(store)):
-        if each["repo"] == str(checkout.root) and each["workflow"] in ("run", "claude"):
-            for session in sessions.load_readable(store, [each["id"]])[0].values():
-                if RESUMED_FROM in session.spec.input and not session.spec.outside:
-                    return session
-    return None
-
-
 def question(checkout: Checkout, workflow: str, text: str, **input: Any) -> Started:
     started = _alone(checkout, workflow, text, "", input)
     return started.but(spec=started.spec.but(aside=True))
@@ -78,14 +68,14 @@ def _chain(store: Store, id: str | None) -> Iterator[Session]:
 
 
 def _last_with_work(store: Store, chain: list[Session]) -> Session:
-    return next(each for each in chain if each.data.get("landed") or store.redis.hexists(keys.blobs(each.id), "draft"))
+    return next(each for each in chain if each.run_data.landed or store.redis.hexists(keys.blobs(each.id), "draft"))
 
 
 def _base(checkout: Checkout, chain: list[Session]) -> str:
     """The earlier work with whatever the user has added on its branch, or the checkout once that has taken it in."""
     head = checkout.head()
     for session in chain:
-        if landed := session.data.get("landed"):
+        if landed := session.run_data.landed:
             tip = checkout.tip(session.spec.branch)
             if any(checkout.holds(head, commit) for commit in (tip, landed) if commit):
                 return head

@@ -70,5 +70,5 @@ def answers(store: Store, run: Session, request: RunRequest) -> bool:
     details = {task.key: task.details for task in tasklist.read(request.text).tasks}
     if any(task.status == "done" and is_outdated(task, details) for task in taken):
         return False
-    landed = run.data.get("landed")
+    landed = run.run_data.landed
     return not landed or any(request.checkout.holds(name, landed) for name in (f"refs/heads/{run.spec.branch}", "HEAD"))

@@ -11,6 +11,8 @@ from pathspec import GitIgnoreSpec
 from orchestrator.checkout.checkout import Checkout, read_list
 from orchestrator.core.errors import InputError
 from orchestrator.core.manual_fixes import ManualFix, as_input
+from orchestrator.core.session import Spec
+from orchestrator.core.settings import Settings
 from orchestrator.core.tasklist import one_line_list, read
 from orchestrator.core.text import one_line
 from orchestrator.core.workflow.model import DONE, Workflow
@@ -23,6 +25,12 @@ CHECK_TESTS, REPLAY = "Check the set-up and the tests", "Replay the last commits
 _NOT_CODE = GitIgnoreSpec.from_lines(
     [".*", "/doc/", "/docs/", "*.md", "*.rst", "*.txt", "*.toml", "*.cfg", "*.ini", "*.lock", "package*.json"]
 )
+
+
+def checkup_spec(settings: Settings) -> Spec:
+    """A session whose steps each check one thing on a worker, such as git or the sandbox."""
+    input = settings.model_dump(mode="json", exclude_defaults=True)
+    return Spec(id=new_id(), workflow=built_in("checkup"), title="Check the workers", input=input, aside=True)
 
 
 def baseline_request(checkout: Checkout) -> RunRequest:

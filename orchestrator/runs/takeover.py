@@ -11,7 +11,6 @@ from orchestrator.core.jobs import is_url
 from orchestrator.core.manual_fixes import ManualFix, as_input
 from orchestrator.core.session import Session
 from orchestrator.core.tasklist import one_line_list
-from orchestrator.core.work import Work
 from orchestrator.runs.request import RunRequest, read_run_options
 from orchestrator.store import sessions
 from orchestrator.store.connection import Store
@@ -27,7 +26,7 @@ class Takeover:
             raise Refused(f"{session.id} is {session.status}. Only a stuck, waiting or failed task is taken over.")
         if is_url(spec.repo):
             raise InputError(f"takeover needs the repository on this machine, and {session.id} works on a URL.")
-        self._session, self._task, self._work = session, spec.task, Work.model_validate(session.data)
+        self._session, self._task, self._work = session, spec.task, session.work
         self._checkout = Checkout.around(spec.repo)
         # Not among the caches, which may be removed at any time.
         self.folder = data / "takeovers" / session.id

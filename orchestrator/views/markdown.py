@@ -6,8 +6,10 @@ from collections.abc import Iterator, Sequence
 
 from orchestrator.core.text import clip, one_line, plural, some, tame
 from orchestrator.store.secret_formats import without_keys
-from orchestrator.views.run import RunReport, TaskReport
-from orchestrator.views.session import why, work_of
+from orchestrator.views.run import RunReport
+from orchestrator.views.session import why
+from orchestrator.views.task_status import BLOCKED_BECAUSE, TICKED_ELSEWHERE
+from orchestrator.views.tasks import TaskView
 
 
 def markdown(report: RunReport, earlier: Sequence[str] = (), most: float = float("inf")) -> str:
@@ -30,7 +32,7 @@ def markdown(report: RunReport, earlier: Sequence[str] = (), most: float = float
 
 def _opening(report: RunReport) -> Iterator[str]:
     run, usage = report.run, report.usage
-    counts = Counter("split" if task.was_split else task.status for task in report.tasks)
+    counts = Counter(task.exact_status for task in report.tasks)
     tally = ", ".join(f"{count} {status}" for status, count in counts.items()) or "None was taken up"
     unsure = f", and up to ${report.lost_usd:.2f} more" if report.lost_usd else ""
     yield f"# {_code(run.spec.title)}"
@@ -48,25 +50,26 @@ def _opening(report: RunReport) -> Iterator[str]:
         yield f"What stopped it:\n\n{_block(report.problem)}"
     elif run.status != "done" and not run.board and why(run):
         yield f"Why it is not done:\n\n{_block(why(run))}"
-    if excused := run.data.get("excused"):
-        yield f"Failing before the run, and so excused:\n\n{_block(some(excused))}"
+    if excused := run.run_data.excused:
+        yield f"Failing before the run, and so excused (they count against no task):\n\n{_block(some(excused))}"
     if report.skipped:
         boxes = (f"line {box.line}: {one_line(box.text, 100)}\n  {box.why}" for box in report.skipped)
         yield "Open boxes that were skipped:\n\n" + _block("\n".join(boxes))
 
 
-def _task(task: TaskReport) -> Iterator[str]:
-    yield f"## {'Split' if task.was_split else task.status.capitalize()}: {_code(task.text)}"
+def _task(task: TaskView) -> Iterator[str]:
+    yield f"## {task.exact_status.capitalize()}: {_code(task.text)}"
     if (session := task.session) is None:
-        yield "It depends on a task that is not done."
+        yield BLOCKED_BECAUSE
         return
-    work = work_of(session)
-    under_way = task.was_split or session.status in ("running", "paused")
+    work, status = task.work, task.exact_status
     where = f", {session.status} at {session.visit.step}" if session.visit else ""
     yield f"Session `{session.id}`{where}" + (f", commit {task.commit[:10]}." if task.commit else ".")
+    if status == "done" and session.end != "done":
+        yield TICKED_ELSEWHERE
     sections = {
-        "Why it is not done": why(session) if task.status != "done" and not under_way else "",
-        "Subtasks": "\n".join(work.subtasks) if task.was_split else "",
+        "Why it is not done": why(session) if status not in ("done", "split", "running", "paused") else "",
+        "Subtasks": "\n".join(work.subtasks) if status == "split" else "",
         "Change": work.summary if task.commit else "",
         "Evidence": work.proof if task.commit else "",
         "Review": "\n".join(f"{step}: {each.verdict} {each.feedback}".strip() for step, each in work.reviews.items()),

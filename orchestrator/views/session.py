@@ -7,10 +7,11 @@ from typing import Any
 from orchestrator.core.attempts import attempts, calls, path
 from orchestrator.core.endings import Call
 from orchestrator.core.events import Answered, Cancelled, Event, Retried, StepCompleted, TakenOver
+from orchestrator.core.evidence import Evidence
 from orchestrator.core.session import Session
 from orchestrator.core.tasklist import TaskKey
 from orchestrator.core.text import one_line
-from orchestrator.core.work import GuardBlock, Work
+from orchestrator.core.work import GuardBlock
 from orchestrator.core.workflow.actions import CURATOR
 from orchestrator.store import ledger, sessions
 from orchestrator.store.connection import Store
@@ -54,20 +55,11 @@ def _parts(store: Store, session: Session) -> Iterator[Session]:
         yield from sessions.load_many(store, ids[at : at + READ_AT_ONCE]).values()
 
 
-def is_aside(summary: Mapping[str, Any]) -> bool:
-    """Whether it only serves chat or `doctor`."""
-    return bool(summary["aside"])
-
-
-def work_of(session: Session) -> Work:
-    return Work.model_validate(session.data) if session.spec.task else Work()
-
-
 def is_outdated(session: Session, details: Mapping[TaskKey, str]) -> bool:
     """Whether the task's details, given for each task of the list, have been edited since it took them."""
     if (task := session.spec.task) is None:
         return False
-    taken = work_of(session).details
+    taken = session.work.details
     used = task.details if taken is None else taken
     return details.get(task.key, used) != used
 
@@ -82,11 +74,11 @@ def why(session: Session) -> str:
     return session.reason or session.note
 
 
-def account(store: Store, session: Session) -> dict[str, Any]:
+def session_view(store: Store, session: Session) -> dict[str, Any]:
     if session.user_data:
         # A client's copy has the user's names among greenloop's own.
         session = sessions.load(store, session.id)
-    work, functions = work_of(session), session.spec.workflow.doing("function")
+    work, functions = session.work, session.spec.workflow.doing("function")
     events = sessions.history(store, session.id)
     endings = [(event.step, event.ending) for event in events if event.kind == "step-completed"]
     outputs = [(step, ending.output) for step, ending in endings if ending.kind == "verdict" and step not in functions]
@@ -102,7 +94,7 @@ def account(store: Store, session: Session) -> dict[str, Any]:
         "key": session.spec.key,
         "run": session.run,
         "branch": session.spec.branch,
-        "commit": session.data.get("landed") if session.board else work.commit,
+        "commit": session.run_data.landed if session.board else work.commit,
         "reason": session.reason,
         "notices": list(session.notices),
         "counters": session.counters,
@@ -130,6 +122,17 @@ def account(store: Store, session: Session) -> dict[str, Any]:
         "decided": session.data.get("decided"),
         "diff": b"".join(sessions.blob(store, patch) for patch in work.patches).decode(errors="backslashreplace"),
     } | _data(session)
+
+
+def evidence_of(store: Store, session: Session) -> Evidence | None:
+    """The test results that a task's change was last judged on."""
+    stored = sessions.blob(store, session.work.evidence)
+    return Evidence.model_validate_json(stored) if stored else None
+
+
+def calls_of(store: Store, id: str) -> dict[str, Call]:
+    """The calls that a session's steps have made to other agents, by the token of the attempt that served each."""
+    return calls(sessions.history(store, id))
 
 
 def _data(session: Session) -> dict[str, Any]:

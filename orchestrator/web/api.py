@@ -17,9 +17,10 @@ from orchestrator.core.frozen import Frozen
 from orchestrator.core.jobs import Job
 from orchestrator.core.proposals import OrchestratorProposal
 from orchestrator.core.session import Session, Status
-from orchestrator.store import listing, sessions
+from orchestrator.views import listing
 from orchestrator.views.markdown import markdown
-from orchestrator.views.session import account
+from orchestrator.views.session import session_view
+from orchestrator.views.transcript import entries
 
 EVENT_ID = r"^[0-9]{1,15}-[0-9]{1,15}$"
 Text = Annotated[str, Field(max_length=8000)]
@@ -162,13 +163,13 @@ def list_sessions(
 
 @router.get("/sessions/{id}", response_model=Account)
 def show(client: Greenloop, session: Found) -> Any:
-    return account(client.store, session)
+    return session_view(client.store, session)
 
 
 @router.get("/sessions/{id}/transcript")
 def transcript(client: Greenloop, session: Found, start: Annotated[int, Query(ge=0, le=10**9)] = 0) -> Transcript:
     """Up to 200 entries of the journal."""
-    return Transcript(entries=sessions.journal(client.store, session.id, start, start + 199))
+    return Transcript(entries=entries(client.store, session.id, start, 200))
 
 
 @router.get("/sessions/{id}/report", response_class=Response, responses={200: {"content": {"text/markdown": {}}}})

@@ -13,6 +13,7 @@ from orchestrator.client.client import Client
 from orchestrator.core.errors import OrchestratorError, Refused
 from orchestrator.core.jobs import LARGEST_JOB
 from orchestrator.store.connection import OUTAGES
+from orchestrator.views.fleet import check_redis
 from orchestrator.web import api, pages
 from orchestrator.web.access import Access, AccessGuard
 from orchestrator.web.event_stream import EventHub
@@ -39,7 +40,7 @@ def make_app(client: Client, access: Access, hub: EventHub, metrics: Metrics, re
 
     @app.get("/healthz", responses={503: {"model": api.Problem}})
     def health() -> dict[str, str]:
-        client.store.redis.ping()
+        check_redis(client.store)
         return {"status": "ok"}
 
     @app.get("/metrics", include_in_schema=False)

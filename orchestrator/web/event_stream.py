@@ -8,9 +8,9 @@ from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 import structlog
 from pydantic_core import to_json
 
-from orchestrator.store import changes, sessions
-from orchestrator.store.changes import FeedEntry
 from orchestrator.store.connection import OUTAGES, Store
+from orchestrator.views import feed, transcript
+from orchestrator.views.feed import FeedEntry
 
 BATCH, BATCH_SECONDS = 2000, 0.14
 """The first event after a lull goes out at once. Those that follow go together, so a stream costs few writes."""
@@ -25,7 +25,7 @@ log = structlog.get_logger()
 class EventHub:
     def __init__(self, store: Store, listeners: Sequence[Listener]) -> None:
         self._store, self._listeners = store, listeners
-        self._position = changes.tip(store)
+        self._position = feed.tip(store)
         self._streams: dict[asyncio.Queue[bytes], str | None] = {}
         self._journals: dict[str, int] = {}
 
@@ -36,7 +36,7 @@ class EventHub:
                 beaten = time.monotonic()
                 loop.call_soon_threadsafe(self._beat)
             try:
-                entries = changes.read(self._store, position, BATCH_SECONDS, BATCH)
+                entries = feed.read(self._store, position, BATCH_SECONDS, BATCH)
                 grown = self._grown()
             except Exception as error:
                 if not isinstance(error, OUTAGES):
@@ -58,10 +58,10 @@ class EventHub:
         queue: asyncio.Queue[bytes] = asyncio.Queue()
         self._streams[queue], live_from = session, self._position
         try:
-            if after and not await asyncio.to_thread(changes.reaches, self._store, after):
+            if after and not await asyncio.to_thread(feed.reaches, self._store, after):
                 yield b"event: gap\ndata: {}\n\n"
-            while after and (found := await asyncio.to_thread(changes.read, self._store, after)):
-                missed = [entry for entry in found if changes.position(entry.id) <= changes.position(live_from)]
+            while after and (found := await asyncio.to_thread(feed.read, self._store, after)):
+                missed = [entry for entry in found if feed.position(entry.id) <= feed.position(live_from)]
                 yield _frames(missed, [session])[session]
                 after = missed[-1].id if len(missed) == len(found) else None
             # With an id from the start, a stream that breaks before its first event misses nothing.
@@ -75,7 +75,7 @@ class EventHub:
 
     def _grown(self) -> dict[str, int]:
         """A journal grows without a commit, so those that somebody follows are looked at."""
-        lengths = sessions.journal_lengths(self._store, {id for id in list(self._streams.values()) if id})
+        lengths = transcript.lengths(self._store, {id for id in list(self._streams.values()) if id})
         before, self._journals = self._journals, lengths
         return {id: length for id, length in lengths.items() if length != before.get(id, 0)}
 
@@ -108,17 +108,7 @@ class EventHub:
 def _frames(entries: list[FeedEntry], followed: Iterable[str | None]) -> Frames:
     parts: dict[str | None, list[bytes]] = {session: [] for session in followed}
     for entry in entries if parts else ():
-        told = {
-            "session": entry.session,
-            "run": entry.run,
-            "version": entry.version,
-            "kind": entry.kind,
-            "at": entry.at,
-            "status": entry.status,
-            "step": entry.step,
-            "outcome": entry.attempt and entry.attempt.outcome,
-        }
-        frame = b"id: %b\ndata: %b\n\n" % (entry.id.encode(), to_json(told))
+        frame = b"id: %b\ndata: %b\n\n" % (entry.id.encode(), to_json(feed.event_view(entry)))
         for session in parts.keys() & (None, entry.session, entry.run):
             parts[session].append(frame)
     return {session: b"".join(frames) for session, frames in parts.items()}

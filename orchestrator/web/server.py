@@ -17,11 +17,10 @@ import uvicorn
 from pydantic_core import to_json
 
 from orchestrator.client.client import Client
+from orchestrator.client.housekeeping import send_heartbeats
 from orchestrator.core.errors import InputError
 from orchestrator.service.logs import start_logging
-from orchestrator.store import presence
-from orchestrator.store.changes import EndedAttempt, FeedEntry
-from orchestrator.store.connection import Store, surviving
+from orchestrator.views.feed import EndedAttempt, FeedEntry
 from orchestrator.web.access import Access, kept_secret
 from orchestrator.web.app import make_app
 from orchestrator.web.event_stream import EventHub, Listener
@@ -70,7 +69,7 @@ def serving(
         gc.freeze()
         reader, answerer = _start(hub.serve, loop, stop), _start(loop.run_until_complete, server.serve([listener]))
         start_logging("The server is ready", json_logs)
-        _start(_announce, store, stop)
+        _start(send_heartbeats, store, "serve", stop)
         try:
             # After the #, the token is sent to no server and so is in no log.
             yield ServerAddress(
@@ -106,14 +105,6 @@ def _tracing(stack: ExitStack) -> list[Listener]:
         ) from None
     stack.callback((tracer := Tracer()).close)
     return [tracer.record]
-
-
-def _announce(store: Store, stop: threading.Event) -> None:
-    """For `greenloop health serve`."""
-    while not stop.is_set():
-        with surviving("Announcing the server"):
-            presence.announce(store, ["serve"])
-        stop.wait(presence.PRESENCE_SECONDS / 3)
 
 
 def _log_attempts(entries: list[FeedEntry]) -> None:

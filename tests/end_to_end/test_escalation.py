@@ -4,7 +4,7 @@ import os
 import pty
 import subprocess
 
-from orchestrator.views.session import account
+from orchestrator.views.session import session_view
 from tests.harness import GREENLOOP, SLUG_CODE, any_task, honest, processes_in, until, writes
 from workers.testing import by_task, call, fail, finish, in_turn, passed, together
 
@@ -88,7 +88,7 @@ def test_a_rejection_leaves_it_stuck(project, model, client):
     assert client.pause(ended.id).updated == ended.updated
     reasons = {each["id"]: each["reason"] for each in client.sessions()}
     assert "was rejected" in reasons[id] and "1 task got stuck" in reasons[ended.id]
-    assert account(client.store, ended)["reason"] == reasons[ended.id]
+    assert session_view(client.store, ended)["reason"] == reasons[ended.id]
 
 
 def test_manual_shows_the_diagnosis_and_waits_for_retry(project, model):

@@ -96,7 +96,7 @@ def test_a_long_list_is_shown_in_parts_and_its_report_counts_what_was_not_taken_
     first, last = (server.get(f"/sessions/{run}{query}").text for query in ("", "?start=200"))
     assert re.findall(r'<li id="line-(\d+)"', first + last) == [str(n) for n in range(101, 251)]
     assert (last.count('after <a href="?start=100#line-'), last.count("and 47 more")) == (150, 50)
-    assert "- Tasks: 1 open\n- Not taken up: 139 open tasks" in server.get(f"/v1/sessions/{run}/report").text
+    assert "- Tasks: 1 running\n- Not taken up: 139 open tasks" in server.get(f"/v1/sessions/{run}/report").text
 
 
 def test_the_report_of_a_job_with_no_repository_says_what_it_waits_for(server):

@@ -9,16 +9,16 @@ from orchestrator.checkout.apply import unproven
 from orchestrator.checkout.checkout import Checkout
 from orchestrator.cli.chat import state_machine as talk
 from orchestrator.cli.chat.answers import read_answer, says_stop
-from orchestrator.cli.display import run_report
 from orchestrator.cli.display.missing_workers import UNSERVED_SECONDS, unserved_warning
+from orchestrator.cli.display.next_commands import next_moves
 from orchestrator.cli.interrupts import interrupt_once
 from orchestrator.client.client import Client
 from orchestrator.core.errors import InputError, Refused
 from orchestrator.core.session import Session
 from orchestrator.core.text import duration, one_line
-from orchestrator.core.work import Work
 from orchestrator.runs import chat as chat_sessions
-from orchestrator.store import presence
+from orchestrator.views.fleet import ORCHESTRATOR
+from orchestrator.views.listing import latest_from_chat
 from orchestrator.views.run import ALL_DONE, INTERRUPTED, STUCK, WAITING
 from orchestrator.views.session import metadata, summary, why
 from orchestrator.views.watch import Watcher
@@ -70,7 +70,7 @@ class Chat:
                 print(f"\nSession {self._now.running} was cancelled.", file=sys.stderr)
 
     def _greet(self) -> None:
-        last = chat_sessions.latest(self._store, self._checkout)
+        last = self._latest()
         if last and last.status == "running":
             self._client.adopt([last.id])
             self._now = talk.ChatState(talk.ChatPhase.EXECUTOR_RUNNING, last.id)
@@ -101,7 +101,7 @@ class Chat:
         self._client.check_engine()
         if self._client.session(id).status == "running":
             if time.monotonic() - self._looked > UNSERVED_SECONDS:
-                self._looked, missing = time.monotonic(), unserved_warning(self._unserved())
+                self._looked, missing = time.monotonic(), unserved_warning(self._client.unserved())
                 if missing and missing != self._missing:
                     self._person.tell(missing)
                 self._missing = missing
@@ -118,8 +118,8 @@ class Chat:
         self._take(talk.WorkEnded(self._how(session), self._earlier(session)))
         return False
 
-    def _unserved(self) -> list[str]:
-        return [] if self._client.is_local else presence.unserved(self._store)
+    def _latest(self) -> Session | None:
+        return latest_from_chat(self._store, str(self._checkout.root))
 
     def _take(self, news: talk.News) -> None:
         self._now, moves = talk.converse(self._now, news)
@@ -161,7 +161,7 @@ class Chat:
                 assert_never(move)
 
     def _cancel_held(self) -> str:
-        last = chat_sessions.latest(self._store, self._checkout)
+        last = self._latest()
         if last and last.status in ("waiting", "paused"):
             with suppress(Refused):
                 self._client.cancel(last.id)
@@ -170,7 +170,7 @@ class Chat:
         return talk.NOTHING_RUNS
 
     def _route(self, text: str) -> talk.Routed:
-        last = chat_sessions.latest(self._store, self._checkout)
+        last = self._latest()
         earlier = self._earlier(last) if last else None
         said = self._ask("router", text, earlier=earlier and earlier.summary, running=bool(self._now.running))
         request = talk.ChatRequest(said["request"], said["executor"]) if said["intent"] == "launch" else None
@@ -196,7 +196,7 @@ class Chat:
         while (session := self._client.session(id)).status == "running" and time.monotonic() < deadline:
             self._client.check_engine()
             if self._store.now() - session.updated > UNSERVED_SECONDS:
-                awaited = [role for role in self._unserved() if role in (session.agent, presence.ORCHESTRATOR)]
+                awaited = [role for role in self._client.unserved() if role in (session.agent, ORCHESTRATOR)]
                 if missing := unserved_warning(awaited):
                     break
             time.sleep(ANSWER_POLL_SECONDS)
@@ -226,10 +226,10 @@ class Chat:
             tasks = self._client.report(session.id).tasks if session.board else []
             for each in [task.session for task in tasks if task.session and task.status != "done"] or [session]:
                 lines += [one_line(why(each), 600)]
-                lines += [run_report.next_moves(each)] if session.board else []
+                lines += [next_moves(each)] if session.board else []
         if not session.board:
-            lines += [f"Left out: {each.path} ({each.reason})." for each in Work(**session.data).guard_blocks[:10]]
-        if session.data.get("landed"):
+            lines += [f"Left out: {each.path} ({each.reason})." for each in session.work.guard_blocks[:10]]
+        if session.run_data.landed:
             proof = "proven by tests" if session.board else "not proven by tests"
             if session.board and session.spec.branch and unproven(self._checkout, session.spec.branch):
                 proof += ", on top of earlier work that is not"

@@ -23,15 +23,14 @@ def clean(
 ) -> None:
     """Remove this machine's caches, and old runs."""
     from orchestrator.client.client import Client
+    from orchestrator.client.housekeeping import expire_runs
     from orchestrator.core.text import plural
-    from orchestrator.store import expiry
 
     with Client() as client:
         freed, left = load_entry_point("trim")(client.environment.cache)
         # A fleet's sessions are other people's too.
-        days, runs = KEPT_DAYS if days is None and client.is_local else days, 0
-        while days is not None and (expired := expiry.expire(client.store, days * 86400)):
-            runs += expired
+        days = KEPT_DAYS if days is None and client.is_local else days
+        runs = 0 if days is None else expire_runs(client.store, days * 86400)
     if json:
         emit({"freed_bytes": freed, "bytes_in_use": left, "runs": runs})
     else:

@@ -24,13 +24,10 @@ def context(
 ) -> None:
     """Show the history of each agent's context, with all that the curator has taken out."""
     from orchestrator.client.client import Client
-    from orchestrator.core.context.history import histories
-    from orchestrator.store import sessions
+    from orchestrator.views.transcript import contexts
 
     with Client() as client:
-        id = client.session(id.partition(".")[0]).id
-        ids = (id, *sessions.tasks_of(client.store, id))
-        found = [(each, history) for each in ids for history in histories(sessions.journal(client.store, each))]
+        found = contexts(client.store, client.session(id.partition(".")[0]).id)
     if json:
         emit({"contexts": [_describe(*each) for each in found]})
         return

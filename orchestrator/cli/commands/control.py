@@ -60,17 +60,19 @@ def cancel(id: Id, repo: Repo = None, json: Json = False) -> None:
 @commands.command()
 def pause(id: Id, repo: Repo = None, json: Json = False) -> None:
     """Stop a task or a run after the turn in hand."""
-    _send("Paused", json, lambda client: client.pause(id))
+    _send("Paused", json, lambda client: client.pause(id), pausing=True)
 
 
 @commands.command()
 def resume(id: Id, repo: Repo = None, json: Json = False) -> None:
     """Go on with what was paused."""
-    _send("Resumed", json, lambda client: client.resume(id))
+    _send("Resumed", json, lambda client: client.resume(id), resuming=True)
 
 
-def _send(done: str, json: bool, request: "Callable[[Client], Session]") -> None:
-    from orchestrator.cli.display import run_report
+def _send(
+    done: str, json: bool, request: "Callable[[Client], Session]", pausing: bool = False, resuming: bool = False
+) -> None:
+    from orchestrator.cli.display.next_commands import command_for
     from orchestrator.client.client import Client
 
     with Client() as client:
@@ -79,16 +81,16 @@ def _send(done: str, json: bool, request: "Callable[[Client], Session]") -> None
     if json:
         emit({"id": session.id, "status": session.status})
         return
-    if done == "Paused" and session.end:
+    if pausing and session.end:
         later = " A retry will find it paused." if session.board and session.end != "done" else ""
         say(f"{session.id} has ended ({session.end}), so there is nothing to pause.{later}")
         return
     say(f"{done}: {session.spec.title} [{session.id}]")
     if session.cancelling:
         say("It ends as soon as the commit that is landing has landed.")
-    elif session.proposal and done == "Resumed":
+    elif session.proposal and resuming:
         say("It still waits for an answer: greenloop proposals")
     elif session.hold and not session.proposal and session.hold.kind != "slot":
         say(session.hold.reason)
-    elif run.paused and not run.end and done != "Paused":
-        say(f"The work goes on with the next `{run_report.command_for(run)}`.")
+    elif run.paused and not run.end and not pausing:
+        say(f"The work goes on with the next `{command_for(run)}`.")

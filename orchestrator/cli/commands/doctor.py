@@ -94,16 +94,13 @@ class Doctor:
         from orchestrator.cli.display.missing_workers import unserved_warning
         from orchestrator.cli.foreground.temporary_run import refuse_if_held
         from orchestrator.core.events import Started, StepCompleted
-        from orchestrator.core.session import Spec
-        from orchestrator.store import presence, sessions
-        from orchestrator.workflows import built_in
+        from orchestrator.runs.doctor import checkup_spec
+        from orchestrator.views.fleet import ORCHESTRATOR, absent_roles
 
-        checkup = built_in("checkup")
-        roles = () if client.is_local else (*sorted(checkup.agents), presence.ORCHESTRATOR)
-        if absent := [role for role in roles if not presence.is_present(client.store, role)]:
+        spec = checkup_spec(settings)
+        roles = () if client.is_local else (*sorted(spec.workflow.agents), ORCHESTRATOR)
+        if absent := absent_roles(client.store, roles):
             raise InputError(unserved_warning(absent))
-        input = settings.model_dump(mode="json", exclude_defaults=True)
-        spec = Spec(id=sessions.new_id(), workflow=checkup, title="Check the workers", input=input, aside=True)
         client.start_engine()
         client.begin(Started(spec=spec))
         try:

@@ -23,12 +23,12 @@ def health(
     """Check a part on this host. Exits with 0 if Redis has heard from it in the last 15 s."""
     from orchestrator.local.supervisor import find_redis
     from orchestrator.service.liveness import is_stuck
-    from orchestrator.store import presence
     from orchestrator.store.connection import connect
     from orchestrator.store.environment import read_environment
+    from orchestrator.views.fleet import PRESENCE_SECONDS, is_alive_here
 
     with find_redis(read_environment()) as (url, _):
-        healthy = not is_stuck(url, role) if live else presence.is_present(connect(url), presence.on_this_host(role))
-    silence = f"No {role} on this host has been heard from for {presence.PRESENCE_SECONDS} s."
+        healthy = not is_stuck(url, role) if live else is_alive_here(connect(url), role)
+    silence = f"No {role} on this host has been heard from for {PRESENCE_SECONDS} s."
     emit({"healthy": healthy}) if json else say("healthy" if healthy else silence)
     raise typer.Exit(0 if healthy else 1)

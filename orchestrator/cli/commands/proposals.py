@@ -11,8 +11,8 @@ commands = typer.Typer()
 @commands.command()
 def proposals(repo: Repo = None, json: Json = False) -> None:
     """List the decisions that wait for a person."""
+    from orchestrator.cli.display.next_commands import next_moves
     from orchestrator.cli.display.proposal_prompt import wording
-    from orchestrator.cli.display.run_report import next_moves
     from orchestrator.cli.display.status_table import in_repository
     from orchestrator.client.client import Client
 

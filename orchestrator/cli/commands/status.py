@@ -23,8 +23,7 @@ def status(
     from orchestrator.cli.display import status_table
     from orchestrator.cli.display.missing_workers import unserved_warning
     from orchestrator.client.client import Client
-    from orchestrator.store import presence, sessions
-    from orchestrator.views.session import is_aside
+    from orchestrator.views.listing import for_status
 
     with Client() as client:
         client.recover_if_idle()
@@ -33,14 +32,10 @@ def status(
             client.session(id)
             listed = [each for each in listed if id in (each["id"], each["run"])]
         elif not everywhere:
-            listed = [each for each in status_table.in_repository(listed, repo) if not is_aside(each)]
-        recent = [id] if id else [each["id"] for each in listed[-40:] if not each["run"]]
-        notices = {each.id: each.notices for each in sessions.load_readable(client.store, recent)[0].values()}
-        now, unserved = client.store.now(), [] if client.is_local else presence.unserved(client.store)
+            listed = [each for each in status_table.in_repository(listed, repo) if not each["aside"]]
+        listed = for_status(client.store, listed, id)
+        now, unserved = client.store.now(), client.unserved()
         stranded = sorted(client.stranded() & {each["id"] for each in listed})
-    for each in listed:
-        each["unproven"] = each["workflow"] == "claude" and each["run"] is None
-        each |= {"notices": said} if (said := notices.get(each["id"])) else {}
     if json:
         emit({"sessions": listed, "unserved": unserved, "stranded": stranded})
         return

@@ -43,11 +43,10 @@ def takeover(
 
 
 def hand_over(client: Client, id: str, json: bool) -> dict[str, Any]:
-    from orchestrator.core.work import Work
     from orchestrator.runs.takeover import Takeover
 
     session = client.session(id)
-    takeover, work = Takeover(session, client.environment.data), Work.model_validate(session.data)
+    takeover, work = Takeover(session, client.environment.data), session.work
     takeover.hand_over(client.store)
     if not json:
         tests = session.context.settings.tests.command if session.context else None
@@ -63,10 +62,9 @@ def hand_over(client: Client, id: str, json: bool) -> dict[str, Any]:
 
 
 def land_fix(client: Client, id: str, kind: str | None, json: bool) -> dict[str, Any]:
-    from orchestrator.cli.display.run_report import how_to_take
+    from orchestrator.cli.display.next_commands import how_to_take
     from orchestrator.cli.foreground.temporary_run import run_temporarily
     from orchestrator.core.events import TakenOver
-    from orchestrator.core.work import Work
     from orchestrator.runs.takeover import Takeover
     from orchestrator.views.watch import describe
 
@@ -79,7 +77,7 @@ def land_fix(client: Client, id: str, kind: str | None, json: bool) -> dict[str,
                     warn(f"{told[0]:<6} {one_line(told[1], 300)}")
     if task is None:
         raise Refused(f"The task of {id} is done, or no longer in the list. Your work stays in {takeover.folder}")
-    work = Work.model_validate(task.data)
+    work = task.work
     if not work.commit:
         why = "\n".join(work.feedback[-1:]) or work.rejection or task.note
         out(f"\n{clip(why, 4000)}\n\nNothing has landed. Mend it in {takeover.folder}, and run this again.", "red")

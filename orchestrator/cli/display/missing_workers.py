@@ -1,6 +1,6 @@
 """What to say when work waits for a part of the fleet that is not running."""
 
-from orchestrator.store.presence import ORCHESTRATOR
+from orchestrator.views.fleet import ORCHESTRATOR
 
 UNSERVED_SECONDS = 5
 

@@ -15,7 +15,6 @@ from orchestrator.cli.display.missing_workers import UNSERVED_SECONDS, unserved_
 from orchestrator.cli.display.output import warn
 from orchestrator.client.client import Client
 from orchestrator.core import tasklist
-from orchestrator.core.attempts import calls
 from orchestrator.core.endings import Call
 from orchestrator.core.events import Started, StepCompleted
 from orchestrator.core.session import Session
@@ -23,8 +22,8 @@ from orchestrator.core.settings import FILE, INSTRUCTION_FILES
 from orchestrator.core.text import duration, one_line, plural, tame
 from orchestrator.core.workflow.actions import CURATOR
 from orchestrator.runs.request import RunRequest
-from orchestrator.store import ledger, presence, sessions
-from orchestrator.views.session import is_outdated
+from orchestrator.views.session import calls_of, is_outdated
+from orchestrator.views.usage import usage
 from orchestrator.views.watch import SessionEvent, Watcher, describe
 from orchestrator.workflows import escalation_steps
 
@@ -38,7 +37,7 @@ class Progress:
         self._store, self._watcher, self._request = client.store, watcher, request
         self._began = self._looked = time.monotonic()
         self._live: Live | None = None
-        self._is_local = client.is_local
+        self._client = client
         self._spinner = Spinner("dots")
         self._introduced, self._titled = False, ""
         self._unserved: list[str] = []
@@ -62,14 +61,14 @@ class Progress:
         self.__enter__()
 
     def show(self, session_events: list[SessionEvent]) -> None:
-        usd = ledger.usage(self._store, self._watcher.root.id)["usd"] if session_events or self._live else 0
+        usd = usage(self._store, self._watcher.root.id)["usd"] if session_events or self._live else 0
         # From the whole history, as an earlier command may have seen the step hand over.
         tasks = {each.session.id for each in session_events if each.session.run}
-        called = {id: calls(sessions.history(self._store, id)) for id in tasks}
+        called = {id: calls_of(self._store, id) for id in tasks}
         for session_event in session_events:
             self._tell(session_event, usd, called.get(session_event.session.id, {}))
-        if not self._is_local and time.monotonic() - self._looked > UNSERVED_SECONDS:
-            self._looked, unserved = time.monotonic(), presence.unserved(self._store)
+        if time.monotonic() - self._looked > UNSERVED_SECONDS:
+            self._looked, unserved = time.monotonic(), self._client.unserved()
             if unserved and unserved != self._unserved:
                 self._line(unserved_warning(unserved), "yellow")
             self._unserved = unserved

@@ -1,15 +1,16 @@
 """The report at the end of a run: what landed, what did not and why, and what to type next."""
 
-import shlex
 import textwrap
 
+from orchestrator.cli.display.next_commands import command_for, how_to_take, next_moves
 from orchestrator.cli.display.output import COLOURS, say, warn
 from orchestrator.cli.display.proposal_prompt import wording
-from orchestrator.core.jobs import DEFAULT_LIST, is_url
-from orchestrator.core.proposals import AutonomyLevel
 from orchestrator.core.session import Session
 from orchestrator.core.text import duration, one_line, some
-from orchestrator.views.run import ALL_DONE, RunReport, TaskReport
+from orchestrator.views.run import ALL_DONE, RunReport
+from orchestrator.views.session import why
+from orchestrator.views.task_status import BLOCKED_BECAUSE, TICKED_ELSEWHERE
+from orchestrator.views.tasks import TaskView
 
 SKIPPED_SHOWN = 20
 
@@ -33,15 +34,17 @@ def lines(
     run = report.run
     told: list[tuple[str, str | None]] = [("", None)] if report.tasks else []
     for task in report.tasks:
-        word = "split" if task.was_split else task.status
+        word = task.exact_status
         told.append((f"{word:<8} {(task.commit or '')[:10]:<10}  {one_line(task.text, 100)}", COLOURS.get(word)))
         told += [(textwrap.indent(line, " " * 21), None) for line in _remarks(task)]
     told += [(f"{'stuck':<8} {'earlier':<10}  {one_line(text, 100)}", "red") for text in report.stuck_before]
     if report.stuck_before:
         told.append((" " * 21 + "`greenloop status` gives each one's id, for `greenloop retry`.", None))
     told += _skipped_boxes(report)
-    if excused := run.data.get("excused"):
-        told.append((f"\nFailing before the run, and so excused: {some(excused)}.", "yellow"))
+    if excused := run.run_data.excused:
+        told.append(
+            (f"\nFailing before the run, and so excused: {some(excused)}. They count against no task.", "yellow")
+        )
     if report.tasks:
         unsure = f", and up to ${report.lost_usd:.2f} for replies that were lost" if report.lost_usd else ""
         spent = f"${report.usage['usd']:.2f} and {report.tokens:,} tokens{unsure}"
@@ -51,51 +54,12 @@ def lines(
     elif run.visit and run.hold and not report.problem:
         told.append((run.hold.reason, "yellow"))
     elif run.status == "cancelled":
-        told.append((run.note if run.note == "It was cancelled." else "Some tasks are still open.", "yellow"))
+        told.append((why(run), "yellow"))
     if _has_work(run) and not taken:
         told.append((how_to_take(run), None))
     if not run.end:
         told.append((f"Go on:          {again or command_for(run)}", None))
     return told
-
-
-def how_to_take(run: Session) -> str:
-    branch = run.spec.branch
-    if is_url(run.spec.repo or ""):
-        read, take = f"git fetch origin {branch} && git log -p HEAD..FETCH_HEAD", "git merge FETCH_HEAD"
-    else:
-        named = "" if run.spec.list_path == DEFAULT_LIST else f" {branch}"
-        read, take = f"git log -p HEAD..{branch}", f"greenloop apply{named}"
-    return f"Read the work:  {read}\nTake it:        {take}"
-
-
-def command_for(run: Session) -> str:
-    """What to type to go on with a run that is paused."""
-    spec, orders = run.spec, run.board and run.board.orders
-    if orders and spec.list_path:
-        words, usual = ["run", *([spec.list_path] if spec.list_path != DEFAULT_LIST else [])], "tdd"
-    # The run of a design is named after its file, which it protects.
-    elif orders and any(path.startswith(spec.title) for path in orders.protected):
-        words, usual = ["component", spec.title], "component"
-    else:
-        return f"greenloop resume {run.id}"
-    workflow = next((path for path in orders.protected if path.endswith(".toml")), orders.workflow.name)
-    words += ["--workflow", workflow] if workflow != usual else []
-    words += [word for chosen in orders.only for word in ("--only", chosen)]
-    words += ["--autonomy", orders.autonomy.value] if orders.autonomy else []
-    words += ["--parallel", str(orders.parallel)] if orders.parallel > 1 else []
-    return shlex.join(["greenloop", *words])
-
-
-def next_moves(session: Session, shown: bool = False) -> str:
-    id = session.id
-    if session.proposal and session.proposal.level is not AutonomyLevel.MANUAL:
-        # The proposal's own id, as the session's would also answer a later one that nobody has read.
-        return f"greenloop approve {session.proposal.id}   or   greenloop reject {session.proposal.id}"
-    if session.proposal or session.status in ("stuck", "failed", "cancelled"):
-        by_hand = f"   or   greenloop takeover {id}" if session.spec.task and session.status != "cancelled" else ""
-        return ("" if shown else f"greenloop show {id}   then   ") + f"greenloop retry {id}{by_hand}"
-    return ""
 
 
 def _skipped_boxes(report: RunReport) -> list[tuple[str, str | None]]:
@@ -121,22 +85,24 @@ def _completion(report: RunReport, edited: bool) -> tuple[str, str]:
 
 def _has_work(run: Session) -> bool:
     """Whether its branch has a finished task, of this run or an earlier one, that its base lacks."""
-    if run.context is None or run.data.get("tip") == run.context.base:
+    if run.context is None or run.run_data.tip == run.context.base:
         return False
-    return bool(run.data.get("landed")) or not run.data.get("only_marks")
+    return bool(run.run_data.landed) or not run.run_data.only_marks
 
 
-def _remarks(task: TaskReport) -> list[str]:
+def _remarks(task: TaskView) -> list[str]:
     session = task.session
     if session is None:
-        return ["It depends on a task that is not done."]
+        return [BLOCKED_BECAUSE]
     if session.status == "done":
-        named = {"unnoticed": "No test noticed when this was undone", "flaky": "Flaky"}
+        named = {"No test noticed when this was undone": task.work.unnoticed, "Flaky": task.work.flaky}
         return [
             *([f"No failing test first: the task is of the kind `{task.no_red}`."] if task.no_red else []),
-            *(f"{words}: {some(session.data[name])}." for name, words in named.items() if session.data.get(name)),
+            *(f"{words}: {some(found)}." for words, found in named.items() if found),
         ]
-    why = wording(session.proposal) if session.proposal else session.reason or session.note
+    if task.exact_status == "done":
+        return [TICKED_ELSEWHERE]
+    reason = wording(session.proposal) if session.proposal else why(session)
     if session.status == "waiting" and not session.visit:
-        why = f"{one_line(session.data.get('plan', ''), 600)} {why}"
-    return list(filter(None, [why.strip()[:3000], next_moves(session)]))
+        reason = f"{one_line(task.work.plan, 600)} {reason}"
+    return list(filter(None, [reason.strip()[:3000], next_moves(session)]))

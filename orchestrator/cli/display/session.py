@@ -4,6 +4,7 @@ import textwrap
 from typing import Any
 
 from orchestrator.cli.display import run_report
+from orchestrator.cli.display.next_commands import next_moves
 from orchestrator.cli.display.output import COLOURS, say
 from orchestrator.core.session import Session
 from orchestrator.core.text import duration, one_line
@@ -11,7 +12,7 @@ from orchestrator.core.work import GuardBlock
 from orchestrator.views.run import RunReport
 
 
-def print_account(session: Session, document: dict[str, Any], report: RunReport | None) -> None:
+def print_session(session: Session, document: dict[str, Any], report: RunReport | None) -> None:
     where = f" at {document['step']} ({document['agent']})" if document["step"] else ""
     say(session.spec.title, bold=True)
     say(
@@ -49,7 +50,7 @@ def print_account(session: Session, document: dict[str, Any], report: RunReport 
         "Evidence": document["evidence"],
         "Diagnosis": document["diagnosis"],
         "Data": "\n".join(f"{name}: {value}" for name, value in document.get("data", {}).items()),
-        "Next": run_report.next_moves(session, shown=True),
+        "Next": next_moves(session, shown=True),
     }
     for title, text in sections.items():
         if text:

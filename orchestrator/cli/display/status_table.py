@@ -1,14 +1,13 @@
 """Many sessions at a glance."""
 
 from contextlib import suppress
-from typing import Any
 
 from orchestrator.cli.display.output import COLOURS, say
 from orchestrator.core.errors import InputError
 from orchestrator.core.text import duration, one_line
 from orchestrator.runs.request import find_checkout
+from orchestrator.views.listing import Summary
 
-Summary = dict[str, Any]
 NEWEST, OLDER_UNFINISHED = 40, 60
 
 

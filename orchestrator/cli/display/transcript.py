@@ -9,23 +9,20 @@ from typing import Any
 from orchestrator.cli.display.output import say
 from orchestrator.client.client import Client
 from orchestrator.core.text import clip, one_line
-from orchestrator.store import sessions
 from orchestrator.store.connection import OUTAGES
+from orchestrator.views.transcript import TranscriptTail
 
 POLL_SECONDS = 0.2
 
 
 def read(client: Client, id: str, follow: bool) -> Iterator[dict[str, Any]]:
     """For a run, the journals of all its tasks."""
-    read_so_far: dict[str, int] = {}
+    tail = TranscriptTail(client.store, id)
     while True:
         with suppress(*OUTAGES if follow and not client.is_local else ()):
             running = not client.recover_if_idle()
             running &= client.session(id).status == "running"
-            for each in (id, *sessions.tasks_of(client.store, id)):
-                entries = sessions.journal(client.store, each, read_so_far.get(each, 0))
-                read_so_far[each] = read_so_far.get(each, 0) + len(entries)
-                yield from (entry | {"session": each} for entry in entries)
+            yield from tail.new_entries()
             if not (follow and running):
                 return
         time.sleep(POLL_SECONDS)

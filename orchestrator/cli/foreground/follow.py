@@ -66,7 +66,7 @@ def run_in_foreground(
         if json:
             emit(report.document() if report else {"error": "Interrupted."})
         return INTERRUPTED
-    tip = report.run.data.get("tip")
+    tip = report.run.run_data.tip
     has_it = apply or bool(tip and request.checkout and request.checkout.holds("HEAD", tip))
     run_report.tell(report, json, has_it, edits.list_is_unread())
     address = pull_request.open_once(proposing, report) if proposing and not report.problem else None

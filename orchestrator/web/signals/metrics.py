@@ -9,9 +9,11 @@ from typing import Any
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 
-from orchestrator.store import gauges, ledger, listing
-from orchestrator.store.changes import FeedEntry
 from orchestrator.store.connection import Store
+from orchestrator.views import listing
+from orchestrator.views.feed import FeedEntry
+from orchestrator.views.fleet import fleet_view
+from orchestrator.views.usage import TOKEN_KINDS, usages, usages_of_unended_runs
 
 SECONDS = (0.01, 0.05, 0.25, 1, 5, 15, 60, 180, 600, 1800, 3600)
 
@@ -30,8 +32,7 @@ class Metrics:
         self._tokens = Counter("tokens", "Tokens paid for.", ["kind"], **own)
         self._dollars = Counter("dollars", "US dollars paid.", **own)
         self._registry.register(self)
-        unended = (id for status in ("running", "waiting", "paused") for id in listing.ids(store, "run", status))
-        self._counted = ledger.usages(store, unended)
+        self._counted = usages_of_unended_runs(store)
         """For each run that may still spend, how much of its ledger is accounted for."""
         self._active: set[str] = set()
         """Those of them that may have spent since."""
@@ -64,7 +65,7 @@ class Metrics:
         with self._lock:
             self._counted |= {entry.session: {} for entry in changes if entry.version == 1}
             returned = {entry.session for entry in changes if not entry.ended and entry.session not in self._counted}
-            self._counted |= ledger.usages(self._store, returned)
+            self._counted |= usages(self._store, returned)
             self._active |= {id for id in spenders if id in self._counted}
             ended = {id for id, last in {entry.session: entry for entry in changes}.items() if last.ended}
             self._count_money(self._active & ended)
@@ -80,7 +81,7 @@ class Metrics:
         return generate_latest(self._registry)
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        now = gauges.read(self._store)
+        now = fleet_view(self._store)
         queues = now.queues
         yield _gauge(
             "queue_length", "Attempts that wait for a worker.", {(q.agent,): q.length for q in queues}, "agent"
@@ -95,11 +96,11 @@ class Metrics:
         yield _gauge("sessions", "Stored sessions.", listing.counts(self._store), "kind", "status")
 
     def _count_money(self, runs: Iterable[str]) -> None:
-        for id, usage in ledger.usages(self._store, runs).items():
+        for id, usage in usages(self._store, runs).items():
             if usage != (before := self._counted[id]):
                 self._counted[id] = usage
                 self._dollars.inc(max(0, usage["usd"] - before.get("usd", 0)))
-                for kind in ledger.TOKEN_KINDS:
+                for kind in TOKEN_KINDS:
                     self._tokens.labels(kind.removesuffix("_tokens")).inc(max(0, usage[kind] - before.get(kind, 0)))
 
 

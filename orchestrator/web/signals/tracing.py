@@ -13,7 +13,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.trace import Link, SpanContext, Status, StatusCode, TraceFlags
 
 from orchestrator.core.attempts import dispatched_at
-from orchestrator.store.changes import FeedEntry
+from orchestrator.views.feed import FeedEntry
 
 _BAD = ("fault", "lost", "stuck")
 

@@ -11,13 +11,9 @@ import structlog
 from pydantic_core import from_json, to_json
 
 from orchestrator.core.errors import InputError
-from orchestrator.core.session import Session
-from orchestrator.core.text import one_line
-from orchestrator.store import changes, ledger, sessions
 from orchestrator.store.connection import OUTAGES, Store
 from orchestrator.store.outbox import Outbox
-from orchestrator.store.secret_formats import without_keys
-from orchestrator.views.session import needs_a_person, why
+from orchestrator.views import feed
 
 POLL_SECONDS, TIMEOUT_SECONDS = 0.25, 10
 LONGEST_DELAY, GIVE_UP_SECONDS = 3600, 86_400
@@ -58,39 +54,18 @@ class Webhook:
 
     def _gather(self, most: int = 1000) -> bool:
         """Whether there is more to read at once."""
-        entries = changes.read(self._store, cursor := self._outbox.cursor(), most=most)
+        entries = feed.read(self._store, cursor := self._outbox.cursor(), most=most)
         if not entries:
             return False
-        notable = [e for e in entries if (e.ended and not e.run) or (e.changed and e.status in ("waiting", "failed"))]
-        found = sessions.load_readable(self._store, {entry.session for entry in notable})[0]
-        messages = [
-            to_json(self._message(entry, session))
-            for entry in notable
-            # Nobody is called to a question that has been answered since.
-            if (session := found.get(entry.session))
-            and not session.spec.aside
-            and (entry.ended or (needs_a_person(session) and session.status == entry.status))
-        ]
+        messages = [to_json(self._message(each)) for each in feed.notifications(self._store, entries)]
         self._outbox.owe(messages, cursor, entries[-1].id)
         return len(entries) == most
 
-    def _message(self, entry: changes.FeedEntry, session: Session) -> dict[str, Any]:
-        title, page = one_line(without_keys(session.spec.title)), f"{self._page}/sessions/{session.id}"
-        reason = "" if entry.status == "done" else one_line(without_keys(why(session)), 600)
-        headline = f"{entry.status.capitalize() if entry.ended else 'Needs a person'}: {title}"
-        return {
-            "id": f"{session.id}:{entry.version}",
-            "event": "ended" if entry.ended else "needs-person",
-            "at": entry.at,
-            "session": session.id,
-            "run": session.run,
-            "key": session.spec.key,
-            "status": entry.status,
-            "title": title,
-            "reason": reason or None,
-            "proposal": session.proposal.id if session.proposal else None,
-            "branch": session.spec.branch,
-            "usd": ledger.usage(self._store, session.id)["usd"],
+    def _message(self, notification: dict[str, Any]) -> dict[str, Any]:
+        page, reason = f"{self._page}/sessions/{notification['session']}", notification["reason"]
+        news = notification["status"].capitalize() if notification["event"] == "ended" else "Needs a person"
+        headline = f"{news}: {notification['title']}"
+        return notification | {
             "url": page,
             # Slack shows this one. Escaped, a task cannot call <!channel>; and no link that a model wrote is fetched.
             "text": html.escape("\n".join(filter(None, [headline, reason, page])), quote=False),

@@ -1,5 +1,6 @@
 """Finds speech models, in a folder or on the hub, and converts OpenAI's own Whisper weights for faster-whisper."""
 
+import hashlib
 import json
 import shutil
 import tempfile
@@ -15,14 +16,13 @@ from safetensors.numpy import load_file
 
 from orchestrator.core.errors import InputError
 from orchestrator.core.text import one_line
-from orchestrator.store.records import digest
 
 _BESIDE = ("tokenizer.json", "preprocessor_config.json")
 
 
 def from_hub(name: str, patterns: Sequence[str], cache: Path) -> Path:
     """Once it is here, the hub is not asked again."""
-    note = cache / "speech" / digest(repr((name, patterns)).encode())
+    note = cache / "speech" / _cache_key(name, patterns)
     with suppress(OSError):
         if (folder := Path(note.read_text())).is_dir():
             return folder
@@ -46,7 +46,7 @@ def find_whisper(name: str, cache: Path) -> Path:
     weights = folder / "model.safetensors"
     if not weights.is_file():
         raise InputError(f"{name} holds no Whisper model: it has neither model.bin nor model.safetensors.")
-    converted = cache / "speech" / f"whisper-{digest(repr((weights, weights.stat().st_mtime)).encode())}"
+    converted = cache / "speech" / f"whisper-{_cache_key(weights, weights.stat().st_mtime)}"
     if not converted.is_dir():
         converted.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=converted.parent) as scratch:
@@ -58,6 +58,10 @@ def find_whisper(name: str, cache: Path) -> Path:
             with suppress(OSError):
                 Path(scratch, "model").rename(converted)
     return converted
+
+
+def _cache_key(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
 
 
 def _convert(source: Path, target: Path) -> None:

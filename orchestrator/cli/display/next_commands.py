@@ -1,0 +1,73 @@
+"""The commands that greenloop suggests: to take a run's work, to go on with it, and to help a task."""
+
+import shlex
+from contextlib import suppress
+
+from orchestrator.checkout.apply import find_branch
+from orchestrator.checkout.checkout import Checkout
+from orchestrator.core.errors import InputError
+from orchestrator.core.jobs import DEFAULT_LIST, DEFAULT_LISTS, is_url
+from orchestrator.core.proposals import AutonomyLevel
+from orchestrator.core.session import Session
+
+
+def how_to_take(run: Session) -> str:
+    branch = run.spec.branch
+    if is_url(run.spec.repo or ""):
+        read, take = f"git fetch origin {branch} && git log -p HEAD..FETCH_HEAD", "git merge FETCH_HEAD"
+    else:
+        named = "" if _is_default_branch(run) else f" {branch}"
+        read, take = f"git log -p HEAD..{branch}", f"greenloop apply{named}"
+    return f"Read the work:  {read}\nTake it:        {take}"
+
+
+def command_for(run: Session) -> str:
+    """What to type to go on with a run that is paused."""
+    spec, orders = run.spec, run.board and run.board.orders
+    if orders and spec.list_path:
+        words, usual = ["run", *([] if _is_default_list(run) else [spec.list_path])], "tdd"
+    # The run of a design is named after its file, which it protects.
+    elif orders and any(path.startswith(spec.title) for path in orders.protected):
+        words, usual = ["component", spec.title], "component"
+    else:
+        return f"greenloop resume {run.id}"
+    workflow = next((path for path in orders.protected if path.endswith(".toml")), orders.workflow.name)
+    words += ["--workflow", workflow] if workflow != usual else []
+    words += [word for chosen in orders.only for word in ("--only", chosen)]
+    words += ["--autonomy", orders.autonomy.value] if orders.autonomy else []
+    words += ["--parallel", str(orders.parallel)] if orders.parallel > 1 else []
+    return shlex.join(["greenloop", *words])
+
+
+def next_moves(session: Session, shown: bool = False) -> str:
+    id = session.id
+    if session.proposal and session.proposal.level is not AutonomyLevel.MANUAL:
+        # The proposal's own id, as the session's would also answer a later one that nobody has read.
+        return f"greenloop approve {session.proposal.id}   or   greenloop reject {session.proposal.id}"
+    if session.proposal or session.status in ("stuck", "failed", "cancelled"):
+        by_hand = f"   or   greenloop takeover {id}" if session.spec.task and session.status != "cancelled" else ""
+        return ("" if shown else f"greenloop show {id}   then   ") + f"greenloop retry {id}{by_hand}"
+    return ""
+
+
+def _is_default_list(run: Session) -> bool:
+    """True if `greenloop run` with no argument would take this run's list."""
+    checkout = _checkout_of(run)
+    return run.spec.list_path == (checkout.default_list() if checkout else DEFAULT_LIST)
+
+
+def _is_default_branch(run: Session) -> bool:
+    """True if `greenloop apply` with no argument would take this run's branch."""
+    if (checkout := _checkout_of(run)) is None:
+        return _is_default_list(run)
+    with suppress(InputError):
+        return run.spec.list_path in DEFAULT_LISTS and find_branch(checkout, None) == run.spec.branch
+    return False
+
+
+def _checkout_of(run: Session) -> Checkout | None:
+    """The run's repository, if that is on this machine."""
+    repo = run.spec.repo
+    with suppress(InputError, OSError):
+        return Checkout.around(repo) if repo and not is_url(repo) else None
+    return None

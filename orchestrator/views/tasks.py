@@ -1,0 +1,135 @@
+"""The tasks of a run: its list, joined with the sessions that took the tasks up."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+from orchestrator.core import tasklist
+from orchestrator.core.session import Session
+from orchestrator.core.tasklist import SkippedBox, Task, TaskKey, TaskList
+from orchestrator.core.tasklist.model import State
+from orchestrator.core.work import Work
+from orchestrator.store import ledger, sessions
+from orchestrator.store.connection import Store
+from orchestrator.views.task_status import ReportedStatus, TaskStatus, as_reported, task_status
+
+TALLY_ORDER = ("done", "split", "running", "waiting", "paused", "failed", "stuck", "cancelled", "blocked", "open")
+TITLE_COMPARED = 150
+"""A session's summary holds only the start of its task's text."""
+
+
+@dataclass(frozen=True)
+class TaskView:
+    """One task of a run, as the report and the pages show it."""
+
+    text: str
+    exact_status: TaskStatus
+    session: Session | None = None
+    mark: State | None = None
+
+    @property
+    def status(self) -> ReportedStatus:
+        """The status in the shorter vocabulary that programs read. People are shown `exact_status`."""
+        return as_reported(self.exact_status, self.session, self.mark)
+
+    @cached_property
+    def work(self) -> Work:
+        return self.session.work if self.session else Work()
+
+    @property
+    def commit(self) -> str | None:
+        return self.work.commit if self.status == "done" else None
+
+    @property
+    def no_red(self) -> str:
+        """The task's kind, if it landed with no failing test first."""
+        return self.work.no_red if self.commit else ""
+
+
+class RunTasks:
+    """A run's list as the run last read it, and the latest of the given sessions for each task."""
+
+    def __init__(self, run: Session, listed: TaskList | None, taken: Iterable[Session]) -> None:
+        self._listed = listed
+        self.sessions = {each.spec.task.key: each for each in taken if each.spec.task}
+        for session in [each for each in self.sessions.values() if each.end == "done"]:
+            # A joined task that was given subtasks meanwhile is not ticked.
+            joined = [task.key for task in session.work.joined if self._mark(task.key) == "done"]
+            self.sessions |= dict.fromkeys(joined, session)
+        parked = [each.task for each in run.board.flights.values() if each.status != "running"] if run.board else []
+        parked += [key for key, each in self.sessions.items() if each.end == "stuck" and self._mark(key) == "open"]
+        self.blocked = dict.fromkeys(task.key for task in (listed.blocked(parked) if listed else ()))
+
+    def status(self, key: TaskKey) -> TaskStatus:
+        return task_status(self.sessions.get(key), self._mark(key), key in self.blocked)
+
+    def view(self, key: TaskKey) -> TaskView:
+        return TaskView(key.text, self.status(key), self.sessions.get(key), self._mark(key))
+
+    def _mark(self, key: TaskKey) -> State | None:
+        return self._listed.state_of(key) if self._listed else None
+
+
+@dataclass(frozen=True)
+class Row:
+    task: Task
+    status: TaskStatus
+
+
+class RunProgress:
+    """Every task of a run's list with its status, and what the run has spent.
+
+    A run can have thousands of sessions, so one is loaded only if its summary says something that the list does not.
+    """
+
+    def __init__(self, store: Store, run: Session) -> None:
+        self._store, self.run, self._listed = store, run, marked_list(store, run)
+        self._summaries = sessions.summaries_of(store, sessions.tasks_of(store, run.id))
+        listed = self._listed.tasks if self._listed else ()
+        marks: dict[str, set[str]] = {}
+        for task in listed:
+            marks.setdefault(task.text[:TITLE_COMPARED], set()).add(task.state)
+        titles = ((each["title"][:TITLE_COMPARED], each["status"]) for each in self._summaries)
+        tasks = self._tasks({title for title, status in titles if title in marks and marks[title] != {status}})
+        self.rows = [Row(task, tasks.status(task.key)) for task in listed]
+        self.usage = ledger.usage(store, run.id)
+        self.budget = run.context.settings.budget.usd if run.context else None
+
+    @property
+    def tally(self) -> dict[str, int]:
+        counts = Counter[str](row.status for row in self.rows)
+        return {status: counts[status] for status in TALLY_ORDER if counts[status]}
+
+    def sessions_for(self, shown: Iterable[Row]) -> dict[TaskKey, Session]:
+        """The latest session of each of these tasks, and of each task that may need a person."""
+        held = (each["title"] for each in self._summaries if each["status"] in ("waiting", "failed", "stuck"))
+        return self._tasks({text[:TITLE_COMPARED] for text in (*held, *(row.task.text for row in shown))}).sessions
+
+    def _tasks(self, titles: Collection[str]) -> RunTasks:
+        ids = [each["id"] for each in self._summaries if each["title"][:TITLE_COMPARED] in titles]
+        found = sessions.load_readable(self._store, ids)[0].values() if ids else ()
+        return RunTasks(self.run, self._listed, found)
+
+
+def marked_list(store: Store, run: Session) -> TaskList | None:
+    """The run's list with greenloop's marks, or None until the run has read it."""
+    text = sessions.blob(store, run.run_data.marked)
+    return _parse(text) if text else None
+
+
+def skipped_boxes(store: Store, run: Session) -> tuple[SkippedBox, ...]:
+    """The list's open boxes that are not read as tasks, at their lines in the user's file, which may lack subtasks."""
+    listed = marked_list(store, run) if run.spec.list_path else None
+    skipped = listed.skipped if listed else ()
+    if not (skipped and run.board and run.board.orders.sends_list):
+        return skipped
+    lines: dict[str, list[int]] = {}
+    for box in reversed(_parse(sessions.blob(store, f"{run.id}/{sessions.LIST}")).skipped):
+        lines.setdefault(box.text, []).append(box.line)
+    return tuple(box.but(line=lines[box.text].pop()) if lines.get(box.text) else box for box in skipped)
+
+
+@lru_cache(64)
+def _parse(text: bytes) -> TaskList:
+    return tasklist.read(text.decode())
