@@ -146,11 +146,11 @@ class StepRunner:
         action = (step.attempt.visit.call or step.definition).action
         try:
             if not step.spec.repo:
-                return find_action(action)(step)
+                return step.perform(find_action(action))
             folders = (self._machine.environment.cache, Path(tempfile.gettempdir()))
             check_room(*folders)
             with caches.using(self._machine.environment, step.spec.repo):
-                ending = find_action(action)(step)
+                ending = step.perform(find_action(action))
             check_room(*folders)
             return ending
         except Interrupted as interrupted:

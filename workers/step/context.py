@@ -20,6 +20,7 @@ from workers.git.filters import FilterRules
 from workers.git.repository import rules_of
 from workers.step.caches import folder_of
 from workers.step.policy import FleetPolicy
+from workers.step.secrets import ScreenedFactory, Secrets
 from workers.workspace.guard import guard_for
 from workers.workspace.workspace import WorkspaceFactory
 
@@ -67,6 +68,25 @@ class StepContext:
         self.get, self.put = attempt.get, attempt.put
 
     @cached_property
+    def secrets(self) -> Secrets:
+        return Secrets(self)
+
+    def perform(self, action: Callable[["StepContext"], Verdict]) -> Verdict:
+        """Performs an action, so that no secret is in what it writes, returns or raises."""
+        if not self.spec.repo:
+            return action(self)
+        self.attempt.mask = self.secrets.mask
+        try:
+            ending = action(self)
+            self.secrets.check_commit(ending)
+        except Interrupted as interrupted:
+            raise Interrupted(self.secrets.redact_ending(interrupted.ending)) from None
+        except Exception as error:
+            error.args = tuple(self.secrets.redact(each) if isinstance(each, str) else each for each in error.args)
+            raise
+        return self.secrets.redact_ending(ending)
+
+    @cached_property
     def work(self) -> Work:
         call = self.attempt.visit.call
         return Work.model_validate(self.session.data | (call.data if call else {}))
@@ -103,9 +123,8 @@ class StepContext:
         opened = tuple((serving.request if serving and serving.request else self.session).data.get("opened", ()))
         exact = (*self.context.protected, *design)
         guard = guard_for(settings.tests.paths or (), settings.tests.protected, exact, opened)
-        return WorkspaceFactory(
-            self.clone, base, settings, guard, self.machine.private_folders(self.clone.url), self.attempt.stop
-        )
+        private = self.machine.private_folders(self.clone.url)
+        return ScreenedFactory(self.clone, base, settings, guard, private, self.attempt.stop, secrets=self.secrets)
 
     def tree(self, *patches: str, base: str | None = None) -> str:
         """The base with these patches."""

@@ -1,10 +1,10 @@
 """Keeps secrets out of what a step leaves behind: its files, its words and its commits."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from orchestrator.core.endings import Ending, Verdict
 from orchestrator.core.errors import InputError
@@ -13,10 +13,12 @@ from orchestrator.core.secrets import Secret, without
 from orchestrator.core.text import some
 from orchestrator.store.secret_formats import keys_in
 from workers.git.git import GitError
-from workers.step.context import Interrupted, StepContext
 from workers.workspace import credentials
 from workers.workspace.guard import Writes
 from workers.workspace.workspace import WorkspaceFactory
+
+if TYPE_CHECKING:
+    from workers.step.context import StepContext
 
 # The fields of an ending that hold words. The others hold ids, settings and tasks, which must stay as they are.
 _PROSE = frozenset(
@@ -36,7 +38,7 @@ class Secrets:
     One that the repository holds already is exempt. That is judged at the commits `known`, by default the step's base.
     """
 
-    def __init__(self, step: StepContext) -> None:
+    def __init__(self, step: "StepContext") -> None:
         self._step = step
 
     def in_file(self, path: str, old: bytes | None, new: bytes, known: Sequence[str]) -> list[Secret]:
@@ -54,6 +56,26 @@ class Secrets:
         old, new = clone.read(parents[0], paths), clone.read(tree, paths)
         found = {path: self.in_file(path, old.get(path), content, parents) for path, content in new.items()}
         return [f"{without(path, each)} holds {_named(each)}." for path, each in found.items() if each]
+
+    def check_commit(self, ending: Verdict) -> None:
+        """The last check before landing. A commit reaches the user's repository only as `RunData.built`."""
+        if self._step.definition.does.user_code or not (built := RunData.model_validate(ending.output).built):
+            return
+        parents, _, message = self._step.clone.git.text("log", "-1", "--format=%P%n%B", built.commit).partition("\n")
+        found = self.in_change(parents.split(), built.commit)
+        if said := self.in_text(message, parents.split()):
+            found.append(f"The commit's message holds {_named(said)}.")
+        if found:
+            raise InputError(f"{' '.join(found)} greenloop commits no secret. Take it out, or commit it yourself.")
+
+    def check_list(self, text: str, tip: str) -> None:
+        """Refuses the user's own words that would be committed, before any work is paid for."""
+        if found := self.in_text(text, [tip]):
+            lines = [str(at) for at, line in enumerate(text.split("\n"), 1) if any(each.is_in(line) for each in found)]
+            path = self._step.spec.list_path
+            where = "The task's first line" if not path else f"{path}, at line {some(lines)}," if lines else path
+            cure = "Take it out, or commit the list yourself" if path else "Take it out"
+            raise InputError(f"{where} holds {_named(found)}, and would be committed. {cure}.")
 
     def redact(self, text: str) -> str:
         return without(text, self._to_redact(text))
@@ -115,57 +137,6 @@ class ScreenedFactory(WorkspaceFactory):
             return reason
         found = self.secrets.in_file(path, old, new, [self.base])
         return f"it holds {_named(found)}, which must not be committed. {_CURE}" if found else None
-
-
-class ScreenedContext(StepContext):
-    @cached_property
-    def secrets(self) -> Secrets:
-        return Secrets(self)
-
-    def workspaces_at(self, base: str) -> WorkspaceFactory:
-        factory = super().workspaces_at(base)
-        return ScreenedFactory(
-            **{each.name: getattr(factory, each.name) for each in fields(factory)}, secrets=self.secrets
-        )
-
-    def check_commit(self, ending: Verdict) -> None:
-        """The last gate. A commit reaches the user's repository only as the `built` of a step's output."""
-        if self.definition.does.user_code or not (built := RunData.model_validate(ending.output).built):
-            return
-        commit = built.commit
-        parents, _, message = self.clone.git.text("log", "-1", "--format=%P%n%B", commit).partition("\n")
-        found = self.secrets.in_change(parents.split(), commit)
-        if said := self.secrets.in_text(message, parents.split()):
-            found.append(f"The commit's message holds {_named(said)}.")
-        if found:
-            raise InputError(f"{' '.join(found)} greenloop commits no secret. Take it out, or commit it yourself.")
-
-
-def screened(perform: Callable[[StepContext], Verdict], given: StepContext) -> Verdict:
-    """Performs an action so that no secret is in what it writes, returns or raises."""
-    if not given.spec.repo:
-        return perform(given)
-    step = ScreenedContext(given.attempt, given.machine)
-    step.attempt.mask = step.secrets.mask
-    try:
-        ending = perform(step)
-        step.check_commit(ending)
-    except Interrupted as interrupted:
-        raise Interrupted(step.secrets.redact_ending(interrupted.ending)) from None
-    except Exception as error:
-        error.args = tuple(step.secrets.redact(each) if isinstance(each, str) else each for each in error.args)
-        raise
-    return step.secrets.redact_ending(ending)
-
-
-def check_list(step: StepContext, text: str, tip: str) -> None:
-    """Refuses the user's own words that would be committed, before any work is paid for."""
-    if found := Secrets(step).in_text(text, [tip]):
-        lines = [str(at) for at, line in enumerate(text.split("\n"), 1) if any(each.is_in(line) for each in found)]
-        path = step.spec.list_path
-        where = "The task's first line" if not path else f"{path}, at line {some(lines)}," if lines else path
-        cure = "Take it out, or commit the list yourself" if path else "Take it out"
-        raise InputError(f"{where} holds {_named(found)}, and would be committed. {cure}.")
 
 
 def _named(secrets: Iterable[Secret]) -> str:

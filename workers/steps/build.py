@@ -68,7 +68,7 @@ def _land(step: StepContext, branch: RunBranch, serving: Serving, work: Work) ->
         objections = " ".join(judgement.objections)
         return _answer(branch, verdict("error", objections, feedback=[*work.feedback, objections]))
     # A value may have become a secret since the evidence was taken. The last gate would stop the whole run for it.
-    secrets = Secrets(step)
+    secrets = step.secrets
     if found := " ".join(secrets.in_change([branch.tip], tree)):
         told = f"{found} greenloop commits no secret, so take it out."
         return _answer(branch, verdict("error", told, feedback=[*work.feedback, told]))

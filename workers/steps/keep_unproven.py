@@ -6,11 +6,10 @@ from orchestrator.core.session import RunOptions
 from orchestrator.core.text import one_line
 from workers.landing.branch import commit_as, packed, sanitize_message
 from workers.step.context import StepContext, verdict
-from workers.step.secrets import Secrets
 
 
 def perform(step: StepContext) -> Verdict:
-    work, base, title = step.work, step.workspaces.base, Secrets(step).redact(step.spec.title)
+    work, base, title = step.work, step.workspaces.base, step.secrets.redact(step.spec.title)
     body = sanitize_message(
         f"{one_line(f'Unproven: {title}', 72)}\n\n{work.summary}\n\nWritten by Claude Code, and not proven by tests."
     )

@@ -8,7 +8,6 @@ from orchestrator.core.tasklist.tdd_pairs import held_back, partners
 from orchestrator.core.text import one_line, some
 from workers.landing.branch import RunBranch
 from workers.step.context import StepContext
-from workers.step.secrets import check_list
 
 
 def perform(step: StepContext) -> Verdict:
@@ -28,7 +27,9 @@ def perform(step: StepContext) -> Verdict:
         ready = [task for task in chosen if task.state != "done" and not board.started]
     open = [task for task in chosen if task.state == "open"]
     if ready:
-        check_list(step, branch.text if step.spec.list_path else "\n".join(task.text for task in ready), branch.tip)
+        step.secrets.check_list(
+            branch.text if step.spec.list_path else "\n".join(task.text for task in ready), branch.tip
+        )
     under_way = [*ready, *(task for task in open if task.key in busy)]
     picked = Picked(
         tasks=tuple(
