@@ -1,3 +1,5 @@
+"""The fixtures: a scripted model, a shared fleet, and a project on that or in local mode."""
+
 import signal
 from contextlib import suppress
 

@@ -1,3 +1,5 @@
+"""What is detected of a project, and how each runner's own report is read."""
+
 import json
 
 import pytest

@@ -1,3 +1,5 @@
+"""Reading test reports, whole or damaged."""
+
 import json
 from collections import Counter
 from contextlib import suppress
@@ -8,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from workers.ecosystems.pytest_options import to_the_end
+from workers.ecosystems.languages.python.pytest_options import to_the_end
 from workers.ecosystems.reports import Failure, Unreadable, read_report
 
 TAGS = {"passed": "system-out", "failed": "failure", "error": "error", "skipped": "skipped"}

@@ -1,3 +1,5 @@
+"""Finding a runner in a shell line or a package's script, and the options that it is given."""
+
 import json
 import shlex
 from pathlib import Path
@@ -6,13 +8,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from workers.ecosystems.package_scripts import Scripts
-from workers.ecosystems.pytest_options import chosen
+from workers.ecosystems.languages import RUNNERS
+from workers.ecosystems.languages.javascript.package_scripts import Scripts
+from workers.ecosystems.languages.python.pytest_options import chosen
 from workers.ecosystems.runners import Choice, links, runner_of
 
 
 def spelled(link, **choice):
-    runner, call = runner_of(link, Path("/w"))
+    runner, call = runner_of(link, RUNNERS, Path("/w"))
     return runner.spelled(call, runner.choose(call, Choice(**choice)))
 
 
@@ -38,10 +41,12 @@ def test_a_runner_is_told_its_tests(link, choice, expected):
 @pytest.mark.parametrize("program", ["jest", "cross-env A=1 vitest run", "c8 mocha", "node --test"])
 def test_every_argument_of_the_project_is_kept_in_its_order(program, words):
     link = " ".join([program, *words])
-    runner, call = runner_of(link)
+    runner, call = runner_of(link, RUNNERS)
     new = shlex.split(runner.spelled(call, runner.report(call, "out", Path("/p"))))
     assert [
-        word for word in new if not word.startswith(("--reporter", "--test-reporter", "--outputFile", "--json"))
+        word
+        for word in new
+        if not word.startswith(("--reporter", "--test-reporter", "--outputFile", "--json", "output="))
     ] == (shlex.split(link))
 
 
@@ -52,7 +57,7 @@ def test_a_line_is_its_links(line):
 
 @pytest.mark.parametrize("link", ["eslint --env jest", "rm -rf jest", "node build.js", "echo 'jest'", "jest-codemods"])
 def test_a_runners_name_is_not_a_call(link):
-    assert runner_of(link) is None
+    assert list(Scripts(json.dumps({"scripts": {"test": link}})).runner_calls("npm test")) == []
 
 
 @pytest.mark.parametrize(
@@ -65,7 +70,9 @@ def test_a_runners_name_is_not_a_call(link):
 def test_only_the_runners_that_a_script_reaches_are_changed(tests_only, expected):
     scripts = {"test": "xo && npm run a && mocha", "a": "tsc && jest", "other": "jest"}
     package = json.dumps({"description": "tsc && jest", "scripts": scripts}, indent="\t")
-    new = Scripts(package).rewritten("npm test", lambda link: f"{link} +" if runner_of(link) else link, tests_only)
+    new = Scripts(package).rewritten(
+        "npm test", lambda link: f"{link} +" if runner_of(link, RUNNERS) else link, tests_only
+    )
     scripts |= dict(zip(["test", "a"], expected, strict=True))
     assert new == json.dumps({"description": "tsc && jest", "scripts": scripts}, indent="\t")
 

@@ -1,3 +1,5 @@
+"""Which test lives in which file."""
+
 import pytest
 
 from workers.ecosystems import test_files

@@ -105,6 +105,7 @@ def test_tests_see_the_tick_and_the_new_files_as_a_fresh_clone_would(project, mo
         "import subprocess\n\ndef test_committed():\n    import shop.slug\n"
         "    assert b'slug' in subprocess.check_output(['git', 'ls-files', 'shop'])\n"
         "    assert '[x]' in open('workflow/tasks.md').read()\n"
+        "    assert b'By the user' in subprocess.check_output(['git', 'log'])\n"
     )
     model.script(**honest(test_maker=writes({"tests/test_slug.py": test})))
     assert project.run().statuses == ["done"]
@@ -167,6 +168,7 @@ def test_a_base_on_which_no_test_passes_is_refused_in_the_runners_words(project,
 
 
 def test_a_change_to_a_project_that_is_not_tested_is_not_green(project, model):
+    project.configure(checks=["ls web tests"])
     project.commit({"web/package.json": "{}", "web/page.js": "1;\n", "web/page.test.js": 'test("double", () => {});\n'})
     told = told_on_second_attempt(project, model, coder=writes({"shop/slug.py": SLUG_CODE, "web/page.js": "2;\n"}))
     assert "It changes the JavaScript project in web/, which the test command does not test." in told
@@ -207,13 +209,45 @@ def test_a_test_that_needs_a_hidden_file_or_server_is_never_excused(project, mod
         assert f"It hides the server on port {port}." in refusal(project, model)
 
 
-def test_a_test_that_fails_only_under_ci_is_never_excused(project, model):
-    project.commit({"tests/test_ci.py": "import os\n\ndef test_ci():\n    assert 'CI' not in os.environ\n"})
-    assert 'Set [tests] env.CI = ""' in refusal(project, model)
-    project.configure(env={"CI": ""})
+@pytest.mark.parametrize("test", ["assert 'CI' not in os.environ", "'CI' in os.environ and pytest.skip()"])
+def test_a_test_that_passes_only_without_ci_is_run_without_it(project, model, test):
+    project.commit({"tests/test_ci.py": f"import os, pytest\n\ndef test_ci():\n    {test}\n"})
     model.script(planner=finish(kind="person"))
-    project.greenloop("cancel", project.greenloop("status", "--json").json["sessions"][0]["id"])
-    assert "2 tests passing on the base" in project.run().err
+    said = " ".join(project.run().err.split())
+    assert ("2 tests passing on the base" in said, "Tests run without CI" in said) == (True, True)
+
+
+def test_with_no_tests_yet_the_rest_of_the_command_must_still_pass(project, model):
+    project.configure(command=f"{PYTEST} && python -m compileall -q shop")
+    project.commit({"tests/test_prices.py": None})
+    coder = writes({"shop/settings.py": "A = (\n"})
+    told = told_on_second_attempt(project, model, planner=finish(kind="config"), coder=coder)
+    assert "SyntaxError" in told
+
+
+def test_a_whole_run_in_the_projects_environment_gets_no_help_with_imports(project, model):
+    project.configure(setup="mkdir .venv && touch .venv/pyvenv.cfg")
+    tests = writes({"tests/test_slug.py": SLUG_TEST.replace("shop.slug", "slugs.slug")})
+    told = told_on_second_attempt(project, model, test_maker=tests, coder=writes({"src/slugs/slug.py": SLUG_CODE}))
+    assert "No module named 'slugs'" in told
+
+
+def test_a_file_that_was_committed_before_its_attribute_is_left_alone(project, model):
+    project.commit({"old.txt": b"Old.\r\n"})
+    project.write({".gitattributes": "* text eol=lf\n"})
+    project.git("add", ".gitattributes")
+    project.git("commit", "-qm", "Attributes")
+    model.script(**honest(coder=together(write("shop/slug.py", SLUG_CODE), shell("touch old.txt"))))
+    assert project.run().statuses == ["done"]
+    assert project.on_branch("old.txt") == "Old.\r\n"
+
+
+def test_new_tests_that_do_not_run_and_may_be_meant_not_to_are_named(project, model):
+    files = {"tests/test_slug.py": f"{SLUG_TEST}\nclass Edges:\n    def test_edge(self):\n        assert False\n"}
+    project.commit({"pytest.ini": "[pytest]\nnorecursedirs = fixtures\n"})
+    model.script(**honest(test_maker=writes(files | {"tests/fixtures/test_sample.py": SLUG_TEST})))
+    assert project.run().statuses == ["done"]
+    assert "command: tests/fixtures/test_sample.py, tests/test_slug.py::Edges.test_edge" in project.landed()[0]
 
 
 def test_a_test_that_needs_the_internet_is_named_and_colour_is_left_on(project, model):

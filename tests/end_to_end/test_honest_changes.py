@@ -119,7 +119,7 @@ CHANGES = {
             "coder": shell("rm shop/slug.py"),
         },
         base={"shop/slug.py": SLUG_CODE, "tests/test_slug.py": SLUG_TEST},
-        commit_says=("0 added, 0 edited, 1 removed", "Red: no red"),
+        commit_says=("0 added, 0 edited, 1 removed", "Red: no failing test first"),
     ),
     "a new dependency": Change(
         {
@@ -147,14 +147,14 @@ CHANGES = {
     ),
     "docs only": Change(
         {"planner": finish(kind="docs"), "coder": writes({"README.md": "A shop.\n"})},
-        commit_says=("Red: no red, as the task is docs\nGreen: 1 passed",),
+        commit_says=("Red: no failing test first, as the task is of the kind `docs`\nGreen: 1 passed",),
         reviewer_is_told=("- no test was seen to fail, as the task is docs",),
         changes="README.md",
     ),
     "tests for code that exists": Change(
         {"planner": finish(kind="tests"), "coder": None},
         base={"shop/slug.py": SLUG_CODE},
-        commit_says=("1 added", "no red, as the task is tests"),
+        commit_says=("1 added", "as the task is of the kind `tests`"),
         changes="tests/test_slug.py",
     ),
     "a first test": Change(base={"tests/test_prices.py": None}, commit_says=("Green: 1 passed",)),
@@ -223,7 +223,7 @@ CHANGES = {
         },
         base={"old.txt": "Old.\n"},
         settings={"bite_seconds": 0},
-        commit_says=("There was no time to undo 2 hunks",),
+        commit_says=("no time was left to undo 2 parts of the change",),
         changes="logo.bin old.txt shop/slug.py tests/test_slug.py tests/xml/a.xml",
     ),
     "a helper that looks like a test file, in a suite that writes to its own data": Change(

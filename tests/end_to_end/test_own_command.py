@@ -42,7 +42,7 @@ FLOORS = {
         ("jest", "^29"),
         jest={"coverageThreshold": {"global": {"lines": 90}}},
     ),
-    "mocha": package("c8 --check-coverage --lines 90 --include src mocha -R dot", ("mocha", "^10"), ("c8", "^10")),
+    "mocha": package("c8 --check-coverage --lines 90 --include src mocha -R dot", ("mocha", "^5"), ("c8", "^10")),
     "vitest": package(
         "vitest --globals --coverage --coverage.include=src --coverage.thresholds.lines=90",
         ("vitest", "^3"),
@@ -133,3 +133,23 @@ def test_a_linter_in_the_script_that_blames_a_test_is_heard_by_the_test_maker(pr
     assert run.statuses == ["done"], run.err
     assert "[warn] test/slug.test.js" in model.requests_of("test-maker")[1].text
     assert_each_commit_passes(project, NPM)
+
+
+def test_later_links_of_the_script_count_beside_an_excused_test_that_cannot_be_deselected(project, model):
+    files = package("node --test && git diff --exit-code && ! grep -r spare src")
+    start(project, files | {"test/old.test.js": NODE + OLD})
+    wrong, right = {"src/slug.js": CODE + SPARE}, {"src/slug.js": CODE}
+    told = mended_at_the_second_attempt(project, model, {"test/slug.test.js": NODE + TEST}, wrong, right)
+    assert "src/slug.js:exports.spare" in told
+
+
+def test_a_first_manifest_is_installed(project, model):
+    start(project, {"shop/__init__.py": "", "tests/test_old.py": "def test_old(): ...\n"})
+    wrong, right = (
+        {"shop/slug.py": f"import six\n{SLUG_CODE}", "requirements.txt": each} for each in ("six>999", "six")
+    )
+    told = mended_at_the_second_attempt(project, model, {"tests/test_slug.py": SLUG_TEST}, wrong, right)
+    assert "set-up fails with this change" in told
+    assert_each_commit_passes(
+        project, "uv venv && uv pip install -r requirements.txt pytest && .venv/bin/python -m pytest"
+    )

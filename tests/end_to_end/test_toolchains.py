@@ -14,7 +14,6 @@ from workers.sandbox import choose
 from workers.testing import call, finish, in_turn, together, write
 
 pytestmark = pytest.mark.heavy
-DEBIANS_MAVEN = Path("/usr/share/maven-repo")
 POSTGRES = max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
 
 
@@ -170,67 +169,6 @@ def test_typescript_with_vitest_and_a_new_dependency(project, model):
     tests = {"src/slug.test.ts": f'{imports}import {{ slugify }} from "./slug";\n{JS_TEST}'}
     lands(project, model, "npm ci && npm test", tests, wrong, right, also=["package-lock.json"])
     assert "node_modules/is-number" in project.on_branch("package-lock.json")
-
-
-@needs("go")
-def test_go(project, model):
-    head = 'package shop\n\nimport "testing"\n\n'
-    files = {"go.mod": "module example.com/shop\n\ngo 1.19\n", "shop.go": "package shop\n"}
-    start(project, files | {"old_test.go": f"{head}func TestOld(t *testing.T) {{}}\n"})
-    test = f'{head}func TestSlug(t *testing.T) {{\n\tif Slugify("A") != "a" {{\n\t\tt.Fatal("upper")\n\t}}\n}}\n'
-    stub = 'package shop\n\nfunc Slugify(text string) string { panic("not written") }\n'
-    wrong = "package shop\n\nfunc Slugify(text string) string { return text }\n"
-    right = 'package shop\n\nimport "strings"\n\nfunc Slugify(text string) string { return strings.ToLower(text) }\n'
-    run = lands(
-        project,
-        model,
-        "go test ./...",
-        {"slug_test.go": test},
-        {"slug.go": wrong},
-        {"slug.go": right},
-        stubs={"slug.go": stub},
-    )
-    assert "Red: 1 test failed without the change" in project.landed()[0]
-    assert "Left out" not in run.err
-
-
-@needs("cargo")
-def test_rust(project, model):
-    old = "/// ```\n/// shop::old();\n/// ```\npub fn old() {}\n\n#[test]\nfn inside() {\n    old();\n}\n"
-    start(project, {"Cargo.toml": '[package]\nname = "shop"\nversion = "0.1.0"\nedition = "2021"\n', "src/lib.rs": old})
-    test = '#[test]\nfn slugifies() {\n    assert_eq!(shop::slugify("A"), "a");\n}\n'
-    wrong, right = (
-        {"src/lib.rs": f"pub fn slugify(text: &str) -> String {{\n    text.{how}()\n}}\n\n{old}"}
-        for how in ("to_owned", "to_lowercase")
-    )
-    lands(project, model, "cargo test", {"tests/slug.rs": test}, wrong, right)
-    assert "Green: 3 passed" in project.landed()[0]
-
-
-@needs("mvn")
-@pytest.mark.skipif(not (DEBIANS_MAVEN / "org/apache/maven/surefire").exists(), reason="libsurefire-java is missing")
-def test_maven_with_no_tests_yet(project, model):
-    def plugin(name):
-        jars = (DEBIANS_MAVEN / f"org/apache/maven/plugins/maven-{name}-plugin").glob("*/*.jar")
-        version = max((jar.parent.name for jar in jars), key=lambda each: [*map(int, each.split("."))])
-        return f"<plugin><artifactId>maven-{name}-plugin</artifactId><version>{version}</version></plugin>"
-
-    def java(name, body):
-        return f"import org.junit.*;\n\npublic class {name} {{\n  @Test\n  public void {body}\n}}\n"
-
-    central = f"<id>central</id><url>{DEBIANS_MAVEN.as_uri()}</url>"
-    pom = f"""<project><modelVersion>4.0.0</modelVersion><groupId>a</groupId><artifactId>shop</artifactId>
-<version>1</version><properties><maven.compiler.source>8</maven.compiler.source>
-<maven.compiler.target>8</maven.compiler.target></properties>
-<repositories><repository>{central}</repository></repositories>
-<pluginRepositories><pluginRepository>{central}</pluginRepository></pluginRepositories>
-<dependencies><dependency><groupId>junit</groupId><artifactId>junit</artifactId><version>4.x</version></dependency>
-</dependencies>
-<build><plugins>{"".join(map(plugin, ("resources", "compiler", "surefire")))}</plugins></build></project>"""
-    start(project, {"pom.xml": pom})
-    tests = {"src/test/java/SlugTest.java": java("SlugTest", 'lowers() { Assert.assertEquals("a", Slug.of("A")); }')}
-    code = "class Slug { static String of(String text) { return text.toLowerCase(); } }\n"
-    lands(project, model, "mvn -B -q -Dmaven.repo.local=m2 test", tests, None, {"src/main/java/Slug.java": code})
 
 
 def test_the_pre_commit_framework_is_installed_by_set_up(project, model):

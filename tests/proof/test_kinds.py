@@ -1,3 +1,5 @@
+"""Which files each kind of task with no failing test may change."""
+
 import pytest
 
 from workers.git.clone import Clone
@@ -19,6 +21,9 @@ BASE = {"shop/a.py": "__version__ = '1.0'\n", "web/a.js": "run('//');\n", "READM
         ("config", BASE, {"setup.py": "a = 1", "web/webpack.config.js": "a;"}, None),
         ("config", BASE, {"shop/b.py": "a = 1\n"}, "shop/b.py"),
         ("config", {"README.md": "A.\n", "shop/__init__.py": ""}, {"shop/main.py": "print()\n"}, None),
+        ("config", BASE, {"bin/shop": "#!/usr/bin/env python\n1 / 0\n"}, "bin/shop"),
+        ("config", BASE, {"shop/config.py": "def load():\n    1 / 0\n"}, "shop/config.py"),
+        ("docs", {"a.js": "/a\\//.test(u) && b;\n"}, {"a.js": "/a\\//.test(u) || b;\n"}, "a.js"),
         ("tests", BASE, {"shop/a.py": "a = 1\n"}, "shop/a.py"),
         ("refactor", BASE, {"shop/a.py": "from shop.b import *\n", "shop/b.py": BASE["shop/a.py"]}, None),
         ("refactor", BASE, {"shop/b.py": "a = 1\n"}, "shop/b.py"),

@@ -1,3 +1,5 @@
+"""Who may change which file."""
+
 import pytest
 
 from workers.ecosystems.manifests import is_manifest, protected_change

@@ -1,3 +1,5 @@
+"""How slots are shared between agents and test runs."""
+
 from contextlib import ExitStack
 
 from workers.git.clone import Clone

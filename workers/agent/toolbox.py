@@ -208,7 +208,11 @@ class Toolbox:
             return Output(f"The command was not run, as the project's set-up fails:\n{clip(failed.output, 4000)}", True)
         finished = self.workspace.run(command, self.factory.settings.tests.timeout)
         how = f"ended by greenloop: {finished.ended}" if finished.ended else f"exit status {finished.status}"
-        output = self._collect(f"{clip(finished.output, LONGEST_OUTPUT)}\n[{how}]".lstrip())
+        said, self.workspace.setup_failure = self.workspace.setup_failure, ""
+        warning = f"[The set-up fails with your new files, and was run without them.]\n{clip(said, 2000)}\n" * bool(
+            said
+        )
+        output = self._collect(f"{warning}{clip(finished.output, LONGEST_OUTPUT)}\n[{how}]".lstrip())
         if self.blind and re.search("No such file|not found|cannot access|does not exist", finished.output):
             sought = {
                 word for word in re.findall(r"[\w.*/-]+", command) if "/" in word or "." in word or word == "tests"
@@ -235,7 +239,9 @@ class Toolbox:
             f"\nNot part of the change: {path}: {self.workspace.left_out[path]}." for path in left_out[:5]
         )
         undone += f"\nNor are {len(left_out) - 5:,} more such files." if len(left_out) > 5 else ""
-        return Output(text + undone, bool(blocks), blocks)
+        # So that `greenloop show` names them to the user too.
+        noted = [self._block("write", path, self.workspace.left_out[path]) for path in left_out[:5]]
+        return Output(text + undone, bool(blocks), [*blocks, *noted])
 
 
 def storable(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Reads JUnit XML."""
+"""Reads a test report: JUnit XML, or a format that one of the known runners has."""
 
 import re
 from collections.abc import Iterator
@@ -9,15 +9,17 @@ from xml.etree.ElementTree import Element, ParseError, XMLPullParser
 
 from orchestrator.core.evidence import Outcome, Outcomes
 from orchestrator.core.text import clip
-from workers.ecosystems.native_reports import COLOURS, Case, read_native
+from workers.ecosystems.languages import RUNNERS
+from workers.ecosystems.runners import Case
 
 LARGEST_REPORT = 500_000_000
+_COLOURS = re.compile(r"(\x1b|#x1B)(\[[0-9;?]*[A-Za-z]|\(B|]8;[^\x1b\x07]*(\x1b\\|\x07))")
 _ESCAPES = re.compile(rb"\x1b\[[0-9;]*m")
 _NOT_IN_XML = bytes.maketrans(bytes(set(range(32)) - {9, 10, 13}), b"?" * 29)
 _SCRIPT = re.compile(r".*\.[cm]?[jt]sx?")
 _WORST_FIRST: tuple[tuple[str, Outcome], ...] = (("error", "error"), ("failure", "failed"), ("skipped", "skipped"))
 _ONCE: dict[Outcome, tuple[Outcome, ...]] = {outcome: (outcome,) for outcome in get_args(Outcome)}
-"""Shared by all tests, of which there may be 100,000."""
+"""One tuple for each outcome, shared by all tests, of which there may be 100,000."""
 
 
 class Unreadable(Exception):
@@ -42,7 +44,7 @@ class Report:
 
 
 def read_report(path: Path, root: Path) -> Report:
-    """`path` is one file, or a folder of them. Paths lose `root`, which differs from one workspace to the next."""
+    """Reads one report file, or a folder of them. Paths lose `root`, which differs from one workspace to the next."""
     listed = sorted(path.rglob("*.xml")) if path.is_dir() and not path.is_symlink() else [path]
     # This runs outside the sandbox, so it follows no link that a test left.
     files = [file for file in listed if file.is_file() and file.resolve().is_relative_to(path.parent.resolve())]
@@ -80,9 +82,11 @@ def read_report(path: Path, root: Path) -> Report:
 def _cases(file: Path) -> Iterator[Case]:
     with file.open("rb") as opened:
         is_xml = b"<" in opened.read(4)
-    if not is_xml and (native := read_native(file.read_bytes().decode(errors="replace"))) is not None:
-        yield from native
-        return
+    text = "" if is_xml else _COLOURS.sub("", file.read_bytes().decode(errors="replace")).replace("\r\n", "\n")
+    for format in filter(None, (runner.format for runner in RUNNERS)):
+        if re.search(format.sign, text):
+            yield from format.read(text)
+            return
     suites: list[dict[str, str]] = []
     cases = list(_junit(file, suites))
     is_pytests = len(suites) == 1 and suites[0].get("name") == "pytest"
@@ -90,7 +94,7 @@ def _cases(file: Path) -> Iterator[Case]:
 
 
 def _last_tries(cases: list[Case], suite: dict[str, str]) -> Iterator[Case]:
-    """pytest-rerunfailures writes each try but the last as an empty case, which the suite's totals leave out."""
+    """The last try of each test. pytest-rerunfailures writes the others as empty cases, outside the totals."""
     passes = int(suite.get("tests", 0)) - sum(int(suite.get(name, 0)) for name in ("errors", "failures", "skipped"))
     has_reruns = sum(case.outcome == "passed" for case in cases) > passes
     last = {case.id: at for at, case in enumerate(cases)}
@@ -103,7 +107,7 @@ def _last_tries(cases: list[Case], suite: dict[str, str]) -> Iterator[Case]:
 
 
 def _elements(file: Path) -> Iterator[Element]:
-    """Runners write a test's colours and control characters as they are, which XML forbids."""
+    """The elements of an XML file, less the colours and control characters that runners write and XML forbids."""
     parser: XMLPullParser[Element] = XMLPullParser()
     with file.open("rb") as opened:
         is_wide = b"\0" in opened.peek(4)[:4]
@@ -155,9 +159,9 @@ def _result(case: Element) -> tuple[Outcome, Element]:
 
 
 def is_whole_file(id: str, failure: Failure) -> bool:
-    """Whether it stands for a file that could not be loaded."""
+    """Whether the failure stands for a whole file that could not be loaded."""
     return failure.message == "collection failure" or (failure.outcome == "error" and "::" not in id)
 
 
 def plain(text: str, most: int) -> str:
-    return clip(COLOURS.sub("", text), most)
+    return clip(_COLOURS.sub("", text), most)

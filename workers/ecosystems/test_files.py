@@ -7,14 +7,13 @@ from functools import lru_cache
 from itertools import pairwise
 
 from orchestrator.core.evidence import stem
+from workers.ecosystems.ecosystem import without_c_comments, without_hash_comments
+from workers.ecosystems.languages import ECOSYSTEMS, ecosystem_of
 from workers.ecosystems.manifests import is_manifest
 
-_SOURCE = re.compile(r"\.(py|[cm]?[jt]sx?|go|rs|java|kt|rb|sh|c|cc|cpp|cs|php|swift|exs?)$")
-_DECLARES_TESTS = re.compile(
-    r"def test|\b(test|it)(\.\w+)*(\s*\(|(?<=each)`)|func Test|#\[(\w+::)?test"
-    r"|@(Parameterized)?Test|^\s*(it|test) ['\"]|function test|\[(Fact|Test)|\bTEST(_F|_CASE)?\(",
-    re.MULTILINE,
-)
+_SOURCE = re.compile("|".join([r"\.(rb|sh|c|cc|cpp|cs|php|swift|exs?)$", *(each.source for each in ECOSYSTEMS)]))
+_DECLARES_TESTS = r"(?m)def test|\b(test|it)\s*[('\"]|function test|func test|\[(Fact|Test)|\bTEST(_F|_CASE)?\("
+"""The signs of a test in a language that has no ecosystem, and whose command the user gives."""
 _TEST_FILE = re.compile(r"(^|/)(test_[^/]*|tests?\.\w+)$|[._-](tests?|spec)\.|Tests?\.\w+$")
 _PROSE = re.compile(r"(?i)\.(md|rst|txt|adoc)$|(^|/)(licen[cs]e|changelog|changes|authors|readme|notice)$")
 
@@ -32,12 +31,21 @@ def looks_like_a_test(path: str) -> bool:
 
 
 def holds_tests(path: str, text: str) -> bool:
-    return is_source(path) and not path.endswith("conftest.py") and _DECLARES_TESTS.search(text) is not None
+    declares = ecosystem.declares_tests if (ecosystem := ecosystem_of(path)) else _DECLARES_TESTS
+    return is_source(path) and not path.endswith("conftest.py") and re.search(declares, text) is not None
+
+
+def code_of(path: str, source: bytes) -> str | bytes:
+    """A source file less its comments, docstrings and layout, which no test could be expected to notice."""
+    if ecosystem := ecosystem_of(path):
+        return ecosystem.code_of(source)
+    uses_hashes = path.endswith((".rb", ".sh", ".ex", ".exs")) or source.startswith(b"#!")
+    return without_hash_comments(source) if uses_hashes else without_c_comments(source)
 
 
 @lru_cache(4096)
 def dotted(name: str) -> str:
-    """`tests/test_a.py::TestB::test_c` and `tests.test_a.TestB::test_c` come to the same."""
+    """A test's name in one spelling, so that `tests/test_a.py::test_c` equals `tests.test_a::test_c`."""
     return re.sub(r"/|::", ".", re.sub(r"\.py(?=::|$)", "", name.strip().removeprefix("./")))
 
 
@@ -50,7 +58,7 @@ def names(declared: str, id: str) -> bool:
 
 
 def tests_in(path: str, text: str, ids: Iterable[str]) -> list[str]:
-    """By the file's name where the runner puts that in an id, and otherwise by the test's name."""
+    """The ids of a file's tests: by the file's name where ids hold it, and otherwise by each test's name."""
     ids = list(ids)
     parts, name = dotted(path).split("."), path.rpartition("/")[2].partition(".")[0]
     # A suite may have 100,000 ids, and most of a file's differ only in their parameters.
@@ -71,8 +79,8 @@ def own_name(id: str) -> str:
 def sources(path: str, text: str, ids: Collection[str]) -> dict[str, str]:
     """The source of each of a file's tests, less those that `text` does not define."""
     if path.endswith(".py"):
-        functions = _functions(text)
-        by_stem = {each: _function_of(each, functions) for each in set(map(stem, ids))}
+        defined = functions(text)
+        by_stem = {each: _function_of(each, defined) for each in set(map(stem, ids))}
         return {id: source for id in ids if (source := by_stem[stem(id)]) is not None}
     named = {id: own_name(id) for id in ids}
     starts = {name: at for name in set(named.values()) if name in text and (at := _find(name, text)) >= 0}
@@ -81,9 +89,9 @@ def sources(path: str, text: str, ids: Collection[str]) -> dict[str, str]:
     return {id: by_name[name] for id, name in named.items() if name in by_name}
 
 
-def _function_of(test: str, functions: Mapping[str, str]) -> str | None:
+def _function_of(test: str, defined: Mapping[str, str]) -> str | None:
     parts = dotted(test).split(".")
-    return next((functions[name] for n in range(len(parts)) if (name := ".".join(parts[n:])) in functions), None)
+    return next((defined[name] for n in range(len(parts)) if (name := ".".join(parts[n:])) in defined), None)
 
 
 def _find(name: str, text: str) -> int:
@@ -94,7 +102,8 @@ def _find(name: str, text: str) -> int:
 
 
 @lru_cache(64)
-def _functions(text: str) -> dict[str, str]:
+def functions(text: str) -> dict[str, str]:
+    """The code of each function and method in a Python file, by its dotted name."""
     found: dict[str, str] = {}
 
     def visit(node: ast.AST, prefix: str) -> None:

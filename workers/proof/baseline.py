@@ -18,7 +18,7 @@ from workers.ecosystems.test_files import holds_tests, is_source, looks_like_a_t
 from workers.proof import excused
 from workers.proof.canary import find_hosts, try_canaries
 from workers.proof.checks import failed_checks
-from workers.proof.suite import SuiteRun, run_suite
+from workers.proof.suite import SuiteRun, fails_beside_the_runner, run_suite
 from workers.proof.trees import set_up, with_list
 from workers.proof.untested import Reach
 from workers.sandbox import choose
@@ -38,7 +38,9 @@ def baseline(step: StepContext, factory: WorkspaceFactory) -> Outcomes:
 def measured(
     step: StepContext, factory: WorkspaceFactory, afresh: bool = False, passed: Collection[str] = ()
 ) -> Baseline:
-    """Raises InputError for a base on which nothing could be proven. The checks in `passed` have just passed there."""
+    """The baseline, from the cache or measured. Raises InputError for a base on which nothing could be proven.
+
+    The checks in `passed` have just passed there."""
     key = _key(step, factory, factory.base)
     found = None if afresh else patiently(lambda: baselines.load(step.attempt.store, key))
     if found is None:
@@ -48,7 +50,7 @@ def measured(
 
 
 def remember(step: StepContext, factory: WorkspaceFactory, tree: str, found: Baseline) -> None:
-    """A green run is the next task's baseline, which saves running the suite again."""
+    """Caches a tree's results. A green run is the next task's baseline, which saves running the suite again."""
     with suppress(*OUTAGES):
         baselines.save(step.attempt.store, _key(step, factory, tree), found)
 
@@ -70,7 +72,7 @@ def set_up_base(workspace: Workspace) -> None:
             cure = f"It stumbles over the folder of {path}, which each commit would hold. Move the list to tasks.md."
         else:
             cure = f"Set [tests] setup in {FILE}; it was: {factory.settings.tests.setup}"
-        raise InputError(f"The set-up command failed. {cure} {_its_words(failed.output)}") from None
+        raise InputError(f"The set-up command failed. {cure} {_quoted(failed.output)}") from None
 
 
 def _measure(factory: WorkspaceFactory, passed: Collection[str]) -> Baseline:
@@ -81,12 +83,10 @@ def _measure(factory: WorkspaceFactory, passed: Collection[str]) -> Baseline:
         if run.problem:
             raise InputError(
                 " ".join(
-                    filter(
-                        None, [run.problem, _cure(run, factory.settings.tests.command or ""), _its_words(run.output)]
-                    )
+                    filter(None, [run.problem, _cure(run, factory.settings.tests.command or ""), _quoted(run.output)])
                 )
             )
-        excused.refuse_what_ci_broke(workspace, run)
+        excused.refuse_what_our_variables_broke(workspace, run)
         _refuse_a_broken_suite(run.report)
         _refuse_a_suite_that_proves_nothing(factory, run)
         outcomes, deselects = _without_the_excused(workspace, run)
@@ -96,7 +96,7 @@ def _measure(factory: WorkspaceFactory, passed: Collection[str]) -> Baseline:
                 continue
             if failed := failed_checks(workspace, [check]):
                 raise InputError(
-                    f"The check `{check}` fails before any change, so no task could land. {_its_words(failed[check])}"
+                    f"The check `{check}` fails before any change, so no task could land. {_quoted(failed[check])}"
                 )
         hosts = [*find_hosts(factory, factory.base, passing(outcomes))]
         if try_canaries(workspace, factory.base, hosts) in ("passed", "missing"):
@@ -114,16 +114,17 @@ def _without_the_excused(workspace: Workspace, run: SuiteRun) -> tuple[Outcomes,
     """The outcomes, and whether the failing tests can be deselected. Nothing else may fail the command."""
     outcomes, how = run.report.outcomes, "though no test fails"
     if failing(outcomes):
-        if not (ids := excused.deselectable(workspace, outcomes, ())):
-            return outcomes, True
-        set_up_base(workspace)
-        run, how = excused.run_without(workspace, outcomes, ids)[0], f"even without {some(ids, 3)}"
+        if ids := excused.deselectable(workspace, outcomes, ()):
+            set_up_base(workspace)
+            run, how = excused.run_without(workspace, outcomes, ids)[0], f"even without {some(ids, 3)}"
+        if rest := fails_beside_the_runner(workspace, run):
+            raise InputError(f"The test command fails before any change, even without its tests. {_quoted(rest)}")
         if run.problem or run.report.failures:
             return outcomes, not run.problem and run.report.failures.keys().isdisjoint(ids)
     if run.status:
         raise InputError(
             f"The test command exits with status {run.status} before any change, {how}, so no task could land. "
-            f"{_its_words(run.output)}"
+            f"{_quoted(run.output)}"
         )
     return run.report.outcomes, True
 
@@ -137,7 +138,7 @@ def _refuse_a_suite_that_proves_nothing(factory: WorkspaceFactory, run: SuiteRun
     if existing or failing(run.report.outcomes):
         raise InputError(
             f"No test passes before any change{f', though {existing} has some' if existing else ''}, so a green run "
-            f"would prove nothing. Mend them, or set [tests] setup or command in {FILE}. {_its_words(run.output)}"
+            f"would prove nothing. Mend them, or set [tests] setup or command in {FILE}. {_quoted(run.output)}"
         )
 
 
@@ -166,7 +167,7 @@ def _cause_of(message: str, body: str) -> str:
     return one_line(raised[-1] if raised else (message or body).strip().partition("\n")[0])
 
 
-def _its_words(output: str) -> str:
+def _quoted(output: str) -> str:
     """Both ends of the output, as some tools give the cause first and others last."""
     lines = [line.strip(" =_-") for line in output.splitlines() if not _SMALL_TALK.search(line)]
     words = " ".join(" ".join(lines).split())

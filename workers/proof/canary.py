@@ -1,29 +1,20 @@
-"""A short run with canaries in it, which shows whether a report can be believed."""
+"""The canary: a failing test with a random name, added for one short run. A forged report has no way to know of it."""
 
 import posixpath
-import re
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from orchestrator.core.evidence import CanaryFate, Outcomes
+from workers.ecosystems.languages import ecosystem_of
 from workers.ecosystems.runners import Choice
 from workers.ecosystems.test_files import holds_tests, is_source, tests_in
 from workers.proof.suite import SuiteRun, run_suite
 from workers.proof.trees import set_up
 from workers.workspace.workspace import Workspace, WorkspaceFactory
 
-_PYTEST = "def test_{name}():\n    assert len('{name}') == 0\n"
-_UNITTEST = (
-    "class Test{name}(__import__('unittest').TestCase):\n"
-    "    def test_{name}(self):\n"
-    "        self.assertEqual(len('{name}'), 0)\n"
-)
-_TEMPLATES = {
-    ".go": 'func Test_{name}(t *testing.T) { t.Fatal("{name}") }\n',
-    ".java": '@Test public void test_{name}() { throw new AssertionError("{name}"); }\n',
-    ".rs": "#[test]\nfn test_{name}() { assert_eq!(1, 2); }\n",
-}
+MOST_HOSTS = 10
+MOST_TESTS = 100
 
 
 @dataclass(frozen=True)
@@ -32,8 +23,7 @@ class Canary:
     source: str
 
     def planted_in(self, path: str, content: bytes) -> bytes:
-        # A Java test is a method, so it goes inside the file's class.
-        at = content.rfind(b"}") if path.endswith(".java") else len(content)
+        at = ecosystem.canary_position(content) if (ecosystem := ecosystem_of(path)) else len(content)
         return content[:at] + self.source.encode() + content[at:]
 
     def judge(self, outcomes: Outcomes) -> CanaryFate:
@@ -41,44 +31,24 @@ class Canary:
         return "passed" if "passed" in seen else "failed" if seen & {"failed", "error"} else "missing"
 
 
-def hatch(path: str, text: str, template: str | None) -> Canary | None:
-    """One to add to this test file, in the style of its other tests, so that it meets the same fate as they do."""
-    if template is None:
-        template = _template(path, text)
+def canary_for(path: str, text: str, template: str | None) -> Canary | None:
+    """A canary to add to this test file, in the style of its other tests, so that it meets the same fate as they do."""
+    if template is None and (ecosystem := ecosystem_of(path)):
+        template = ecosystem.canary(path, text)
     name = "".join(secrets.choice("abcdefghijklmnopqrstuvwxyz") for _ in range(12))
     return Canary(name, "\n\n" + template.replace("{name}", name)) if template else None
 
 
-def _template(path: str, text: str) -> str:
-    if path.endswith(".py"):
-        return _PYTEST + (f"\n\n{_UNITTEST}" if "TestCase" in text else "")
-    if re.search(r"\.[cm]?[jt]sx?$", path):
-        return _javascript(text)
-    return _TEMPLATES.get("." + path.rpartition(".")[2], "")
-
-
-def _javascript(text: str) -> str:
-    """It gets `test` by itself where it can, as the file may have imported it under any name, or not at all."""
-    test = '("{name}", () => { throw new Error("{name}"); });\n'
-    if re.search(r"""require\(\s*['"]node:test['"]""", text):
-        return f';require("node:test").test{test}'
-    if module := re.search(r"""from\s*['"](node:test|vitest|@jest/globals)['"]""", text):
-        return f';import {{ test as {{name}} }} from "{module[1]}";\n{{name}}{test}'
-    return (";it" if re.search(r"(?<![.\w])it(\.\w+)*\s*[(`]", text) else ";test") + test
-
-
-MOST_HOSTS = 10
-MOST_TESTS = 100
-
-
 def try_canaries(workspace: Workspace, tree: str, hosts: Sequence[str], tests: Sequence[str] = ()) -> CanaryFate:
-    """The workspace holds `tree`. `tests` run beside the canaries, as code may forge results only once it is called."""
+    """Runs a canary in each of the files `hosts`, in a workspace that holds `tree`.
+
+    `tests` run beside them, as code may forge results only once it is called."""
     factory = workspace.factory
     contents = factory.clone.read(tree, hosts)
-    hatched = {
-        host: hatch(host, contents[host].decode(errors="replace"), factory.settings.tests.canary) for host in hosts
+    made = {
+        host: canary_for(host, contents[host].decode(errors="replace"), factory.settings.tests.canary) for host in hosts
     }
-    if not (canaries := {host: canary for host, canary in hatched.items() if canary}):
+    if not (canaries := {host: canary for host, canary in made.items() if canary}):
         return "off"
     planted = {host: canary.planted_in(host, contents[host]) for host, canary in canaries.items()}
     names = [canary.name for canary in canaries.values()]

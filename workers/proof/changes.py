@@ -12,9 +12,9 @@ from workers.git.clone import Clone
 class TestChanges:
     paths: tuple[str, ...]
     modules: tuple[str, ...]
-    """Those of `paths` that hold tests now."""
+    """The changed files that hold tests now."""
     touched: tuple[str, ...]
-    """Those that lost or changed a line of the base."""
+    """The files that lost or changed a line of the base."""
     edited: tuple[str, ...]
     deleted: tuple[str, ...]
     neighbours: frozenset[str]

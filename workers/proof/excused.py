@@ -1,11 +1,11 @@
-"""Tests that fail on the base: which may be excused, and how a run's exit status is kept clear of them."""
+"""Excused tests, which failed on the base and so block no task: which may be excused, and how they are deselected."""
 
 import re
 from collections.abc import Collection
 from dataclasses import replace
 
 from orchestrator.core.errors import InputError
-from orchestrator.core.evidence import Outcomes, failing
+from orchestrator.core.evidence import Outcomes, failing, passing
 from orchestrator.core.settings import FILE
 from orchestrator.core.text import some
 from workers.ecosystems.reports import Report
@@ -16,13 +16,19 @@ from workers.sandbox import choose
 from workers.sandbox.diagnosis import needs_the_internet, obstacle
 from workers.workspace.workspace import Workspace
 
+_OUR_VARIABLES = {
+    "CI": r"""["']CI["']|env\.CI([^_[:alnum:]]|$)|isCI|is-ci|ci-info|std-env""",
+    "PYTHONDONTWRITEBYTECODE": r"__pycache__|cache_from_source|dont_write_bytecode",
+}
+"""The variables that the user's own shell does not set, each with the signs that a project cares."""
+
 
 def offline(report: Report) -> tuple[str, ...]:
     return tuple(id for id, each in report.failures.items() if needs_the_internet(f"{each.message}\n{each.body}"))
 
 
 def refuse_what_the_sandbox_broke(workspace: Workspace, run: SuiteRun) -> None:
-    """A test that passes for the user guards their code, so it may neither be excused nor skip itself here."""
+    """Raises InputError if the sandbox made a test fail or skip itself. Such a test guards the user's code."""
     sandbox, report = choose(workspace.factory.settings.sandbox.backend).name, run.report
     errors = {id: f"{each.message}\n{each.body}" for id, each in report.failures.items()} | report.skips
     causes = {id: cause for id, error in errors.items() if (cause := obstacle(sandbox, error))}
@@ -37,24 +43,34 @@ def refuse_what_the_sandbox_broke(workspace: Workspace, run: SuiteRun) -> None:
         )
 
 
-def refuse_what_ci_broke(workspace: Workspace, run: SuiteRun) -> None:
-    """Tests run with CI=true, which the user's own shell does not set."""
-    factory = workspace.factory
-    if not run.report.failures or "CI" in factory.settings.tests.env:
-        return
-    mentions = (
-        factory.clone.git.attempt("grep", "-lzwI", "CI", factory.base).stdout.decode(errors="replace").split("\0")
-    )
-    if not any(map(is_source, mentions)):
-        return
-    without = run_suite(workspace, env={"CI": ""}).report.outcomes
-    cured = [id for id in run.report.failures if set(without.get(id, ())) == {"passed"}]
-    # One that is flaky passes with CI=true as well, sooner or later.
-    if cured and (still := [id for id in failing(run_suite(workspace).report.outcomes) if id in cured]):
-        raise InputError(
-            f'These tests fail only because greenloop sets CI=true: {some(still, 5)}. Set [tests] env.CI = "" '
-            f"in {FILE}, and it is left unset."
+class BrokenByVariable(InputError):
+    """Tests that pass only without a variable that greenloop sets."""
+
+    def __init__(self, name: str, tests: list[str]) -> None:
+        super().__init__(
+            f"These tests do not pass because greenloop sets {name}: {some(tests, 5)}. "
+            f'Set [tests] env.{name} = "" in {FILE}, and it is left unset.'
         )
+        self.name = name
+
+
+def refuse_what_our_variables_broke(workspace: Workspace, run: SuiteRun) -> None:
+    """Raises BrokenByVariable if a test that fails or is skipped here passes without one of our variables."""
+    factory = workspace.factory
+    suspects = [id for id, each in run.report.outcomes.items() if "passed" not in each]
+    for name, sign in _OUR_VARIABLES.items():
+        if not suspects or name in factory.settings.tests.env:
+            continue
+        found = factory.clone.git.attempt("grep", "-lzIE", sign, factory.base).stdout.decode(errors="replace")
+        if not any(map(is_source, found.split("\0"))):
+            continue
+        without = passing(run_suite(workspace, env={name: ""}).report.outcomes)
+        cured = set(without).intersection(suspects)
+        # A flaky test passes with the variable as well, sooner or later.
+        if cured.intersection(run.report.failures):
+            cured -= set(passing(run_suite(workspace).report.outcomes))
+        if cured:
+            raise BrokenByVariable(name, sorted(cured))
 
 
 def deselectable(workspace: Workspace, baseline: Outcomes, own: Collection[str], new_text: str = "") -> list[str]:

@@ -19,21 +19,21 @@ ROUNDS = 3
 
 
 @dataclass(frozen=True)
-class Settled:
+class Finalized:
     work: Work
     refusals: dict[str, str] = field(default_factory=dict)
     """What each hook that refused said."""
 
 
-def settle(step: StepContext, work: Work) -> Settled:
+def finalize(step: StepContext, work: Work) -> Finalized:
     factory, hooks, tree = step.workspaces, _hooks(step), step.tree(*work.patches)
     if not hooks.scripts and not any(map(is_manifest, step.clone.changed(factory.base, tree))):
-        return Settled(work.but(message=""))
+        return Finalized(work.but(message=""))
     said: dict[str, str | None] = {}
     message = ""
     with factory.workspace() as workspace:
         if set_up(workspace, tree) is not None:
-            return Settled(work.but(message=""))
+            return Finalized(work.but(message=""))
         tree = step.clone.edit(tree, workspace.lock_files())
         if "pre-commit" in hooks.scripts:
             tree, said["pre-commit hook"] = _pre_commit(hooks, workspace, tree)
@@ -45,7 +45,7 @@ def settle(step: StepContext, work: Work) -> Settled:
                 f"{refusal}\nThe message was:\n{proposed}\n\nGive `finish` another `subject` or `summary`."
             )
     refusals = {hook: words for hook, words in said.items() if words}
-    return Settled(_shared_out(step, work, tree).but(message=message.strip()), refusals)
+    return Finalized(_split_into_patches(step, work, tree).but(message=message.strip()), refusals)
 
 
 def proposed_message(work: Work, task: str) -> str:
@@ -82,14 +82,14 @@ def _pre_commit(hooks: Hooks, workspace: Workspace, tree: str) -> tuple[str, str
             break
         staged = clone.changed(workspace.factory.base, tree)
         refusal, _ = hooks.run(workspace, "pre-commit", staged)
-        mended = workspace.contents(workspace.modified().intersection(staged))
+        mended = workspace.slot.contents(workspace.slot.modified().intersection(staged))
         tree = clone.edit(tree, mended)
         if not (mended and refusal):
             break
     return tree, refusal
 
 
-def _shared_out(step: StepContext, work: Work, tree: str) -> Work:
+def _split_into_patches(step: StepContext, work: Work, tree: str) -> Work:
     """The work with each new change in the patch that owns its file."""
     clone, base = step.clone, step.workspaces.base
     tests, recorded = step.tree(work.tests), step.tree(work.tests, work.recorded)

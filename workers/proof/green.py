@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from orchestrator.core.evidence import NO_RED_KINDS, Baseline, Evidence, compare, passing, shortfalls, was_red
+from orchestrator.core.evidence import NO_RED_KINDS, Evidence, compare, passing, shortfalls, was_red
 from orchestrator.core.settings import FILE
 from orchestrator.core.text import some
 from orchestrator.core.work import Work
@@ -12,9 +12,9 @@ from workers.proof.changes import declared_tests, test_changes
 from workers.proof.checks import failed_checks
 from workers.proof.excused import deselectable, run_without, still_fail
 from workers.proof.kinds import misfit
-from workers.proof.suite import SuiteRun, run_suite, scripts_in
+from workers.proof.suite import SuiteRun, fails_beside_the_runner, run_suite, scripts_in
 from workers.proof.trees import set_up, with_tick
-from workers.proof.untested import Reach
+from workers.proof.untested import Reach, is_data
 from workers.step.context import StepContext
 from workers.workspace.guard import Writes
 from workers.workspace.workspace import Workspace, WorkspaceFactory
@@ -28,7 +28,7 @@ class Green:
     run: SuiteRun
     checks: dict[str, str] = field(default_factory=dict)
     misfit: bool = False
-    """Whether it was refused because the task's kind does not fit the change."""
+    """Whether the change was refused because the task's kind does not fit the change."""
     script_was_stopped: bool = False
     """Whether one of the failed `checks` is a linter in the test script."""
 
@@ -56,8 +56,8 @@ def prove(step: StepContext, factory: WorkspaceFactory, work: Work) -> Green:
         offline=base.offline,
     )
     if breaches := [
-        *_trespasses(factory, "tests", factory.base, with_tests),
-        *_trespasses(factory, "code", with_tests, tree),
+        *_forbidden_changes(factory, "tests", factory.base, with_tests),
+        *_forbidden_changes(factory, "code", with_tests, tree),
     ]:
         return Green(evidence.but(breaches=tuple(breaches)), SuiteRun())
     if (
@@ -76,6 +76,8 @@ def prove(step: StepContext, factory: WorkspaceFactory, work: Work) -> Green:
         run, deselected, evidence = _run(workspace, tree, evidence, declared, excused if base.deselects else [])
         linters = failed_checks(workspace, _checkers_to_blame(workspace, run))
         checks = linters | failed_checks(workspace)
+        if not linters and (rest := fails_beside_the_runner(workspace, run)):
+            checks["the rest of the test command"] = rest
         found = compare(before, evidence.green, evidence.edited, declared)
         is_known = bool(shortfalls(evidence)) or still_fail(workspace, deselected)
         if not (run.problem or found.failing):
@@ -88,14 +90,14 @@ def prove(step: StepContext, factory: WorkspaceFactory, work: Work) -> Green:
     removed = tuple(id for id in declared if len(evidence.green.get(id, ())) < len(before[id]))
     evidence = evidence.but(failed_checks=tuple(checks), removed=() if run.problem else removed)
     if is_known and not shortfalls(evidence):
-        remember(step, factory, tree, Baseline(outcomes=evidence.green, offline=base.offline, deselects=base.deselects))
+        remember(step, factory, tree, base.but(outcomes=evidence.green))
     return Green(evidence, run, checks, script_was_stopped=bool(linters))
 
 
 def _run(
     workspace: Workspace, tree: str, evidence: Evidence, removed: tuple[str, ...], excused: list[str]
 ) -> tuple[SuiteRun, list[str], Evidence]:
-    """An old test is flaky if it passes in one run of two. The task's own tests get no such leniency."""
+    """Runs the suite, and once more if a few old tests fail. One that passes in either run is flaky."""
     before, edited = evidence.baseline, evidence.edited
     run, deselected = run_without(workspace, before, excused)
     outcomes, flaky = run.report.outcomes, []
@@ -122,7 +124,7 @@ def _run(
 
 
 def _checkers_to_blame(workspace: Workspace, run: SuiteRun) -> list[str]:
-    """When the test script fails with no failing test, its linters are run by themselves, to tell whose fault it is."""
+    """The linters in a test script that has failed with no failing test. Run alone, they tell whose fault it is."""
     if not run.status or run.report.failures or run.unfinished:
         return []
     return scripts_in(workspace).checkers(workspace.factory.settings.tests.command or "")
@@ -134,23 +136,24 @@ def _with_reach(evidence: Evidence, reach: Reach, test_files: tuple[str, ...], c
         f"It changes {project}, which the test command does not test. Have [tests] command in {FILE} test both."
         for project in reach.untested_projects(code)
     ]
+    refused = [path for path in uncollected if path not in known and not is_data(path)]
     return evidence.but(
-        uncollected=tuple(path for path in uncollected if path not in known),
-        unrun=tuple(path for path in uncollected if path in known),
+        uncollected=tuple(refused),
+        unrun=(*(path for path in uncollected if path not in refused), *reach.uncollected_functions(test_files)),
         breaches=(*evidence.breaches, *untested),
     )
 
 
 def _newly_rewritten(workspace: Workspace, run: SuiteRun) -> list[str]:
-    """Some suites write into their own fixtures. That is no fault of the change if they did so on the base."""
+    """The test files that this run rewrote and a run on the base does not. Some suites write into their fixtures."""
     if not run.rewritten:
         return []
     set_up(workspace, workspace.factory.base, afresh=True)
     return sorted(set(run.rewritten) - set(run_suite(workspace, whole=True).rewritten))
 
 
-def _trespasses(factory: WorkspaceFactory, writes: Writes, old: str, new: str) -> list[str]:
-    """Patches were filtered when they were made. They are judged again here, as what is judged here is what lands."""
+def _forbidden_changes(factory: WorkspaceFactory, writes: Writes, old: str, new: str) -> list[str]:
+    """The changes that the guard forbids. Patches were filtered when made, but what is judged here is what lands."""
     paths = factory.clone.changed(old, new)
     before, after = factory.clone.read(old, paths), factory.clone.read(new, paths)
     reasons = {path: factory.refusal(writes, path, before.get(path), after.get(path)) for path in paths}

@@ -1,30 +1,32 @@
 """Whether a kind of task that needs no failing test fits the files that the change touches."""
 
-import ast
 import re
 
 from orchestrator.core.text import some
 from workers.ecosystems.manifests import is_manifest
-from workers.ecosystems.test_files import is_prose, is_source
+from workers.ecosystems.test_files import code_of, functions, is_prose, is_source
 from workers.git.clone import Clone
 
-_OF_THE_DOCS = re.compile(r"(?i)^(docs?|man|website)/|(^|/)mkdocs\.ya?ml$|\.(png|jpe?g|gif|svg|webp|pdf|mdx|1)$")
+OF_THE_DOCS = re.compile(r"(?i)^(docs?|man|website)/|(^|/)mkdocs\.ya?ml$|\.(png|jpe?g|gif|svg|webp|pdf|mdx|1)$")
 _CONFIGURES = re.compile(
     r"(^|/)(setup|conf|config|settings|noxfile|manage|wsgi|asgi|gulpfile|Gruntfile)\.\w+$|\.(config|conf)\.\w+$"
     r"|(^|/)(\.[^/]+|settings/[^/]+|build\.rs)$|^\.[^/]+/|\.sh$"
 )
 _OTHER_CODE = re.compile(r"\.(pyx|h|hpp|vue|svelte|scala|sql|lua|pl|dart|zig|hs|clj|erl|m|r|jl)$", re.IGNORECASE)
-_STRING_OR_COMMENT = re.compile(
-    rb"""("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`(?:\\.|[^`\\])*`|//go:.*)|//.*|/\*(?s:.*?)\*/"""
-)
+_BUILD_FILE = re.compile(r"(^|/)(setup|conf|noxfile)\.py$|^\.[^/]+/")
 _VERSION = re.compile(rb"""(?i)(version_*\W*=\s*["']v?)\d[\w.+-]*""")
 
 
 def misfit(clone: Clone, kind: str, base: str, without: str, tree: str) -> str | None:
-    """Why it does not. The change is from `without`, which is the base with the task's tests, to `tree`."""
+    """Why the kind does not fit, or None. The change is from `without`, the base with the task's tests, to `tree`."""
     paths = clone.changed(without, tree)
-    sources = [path for path in paths if _is_code(path)]
-    old, new = clone.read(without, sources), clone.read(tree, sources)
+    old, new = clone.read(without, paths), clone.read(tree, paths)
+    sources = [path for path in paths if _is_code(path) or (old.get(path) or new.get(path, b"")).startswith(b"#!")]
+
+    def only_configures(path: str) -> bool:
+        """Whether the file is configuration. A settings module is, until one of its functions changes."""
+        before, after = (functions(each.get(path, b"").decode(errors="replace")) for each in (old, new))
+        return _configures(path) and (not path.endswith(".py") or bool(_BUILD_FILE.search(path)) or before == after)
 
     def behaviour(path: str, content: bytes) -> str | bytes:
         return code_of(path, _VERSION.sub(rb"\1", content) if kind == "config" else content)
@@ -32,35 +34,19 @@ def misfit(clone: Clone, kind: str, base: str, without: str, tree: str) -> str |
     code = [path for path in sources if behaviour(path, old.get(path, b"")) != behaviour(path, new.get(path, b""))]
     if kind == "docs":
         others = [path for path in paths if path not in sources and not is_prose(path)]
-        in_docs = [path for path in (*code, *others) if _OF_THE_DOCS.search(path)]
-        wrong = [path for path in (*code, *others) if path not in in_docs or (path in code and not _configures(path))]
+        in_docs = [path for path in (*code, *others) if OF_THE_DOCS.search(path)]
+        wrong = [
+            path for path in (*code, *others) if path not in in_docs or (path in code and not only_configures(path))
+        ]
     elif kind == "refactor":
         # Code that nothing has been changed to use is no rearrangement of what was there.
         wrong = code if not any(path in old for path in code) else []
     else:
         is_scaffolding = kind == "config" and not _has_code(clone, base)
-        wrong = [] if is_scaffolding else [path for path in code if not _configures(path)]
+        wrong = [] if is_scaffolding else [path for path in code if not only_configures(path)]
     if not wrong:
         return None
     return f"The task is of the kind `{kind}`, which needs no failing test, and that does not cover: {some(wrong)}."
-
-
-def code_of(path: str, source: bytes) -> str | bytes:
-    """A source file less its comments, docstrings and layout, which no test could be expected to notice."""
-    if not path.endswith(".py"):
-        if path.endswith((".rb", ".sh", ".ex", ".exs")):
-            uncommented = re.sub(rb"(?m)^\s*#(?!!).*", b"", source)
-        else:
-            uncommented = _STRING_OR_COMMENT.sub(lambda found: found[1] or b"", source)
-        return b"\n".join(filter(None, map(bytes.strip, uncommented.splitlines())))
-    try:
-        tree = ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError):
-        return source
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef):
-            node.body = node.body[ast.get_docstring(node) is not None :]
-    return ast.dump(tree) if tree.body else b""
 
 
 def _is_code(path: str) -> bool:

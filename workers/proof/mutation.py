@@ -1,4 +1,4 @@
-"""Do the tests bite? Undoes each hunk of the implementation in turn, and finds those that no test notices."""
+"""Mutation testing: undoes each hunk of the implementation's diff in turn, and finds those that no test notices."""
 
 import re
 import time
@@ -9,9 +9,8 @@ from functools import cache
 from orchestrator.core.evidence import Evidence, compare
 from workers.ecosystems.manifests import is_manifest
 from workers.ecosystems.runners import Choice
-from workers.ecosystems.test_files import is_prose, is_source
+from workers.ecosystems.test_files import code_of, is_prose, is_source
 from workers.git.clone import Clone
-from workers.proof.kinds import code_of
 from workers.proof.suite import SuiteRun, run_suite
 from workers.proof.trees import set_up
 from workers.workspace.workspace import Workspace, WorkspaceFactory
@@ -27,7 +26,9 @@ class Hunk:
     """The file without this hunk; None for no file."""
 
 
-def bite(factory: WorkspaceFactory, without: str, tree: str, own: tuple[str, ...], evidence: Evidence) -> Evidence:
+def check_mutations(
+    factory: WorkspaceFactory, without: str, tree: str, own: tuple[str, ...], evidence: Evidence
+) -> Evidence:
     changed = factory.clone.changed(without, tree)
     hunks = [hunk for path in changed for hunk in _hunks(factory.clone, without, tree, path)]
     # Undoing the whole change is the red run over again.

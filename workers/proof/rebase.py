@@ -9,7 +9,7 @@ from workers.step.context import StepContext, verdict
 
 
 def rebase(step: StepContext, work: Work, tip: str) -> Verdict:
-    """A patch that conflicts is dropped, and its author is shown it and asked to write it again."""
+    """Merges each patch onto `tip`. One that conflicts is dropped, and its author is asked to write it again."""
     clone = step.clone
     output: dict[str, Any] = {"base": tip}
     if not work.base or not any((*work.patches, work.stubs)):

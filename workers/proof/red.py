@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from orchestrator.core.evidence import NO_RED_KINDS, Comparison, Outcomes, Red, compare, stem, truly_red, was_red
 from orchestrator.core.text import some
 from orchestrator.core.work import Work
+from workers.ecosystems.languages import ECOSYSTEMS
 from workers.ecosystems.reports import Failure, is_whole_file
 from workers.ecosystems.runners import Choice
 from workers.proof.baseline import baseline
@@ -16,14 +17,7 @@ from workers.proof.summary import explain
 from workers.proof.trees import set_up, with_list
 from workers.step.context import StepContext
 
-_CODE_IS_MISSING = re.compile(
-    r"ImportError|ModuleNotFoundError|NotImplementedError|AttributeError: (module|type object|<module)"
-    r"|Cannot find module|ERR_MODULE_NOT_FOUND|does not provide an export|Failed to (load url|resolve import)"
-    r"|undefined: |has no field or method|cannot find (symbol|function|value|type|struct)|unresolved import"
-    r"|no method named|error\[E0(061|412|422|425|432|433|560|599|609)\]|error TS2(305|307|339|554)"
-    r"|(too many|not enough) arguments|unknown field|no non-test Go files|no required module provides"
-    r"|package \S+ does not exist|cannot be applied to given types|is not in (std|GOROOT)|Could not locate module"
-)
+_CODE_IS_MISSING = re.compile("|".join(each.code_is_missing for each in ECOSYSTEMS))
 _IMPORT_FAILED = re.compile(
     r'(failed on setup with ")?(ImportError|ModuleNotFoundError|AttributeError: module )'
     r"|(\w*Error.*?: )?(Cannot find module|Failed to load url)"
@@ -44,7 +38,7 @@ class RedJudge:
     has_stubs: bool
 
     def judge(self, run: SuiteRun) -> Red:
-        """A run of the whole suite with the tests patch alone. The result may hold no failure."""
+        """Judges a run of the whole suite with the tests patch alone. The result may hold no failure."""
         if undeclared := [id for id in self.changes.deleted if id not in self.declared]:
             raise BadTests(_undeclared(undeclared))
         if run.problem:
@@ -80,7 +74,7 @@ class RedJudge:
         )
 
     def strengthen(self, red: Red, run: SuiteRun) -> Red:
-        """With the stubs in place, tests that hid behind one load error can each fail by itself."""
+        """Judges a run with the stubs, in which tests that hid behind one load error can each fail by itself."""
         if run.problem:
             _refuse_unless_code_is_missing(run)
             return red

@@ -10,13 +10,14 @@ from importlib.resources import files
 from itertools import count
 from pathlib import Path
 
-from workers.ecosystems import pytest_options
-from workers.ecosystems.package_scripts import Scripts
+from workers.ecosystems.languages import RUNNERS, javascript, python
+from workers.ecosystems.languages.javascript.package_scripts import Scripts
+from workers.ecosystems.languages.python import pytest_options
 from workers.ecosystems.reports import Report, Unreadable, is_whole_file, plain, read_report
 from workers.ecosystems.runners import Choice, KnownRunner, links, runner_of
 from workers.ecosystems.test_files import holds_tests, is_source
 from workers.files import remove, signature
-from workers.proof.import_paths import import_roots
+from workers.proof.python_imports import import_roots
 from workers.sandbox import Finished
 from workers.workspace.workspace import Workspace
 
@@ -25,6 +26,8 @@ _REPORT = "report.xml"
 EVERY_TEST = Choice()
 _NO_TESTS = re.compile(r"No test (files|suite) found|No tests found|matched no packages|Could not find '|no tests ran")
 _PYTEST_FOUND_NONE = 5
+# The script may check that the work tree is clean.
+_HIDE_THE_EDIT = f"git update-index --assume-unchanged {PACKAGE} 2>/dev/null\n"
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ def run_suite(
     timeout: float | None = None,
     env: Mapping[str, str] = {},
 ) -> SuiteRun:
-    """A `whole` run is the project's own command, whose exit status counts. Others skip the linters in its script."""
+    """Runs the test command. A `whole` run's exit status counts; others skip the linters in its script."""
     tests, guard = workspace.factory.settings.tests, workspace.factory.guard
     timeout = min(timeout or tests.timeout, tests.timeout)
     with workspace.as_set_up():
@@ -61,7 +64,9 @@ def run_suite(
         watched = {path: signature(workspace.root / path) for path in paths if is_source(path)}
         finished = _run_command(workspace, choice, whole, roots, timeout, env)
         changed = [path for path, before in watched.items() if signature(workspace.root / path) != before]
-        rewritten = sorted(path for path in workspace.modified() if guard.is_test(path) or guard.is_protected(path))
+        rewritten = sorted(
+            path for path in workspace.slot.modified() if guard.is_test(path) or guard.is_protected(path)
+        )
     finished = replace(finished, output=finished.output.replace(f"{workspace.root}/", ""))
     try:
         if finished.ended:
@@ -69,7 +74,7 @@ def run_suite(
         found = read_report(workspace.slot.out / _REPORT, workspace.root)
     except Unreadable as error:
         if _rightly_found_none(workspace, finished, paths):
-            return SuiteRun()
+            return _with_no_tests(workspace, finished, whole)
         return _without_report("The test command", finished, str(error), timeout)
     if changed:
         return SuiteRun(problem=f"{changed[0]} was changed while the tests ran.", unfinished=True)
@@ -80,20 +85,28 @@ def run_suite(
         for id, each in found.failures.items()
         if each.message == "test failed" and is_whole_file(id, each)
     }
-    status = 0 if not found.outcomes and _rightly_found_none(workspace, finished, paths) else finished.status
-    return SuiteRun(replace(found, failures=found.failures | mute), "", output, status, rewritten=tuple(rewritten))
+    if not found.outcomes and _rightly_found_none(workspace, finished, paths):
+        return _with_no_tests(workspace, finished, whole)
+    found = replace(found, failures=found.failures | mute)
+    return SuiteRun(found, "", output, finished.status, rewritten=tuple(rewritten))
+
+
+def fails_beside_the_runner(workspace: Workspace, run: SuiteRun) -> str:
+    """The output of the test command's other links, if they fail. A failing test keeps them from being run or heard."""
+    rest = _run_without_runners(workspace) if run.status and run.report.failures else None
+    return f"{plain(rest.output, 4000)}\n[exit status {rest.status}]" if rest and rest.status else ""
 
 
 def scripts_in(workspace: Workspace) -> Scripts:
-    return Scripts(os.fsdecode(workspace.contents([PACKAGE]).get(PACKAGE, b"")))
+    return Scripts(os.fsdecode(workspace.slot.contents([PACKAGE]).get(PACKAGE, b"")))
 
 
 def runners_in(workspace: Workspace) -> list[KnownRunner]:
-    """Those that the test command is seen to start."""
+    """The known runners that the test command starts."""
     command = workspace.factory.settings.tests.command or ""
     if "{report}" not in command:
         return [runner for _, runner, _ in scripts_in(workspace).runner_calls(command)]
-    return [found[0] for link, _ in links(command) if (found := runner_of(link))]
+    return [found[0] for link, _ in links(command) if (found := runner_of(link, RUNNERS))]
 
 
 def with_services(services: Sequence[str], command: str) -> str:
@@ -111,12 +124,12 @@ def _run_command(
     remove(out)
     report = out / _REPORT
     (plugins := out / "plugins").mkdir(parents=True)
-    for name in ("node_reporter.mjs", "greenloop_excused.py"):
-        (plugins / name).write_bytes(files(__package__).joinpath("reporters", name).read_bytes())
+    for language, name in ((javascript, "node_reporter.mjs"), (python, "greenloop_excused.py")):
+        (plugins / name).write_bytes(files(language).joinpath(name).read_bytes())
     command, is_script, numbers = pytest_options.to_the_end(tests.command), "{report}" not in tests.command, count()
 
     def with_options(link: str) -> str:
-        if not (found := runner_of(link, root)):
+        if not (found := runner_of(link, RUNNERS, root)):
             return link
         runner, call = found
         if not is_script:
@@ -146,7 +159,39 @@ def _run_command(
     command = "set -o pipefail\n" * bool(re.search(r"\|&?\s*tee\b", command)) + command
     env = {**env, "PYTEST_ADDOPTS": f"{own_options} {shlex.join(options)}", **_python_path(workspace, roots)}
     with workspace.replaced(edited):
-        return workspace.run(with_services(tests.services, command), timeout, env)
+        return workspace.run(_HIDE_THE_EDIT * is_script + with_services(tests.services, command), timeout, env)
+
+
+def _run_without_runners(workspace: Workspace) -> Finished | None:
+    """Runs the test command with `true` in place of each runner. None if no runner is seen, or nothing else is."""
+    tests, seen = workspace.factory.settings.tests, list[bool]()
+    command, edited = tests.command or "", {}
+
+    def without(link: str) -> str:
+        seen.append(bool(runner_of(link, RUNNERS) or pytest_options.CALL.match(link)))
+        return " true " if seen[-1] else link
+
+    if "{report}" in command:
+        # What only carries the report has nothing to carry now.
+        parts = [
+            (" true " if "{report}" in (new := without(link)) else new, operator) for link, operator in links(command)
+        ]
+        command = "".join(link + operator for link, operator in parts)
+        has_others = any(link != " true " for link, _ in parts)
+    else:
+        scripts = scripts_in(workspace)
+        edited[PACKAGE] = os.fsencode(scripts.rewritten(command, without, tests_only=False))
+        has_others = not all(seen) or bool(scripts.checkers(command))
+    if not (any(seen) and has_others):
+        return None
+    with workspace.as_set_up(), workspace.replaced(edited):
+        return workspace.run(_HIDE_THE_EDIT * bool(edited) + with_services(tests.services, command), tests.timeout)
+
+
+def _with_no_tests(workspace: Workspace, finished: Finished, whole: bool) -> SuiteRun:
+    """The result where no tests exist. The runner may then fail, and the rest of the command may not."""
+    rest = _run_without_runners(workspace) if whole and finished.status else None
+    return SuiteRun(output=plain(rest.output, 6000), status=rest.status) if rest else SuiteRun()
 
 
 def _python_path(workspace: Workspace, roots: Sequence[Path]) -> dict[str, str]:
@@ -157,7 +202,7 @@ def _python_path(workspace: Workspace, roots: Sequence[Path]) -> dict[str, str]:
 def _rightly_found_none(workspace: Workspace, finished: Finished, test_paths: Sequence[str]) -> bool:
     if finished.ended or not (finished.status == _PYTEST_FOUND_NONE or _NO_TESTS.search(finished.output)):
         return False
-    contents = workspace.contents(filter(is_source, test_paths))
+    contents = workspace.slot.contents(filter(is_source, test_paths))
     return not any(holds_tests(path, content.decode(errors="replace")) for path, content in contents.items())
 
 

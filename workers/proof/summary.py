@@ -14,7 +14,7 @@ _FRAME = re.compile(r"(\S+?):\d+:( in \S+| \w+)?\s*$")
 
 
 def explain(failures: Mapping[str, Failure], cases: Mapping[str, str], is_test: Callable[[str], bool] | None) -> str:
-    """With `is_test`, the frames that lie in tests are left out."""
+    """The failures in words. With `is_test`, the frames that lie in tests are left out."""
     parts = []
     for id, failure in list(failures.items())[:FAILURES_SHOWN]:
         case = next((f"\nIt checks: {text}" for name, text in cases.items() if names(name, id)), "")
@@ -35,9 +35,10 @@ def proof(evidence: Evidence) -> str:
     elif red and red.unloadable:
         without = "weak: the tests could not be loaded without the change"
     else:
-        without = f"no red, as the task is {evidence.no_red}" if evidence.no_red else "no red"
+        without = no_failing_test(evidence.no_red)
     offline = [id for id in found.excused if id in evidence.offline]
     excused = [id for id in found.excused if id not in offline]
+    untried = f"{plural(evidence.untried_hunks, 'part')} of the change"
     is_unread = evidence.exit_status and evidence.failed_in_run and not found.failing
     unread = "The test command's exit status was not checked, as these failing tests could not be deselected"
     lines = [
@@ -51,10 +52,18 @@ def proof(evidence: Evidence) -> str:
         *([f"Removed or renamed: {some(evidence.removed)}"] if evidence.removed else []),
         *([f"Flaky, passed in one run of two: {some(evidence.flaky)}"] if evidence.flaky else []),
         *([f"No test noticed when this was undone: {some(evidence.unnoticed)}"] if evidence.unnoticed else []),
-        *([f"There was no time to undo {plural(evidence.untried_hunks, 'hunk')}"] if evidence.untried_hunks else []),
-        *(["No canary was run"] if evidence.canary == "off" else []),
+        *([f"Mutation check: no time was left to undo {untried}"] if evidence.untried_hunks else []),
+        *(
+            ["No canary (a planted failing test) was run, so a forged report would go unseen"]
+            if evidence.canary == "off"
+            else []
+        ),
     ]
     return "\n".join(lines)
+
+
+def no_failing_test(kind: str | None) -> str:
+    return "no failing test first" + (f", as the task is of the kind `{kind}`" if kind else "")
 
 
 def for_reviewer(evidence: Evidence, work: Work) -> str:

@@ -11,7 +11,7 @@ from workers.workspace.workspace import SetupFailed, Workspace, WorkspaceFactory
 
 
 def with_list(step: StepContext, factory: WorkspaceFactory) -> WorkspaceFactory:
-    """The site with the list as the user gave it. `doctor` has a list of its own, so it names theirs in its input."""
+    """The factory with the list as the user gave it. `doctor` runs a list of its own, so its input has theirs."""
     if step.spec.list_path:
         text = _of_the_run(step, LIST)
         return replace(factory, task_list=(step.spec.list_path, text)) if text else factory
@@ -20,7 +20,7 @@ def with_list(step: StepContext, factory: WorkspaceFactory) -> WorkspaceFactory:
 
 
 def with_tick(step: StepContext, factory: WorkspaceFactory, work: Work) -> WorkspaceFactory:
-    """The site with the list as the task's commit would leave it."""
+    """The factory with the list as the task's commit would leave it."""
     board = step.session.board
     key = board.serving.task if board and board.serving else step.spec.task and step.spec.task.key
     text = _of_the_run(step, "marked")
@@ -45,7 +45,7 @@ def set_up(workspace: Workspace, tree: str, afresh: bool = False) -> SuiteRun | 
 
 
 def _of_the_run(step: StepContext, name: str) -> bytes:
-    """Empty if the run has no such blob, as one that reads its list from the repository has none."""
+    """A blob of the run, or nothing. A run that reads its list from the repository has no blob of it."""
     try:
         return step.get(f"{step.session.run or step.session.id}/{name}")
     except LookupError:

@@ -8,13 +8,24 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from orchestrator.core.evidence import stem
-from workers.ecosystems import ECOSYSTEMS
 from workers.ecosystems.ecosystem import Ecosystem
+from workers.ecosystems.languages import ECOSYSTEMS
+from workers.ecosystems.manifests import is_manifest
 from workers.ecosystems.reports import Report
-from workers.ecosystems.test_files import dotted, holds_tests, is_prose, is_source, looks_like_a_test, own_name
+from workers.ecosystems.test_files import (
+    dotted,
+    functions,
+    holds_tests,
+    is_prose,
+    is_source,
+    looks_like_a_test,
+    own_name,
+)
+from workers.proof.kinds import OF_THE_DOCS
 from workers.workspace.workspace import WorkspaceFactory
 
-_DATA = re.compile(r"(^|/)(_*fixtures?_*|test_?data|data|samples?|resources|__mocks__|node_modules|vendor)/")
+_DATA = re.compile(r"(^|/)(_*fixtures?_*|test_?data|__mocks__|node_modules|vendor)/")
+_PERHAPS_DATA = re.compile(r"(^|/)(data|samples?|resources)/")
 _ASSERTS = re.compile(r"(?i)assert|expect|should|\braises\b|\bt\.(Fatal|Error)")
 SAMPLED = 20
 """Of another project's test files, this many are looked for in the report."""
@@ -27,21 +38,32 @@ class Reach:
     report: Report
 
     def uncollected(self, paths: Iterable[str]) -> list[str]:
-        """Those that hold tests of which none ran. Helpers that other tests import, and test data, are not meant to."""
-        texts = self._texts(path for path in paths if is_source(path) and not _DATA.search(path))
+        """The files that hold tests of which none ran. Helpers that other tests import are not meant to."""
         return [
             path
-            for path, text in texts.items()
+            for path, text in self._texts(filter(is_source, paths)).items()
             if holds_tests(path, text)
-            and (looks_like_a_test(path) or _ASSERTS.search(text))
+            and (looks_like_a_test(path) or (_ASSERTS.search(text) and not _PERHAPS_DATA.search(path)))
             and not self._ran(path, text)
             and not self._is_imported(path)
+        ]
+
+    def uncollected_functions(self, paths: Iterable[str]) -> list[str]:
+        """The new test functions that did not run, in Python files that did."""
+        names = set(map(own_name, self.report.outcomes))
+        texts = self._texts(path for path in paths if path.endswith(".py") and self._ids_by_file.get(path))
+        return [
+            f"{path}::{function}"
+            for path, text in texts.items()
+            for function in sorted(functions(text).keys() - functions(self.factory.clone.text(self.factory.base, path)))
+            if (name := function.rpartition(".")[2]).startswith("test") and name not in names
+            if not re.search(rf"fixture.*\n\s*(async )?def {name}\b|(?<!def )\b{name}\b", text)
         ]
 
     def untested_projects(self, paths: Iterable[str]) -> list[str]:
         """In words, each project that owns one of these files, and that the test command does not test."""
         found: dict[str, None] = {}
-        owners = {self._owners(path) for path in paths if not is_prose(path)}
+        owners = {self._owners(path) for path in paths if not (is_prose(path) or _is_of_the_docs(path))}
         for folder, names in sorted(owners):
             ecosystems = [each for each in ECOSYSTEMS if each.name in names]
             if ecosystems and all(self._is_untested(folder, each) for each in ecosystems):
@@ -54,7 +76,7 @@ class Reach:
         files = [path for path in self.factory.clone.files(self.tree) if not self.factory.guard.is_test(path)]
         names = {path: posixpath.basename(path) for path in files}
         return {
-            each.name: {path.removesuffix(name) for path, name in names.items() if name in each.manifests}
+            each.name: {path.removesuffix(name) for path, name in names.items() if name in each.project_files}
             for each in ECOSYSTEMS
         }
 
@@ -62,15 +84,14 @@ class Reach:
         return max(filter(path.startswith, self._manifests[ecosystem.name]), key=len, default="")
 
     def _owners(self, path: str) -> tuple[str, tuple[str, ...]]:
-        """A source file belongs to the nearest project of its language, and any other to the nearest of all."""
-        fitting = [each for each in ECOSYSTEMS if re.search(each.source, path)]
+        """The folder and ecosystems that own a file: the nearest project of its language, or else the nearest."""
+        fitting = [each for each in ECOSYSTEMS if each.is_source(path)]
         folder = max((self._folder(path, each) for each in fitting or ECOSYSTEMS), key=len)
         owners = fitting or [each for each in ECOSYSTEMS if folder in self._manifests[each.name]]
         return folder, tuple(each.name for each in owners)
 
     def _is_untested(self, folder: str, ecosystem: Ecosystem) -> bool:
-        named = (check for check in self.factory.settings.tests.checks if re.search(r"test|jest|mocha", check))
-        if any(folder.rstrip("/") in check for check in named):
+        if any(_tests_project(check, folder, ecosystem) for check in self.factory.settings.tests.checks):
             return False
         is_project = folder in self._manifests[ecosystem.name]
         own = [path for path in self._test_files(ecosystem) if self._folder(path, ecosystem) == folder]
@@ -82,8 +103,12 @@ class Reach:
         return not self._any_ran(self._with_tests(self._test_files(ecosystem)))
 
     def _test_files(self, ecosystem: Ecosystem) -> list[str]:
-        matches = re.compile(ecosystem.tested).fullmatch
-        return [path for path in self.factory.clone.files(self.tree) if matches(path) and not _DATA.search(path)]
+        matches = re.compile(ecosystem.test_files).fullmatch
+        return [
+            path
+            for path in self.factory.clone.files(self.tree)
+            if matches(path) and not (is_data(path) or _PERHAPS_DATA.search(path))
+        ]
 
     def _with_tests(self, paths: Iterable[str]) -> dict[str, str]:
         # Those that the report names come first, as the sample is to find one that ran.
@@ -98,7 +123,7 @@ class Reach:
 
     @cached_property
     def _ids_by_file(self) -> dict[str, list[str]]:
-        """Under "" are the ids that name no file. A runner may count from a folder below the root."""
+        """The ids by the file that they name, or under "". A runner may count from a folder below the root."""
         exact, below = {}, dict[str, list[str]]()
         for path in filter(is_source, self.factory.clone.files(self.tree)):
             parts = dotted(path).split(".")
@@ -129,3 +154,20 @@ class Reach:
         importers = (each.partition(":")[2] for each in found.split("\0"))
         is_helper = not looks_like_a_test(path)
         return is_helper and any(each != path and self.factory.guard.is_test(each) for each in importers)
+
+
+def is_data(path: str) -> bool:
+    """Whether the file lies in a folder of fixtures, where a test file may be what is tested."""
+    return _DATA.search(path) is not None
+
+
+def _is_of_the_docs(path: str) -> bool:
+    return bool(OF_THE_DOCS.search(path)) and not (is_source(path) or is_manifest(path))
+
+
+def _tests_project(check: str, folder: str, ecosystem: Ecosystem) -> bool:
+    starts_tests = re.search(ecosystem.starts_tests, check)
+    if not folder:
+        return bool(starts_tests) and not re.search(r"\bcd |--prefix|--dir\b|--cwd|\s-C ", check)
+    names_it = re.search(rf"(?<![\w-]){re.escape(folder.rstrip('/'))}(?![\w-])", check)
+    return bool(names_it and (starts_tests or re.search(r"\bmake\b.*\btest\b", check)))

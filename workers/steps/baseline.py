@@ -3,11 +3,12 @@
 from dataclasses import replace
 
 from orchestrator.core.endings import Verdict
-from orchestrator.core.evidence import compare
+from orchestrator.core.evidence import Baseline, compare
 from orchestrator.core.session import Context
 from orchestrator.core.text import plural, some
 from workers.proof.baseline import measured, set_up_base
 from workers.proof.checks import failed_checks
+from workers.proof.excused import BrokenByVariable
 from workers.proof.finalize import try_hooks
 from workers.proof.trees import with_list
 from workers.sandbox import choose
@@ -21,9 +22,7 @@ def perform(step: StepContext) -> Verdict:
     sandbox = choose(step.context.settings.sandbox.backend)
     trial = with_list(step, step.workspaces_at(step.context.tip))
     passed, dropped = _choose_checks(step, trial)
-    # The site that tried the checks has set the base up, and the settings have changed since.
-    factory = replace(step.workspaces, attempt=trial.attempt)
-    base = measured(step, factory, "afresh" in step.spec.input, passed if factory.base == step.context.tip else ())
+    base, unset = _measure(step, trial, passed)
     if prepared:
         try_hooks(step)
     found = compare(base.outcomes, base.outcomes)
@@ -34,12 +33,31 @@ def perform(step: StepContext) -> Verdict:
         note += f" Not runnable here, as they need the internet, and so excused: {some(offline)}."
     if base.untested:
         note += f" Not tested, so that no change there can land: {some(base.untested)}."
+    if unset:
+        note += f" Tests run without {some(unset)}, which keeps some from passing."
     if dropped:
         note += f" Left out, as they fail there: {some(f'`{check}`' for check in dropped)}."
     settled = {"context": step.context} if prepared else {}
     return verdict(
         "success", note, base=step.workspaces.base if step.spec.task else "", excused=found.excused, **settled
     )
+
+
+def _measure(step: StepContext, trial: WorkspaceFactory, passed: list[str]) -> tuple[Baseline, list[str]]:
+    """The baseline, and those of greenloop's variables that the run must do without. `trial` has tried the checks."""
+    base, unset = step.workspaces.base if step.spec.task else step.context.tip, list[str]()
+    while True:
+        factory = replace(step.workspaces_at(base), attempt=trial.attempt)
+        try:
+            return measured(step, factory, "afresh" in step.spec.input, passed if base == trial.base else ()), unset
+        except BrokenByVariable as broken:
+            settings = step.context.settings
+            # Without CI, a runner takes whatever the code returns for a new snapshot. Only the user may accept that.
+            if step.spec.task or (broken.name == "CI" and settings.tests.record):
+                raise
+            tests = settings.tests.but(env=settings.tests.env | {broken.name: ""})
+            step.context = step.context.but(settings=settings.but(tests=tests))
+            unset.append(broken.name)
 
 
 def _choose_checks(step: StepContext, factory: WorkspaceFactory) -> tuple[list[str], list[str]]:

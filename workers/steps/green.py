@@ -8,9 +8,9 @@ from orchestrator.core.evidence import compare, fails_beside_its_tests, shortfal
 from orchestrator.core.text import one_line
 from workers.ecosystems.test_files import is_source
 from workers.proof.changes import test_changes
-from workers.proof.finalize import settle
+from workers.proof.finalize import finalize
 from workers.proof.green import Green, prove
-from workers.proof.mutation import bite
+from workers.proof.mutation import check_mutations
 from workers.proof.red import BadTests, see_red
 from workers.proof.suite import with_services
 from workers.proof.summary import explain, proof
@@ -23,8 +23,8 @@ _MISFIT = "The tests were not run."
 def perform(step: StepContext) -> Verdict:
     factory, work = with_list(step, step.workspaces), step.work
     work = work.but(recorded=_record(step) if work.record and factory.settings.tests.record else "")
-    settled = settle(step, work)
-    reformatted, work = settled.work.tests != work.tests, settled.work
+    finalized = finalize(step, work)
+    reformatted, work = finalized.work.tests != work.tests, finalized.work
     if reformatted and work.red:
         # The red was of other bytes. The stubs were written for the base, so they still fit.
         try:
@@ -33,12 +33,14 @@ def perform(step: StepContext) -> Verdict:
             told = f"The pre-commit hook changed the tests. {rejected}"
             return verdict("tests-fail", one_line(told), rejection=told, feedback=[*work.feedback, told], evidence="")
     green = prove(step, factory, work)
-    checks = green.checks | settled.refusals
+    checks = green.checks | finalized.refusals
     green = replace(green, evidence=green.evidence.but(failed_checks=tuple(checks)), checks=checks)
     evidence, objections = green.evidence, shortfalls(green.evidence)
     without, tree = step.tree(work.tests, work.recorded), step.tree(*work.patches)
     if not objections and was_red(evidence.red):
-        evidence = bite(factory, without, tree, test_changes(step.clone, factory.base, without, {}).modules, evidence)
+        evidence = check_mutations(
+            factory, without, tree, test_changes(step.clone, factory.base, without, {}).modules, evidence
+        )
     kept = {
         "evidence": step.put(evidence.model_dump_json().encode()),
         "proof": proof(evidence),
@@ -97,7 +99,7 @@ def _blames_only_tests(step: StepContext, green: Green, without: str, tree: str)
 
 
 def _record(step: StepContext) -> str:
-    """Snapshots from the new code, as a patch of their own for the reviewer to read."""
+    """Records snapshots from the new code, as a patch of their own for the reviewer to read."""
     tests, tree = step.workspaces.settings.tests, step.tree(step.work.tests, step.work.implementation)
     assert tests.record
     with step.workspaces.workspace() as workspace:

@@ -4,6 +4,7 @@ from orchestrator.core.endings import Verdict
 from orchestrator.core.evidence import truly_red, was_red
 from orchestrator.core.text import one_line, plural
 from workers.proof.red import BadTests, see_red
+from workers.proof.summary import no_failing_test
 from workers.step.context import StepContext, verdict
 
 
@@ -17,4 +18,4 @@ def perform(step: StepContext) -> Verdict:
         failed = truly_red(red)
         note = f"{plural(len(failed), 'test')} red." if failed else "Red, but only by a missing import (weak)."
         return verdict("success", note, red=red)
-    return verdict("covered" if work.kind == "tests" else "success", f"No red, as the task is {work.kind}.", red=red)
+    return verdict("covered" if work.kind == "tests" else "success", f"There is {no_failing_test(work.kind)}.", red=red)

@@ -7,22 +7,16 @@ from pathlib import Path
 from pathspec import GitIgnoreSpec
 
 from orchestrator.core.build_output import ANYWHERE
+from workers.ecosystems.toolchains import BUILD_OUTPUT, OUTPUT_MARKS
 
-_OUTPUT = GitIgnoreSpec.from_lines(
-    [
-        *("**/build/lib/**/*.py", "**/build/lib.*/", "**/build/bdist.*/", "**/build/temp.*/"),
-        *("**/dist/*.whl", "**/dist/*.tar.gz", "**/coverage/lcov*", "**/coverage/coverage-*.json"),
-        *("**/coverage/clover.xml", "**/coverage/tmp/"),
-    ]
-)
-_MARKS = ("CACHEDIR.TAG", "CMakeCache.txt", "maven-status", "surefire-reports", "block-navigation.js", "status.json")
-"""Tools put one of these in the folder that they write to."""
+_OUTPUT = GitIgnoreSpec.from_lines(BUILD_OUTPUT)
+_MARKS = ("CMakeCache.txt", *OUTPUT_MARKS)
 _FOLDERS = ("build", "dist", "target", "coverage", "htmlcov")
 _COMPILED_SCRIPT = re.compile(r"\.([cm]?js|d\.[cm]?ts|map)$")
 _PROGRAMS = (b"\x7fELF", b"\xcf\xfa\xed\xfe")
 
 
-def why_litter(root: Path, path: str, known: Collection[str]) -> str | None:
+def why_left_out(root: Path, path: str, known: Collection[str]) -> str | None:
     if path.endswith("/"):
         return "it is a git repository of its own"
     if ANYWHERE.match_file(path) or _lies_in_output(root, path, known):
@@ -42,7 +36,7 @@ def _lies_in_output(root: Path, path: str, known: Collection[str]) -> bool:
         if is_marked or (_COMPILED_SCRIPT.search(path) and _is_built_by_a_script(folder)):
             prefix = "/".join(parts[: at + 1]) + "/"
             return not any(each.startswith(prefix) for each in known)
-    return False
+    return _OUTPUT.match_file(path)
 
 
 def _is_built_by_a_script(folder: Path) -> bool:

@@ -56,7 +56,7 @@ def _values(source: str, content: bytes) -> list[Secret]:
 
 
 def masked(output: str, secrets: Iterable[str]) -> str:
-    """What a failing set-up says reaches the agents."""
+    """The output less the secrets, as what a failing set-up says reaches the agents."""
     for secret in filter(None, secrets):
         output = output.replace(secret, "***")
     return output

@@ -10,34 +10,14 @@ from pathspec import GitIgnoreSpec
 
 from orchestrator.core.settings import FILE, INSTRUCTION_FILES
 from workers.ecosystems import manifests
+from workers.ecosystems.languages import ECOSYSTEMS
 
 Writes = Literal["nothing", "tests", "code"]
 
 GOVERNING = (f"/{FILE}", "/.greenloop/", *INSTRUCTION_FILES, ".claude/", ".gitattributes", ".gitmodules")
 HOOKS = (".githooks/", ".husky/", ".pre-commit-config.yaml", "lefthook.yml")
-RUNNER_CONFIGURATION = (
-    *("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini", "tox.toml", "noxfile.py"),
-    *("jest.config.*", "vitest.config.*", "vitest.workspace.*", "vite.config.*", ".mocharc*", ".npmrc"),
-    *("/.cargo/", "/.config/nextest.toml", "/.mvn/", "jest.setup.*", "vitest.setup.*", "setupTests.*"),
-    *(".c8rc*", ".nycrc*", "nyc.config.*"),
-)
-CHECK_CONFIGURATION = (
-    *("ruff.toml", ".ruff.toml", "mypy.ini", ".mypy.ini", "pyrightconfig.json", ".flake8", ".pylintrc", ".coveragerc"),
-    *(
-        "eslint.config.*",
-        ".eslintrc*",
-        ".eslintignore",
-        ".golangci.*",
-        ".prettierrc*",
-        "prettier.config.*",
-        ".prettierignore",
-    ),
-    *("rustfmt.toml", ".rustfmt.toml", "clippy.toml", ".clippy.toml", "checkstyle.xml", "commitlint.config.*"),
-)
-_SHADOWS_THE_RUNNER = re.compile(
-    r"^((src|tests?)/)?(pytest|_pytest|pluggy|iniconfig|py|unittest|xml|xdist)((/__init__)?\.(pyc?|(.*\.)?so))?$"
-    r"|(^|/)(site|user)customize\b|^(src/)?[^/]*\.pth$|\.(dist|egg)-info/|(^|/)node_modules(/|$)|^\.venv(/|$)"
-)
+CONFIGURATION = tuple(pattern for each in ECOSYSTEMS for pattern in each.protected)
+_SHADOWS_THE_RUNNER = re.compile("|".join(each.shadows for each in ECOSYSTEMS))
 _PROGRAM = re.compile(
     r"(?:^|[;&|(\n]|\brun )\s*(?:\w+=\S*\s+)*(?:(?:(?:ba)?sh|python[\d.]*|node)\s+(?:-\w\s+)*?)?([\w./][\w./-]*)"
 )
@@ -48,12 +28,10 @@ class Guard:
     def __init__(
         self, tests: Sequence[str], protected: Sequence[str], exact: Sequence[str], opened: Sequence[str] = ()
     ) -> None:
-        """`exact` are paths, not patterns: the list, a design, the user's workflow and its prompts."""
+        """`tests` and `protected` are patterns. `exact` are paths, such as the list and the user's workflow."""
         self.is_test = lru_cache(200_000)(GitIgnoreSpec.from_lines(tests).match_file)
         self._exact = set(exact)
-        self._protected = GitIgnoreSpec.from_lines(
-            [*GOVERNING, *HOOKS, *RUNNER_CONFIGURATION, *CHECK_CONFIGURATION, *protected]
-        )
+        self._protected = GitIgnoreSpec.from_lines([*GOVERNING, *HOOKS, *CONFIGURATION, *protected])
         self._governing = GitIgnoreSpec.from_lines(GOVERNING)
         self._opened = set(filter(self.can_open, opened))
 
@@ -61,7 +39,7 @@ class Guard:
         return path in self._exact or self._protected.match_file(path)
 
     def can_open(self, path: str) -> bool:
-        """Whether a person may let the coder change it. What governs the agents is never theirs to change."""
+        """Whether a person may let the coder change the file. What governs the agents is never theirs to change."""
         return not (path in self._exact or self._governing.match_file(path) or ".git" in path.lower().split("/"))
 
     def is_open(self, writes: Writes, path: str) -> bool:

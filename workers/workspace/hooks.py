@@ -33,7 +33,7 @@ class Hooks:
     identity: tuple[str, str]
 
     def run(self, workspace: Workspace, hook: str, staged: Sequence[str], message: str = "") -> tuple[str | None, str]:
-        """What the hook said if it refused, and the message as it left it."""
+        """Runs a hook. Returns what it said if it refused, and the message as it left it."""
         out = workspace.slot.out
         remove(out)
         (out / "hooks").mkdir(parents=True)
@@ -54,7 +54,7 @@ class Hooks:
 
 
 def with_their_tools(tests: TestSettings, scripts: Mapping[str, str]) -> TestSettings:
-    """The pre-commit framework fetches its hooks, and only set-up has the network."""
+    """The settings with a set-up that also installs the pre-commit framework, whose hooks need the network."""
     if not any(_FRAMEWORK in script for script in scripts.values()):
         return tests
     install = "uv tool install --quiet pre-commit && pre-commit install-hooks"

@@ -1,27 +1,26 @@
-"""A reusable folder on a worker: a work tree, what `setup` left in it, and a throwaway repository."""
+"""A slot is a reusable folder on a worker: a work tree, what `setup` left in it, and a throwaway repository."""
 
 import itertools
 import json
 import os
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+import stat
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from orchestrator.core.build_output import ANYWHERE
 from orchestrator.core.frozen import Frozen
-from workers import ecosystems
 from workers.ecosystems import manifests
+from workers.ecosystems.toolchains import BOOKKEEPING, COMPILER_CACHES, DOWNLOADS, ENVIRONMENTS, SCRATCH
 from workers.files import locked, remove, signature
 from workers.git.clone import Clone
-from workers.git.git import Git, GitError, split
+from workers.git.git import Git, GitError, join, split
 
 _PACKS_BEFORE_REBUILD = 50
-_ENVIRONMENTS = (".venv", "venv", "node_modules", ".tox", "vendor")
-# Tools insist on writing to these, so they stay writable and are emptied by each reset.
-_SCRATCH = ("node_modules/.cache", "node_modules/.vite", "node_modules/.vite-temp", "node_modules/.tmp")
-_OF_INSTALLERS = (".yarn", ".pnp.cjs", ".pnp.loader.mjs", ".pnpm-store", ".husky/_", "target")
+LARGEST_FILE = 10_000_000
 
 
 class Origin(Frozen):
@@ -37,7 +36,7 @@ class Slot:
     def __init__(self, clone: Clone, folder: Path) -> None:
         self.folder, self._clone = folder, clone
         self.work, self.out, self.tools = folder / "work", folder / "out", folder / "tools"
-        self.throwaway = folder / "git"
+        self.throwaway, self.history = folder / "git", folder / "history"
         self.git = Git(clone.git.directory, self.work, folder / "index")
         self._copies, self._state_file = folder / "copies", folder / "state.json"
         self._kept = folder / "kept"
@@ -54,7 +53,7 @@ class Slot:
     def holds_a_build(self) -> bool:
         """Whether `setup` made anything from the source, so that its work fits no other tree."""
         made = (path for path in (*self.leftovers, *self._state.get("rewritten", ())) if not _is_environment(path))
-        others = [path for path in made if not (manifests.is_lock_file(path) or path.startswith(_OF_INSTALLERS))]
+        others = [path for path in made if not (manifests.is_lock_file(path) or path.startswith(BOOKKEEPING))]
         copied = any('"editable":true' not in "".join(each.split()) for each in self.python_installs)
         return copied or not all(ANYWHERE.match_file(path) or ANYWHERE.match_file(f"{path}/") for path in others)
 
@@ -88,18 +87,45 @@ class Slot:
 
     @property
     def scratch(self) -> list[Path]:
-        return [self.work / path for path in _SCRATCH if "node_modules" in self.leftovers]
+        return [self.work / path for path in SCRATCH if path.partition("/")[0] in self.leftovers]
 
     @property
     def lock_files(self) -> dict[str, bytes]:
-        """Those that `setup` brought up to date."""
+        """The lock files that `setup` brought up to date."""
         return {path: (self._copies / path).read_bytes() for path in self._state.get("locks", ())}
 
     def is_leftover(self, path: str) -> bool:
-        """A file that is new in a folder which `setup` made is not, unless that is an environment or a cache."""
+        """Whether `setup` left this file, or the environment or cache that it lies in."""
         if (left := next((each for each in self.leftovers if f"{path}/".startswith(f"{each}/")), None)) is None:
             return False
-        return _is_environment(left) or left in _OF_INSTALLERS or os.path.lexists(self._copies / path)
+        return _is_environment(left) or left in BOOKKEEPING or os.path.lexists(self._copies / path)
+
+    def modified(self) -> set[str]:
+        """The files that differ from what a checkout writes. git alone would add those that were committed before
+        their attributes were, and those whose filter does not give the same bytes twice."""
+        listed = set(split(self.git("ls-files", "-z", "--modified")))
+        if not (plain := self.contents(listed)):
+            return listed
+        with tempfile.TemporaryDirectory(dir=self.folder) as folder:
+            self.git.attempt("checkout-index", f"--prefix={folder}/", "-z", "--stdin", input=join([*plain]))
+            return listed - {path for path in plain if _is_same(self.work / path, Path(folder, path))}
+
+    def contents(self, paths: Iterable[str]) -> dict[str, bytes]:
+        """The content of those paths that are plain files, reached through no link."""
+        root = self.work.resolve()
+        plain = (path for path in paths if _is_direct(root / path) and (root / path).is_file())
+        return {path: (root / path).read_bytes() for path in plain if (root / path).stat().st_size <= LARGEST_FILE}
+
+    def write(self, files: Mapping[str, bytes | None]) -> None:
+        """Writes or deletes files, and follows no link."""
+        for path, content in files.items():
+            if not _is_direct(file := self.work.resolve() / path):
+                continue
+            if content is None or not file.is_file():
+                remove(file)
+            if content is not None:
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.write_bytes(content)
 
     def reset(self, tree: str, trust_seals: bool) -> None:
         """Leaves exactly `tree` and what `setup` left."""
@@ -121,7 +147,7 @@ class Slot:
     def clear(self) -> None:
         """Empties the slot, and puts its download and compiler caches aside for the next set-up."""
         if kept := self._state.get("caches"):
-            places = [(self.tools, "tools", ecosystems.DOWNLOADS), (self._copies, "work", ecosystems.COMPILER_CACHES)]
+            places = [(self.tools, "tools", DOWNLOADS), (self._copies, "work", COMPILER_CACHES)]
             for source, name, paths in places:
                 for path in (path for path in paths if _is_plain_folder(source, path)):
                     remove(target := self._kept / kept / name / path)
@@ -133,7 +159,7 @@ class Slot:
             remove(each)
 
     def put_back_caches(self, command: str, is_reviewed: bool, stale: Sequence[str]) -> None:
-        """`stale` are patterns for what in them was built from the project's own source.
+        """Restores the caches, less the `stale` patterns: what was built from the project's own source.
 
         What unreviewed code could write to is never given to a set-up that has the whole network."""
         if self._state.get("command") != command:
@@ -164,8 +190,8 @@ class Slot:
             if content is not None:
                 (self._copies / path).parent.mkdir(parents=True, exist_ok=True)
                 (self._copies / path).write_bytes(content)
-        if "node_modules" in paths and not (self.work / "node_modules").is_symlink():
-            for path in _SCRATCH:
+        for path in SCRATCH:
+            if (top := path.partition("/")[0]) in paths and not (self.work / top).is_symlink():
                 remove(self.work / path)
                 (self.work / path).mkdir()
         for path in paths:
@@ -199,8 +225,30 @@ class Slot:
             (self.throwaway / "HEAD").write_text("ref: refs/heads/main\n")
             git("read-tree", commit)
             self._save(committed=tree)
+        self._point_to(self.throwaway)
+
+    def give_history(self, tree: str, base: str) -> None:
+        """The repository of a fresh clone: `tree` as a commit on `base`, and the tags. It borrows the clone's objects.
+
+        Commands may write to it, so it is made anew for each."""
+        source = self._clone.git.directory
+        commit = base if tree == base else self._clone.commit(f"{tree}^{{tree}}", [base], "The change")
+        remove(self.history)
+        for folder in ("objects/info", "refs"):
+            (self.history / folder).mkdir(parents=True)
+        tags = self._clone.git("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
+        (self.history / "packed-refs").write_bytes(f"{commit} refs/heads/main\n".encode() + tags)
+        (self.history / "objects/info/alternates").write_bytes(os.fsencode(source / "objects") + b"\n")
+        (self.history / "config").write_text("[core]\n\trepositoryformatversion = 0\n")
+        (self.history / "HEAD").write_text("ref: refs/heads/main\n")
+        if (source / "shallow").exists():
+            shutil.copy(source / "shallow", self.history)
+        Git(self.history, self.work)("read-tree", commit)
+        self._point_to(self.history)
+
+    def _point_to(self, repository: Path) -> None:
         remove(self.work / ".git")
-        (self.work / ".git").write_bytes(b"gitdir: " + os.fsencode(self.throwaway) + b"\n")
+        (self.work / ".git").write_bytes(b"gitdir: " + os.fsencode(repository) + b"\n")
 
     def _check_out(self, tree: str) -> None:
         self.work.mkdir(parents=True, exist_ok=True)
@@ -210,7 +258,7 @@ class Slot:
         self.git("clean", "-ffdxq", *kept)
 
     def _restore_leftovers(self, trust_seals: bool) -> bool:
-        """False if an environment has been changed, which only `setup` can mend."""
+        """Puts back what `setup` left. False if an environment has been changed, which only `setup` can mend."""
         restored = {}
         for path, expected in self.leftovers.items():
             place = self.work / path
@@ -233,7 +281,7 @@ class Slot:
         return True
 
     def _signature(self, path: str) -> int:
-        scratch = (self.work / each for each in _SCRATCH if each.startswith(f"{path}/"))
+        scratch = (self.work / each for each in SCRATCH if each.startswith(f"{path}/"))
         return signature(self.work / path) - sum(map(signature, scratch))
 
     def _save(self, **changes: Any) -> None:
@@ -244,7 +292,7 @@ class Slot:
 
 @contextmanager
 def free_slot(clone: Clone, pool: str, for_agent: bool = False) -> Iterator[Slot]:
-    """An agent holds its slot for minutes, and seldom needs a set-up. So it shares only the first with test runs,
+    """Locks a slot of the pool. An agent holds one for minutes, so it shares only the first with test runs,
     which would otherwise be driven from slot to slot and set up each."""
     with ExitStack() as stack:
         for number in itertools.count():
@@ -256,7 +304,17 @@ def free_slot(clone: Clone, pool: str, for_agent: bool = False) -> Iterator[Slot
 
 
 def _is_environment(path: str) -> bool:
-    return path.rpartition("/")[2] in _ENVIRONMENTS
+    return path.rpartition("/")[2] in ENVIRONMENTS
+
+
+def _is_same(file: Path, other: Path) -> bool:
+    if other.is_symlink() or not other.is_file() or (file.stat().st_mode ^ other.stat().st_mode) & stat.S_IXUSR:
+        return False
+    return file.read_bytes() == other.read_bytes()
+
+
+def _is_direct(path: Path) -> bool:
+    return Path(os.path.realpath(path)) == path
 
 
 def _is_plain_folder(root: Path, path: str) -> bool:

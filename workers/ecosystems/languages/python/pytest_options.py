@@ -8,6 +8,7 @@ from pathlib import Path
 from workers.ecosystems.runners import Choice
 
 PYTEST = re.compile(r"\bpytest\b[^;&|]*")
+CALL = re.compile(r"[\s{(]*(\w+=\S* +)*((uv|poetry) run +)?(\S*(python[\d.]*|coverage run) .*-m +|\S*/)?pytest(\s|$)")
 ALWAYS = ("--continue-on-collection-errors", "--maxfail=0", "--tb=short")
 _STOPS_EARLY = re.compile(r" (?:-x|--exitfirst|--maxfail[= ]\d+|(-[qvsl]*)x([qvsl]*))(?= |$)")
 _KEYWORD = re.compile(r"[\w.+-]+", re.ASCII)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from orchestrator.core.errors import InputError
 from orchestrator.core.settings import FILE
+from workers.ecosystems.languages import python as language
 from workers.files import remove
 from workers.workspace.workspace import Workspace
 
@@ -19,19 +20,19 @@ _INTERPRETER = re.compile(r"(?:^|[\s;&(])((?:[\w./-]*/)?)(python[\d.]*|pytest)(?
 
 
 def import_roots(workspace: Workspace, whole: bool) -> list[Path]:
-    """A whole run gets no help where set-up has installed the project, as a fresh clone would get none."""
-    root, tree = workspace.root, workspace.files
-    has_src = any(path.startswith("src/") and path.endswith(".py") for path in tree) and "src/__init__.py" not in tree
+    """The folders for PYTHONPATH. A whole run in the project's own environment gets none, like a fresh clone."""
+    root, base = workspace.root, workspace.factory.clone.files(workspace.factory.base)
+    has_src = any(re.fullmatch(r"src/\w+/.*\.py", path) for path in base) and "src/__init__.py" not in base
     source = [root / "src"] if has_src else []
     if workspace.slot.has_python:
-        return [] if whole and workspace.slot.python_installs else source
+        return source if workspace.slot.python_installs and not whole else []
     if workspace.import_roots is None:
         workspace.import_roots = _ahead_of_the_machines(workspace)
     return list(dict.fromkeys([*(root / folder for folder in workspace.import_roots), *source]))
 
 
 def _ahead_of_the_machines(workspace: Workspace) -> list[str]:
-    """With no environment of its own, a workspace uses the machine's, which may hold the project as well."""
+    """The folders that hold packages which the machine's Python has installed too."""
     factory = workspace.factory
     code = [path for path in workspace.files if path.endswith(".py") and not factory.guard.is_test(path)]
     homes = _top_level_names([path for path in code if not _NOT_THE_PROJECT.search(path)])
@@ -40,7 +41,7 @@ def _ahead_of_the_machines(workspace: Workspace) -> list[str]:
     out = workspace.slot.out / "imports"
     remove(out)
     out.mkdir(parents=True)
-    (out / "find.py").write_bytes(files(__package__).joinpath("reporters/find_imports.py").read_bytes())
+    (out / "find.py").write_bytes(files(language).joinpath("find_imports.py").read_bytes())
     given = {"names": [*homes], "packages": _package_names(workspace), "root": f"{workspace.root}/"}
     (out / "given.json").write_text(json.dumps(given))
     called = _INTERPRETER.search(factory.settings.tests.command or "")
@@ -81,5 +82,5 @@ def _top_level_names(paths: Collection[str]) -> dict[str, str]:
 
 def _package_names(workspace: Workspace) -> list[str]:
     manifests = [path for path in workspace.files if re.search(r"(^|/)(pyproject\.toml|setup\.(py|cfg))$", path)]
-    text = b"\n".join(workspace.contents(manifests).values()).decode(errors="replace")
+    text = b"\n".join(workspace.slot.contents(manifests).values()).decode(errors="replace")
     return [re.sub(r"[-_.]+", "-", name).lower() for name in re.findall(r"""\bname\s*=\s*["']?([\w.-]+)""", text)]

@@ -5,12 +5,19 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from fnmatch import fnmatchcase
 
-from workers.ecosystems.runners import Invocation, KnownRunner, is_checker, links, runner_of
+from workers.ecosystems.languages.javascript.runners import RUNNERS
+from workers.ecosystems.runners import Invocation, KnownRunner, links, runner_of
 
+_CHECKER = re.compile(
+    r"(npx |pnpm (exec )?|yarn )?(eslint|xo|(ts-|semi)?standard|prettier|biome|oxlint|stylelint|jshint|tslint|tsd|"
+    r"markdownlint[\w-]*|publint|attw|knip|(vue-)?tsc(?=.* --noEmit\b))(\s|$)"
+)
 _STARTS_SCRIPTS = re.compile(r"(?:^|[\s\"'])(?:npm|pnpm|yarn|bun|run-[sp]|npm-run-all2?|node --run)[\s:]")
 
 
 class Scripts:
+    """A script is a shell line. A "link" is one simple command of it, as `jest` is of `xo && jest`."""
+
     def __init__(self, package: str) -> None:
         """A package.json that cannot be read has none; its package manager will say why."""
         self._package = package
@@ -36,7 +43,7 @@ class Scripts:
         """Each call of a runner that the command leads to, with the name of its script."""
         for name, text in self.reached(command).items():
             for link, _ in links(text):
-                if not self._started_by(link) and (found := runner_of(link)) and found[0].report:
+                if self._is_plain(link) and (found := runner_of(link, RUNNERS)):
                     yield name, *found
 
     def checkers(self, command: str) -> list[str]:
@@ -55,11 +62,15 @@ class Scripts:
         return package
 
     def _link(self, link: str, operator: str, change: Callable[[str], str], tests_only: bool) -> str:
-        new = link if self._started_by(link) else change(link)
+        new = change(link) if self._is_plain(link) else link
         if tests_only and is_checker(link):
             return f" true {operator}"
-        runs_tests = runner_of(link) or any(self.runner_calls(link))
+        runs_tests = runner_of(link, RUNNERS) or any(self.runner_calls(link))
         return new + (";" if tests_only and runs_tests and operator == "&&" else operator)
+
+    def _is_plain(self, link: str) -> bool:
+        """False for a link that only names a runner, such as `eslint --env jest` or `npm run jest`."""
+        return not (is_checker(link) or self._started_by(link))
 
     def _started_by(self, link: str) -> list[str]:
         if not (starter := _STARTS_SCRIPTS.search(link)):
@@ -67,6 +78,10 @@ class Scripts:
         words = re.findall(r"[^\s\"']+", re.sub(r"\b(npm|pnpm|yarn):", "", link[starter.end() :]).partition(" -- ")[0])
         words = [] if words[:1] in (["exec"], ["dlx"]) else ["test" if word == "t" else word for word in words]
         return [name for word in words for name in self.all if fnmatchcase(name, word)]
+
+
+def is_checker(link: str) -> bool:
+    return _CHECKER.match(link.strip()) is not None
 
 
 def _with_value(package: str, key: str, old: str, new: str) -> str:

@@ -1,5 +1,6 @@
-"""Python."""
+"""Python, tested with pytest, which runs unittest's tests too."""
 
+import ast
 import configparser
 import re
 import shlex
@@ -9,7 +10,18 @@ from contextlib import suppress
 from typing import Any
 
 from orchestrator.core.errors import InputError
-from workers.ecosystems.ecosystem import DetectedCommand, Ecosystem, Project, always, either, fitting, has, says
+from workers.ecosystems.ecosystem import (
+    DetectedCommand,
+    Ecosystem,
+    Project,
+    Toolchain,
+    always,
+    either,
+    fitting,
+    has,
+    says,
+)
+from workers.ecosystems.languages.python.runner_settings import READERS
 
 _TEST_GROUP = re.compile(r"(?i)^(tests?|testing|test[-_].*)$")
 _DEV_GROUP = re.compile(r"(?i)^(dev|develop|development)$")
@@ -115,6 +127,23 @@ def _mypy(project: Project) -> str:
     return f"mypy --python-executable python3{files}"
 
 
+def _code_of(source: bytes) -> str | bytes:
+    try:
+        tree = ast.parse(source)
+    except (SyntaxError, ValueError, RecursionError):
+        return source
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef):
+            node.body = node.body[ast.get_docstring(node) is not None :]
+    return ast.dump(tree) if tree.body else b""
+
+
+_PYTEST_CANARY = "def test_{name}():\n    assert len('{name}') == 0\n"
+_UNITTEST_CANARY = (
+    "class Test{name}(__import__('unittest').TestCase):\n"
+    "    def test_{name}(self):\n"
+    "        self.assertEqual(len('{name}'), 0)\n"
+)
 _RUFF = either(has(r"\.?ruff\.toml"), says(r"^\[tool\.ruff", "pyproject.toml"))
 _CHECKS = (
     DetectedCommand("ruff", _RUFF, "ruff check --no-fix"),
@@ -128,26 +157,64 @@ _CHECKS = (
     DetectedCommand("mypy", says(r"^\[(tool\.)?mypy]", "pyproject.toml", "mypy.ini", ".mypy.ini", "setup.cfg"), _mypy),
 )
 
-PYTHON = Ecosystem(
+ECOSYSTEM = Ecosystem(
     name="Python",
     when=lambda project: (
         project.has(r"pyproject\.toml|setup\.py|requirements\.txt|(.*/)?test_[^/]*\.py")
         or (project.has(r".*\.py") and "package.json" not in project.files)
     ),
-    manifests=("pyproject.toml", "setup.py", "requirements.txt"),
+    project_files=("pyproject.toml", "setup.py", "requirements.txt"),
     source=r"\.py$",
-    tested=r"(.*/)?(test_[^/]*|[^/]*_test|tests?)\.py",
+    test_files=r"(.*/)?(test_[^/]*|[^/]*_test|tests?)\.py",
     paths=_paths,
-    installers=[
+    setups=[
         DetectedCommand("uv", has(r"uv\.lock"), _uv),
         DetectedCommand("Poetry", either(has(r"poetry\.lock"), says(r"^\[tool\.poetry", "pyproject.toml")), _poetry),
         DetectedCommand("pip", always, _pip),
     ],
-    runners=[DetectedCommand("pytest", always, lambda project: f"{_pytest(project)} --junitxml={{report}}")],
+    commands=[DetectedCommand("pytest", always, lambda project: f"{_pytest(project)} --junitxml={{report}}")],
     checks=_CHECKS,
     recorders=[
         DetectedCommand(
             "syrupy", has("(.*/)?__snapshots__/.*"), lambda project: f"{_pytest(project)} --snapshot-update"
         )
     ],
+    rank=40,
+    manifests=(
+        r"pyproject\.toml|setup\.(py|cfg)|[^/]*(requirements|constraints)[^/]*\.(txt|in)|requirements/[^/]+|Pipfile"
+        r"|\.python-version"
+    ),
+    declares_tests="def test",
+    starts_tests=r"\b(pytest|unittest|tox|nox)\b|manage\.py test",
+    toolchain=Toolchain(
+        variables={
+            "UV_PYTHON_INSTALL_DIR": "{tools}/python",
+            "UV_TOOL_DIR": "{tools}/uv/tools",
+            "UV_TOOL_BIN_DIR": "{tools}/uv/bin",
+            "PRE_COMMIT_HOME": "{tools}/pre-commit",
+        },
+        # Copies, as a hard link would let one workspace write into the environment of another.
+        setup_variables={"UV_COMPILE_BYTECODE": "1", "UV_LINK_MODE": "copy"},
+        offline_variables={"UV_OFFLINE": "1", "UV_NO_SYNC": "1", "PYTHONDONTWRITEBYTECODE": "1"},
+        programs=["{work}/.venv/bin", "{tools}/uv/bin"],
+        environments=[".venv", "venv", ".tox"],
+        downloads=["pre-commit", "python", "uv"],
+        build_output=[
+            *("**/build/lib/**/*.py", "**/build/lib.*/", "**/build/bdist.*/", "**/build/temp.*/"),
+            *("**/dist/*.whl", "**/dist/*.tar.gz", "htmlcov/"),
+        ],
+    ),
+    canary=lambda path, text: _PYTEST_CANARY + (f"\n\n{_UNITTEST_CANARY}" if "TestCase" in text else ""),
+    protected=[
+        *("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini", "tox.toml", "noxfile.py"),
+        *("ruff.toml", ".ruff.toml", "mypy.ini", ".mypy.ini", "pyrightconfig.json", ".flake8", ".pylintrc"),
+        ".coveragerc",
+    ],
+    protected_keys=READERS,
+    shadows=(
+        r"^((src|tests?)/)?(pytest|_pytest|pluggy|iniconfig|py|unittest|xml|xdist)((/__init__)?\.(pyc?|(.*\.)?so))?$"
+        r"|(^|/)(site|user)customize\b|^(src/)?[^/]*\.pth$|\.(dist|egg)-info/|^\.venv(/|$)"
+    ),
+    code_is_missing=r"ImportError|ModuleNotFoundError|NotImplementedError|AttributeError: (module|type object|<module)",
+    code_of=_code_of,
 )

@@ -1,0 +1,39 @@
+"""The toolchains of all ecosystems together. A workspace gets them all, as a project may use several languages."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from workers.ecosystems.languages import ECOSYSTEMS
+
+_ALL = [each.toolchain for each in ECOSYSTEMS]
+BEFORE_SETUP = "".join(f"{each.before_setup}\n" for each in _ALL if each.before_setup)
+OFFLINE = {name: value for each in _ALL for name, value in each.offline_variables.items()}
+ENVIRONMENTS = tuple(name for each in _ALL for name in each.environments)
+SCRATCH = tuple(path for each in _ALL for path in each.scratch)
+BOOKKEEPING = tuple(path for each in _ALL for path in each.bookkeeping)
+DOWNLOADS = tuple(name for each in _ALL for name in each.downloads)
+COMPILER_CACHES = tuple(path for each in _ALL for path in each.compiler_caches)
+BUILD_OUTPUT = tuple(pattern for each in _ALL for pattern in each.build_output)
+OUTPUT_MARKS = tuple(name for each in _ALL for name in each.output_marks)
+
+
+def variables(work: Path, tools: Path) -> dict[str, str]:
+    own = {name: value.format(work=work, tools=tools) for each in _ALL for name, value in each.variables.items()}
+    return own | {"GREENLOOP_TOOLS": str(tools)}
+
+
+def setup_variables(cache: Path) -> dict[str, str]:
+    own = {name: value.format(cache=cache) for each in _ALL for name, value in each.setup_variables.items()}
+    indexes = {name: os.environ[name] for each in _ALL for name in each.index_variables if name in os.environ}
+    return own | indexes | {"XDG_CACHE_HOME": str(cache)}
+
+
+def programs(work: Path, tools: Path) -> list[Path]:
+    """The folders for PATH. The project's own programs come before those that were installed beside it."""
+    folders = [Path(folder.format(work=work, tools=tools)) for each in _ALL for folder in each.programs]
+    return sorted([tools / "bin", *folders], key=lambda folder: not folder.is_relative_to(work))
+
+
+def own_builds(manifests: Mapping[str, bytes]) -> list[str]:
+    return [pattern for each in _ALL for pattern in each.own_builds(manifests)]

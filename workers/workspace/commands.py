@@ -1,0 +1,67 @@
+"""Runs a command on a slot's work tree, in the sandbox, with the variables and folders that every command gets."""
+
+import tempfile
+import threading
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from uv import find_uv_bin
+
+from orchestrator.core.settings import Settings
+from orchestrator.store.attempt import Superseded
+from workers.ecosystems import toolchains
+from workers.files import check_room, remove
+from workers.git.clone import Clone
+from workers.sandbox import Finished, Policy, choose
+from workers.workspace.credentials import masked
+from workers.workspace.slot import Slot
+
+# Tests that look at these must find what they would in the user's own shell.
+_AS_IN_A_SHELL = {"CI": "true", "TERM": "xterm", "SHELL": "/bin/sh", "USER": "greenloop", "LOGNAME": "greenloop"}
+_UNSET_IF_EMPTY = ("CI", "PYTHONPATH", "PYTHONDONTWRITEBYTECODE")
+
+
+@dataclass(frozen=True)
+class Shell:
+    slot: Slot
+    clone: Clone
+    base: str
+    visible_base: str
+    """The base less the files that are hidden here."""
+    settings: Settings
+    hide: Sequence[Path]
+    stop: threading.Event
+
+    @property
+    def seals(self) -> bool:
+        """Whether the sandbox can make a folder of the work tree read-only."""
+        return choose(self.settings.sandbox.backend).seals
+
+    def run(self, command: str, policy: Policy, head: str | None, secrets: Iterable[str] = ()) -> Finished:
+        """Runs the command. git sees `head` as a commit on the real history, or else one commit of the base."""
+        slot, uv = self.slot, Path(find_uv_bin())
+        if head:
+            slot.give_history(head, self.base)
+        else:
+            slot.give_repository(self.visible_base, self.base)
+        if not (slot.tools / "bin/uv").exists():
+            remove(slot.tools / "bin/uv")
+            (slot.tools / "bin").mkdir(parents=True, exist_ok=True)
+            (slot.tools / "bin/uv").symlink_to(uv)
+        slot.out.mkdir(exist_ok=True)
+        named = [Path(path).expanduser() for path in self.settings.sandbox.read]
+        env = {**_AS_IN_A_SHELL, **toolchains.variables(slot.work, slot.tools), **policy.env}
+        policy = replace(
+            policy,
+            write=[slot.work, slot.out, *([slot.history] if head else []), *policy.write],
+            read=[self.clone.git.directory / "objects" if head else slot.throwaway, uv, *named, *policy.read],
+            hide=self.hide,
+            env={name: value for name, value in env.items() if value or name not in _UNSET_IF_EMPTY},
+            path=toolchains.programs(slot.work, slot.tools),
+        )
+        finished = choose(self.settings.sandbox.backend).run(command, policy, self.stop)
+        if finished.ended == "stopped":
+            raise Superseded
+        check_room(self.clone.folder.parent, Path(tempfile.gettempdir()))
+        return replace(finished, output=masked(finished.output, secrets))
