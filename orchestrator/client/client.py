@@ -32,11 +32,11 @@ from orchestrator.runs import submission
 from orchestrator.runs.attachment import Attachment
 from orchestrator.runs.request import RunRequest, changed_options
 from orchestrator.runs.start import branch_name, on_free_branch, start_or_resume
-from orchestrator.service.direct_decisions import decide_here, first_change
+from orchestrator.service.direct_decisions import decide_directly, first_change
 from orchestrator.store import keys, local_engines, sessions
 from orchestrator.store.connection import OUTAGES, connect
 from orchestrator.store.environment import read_environment
-from orchestrator.store.transaction import commit
+from orchestrator.store.transaction import transact
 from orchestrator.views.fleet import unserved_roles
 from orchestrator.views.listing import open_proposals
 from orchestrator.views.run import RunReport, report_run
@@ -119,7 +119,7 @@ class Client:
         """Starts a session that the caller has put together, as chat does. `text` is its list, if it is a run."""
         self._has_queued_work = True
         started = started.but(at=self.store.now(), engine=self.engine)
-        if not commit(self.store, [first_change(started, text, None)])[0]:
+        if not transact(self.store, [first_change(started, text, None)])[0]:
             raise Refused(f"There is a session {started.spec.id} already.")
         return started.spec.id
 
@@ -138,7 +138,7 @@ class Client:
                     with suppress(InputError, *OUTAGES):
                         # On one machine nothing may go on unseen, when some other command starts the workers.
                         if self._local or not finished:
-                            decide_here(self.store, attachment.run, Paused())
+                            decide_directly(self.store, attachment.run, Paused())
                         attachment.release()
 
     def detach(self, run_request: RunRequest) -> Session:
@@ -153,10 +153,10 @@ class Client:
     def update(self, run: str, before: RunRequest, now: RunRequest) -> None:
         """Sends what the user has edited while the run goes on."""
         if now.text is not None and now.text != before.text:
-            decide_here(self.store, run, ListChanged(), now.text)
+            decide_directly(self.store, run, ListChanged(), now.text)
         if now.orders != before.orders:
             with suppress(Refused):
-                decide_here(self.store, run, Resumed(orders=now.orders))
+                decide_directly(self.store, run, Resumed(orders=now.orders))
 
     def start_engine(self) -> None:
         """In local mode, keeps the engine for this environment running until `close`. A fleet has its own."""
@@ -344,10 +344,10 @@ class Client:
         if not isinstance(event, Paused):
             self._assign_engine(self.session(id), event)
             self._has_queued_work = True
-        session = decide_here(self.store, id, event)
+        session = decide_directly(self.store, id, event)
         if self._local and session.run and self._local.any_running():
             # Whether an engine is to be started goes by the run, which would hear only from an orchestrator.
-            decide_here(self.store, session.run, report_of(session))
+            decide_directly(self.store, session.run, report_of(session))
         self._catch_up()
         return self.session(id)
 

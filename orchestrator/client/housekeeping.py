@@ -3,7 +3,7 @@
 import threading
 
 from orchestrator.store import expiry, presence
-from orchestrator.store.connection import Store, surviving
+from orchestrator.store.connection import Store, logging_errors
 
 
 def expire_runs(store: Store, keep_seconds: float) -> int:
@@ -17,6 +17,6 @@ def expire_runs(store: Store, keep_seconds: float) -> int:
 def send_heartbeats(store: Store, role: str, stop: threading.Event) -> None:
     """Announces this process until `stop` is set, so that `greenloop health ROLE` passes."""
     while not stop.is_set():
-        with surviving("Sending a heartbeat"):
+        with logging_errors("Sending a heartbeat"):
             presence.announce(store, [role])
         stop.wait(presence.PRESENCE_SECONDS / 3)

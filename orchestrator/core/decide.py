@@ -90,7 +90,7 @@ def replay(history: Iterable[Event]) -> Session | None:
 
 
 def report_of(task: Session) -> Reported:
-    flight = _flight(task).but(version=task.version)
+    flight = _task_state(task).but(version=task.version)
     notes = task.data.get("notes", "")
     return Reported(at=task.updated, session=task.id, flight=flight, notes=notes, returns=task.returns)
 
@@ -135,7 +135,7 @@ def _apply(session: Session, event: Event, commands: list[Command]) -> Session |
             session = _wake(session.but(paused=False, paused_itself=False))
             if session.proposal and session.overrides:
                 return transitions.open_gate(session)
-            return scheduler.take_orders(session, event.orders) if session.board else session
+            return scheduler.take_options(session, event.orders) if session.board else session
         case Steered():
             return _steer(session, event)
         case Retried():
@@ -147,7 +147,7 @@ def _apply(session: Session, event: Event, commands: list[Command]) -> Session |
         case ListChanged():
             return scheduler.list_changed(session)
         case Reported():
-            return scheduler.hear(session, event)
+            return scheduler.take_report(session, event)
         case _:
             assert_never(event)
 
@@ -195,7 +195,7 @@ def _sleep(session: Session, hold: Hold, seconds: float | None, commands: list[C
         return session.but(hold=hold)
     if seconds <= 0:
         return session
-    alarm = _mint(session)
+    alarm = _new_token(session)
     commands.append(SetAlarm(alarm, session.updated + seconds))
     return session.but(hold=hold, visit=session.visit.but(alarm=alarm))
 
@@ -213,13 +213,13 @@ def _needs_slot(before: Session, after: Session) -> bool:
     """Whether a task that had given up its slot is about to go on. One that starts again asks as it does so."""
     if not after.run or after.hold or after.step is None:
         return False
-    return not after.step.does.restarts and not (before.run == after.run and scheduler.is_busy(_flight(before)))
+    return not after.step.does.restarts and not (before.run == after.run and scheduler.is_busy(_task_state(before)))
 
 
 def _await_slot(session: Session) -> Session:
     assert session.visit
     hold = Hold(kind="slot", reason="It goes on when its run has a slot for it.")
-    return session.but(hold=hold, visit=session.visit.but(alarm=_mint(session)))
+    return session.but(hold=hold, visit=session.visit.but(alarm=_new_token(session)))
 
 
 def _configure(session: Session, event: Configured, commands: list[Command]) -> Session | None:
@@ -278,9 +278,9 @@ def _retry(session: Session, event: Retried) -> Session:
     if event.run != session.run:
         session = session.but(run=event.run, steered=0, paused=False, paused_itself=False)
     if session.proposal:
-        return transitions.wave_on(session, event.advice, event.by)
+        return transitions.answer_by_retry(session, event.advice, event.by)
     if session.board:
-        return scheduler.take_orders(_wake(session.but(end=None)), None)
+        return scheduler.take_options(_wake(session.but(end=None)), None)
     if session.visit:
         return _wake(session)
     workflow = session.spec.workflow
@@ -314,13 +314,13 @@ def _launch(session: Session, commands: list[Command]) -> Session:
         return session
     if session.halted and agent != RUN:
         return session
-    token = _mint(session)
+    token = _new_token(session)
     if agent != RUN:
         commands.append(Dispatch(agent, visit.step, token))
     return session.but(visit=visit.but(token=token))
 
 
-def _mint(session: Session) -> str:
+def _new_token(session: Session) -> str:
     # The time keeps it unique even where Redis has lost its last second, and with it a version.
     return f"{session.version}-{int(session.updated * 1000):x}"
 
@@ -334,12 +334,12 @@ def _status(session: Session) -> Status:
 
 
 def _report(before: Session, after: Session, to: str, event: Event) -> list[Command]:
-    if _flight(after) == _flight(before) and not isinstance(event, Retried | Steered):
+    if _task_state(after) == _task_state(before) and not isinstance(event, Retried | Steered):
         return []
     return [Send(to, report_of(after))]
 
 
-def _flight(session: Session) -> TaskState:
+def _task_state(session: Session) -> TaskState:
     assert session.spec.task
     request = None
     if session.visit and session.visit.token and session.step and session.agent == RUN:

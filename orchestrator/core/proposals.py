@@ -9,7 +9,7 @@ from orchestrator.core.context.edits import EDITS
 from orchestrator.core.errors import InputError, Refused
 from orchestrator.core.frozen import Frozen
 from orchestrator.core.tool import Tool, mistakes
-from orchestrator.core.validation import Given
+from orchestrator.core.validation import UserRecord
 
 OPEN_FILE = "open a protected file"
 
@@ -53,7 +53,7 @@ class OrchestratorProposal(Frozen):
         return self.recommended_action.get("action") == OPEN_FILE
 
 
-class ProposalResponse(Given):
+class ProposalResponse(UserRecord):
     decision: ProposalDecision
     modified_action: dict[str, JsonValue] | None = None
     reason: str = ""
@@ -92,7 +92,7 @@ def in_force(ceiling: AutonomyLevel, asked: AutonomyLevel) -> AutonomyLevel:
     return min(ceiling, asked, key=list(AutonomyLevel).index)
 
 
-def unattended_response(ceiling: AutonomyLevel, proposal: OrchestratorProposal) -> ProposalResponse | None:
+def automatic_response(ceiling: AutonomyLevel, proposal: OrchestratorProposal) -> ProposalResponse | None:
     """The answer that needs no person, if there is one."""
     if in_force(ceiling, proposal.level) is AutonomyLevel.AUTONOMOUS:
         return ProposalResponse(decision=ProposalDecision.APPROVED)

@@ -13,7 +13,7 @@ from orchestrator.core.workflow.actions import Role
 NOTES_KEPT = 12
 
 
-def take_orders(run: Session, orders: RunOptions | None) -> Session:
+def take_options(run: Session, orders: RunOptions | None) -> Session:
     """Starts again from `prepare`. A request that was being served is served again, and finds what it had done."""
     assert run.board
     board = run.board.but(unprepared=True, unpicked=True, orders=orders or run.board.orders)
@@ -28,7 +28,7 @@ def list_changed(run: Session) -> Session | None:
     return run.but(board=run.board.but(unpicked=True)) if run.board and not run.end else None
 
 
-def hear(run: Session, report: Reported) -> Session | None:
+def take_report(run: Session, report: Reported) -> Session | None:
     board = run.board
     if board is None:
         return None
@@ -65,7 +65,7 @@ def schedule(before: Session, run: Session, commands: list[Command]) -> Session:
     if run.visit is None:
         run = _take_results(run, commands)
     moving = _is_moving(run)
-    run = _let_go(run, commands, moving)
+    run = _end_withdrawn(run, commands, moving)
     if run.cancelling and not moving:
         assert run.board
         commands += [_cancel(run, id, "Its run was cancelled.") for id in run.board.flights]
@@ -173,7 +173,7 @@ def _start(run: Session, board: RunState, task: Task, commands: list[Command]) -
     return board.but(started=board.started + 1, flights=board.flights | {id: TaskState(task=task.key)})
 
 
-def _let_go(run: Session, commands: list[Command], moving: bool) -> Session:
+def _end_withdrawn(run: Session, commands: list[Command], moving: bool) -> Session:
     """Ends the tasks that were cancelled while they waited for the run."""
     assert run.board
     served = run.board.serving.session if run.board.serving else None

@@ -7,7 +7,7 @@ from pydantic import Field, field_validator
 
 from orchestrator.core.frozen import Frozen
 from orchestrator.core.proposals import AutonomyLevel, in_force
-from orchestrator.core.validation import Given, read_toml, validate
+from orchestrator.core.validation import UserRecord, read_toml, validate
 from orchestrator.core.workflow.actions import CURATOR
 
 FILE = "greenloop.toml"
@@ -107,7 +107,7 @@ class AgentSettings(Frozen):
     add_to_prompt: str = ""
 
 
-class TriggerConfig(Given):
+class TriggerConfig(UserRecord):
     """When the curator is called. None or 0 turns a trigger off."""
 
     on_commit_count: Annotated[int, Field(ge=0, strict=True)] | None = None

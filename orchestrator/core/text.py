@@ -34,11 +34,11 @@ def without_passwords(text: str) -> str:
     return re.sub(r"(?:(://[^/\s:@]*:)[^/\s]+(?=@)|([?&]password=)[^&\s]+)", r"\1\2[redacted]", text)
 
 
-def tame(text: str) -> str:
+def printable(text: str) -> str:
     return _CONTROLS.sub("\ufffd", text.replace("\r\n", "\n"))
 
 
-def defuse(text: str) -> str:
+def escape_task_tags(text: str) -> str:
     """So that only the task stands between the task's tags in a prompt, whatever anyone has written."""
     return _TASK_TAG.sub(r"&lt;\1&gt;", text)
 

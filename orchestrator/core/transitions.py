@@ -9,8 +9,8 @@ from orchestrator.core.proposals import (
     ProposalDecision,
     ProposalResponse,
     action_after,
+    automatic_response,
     in_force,
-    unattended_response,
 )
 from orchestrator.core.session import End, Hold, Session, Visit
 from orchestrator.core.work import Decided, Work
@@ -70,7 +70,7 @@ def open_gate(session: Session, may_act: bool = True) -> Session:
     # The step before may have put the question more exactly.
     asked = OrchestratorProposal.model_validate(session.data.get(_PROPOSAL) or own)
     session = _open(session, asked, f"{session.id}.{session.visit.number}", session.ceiling)
-    response = unattended_response(session.ceiling, asked)
+    response = automatic_response(session.ceiling, asked)
     return answer(session, response, by="autonomy") if response and may_act else session
 
 
@@ -103,7 +103,7 @@ def answer(session: Session, response: ProposalResponse, by: str) -> Session:
     return advance(session, visit.step, Work(decided=decided).verdict(outcome, note))
 
 
-def wave_on(session: Session, advice: str, by: str) -> Session:
+def answer_by_retry(session: Session, advice: str, by: str) -> Session:
     """A retry passes a gate, but grants nothing that an agent has asked for."""
     assert session.visit
     if session.visit.asked:

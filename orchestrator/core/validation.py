@@ -13,7 +13,7 @@ from orchestrator.core.frozen import Frozen
 Model = TypeVar("Model", bound=BaseModel)
 
 
-class Given(Frozen):
+class UserRecord(Frozen):
     """A record that users make in Python, where a mistake in it is an `InputError`."""
 
     if not TYPE_CHECKING:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from orchestrator.core.events import Assigned
 from orchestrator.core.session import Session
-from orchestrator.service.direct_decisions import decide_here
+from orchestrator.service.direct_decisions import decide_directly
 from orchestrator.store import local_engines, presence, sessions
 from orchestrator.store.connection import Store
 from orchestrator.store.environment import Environment
@@ -13,11 +13,11 @@ from orchestrator.store.environment import Environment
 def assign(store: Store, root: Session, engine: str, *tasks: str) -> None:
     """Moves a job or a run to this engine, with its tasks in flight and with `tasks`, which are about to rejoin it."""
     if root.engine != engine:
-        root = decide_here(store, root.id, Assigned(engine=engine))
+        root = decide_directly(store, root.id, Assigned(engine=engine))
     # The run tells its tasks too, but by way of an orchestrator, and the caller may set one going before that.
     for task in sessions.load_readable(store, {*(root.board.flights if root.board else ()), *tasks})[0].values():
         if task.engine != engine:
-            decide_here(store, task.id, Assigned(engine=engine))
+            decide_directly(store, task.id, Assigned(engine=engine))
 
 
 def stays(store: Store, root: Session, is_running: Callable[[str], bool], restarted: bool) -> bool:

@@ -10,7 +10,7 @@ import psutil
 
 from orchestrator.core.errors import InputError
 from orchestrator.store import keys, presence
-from orchestrator.store.connection import OUTAGES, Store, surviving
+from orchestrator.store.connection import OUTAGES, Store, logging_errors
 
 
 class Attachment:
@@ -51,7 +51,7 @@ class Attachment:
 
     def _keep(self, over: threading.Event) -> None:
         while not over.wait(self._seconds / 5):
-            with surviving("Holding the run"):
+            with logging_errors("Holding the run"):
                 self._renew()
 
     def _renew(self) -> None:

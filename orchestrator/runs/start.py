@@ -11,10 +11,10 @@ from orchestrator.local.assignment import assign
 from orchestrator.runs.attachment import Attachment
 from orchestrator.runs.components import answers
 from orchestrator.runs.request import RunRequest
-from orchestrator.service.direct_decisions import decide_here, first_change
+from orchestrator.service.direct_decisions import decide_directly, first_change
 from orchestrator.store import records, sessions
 from orchestrator.store.connection import Store
-from orchestrator.store.transaction import commit
+from orchestrator.store.transaction import transact
 from orchestrator.workflows import built_in
 
 
@@ -51,8 +51,8 @@ def start_or_resume(store: Store, request: RunRequest, name: str, attachment: At
             # What is stuck stays so, at no cost, and what a fix by hand has unblocked is built.
             with suppress(Refused):
                 # It is not to move before it has today's orders.
-                decide_here(store, earlier.id, Paused())
-                decide_here(store, earlier.id, Retried())
+                decide_directly(store, earlier.id, Paused())
+                decide_directly(store, earlier.id, Retried())
             continue
         if earlier and not earlier.end:
             if earlier.spec.list_path != request.list_path:
@@ -62,7 +62,7 @@ def start_or_resume(store: Store, request: RunRequest, name: str, attachment: At
             attachment.follow(earlier.id)
             assign(store, earlier, engine)
             with suppress(Refused):
-                return decide_here(store, earlier.id, Resumed(orders=request.orders), request.text).id
+                return decide_directly(store, earlier.id, Resumed(orders=request.orders), request.text).id
             continue
         id = sessions.new_id()
         spec = Spec(
@@ -78,5 +78,5 @@ def start_or_resume(store: Store, request: RunRequest, name: str, attachment: At
         notes = earlier.board.notes if earlier and earlier.board else ()
         attachment.follow(spec.id)
         started = Started(at=store.now(), spec=spec, orders=request.orders, notes=notes, engine=engine)
-        if commit(store, [first_change(started, request.text, (name, owner or ""))])[0]:
+        if transact(store, [first_change(started, request.text, (name, owner or ""))])[0]:
             return spec.id

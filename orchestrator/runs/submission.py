@@ -13,7 +13,7 @@ from orchestrator.runs.request import find_checkout, find_workflow, job_options
 from orchestrator.service.direct_decisions import first_change
 from orchestrator.store import sessions
 from orchestrator.store.connection import Store
-from orchestrator.store.transaction import commit
+from orchestrator.store.transaction import transact
 from orchestrator.workflows import built_in
 
 SUBMITTED_AT_ONCE = 100
@@ -36,7 +36,7 @@ def queue(store: Store, starts: Sequence[Start]) -> list[str]:
     for at in range(0, len(starts), SUBMITTED_AT_ONCE):
         now, batch = store.now(), starts[at : at + SUBMITTED_AT_ONCE]
         changes = [first_change(event.but(at=now), text, (name, "") if name else None) for event, text, name in batch]
-        for (event, _, name), new in zip(batch, commit(store, changes), strict=True):
+        for (event, _, name), new in zip(batch, transact(store, changes), strict=True):
             earlier = None if new or not name else sessions.owner(store, name)
             if not (new or earlier):
                 raise Refused("A job's id or key was being taken at that very moment. Submit it again.")

@@ -5,16 +5,16 @@ from orchestrator.core.events import Event, Paused, Started
 from orchestrator.core.session import Session
 from orchestrator.store import sessions
 from orchestrator.store.connection import Store
-from orchestrator.store.transaction import Change, commit
+from orchestrator.store.transaction import Change, transact
 
 
-def decide_here(store: Store, id: str, event: Event, text: str | None = None) -> Session:
+def decide_directly(store: Store, id: str, event: Event, text: str | None = None) -> Session:
     while True:
         before = sessions.load(store, id)
         # An ended run's last change is its end time. A pause only says how it is to be found if it comes back.
         event = event.but(at=before.updated if before.end and isinstance(event, Paused) else store.now())
         decision = decide(before, event)
-        if commit(store, [Change(before, event, decision, blobs=_list_blob(text))])[0]:
+        if transact(store, [Change(before, event, decision, blobs=_list_blob(text))])[0]:
             return decision.session
 
 

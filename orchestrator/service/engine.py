@@ -15,11 +15,11 @@ from orchestrator.core.session import Session
 from orchestrator.core.text import one_line
 from orchestrator.core.workflow.actions import RUN
 from orchestrator.store import expiry, presence, records, sessions, timers
-from orchestrator.store.connection import OUTAGES, Line, Store, surviving
+from orchestrator.store.connection import OUTAGES, DedicatedStore, Store, logging_errors
 from orchestrator.store.crash_points import crash_point
 from orchestrator.store.environment import Environment
 from orchestrator.store.events import Stream, StreamEntry
-from orchestrator.store.transaction import Change, commit
+from orchestrator.store.transaction import Change, transact
 
 SWEEP_SECONDS = 0.1
 DELIVERIES = 3
@@ -29,7 +29,7 @@ log = structlog.get_logger()
 
 class Orchestrator:
     def __init__(self, store: Store, environment: Environment) -> None:
-        self._store, self._environment = Line(store), environment
+        self._store, self._environment = DedicatedStore(store), environment
         self._stream = Stream(self._store, secrets.token_hex(8))
         self._known: dict[str, Session] = {}
         """Sessions as last seen. The commit checks the version, so a stale one costs a second try and nothing else."""
@@ -40,18 +40,18 @@ class Orchestrator:
         self._patience = min(environment.lease_seconds / 3, 5)
 
     def serve(self, stop: threading.Event) -> None:
-        swept = tidied = -float("inf")
+        swept = housekept = -float("inf")
         while not stop.is_set():
             try:
                 now = time.monotonic()
                 if now - swept > SWEEP_SECONDS:
                     swept = now
-                    with surviving("Sweeping the timers"):
+                    with logging_errors("Sweeping the timers"):
                         self._sweep()
-                if now - tidied > self._patience:
-                    tidied = now
-                    with surviving("Tidying up"):
-                        self._tidy()
+                if now - housekept > self._patience:
+                    housekept = now
+                    with logging_errors("Tidying up"):
+                        self._housekeeping()
                 self._apply(self._stream.read(SWEEP_SECONDS))
             except OUTAGES as error:
                 log.warning("Redis is away", error=str(error))
@@ -93,14 +93,14 @@ class Orchestrator:
         while entries := self._stream.take_over(idle_seconds):
             self._apply(entries)
 
-    def _tidy(self) -> None:
+    def _housekeeping(self) -> None:
         presence.announce(self._store, [presence.ORCHESTRATOR])
         # Early, as it makes room in a Redis that is full and would refuse what follows.
         self._expiring = True
         self._stream.create()
-        with surviving("Taking over events"):
+        with logging_errors("Taking over events"):
             self._take_over(self._patience)
-        with surviving("Publishing lost messages"):
+        with logging_errors("Publishing lost messages"):
             # A message that had left its queue a whole round ago, and is still unclaimed, is lost.
             timers.republish(self._store, self._delivered)
         self._delivered = timers.delivered(self._store)
@@ -111,7 +111,7 @@ class Orchestrator:
             crash_point("event-read")
             try:
                 changes = self._decide(entries)
-                committed = commit(self._store, [change for _, change in changes]) if changes else []
+                committed = transact(self._store, [change for _, change in changes]) if changes else []
             except OUTAGES:
                 raise
             except Exception as error:

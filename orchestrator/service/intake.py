@@ -15,9 +15,9 @@ from orchestrator.core.session import RunOptions
 from orchestrator.core.text import one_line
 from orchestrator.core.workflow.model import Workflow
 from orchestrator.store import intake, results, sessions
-from orchestrator.store.connection import OUTAGES, Store, surviving
+from orchestrator.store.connection import OUTAGES, Store, logging_errors
 from orchestrator.store.intake import Arrival
-from orchestrator.store.transaction import Change, commit
+from orchestrator.store.transaction import Change, transact
 from orchestrator.workflows import BUILT_IN, built_in, read_workflow
 
 POLL_SECONDS = 0.2
@@ -32,7 +32,7 @@ def serve_intake(store: Store, keep_seconds: float, stop: threading.Event) -> No
         try:
             if time.monotonic() - trimmed > TRIM_SECONDS:
                 trimmed = time.monotonic()
-                with surviving("Trimming the results"):
+                with logging_errors("Trimming the results"):
                     results.trim(store, keep_seconds)
             if arrivals := intake.read(store, POLL_SECONDS):
                 admit(store, arrivals)
@@ -51,12 +51,12 @@ def admit(store: Store, arrivals: Sequence[Arrival]) -> None:
         try:
             job = read_job(document := arrival.document())
             # Sessions are listed by their time, which has to keep them in the order of their arrival.
-            admitted.append((arrival, job, replace(opening(job, now + place * 1e-6), job=arrival.id)))
+            admitted.append((arrival, job, replace(_start_of(job, now + place * 1e-6), job=arrival.id)))
         except Exception as error:
             reason = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
             intake.reject(store, arrival, one_line(reason, 1000), _sender(document))
     try:
-        committed = commit(store, [change for _, _, change in admitted]) if admitted else []
+        committed = transact(store, [change for _, _, change in admitted]) if admitted else []
     except OUTAGES:
         raise
     except Exception as error:
@@ -75,13 +75,13 @@ def admit(store: Store, arrivals: Sequence[Arrival]) -> None:
 def accept(store: Store, document: object, engine: str) -> str:
     """The id of the session for a job whose sender waits for the answer."""
     job = read_job(document)
-    while not commit(store, [change := opening(job, store.now(), engine)])[0]:
+    while not transact(store, [change := _start_of(job, store.now(), engine)])[0]:
         if change.owns and (earlier := sessions.owner(store, change.owns[0])):
             return earlier
     return change.decision.session.id
 
 
-def opening(job: Job, now: float, engine: str = "") -> Change:
+def _start_of(job: Job, now: float, engine: str = "") -> Change:
     orders = RunOptions(workflow=workflow_of(job))
     started, text = start_job(sessions.new_id(), job, built_in("run"), orders, outside=True)
     started, name = started.but(at=now, engine=engine), key_name(job)

@@ -27,7 +27,7 @@ class Superseded(BaseException):
     """The attempt was cancelled, handed back or given to another worker. No handler of errors is to catch this."""
 
 
-def patiently(command: Callable[[], T]) -> T:
+def retry_outages(command: Callable[[], T]) -> T:
     """Sends a command until Redis takes it, so that an outage loses nothing that has been paid for."""
     delay = 0.02
     while True:
@@ -57,7 +57,7 @@ class Attempt:
         id, _, name = reference.partition("/")
         if id == self.session.id and name in self._blobs:
             return self._blobs[name]
-        return patiently(lambda: sessions.blob(self.store, reference))
+        return retry_outages(lambda: sessions.blob(self.store, reference))
 
     def put(self, content: bytes, name: str = "") -> str:
         """A reference to content that is stored when the attempt completes. A `name` replaces what it named before."""
@@ -69,8 +69,8 @@ class Attempt:
 
     def read_journal(self) -> list[dict[str, Any]]:
         """What earlier attempts at this visit wrote. It is read before the first `write_journal`."""
-        start = patiently(lambda: self.store.redis.hget(keys.session(self.session.id), self._journal_field))
-        entries = patiently(lambda: sessions.journal(self.store, self.session.id, int(start))) if start else []
+        start = retry_outages(lambda: self.store.redis.hget(keys.session(self.session.id), self._journal_field))
+        entries = retry_outages(lambda: sessions.journal(self.store, self.session.id, int(start))) if start else []
         self._entries = len(entries)
         return entries
 
@@ -139,12 +139,12 @@ class Attempt:
         return f"journal:{self.visit.number}"
 
     def _script(self, name: str, named: list[str], *arguments: str | bytes | float) -> Any:
-        return patiently(lambda: self.store.script(name, named, *arguments))
+        return retry_outages(lambda: self.store.script(name, named, *arguments))
 
 
 def complete(store: Store, completions: Sequence[Completion]) -> None:
     named = [keys.LEASES, keys.EVENTS, *(key for own, _ in completions for key in own)]
-    patiently(lambda: store.script("complete", named, *(part for _, parts in completions for part in parts)))
+    retry_outages(lambda: store.script("complete", named, *(part for _, parts in completions for part in parts)))
 
 
 def renew(store: Store, attempts: Sequence[Attempt], lease_seconds: float) -> None:

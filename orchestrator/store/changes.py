@@ -45,7 +45,7 @@ class FeedEntry(NamedTuple):
     attempt: EndedAttempt | None
 
     @property
-    def committed(self) -> float:
+    def stored_at(self) -> float:
         return position(self.id)[0] / 1000
 
     @property

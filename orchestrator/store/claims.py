@@ -10,10 +10,10 @@ import structlog
 from redis.exceptions import NoScriptError
 
 from orchestrator.store import keys, records
-from orchestrator.store.attempt import Attempt, patiently
-from orchestrator.store.connection import OUTAGES, Line, Store
+from orchestrator.store.attempt import Attempt, retry_outages
+from orchestrator.store.connection import OUTAGES, DedicatedStore, Store
 
-Room = Mapping[tuple[str, ...], int]
+FreeSlots = Mapping[tuple[str, ...], int]
 """How many attempts a worker can take, for each group of agents that share their slots."""
 log = structlog.get_logger()
 
@@ -22,11 +22,11 @@ class Claims:
     """One thread at a time may `take`."""
 
     def __init__(self, store: Store, lease_seconds: float) -> None:
-        self._store, self._line, self._lease = store, Line(store), lease_seconds
+        self._store, self._line, self._lease = store, DedicatedStore(store), lease_seconds
         self._name, self._requests = secrets.token_hex(8), 0
         self._doorbell, self._wait = keys.doorbell(self._name), min(1, lease_seconds / 3)
 
-    def take(self, room: Room) -> list[Attempt]:
+    def take(self, room: FreeSlots) -> list[Attempt]:
         """Waits up to a second for the first."""
         self._requests += 1
         mine = f"{self._name}.{self._requests}"
@@ -47,7 +47,7 @@ class Claims:
         with suppress(*OUTAGES):
             self._store.redis.pipeline().lpush(self._doorbell, 1).expire(self._doorbell, 5).execute()
 
-    def _ask(self, mine: str, room: Room) -> Any:
+    def _ask(self, mine: str, room: FreeSlots) -> Any:
         named = [keys.LEASES, *(key for agents in room for agent in agents for key in keys.of_agent(agent))]
         shares = ["" if place else str(most) for agents, most in room.items() for place in range(len(agents))]
         bells = (self._doorbell, *named[2::3])
@@ -57,4 +57,4 @@ class Claims:
             # If this process was frozen while the reply waited for it, the attempts may be another's by now.
             if time.time() - asked < self._lease * 2 / 3:
                 return reply
-        return patiently(lambda: self._line.script("claim", named, mine, self._lease, keys.SESSION, 1, *shares))
+        return retry_outages(lambda: self._line.script("claim", named, mine, self._lease, keys.SESSION, 1, *shares))

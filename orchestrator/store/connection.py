@@ -38,7 +38,7 @@ OUTAGES = (redis.ConnectionError, redis.TimeoutError, OutOfMemoryError, Unavaila
 
 
 @contextmanager
-def surviving(chore: str) -> Iterator[None]:
+def logging_errors(chore: str) -> Iterator[None]:
     """Surrounds one round of a recurring chore, so that no error ends its loop or holds up the next chore."""
     try:
         yield
@@ -102,7 +102,7 @@ class Store:
         return self.redis.execute_command(*command)
 
 
-class Line(Store):
+class DedicatedStore(Store):
     """The store for one thread that is in a hurry and tries again after an outage: its scripts bypass the pool."""
 
     def __init__(self, store: Store) -> None:

@@ -7,7 +7,7 @@ import redis
 
 from orchestrator.core.events import Event
 from orchestrator.store import keys
-from orchestrator.store.connection import Line, Store
+from orchestrator.store.connection import DedicatedStore, Store
 
 BATCH = 50
 """Enough to share a round trip and an fsync, and few enough that workers do not wait for the rest."""
@@ -22,7 +22,7 @@ class StreamEntry:
 
 
 class Stream:
-    def __init__(self, line: Line, consumer: str) -> None:
+    def __init__(self, line: DedicatedStore, consumer: str) -> None:
         self._line, self._redis = line, line.redis
         self._consumer = consumer
 

@@ -19,8 +19,8 @@ class Outbox:
             redis.set(self._cursor, changes.tip(self._store), nx=True, ex=KEPT_SECONDS)
         return str(found.decode())
 
-    def owe(self, messages: list[bytes], read_from: str, read_to: str) -> None:
-        self._store.script("owe", [self._owed, self._cursor], read_from, read_to, KEPT_SECONDS, *messages)
+    def enqueue(self, messages: list[bytes], read_from: str, read_to: str) -> None:
+        self._store.script("enqueue", [self._owed, self._cursor], read_from, read_to, KEPT_SECONDS, *messages)
 
     def take(self, seconds: float) -> bytes | None:
         """One that is due. It is due again after `seconds`, unless it is settled."""

@@ -32,12 +32,13 @@ class Change:
     """The entry of the intake stream that the session is started for."""
 
 
-def commit(store: Store, changes: Sequence[Change]) -> list[bool]:
+def transact(store: Store, changes: Sequence[Change]) -> list[bool]:
     """For each change, whether it was committed. One whose session has moved on must be decided again."""
     blobs: list[bytes] = []
     decisions = [_describe(change, blobs) for change in changes]
     return [
-        bool(n) for n in store.script("commit", [keys.EVENTS, keys.PUBLISHED], keys.GROUP, to_json(decisions), *blobs)
+        bool(n)
+        for n in store.script("transaction", [keys.EVENTS, keys.PUBLISHED], keys.GROUP, to_json(decisions), *blobs)
     ]
 
 

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from orchestrator.core.text import clip, one_line, plural, some, tame
+from orchestrator.core.text import clip, one_line, plural, printable, some
 from orchestrator.store.secret_formats import without_keys
 from orchestrator.views.run import RunReport
 from orchestrator.views.session import why
@@ -27,7 +27,7 @@ def markdown(report: RunReport, earlier: Sequence[str] = (), most: float = float
             parts[place:] = [f"{len(parts) - place:,} more did not fit. See `greenloop report {report.run.id}`."]
             break
     # Workers redact what agents say. This is for what people wrote: titles, reasons and earlier commits.
-    return without_keys(tame("\n\n".join(parts) + "\n"))
+    return without_keys(printable("\n\n".join(parts) + "\n"))
 
 
 def _opening(report: RunReport) -> Iterator[str]:

@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 
-from orchestrator.core.text import clip, duration, one_line, plural, tame
+from orchestrator.core.text import clip, duration, one_line, plural, printable
 
 _FOR_PROGRAMS = re.compile(r"/(v1/|metrics|healthz|openapi)")
 templates = Environment(
@@ -32,7 +32,9 @@ templates.filters |= {
 
 def render(name: str, status: int = 200, /, **known: Any) -> HTMLResponse:
     # Marks that turn the direction of text could make a diff read as other code than it is.
-    return HTMLResponse(tame(templates.get_template(f"{name}.html").render(known)).encode(errors="replace"), status)
+    return HTMLResponse(
+        printable(templates.get_template(f"{name}.html").render(known)).encode(errors="replace"), status
+    )
 
 
 def refusal(request: Request, status: int, message: str) -> Response:

@@ -7,7 +7,7 @@ import redis
 
 from orchestrator.store import keys, timers
 from orchestrator.store.claims import Claims
-from orchestrator.store.connection import Line
+from orchestrator.store.connection import DedicatedStore
 from tests.failures.rig import NOTE
 from tests.harness import until
 from workers.runtime.capacity import Capacity
@@ -26,14 +26,14 @@ def ids(attempts):
 
 
 def after_each_reply(monkeypatch, happens):
-    whole = Line.script_after
+    whole = DedicatedStore.script_after
 
     def script_after(*arguments):
         reply = whole(*arguments)
         happens()
         return reply
 
-    monkeypatch.setattr(Line, "script_after", script_after)
+    monkeypatch.setattr(DedicatedStore, "script_after", script_after)
 
 
 def warm_claims(rig, lease):

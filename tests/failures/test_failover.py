@@ -12,7 +12,7 @@ from orchestrator.core.endings import Verdict
 from orchestrator.store import keys, presence
 from orchestrator.store.attempt import complete
 from orchestrator.store.claims import Claims
-from orchestrator.store.connection import Line, Store
+from orchestrator.store.connection import DedicatedStore, Store
 from tests.failures.failover import Pair
 from tests.failures.rig import GATE, NOTE, Rig
 from tests.fleet.test_flower import ask, start, steps
@@ -63,7 +63,7 @@ def test_a_client_that_only_reads_leaves_a_stale_primary(pair, monkeypatch):
 
 
 def test_a_result_is_not_lost_to_a_stale_primary_that_never_saw_its_claim(rig, pair):
-    line = Line(rig.store)
+    line = DedicatedStore(rig.store)
     line.ask(("PING",))
     pair.fail_over(old_follows=False)
     with Client(f"unix://{pair.primary.socket}") as client:

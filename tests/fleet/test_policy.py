@@ -90,7 +90,7 @@ def test_who_may_do_what_on_each_sort_of_worker(tmp_path, embedded, repos, admit
      ("list", {"max_usd": 0}, 500, 0), ("outside", {"max_usd": 50}, 2, 2)],
 )  # fmt: skip
 def test_a_budget_can_go_below_the_fleets_cap_and_never_above(kind, caps, asked, given):
-    held = FleetPolicy(Environment(**caps)).hold(spec(kind), read_settings(f"budget.usd = {asked}"))
+    held = FleetPolicy(Environment(**caps)).constrain(spec(kind), read_settings(f"budget.usd = {asked}"))
     assert held.budget.usd == given
 
 

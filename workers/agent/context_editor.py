@@ -8,7 +8,7 @@ from orchestrator.core.context.history import Entry, History
 from orchestrator.core.errors import Refused
 from orchestrator.core.proposals import AutonomyLevel, OrchestratorProposal, ProposalDecision
 from orchestrator.core.settings import CuratorSettings
-from orchestrator.core.text import defuse, plural
+from orchestrator.core.text import escape_task_tags, plural
 from workers.agent import briefing
 from workers.agent.proposals import answer_to, propose
 from workers.agent.test_filter import HiddenTestFilter
@@ -74,7 +74,9 @@ class ContextEditor:
         Raises `Refused` if not allowed.
         """
         words = {
-            name: defuse(self._hide_tests(text, 2 * LONGEST_SUMMARY)) for name, text in edit if isinstance(text, str)
+            name: escape_task_tags(self._hide_tests(text, 2 * LONGEST_SUMMARY))
+            for name, text in edit
+            if isinstance(text, str)
         }
         try:
             edit = from_action(as_action(edit) | words)

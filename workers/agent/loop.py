@@ -68,7 +68,9 @@ def run_agent(step: StepContext, agent: Agent[End], toolbox: Toolbox) -> Outcome
     every: list[type[tools.Tool]] = [*chosen, *asking, *agent.endings]
     if not conversation.opening:
         system = prompt.system_prompt(step, agent.role, toolbox.agent, **agent.values)
-        text = f"{prompt.task_part(step)}\n\n{prompt.defuse(hide_tests()(agent.brief(), LONGEST_BRIEF))}".strip()
+        text = (
+            f"{prompt.task_part(step)}\n\n{prompt.escape_task_tags(hide_tests()(agent.brief(), LONGEST_BRIEF))}".strip()
+        )
         text = storable(text)
         conversation.add({"kind": "start", "system": system, "tools": [*map(tools.describe, every)], "text": text})
     if conversation.has_draft:

@@ -12,7 +12,7 @@ from orchestrator.core.endings import Fault, Snooze
 from orchestrator.core.errors import InputError
 from orchestrator.core.settings import FILE, AgentSettings
 from orchestrator.store import keys, ledger
-from orchestrator.store.attempt import Superseded, patiently
+from orchestrator.store.attempt import Superseded, retry_outages
 from orchestrator.store.ledger import INPUT_KINDS, NANO, Cap, Contended, Cost, Reservation, Settlement, Spent
 from workers.agent import model, prices
 from workers.agent.api_errors import NoReply
@@ -91,7 +91,7 @@ def call_model(
             raise Superseded
         conversation.add(_entry(answer, paid), settle=settled)
     except Superseded:
-        patiently(lambda: ledger.settle(step.attempt.store, settled))
+        retry_outages(lambda: ledger.settle(step.attempt.store, settled))
         raise
     if isinstance(answer, NoReply):
         raise _reaction_to(answer, step, name, conversation)
@@ -100,7 +100,7 @@ def call_model(
 
 def _await_the_api(step: StepContext, name: str, conversation: Conversation) -> None:
     """Puts the step off while the model is rate limited, or while the API is not answering."""
-    if (wait := patiently(lambda: ledger.backoff_left(step.attempt.store, _rate_limit_key(step, name)))) > 0:
+    if (wait := retry_outages(lambda: ledger.backoff_left(step.attempt.store, _rate_limit_key(step, name)))) > 0:
         raise _snooze(f"{name} is rate limited or overloaded.", wait)
     # A call that goes unanswered counts in full, so after one of those only a free request is risked.
     in_doubt = any(each.get("billed") == "unanswered" for each in conversation.lost)
@@ -158,7 +158,9 @@ def _reaction_to(failure: NoReply, step: StepContext, name: str, conversation: C
     if failure.cause == "rejected":
         # When the first request of one task after another is rejected, the fault is not in the tasks.
         count = (
-            0 if conversation.turns else patiently(lambda: ledger.count_rejection(store, run, name, step.session.id))
+            0
+            if conversation.turns
+            else retry_outages(lambda: ledger.count_rejection(store, run, name, step.session.id))
         )
         if count >= REJECTED_TASKS:
             return _stop(f"{name} has taken no request of the last {count} tasks. In this one, {failure.reason}.")
@@ -167,11 +169,11 @@ def _reaction_to(failure: NoReply, step: StepContext, name: str, conversation: C
         return RequestRejected(f"its reply broke off {CUT_TRIES} times in a row ({failure.reason})")
     # An API that has answered this run before is only away. One that never has is probably a wrong address.
     gone = failure.cause == "unreachable" and in_a_row >= UNREACHABLE_TRIES
-    if gone and not patiently(lambda: ledger.has_replies(store, run)):
+    if gone and not retry_outages(lambda: ledger.has_replies(store, run)):
         return _stop(f"{failure.reason}. Check ANTHROPIC_BASE_URL and the network.")
     wait = min(failure.retry_after or 0, LONGEST_RETRY_AFTER) or min(2 ** min(in_a_row, 10) / 4, LONGEST_BACKOFF)
     if failure.cause == "busy":
-        patiently(lambda: ledger.back_off(store, _rate_limit_key(step, name), wait))
+        retry_outages(lambda: ledger.back_off(store, _rate_limit_key(step, name), wait))
     if failure.unseen_tokens != 0:
         wait = max(wait, min(4 ** min(len(billed), 10) / 8, LONGEST_BILLED_BACKOFF))
     return _snooze(failure.reason, wait)
@@ -216,7 +218,7 @@ def _caps(step: StepContext) -> list[Cap]:
         caps = [Cap(keys.ledger(session.id), "task_usd", budget.task_usd, budget.tokens)]
     # What a local command with no daily cap spends counts against the cap of another.
     if environment.daily_usd is not None or environment.is_embedded:
-        caps.append(Cap(patiently(lambda: ledger.today(step.attempt.store)), DAILY, environment.daily_usd))
+        caps.append(Cap(retry_outages(lambda: ledger.today(step.attempt.store)), DAILY, environment.daily_usd))
     return caps
 
 

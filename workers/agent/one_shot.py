@@ -21,7 +21,7 @@ End = TypeVar("End", bound=tools.Finish)
 def admit(step: StepContext) -> None:
     """Applies this worker's policy to a session that has no run, and so no `prepare` step to do it."""
     step.machine.policy.admit(step.spec)
-    step.context = step.context.but(settings=step.machine.policy.hold(step.spec, step.context.settings))
+    step.context = step.context.but(settings=step.machine.policy.constrain(step.spec, step.context.settings))
 
 
 def ask(step: StepContext, ending: type[End], brief: str) -> End | str:
@@ -32,7 +32,7 @@ def ask(step: StepContext, ending: type[End], brief: str) -> End | str:
     settings = own.but(model=own.model or MODEL, max_tokens=min(own.max_tokens, LONGEST_REPLY))
     if not conversation.opening:
         system = f"{own.prompt or prompt.render(f'{agent}.md')}\n\n{own.add_to_prompt}".strip()
-        text = f"{prompt.task_part(step)}\n\n{prompt.defuse(brief)}".strip()
+        text = f"{prompt.task_part(step)}\n\n{prompt.escape_task_tags(brief)}".strip()
         conversation.add({"kind": "start", "system": system, "tools": [tools.describe(ending)], "text": text})
     while True:
         for call in list(conversation.open_calls):

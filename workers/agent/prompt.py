@@ -6,7 +6,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from orchestrator.core.text import clip
-from orchestrator.core.text import defuse as defuse
+from orchestrator.core.text import escape_task_tags as escape_task_tags
 from workers.agent import specs
 from workers.step.context import StepContext
 
@@ -24,7 +24,7 @@ def system_prompt(step: StepContext, role: str, agent: str, **values: Any) -> st
         else "",
         render("specs.md", specs=found) if (found := specs.of(step)) else "",
     ]
-    return defuse("\n\n".join(part.strip() for part in parts if part))
+    return escape_task_tags("\n\n".join(part.strip() for part in parts if part))
 
 
 def task_part(step: StepContext) -> str:
@@ -34,7 +34,7 @@ def task_part(step: StepContext) -> str:
     around = render("surroundings.md", task=task, list_path=step.spec.list_path)
     task = task if step.work.details is None else task.but(details=step.work.details)
     words = clip("\n\n".join(f"{each.text}\n{each.details}".strip() for each in (task, *step.work.joined)), 250_000)
-    return f"<task>\n{defuse(words)}\n</task>\n\n{defuse(around)}".strip()
+    return f"<task>\n{escape_task_tags(words)}\n</task>\n\n{escape_task_tags(around)}".strip()
 
 
 def render(name: str, **values: Any) -> str:

@@ -10,7 +10,7 @@ from orchestrator.core.evidence import Baseline, Outcomes, failing, passing
 from orchestrator.core.settings import FILE
 from orchestrator.core.text import clip, one_line, some
 from orchestrator.store import baselines
-from orchestrator.store.attempt import patiently
+from orchestrator.store.attempt import retry_outages
 from orchestrator.store.connection import OUTAGES
 from orchestrator.store.records import digest
 from workers.ecosystems.reports import Report
@@ -42,7 +42,7 @@ def measured(
 
     The checks in `passed` have just passed there."""
     key = _key(step, factory, factory.base)
-    found = None if afresh else patiently(lambda: baselines.load(step.attempt.store, key))
+    found = None if afresh else retry_outages(lambda: baselines.load(step.attempt.store, key))
     if found is None:
         found = _measure(with_list(step, factory), passed)
         remember(step, factory, factory.base, found)

@@ -18,8 +18,8 @@ from celery.app import trace
 from orchestrator.core.events import Cancelled
 from orchestrator.core.workflow.actions import BUILT_IN_AGENTS, MODEL_AGENTS
 from orchestrator.store import keys, presence
-from orchestrator.store.attempt import patiently
-from orchestrator.store.connection import Store, surviving
+from orchestrator.store.attempt import retry_outages
+from orchestrator.store.connection import Store, logging_errors
 from orchestrator.store.envelope import STEP_TASK, celery_settings
 from orchestrator.store.environment import Environment
 from orchestrator.store.events import send
@@ -72,7 +72,7 @@ class Worker:
             ready_callback=lambda _: self._begin_fetching(),
             without_mingle=True,
             without_gossip=True,
-            task_events=patiently(lambda: presence.is_present(store, presence.FLOWER)),
+            task_events=retry_outages(lambda: presence.is_present(store, presence.FLOWER)),
         )
 
     def start(self) -> None:
@@ -128,16 +128,16 @@ class Worker:
         while not self._machine.draining.is_set():
             self._heartbeat()
             if self._serves_all:
-                with surviving("Looking for new agents"):
+                with logging_errors("Looking for new agents"):
                     self._take_on_new_agents()
             # One that Celery never started, as for want of a right in Redis, is not to pass for healthy.
             if self._fetches and time.monotonic() - announced > presence.PRESENCE_SECONDS / 3:
-                with surviving("Announcing the worker"):
+                with logging_errors("Announcing the worker"):
                     presence.announce(self._store, self._agents)
                     announced = time.monotonic()
             self._machine.draining.wait(pause)
         log.info("The worker is stopping, and hands its steps back", steps=len(self._runner.active))
-        with surviving("Ending the wait for steps"):
+        with logging_errors("Ending the wait for steps"):
             self._runner.claims.interrupt()
         while self._runner.active and time.monotonic() < self._deadline:
             self._heartbeat()
@@ -149,9 +149,9 @@ class Worker:
         os._exit(0)
 
     def _heartbeat(self) -> None:
-        with surviving("Renewing leases"):
+        with logging_errors("Renewing leases"):
             self._runner.heartbeat()
-        with surviving("Sending task events"):
+        with logging_errors("Sending task events"):
             self._celery.hub.call_soon(transport.send_events, self._celery.consumer)
 
     def _leave(self) -> None:

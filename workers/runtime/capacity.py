@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from orchestrator.core.workflow.actions import GIT, TESTER
-from orchestrator.store.claims import Room
+from orchestrator.store.claims import FreeSlots
 
 GIT_SLOTS = 4
 LARGEST_BATCH = 500
@@ -24,34 +24,34 @@ class Capacity:
         self.wake: Callable[[], None] = lambda: None
         """Called when a sort that the last offer left out has room again."""
 
-    def offer(self, agents: Sequence[str]) -> Room:
+    def offer(self, agents: Sequence[str]) -> FreeSlots:
         """Waits until there is room for one of these. Of those that share slots, the longest unserved comes first."""
-        sorts: dict[str, tuple[str, ...]] = {}
+        pools: dict[str, tuple[str, ...]] = {}
         for agent in sorted(agents, key=lambda agent: self._served.get(agent, 0)):
-            sort = self._sort(agent)
-            sorts[sort] = (*sorts.get(sort, ()), agent)
+            pool = self._pool_of(agent)
+            pools[pool] = (*pools.get(pool, ()), agent)
         with self._lock:
             self._passed_over = set()
-            while self.closed or not any(self._free[sort] > 0 for sort in sorts):
+            while self.closed or not any(self._free[pool] > 0 for pool in pools):
                 self._changed.wait()
-            self._passed_over = {sort for sort in sorts if self._free[sort] <= 0}
-            return {sorts[sort]: min(self._free[sort], LARGEST_BATCH) for sort in sorts.keys() - self._passed_over}
+            self._passed_over = {pool for pool in pools if self._free[pool] <= 0}
+            return {pools[pool]: min(self._free[pool], LARGEST_BATCH) for pool in pools.keys() - self._passed_over}
 
     def take(self, agent: str) -> None:
         self._served[agent] = time.monotonic()
         with self._lock:
-            self._free[self._sort(agent)] -= 1
+            self._free[self._pool_of(agent)] -= 1
 
     def release(self, agent: str) -> None:
-        sort = self._sort(agent)
+        pool = self._pool_of(agent)
         with self._lock:
-            self._free[sort] += 1
-            if self._free[sort] == 1:
+            self._free[pool] += 1
+            if self._free[pool] == 1:
                 self._changed.notify()
-            was_passed_over = sort in self._passed_over
-            self._passed_over.discard(sort)
+            was_passed_over = pool in self._passed_over
+            self._passed_over.discard(pool)
         if was_passed_over:
             self.wake()
 
-    def _sort(self, agent: str) -> str:
+    def _pool_of(self, agent: str) -> str:
         return agent if agent in self._free else ""

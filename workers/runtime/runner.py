@@ -22,8 +22,8 @@ from orchestrator.core.workflow.actions import action_named
 from orchestrator.store import attempt as attempts
 from orchestrator.store import keys
 from orchestrator.store.attempt import Attempt, Completion, Superseded
-from orchestrator.store.claims import Claims, Room
-from orchestrator.store.connection import Line, Store
+from orchestrator.store.claims import Claims, FreeSlots
+from orchestrator.store.connection import DedicatedStore, Store
 from orchestrator.store.crash_points import crash_point
 from workers.files import check_room
 from workers.git.git import STOP, GitError
@@ -44,7 +44,7 @@ class StepRunner:
     def __init__(self, store: Store, machine: Machine) -> None:
         self._store, self._machine = store, machine
         self._lease, self._engine = machine.environment.lease_seconds, machine.environment.engine
-        self.claims, self._line = Claims(store, self._lease), Line(store)
+        self.claims, self._line = Claims(store, self._lease), DedicatedStore(store)
         self.active: set[Attempt] = set()
         self.claimed: dict[tuple[str, str], Attempt] = {}
         """Those that Celery has yet to start. They are not renewed, so one that it drops is not held for ever."""
@@ -55,7 +55,7 @@ class StepRunner:
     def held(self) -> set[Attempt]:
         return {*self.claimed.copy().values(), *self.active.copy()}
 
-    def claim(self, room: Room) -> list[Attempt]:
+    def claim(self, room: FreeSlots) -> list[Attempt]:
         """Attempts that are now this worker's to `run`."""
         if self._engine:
             room = {tuple(keys.route(agent, self._engine) for agent in agents): most for agents, most in room.items()}

@@ -116,7 +116,7 @@ class StepContext:
 
     def workspaces_at(self, base: str) -> WorkspaceFactory:
         self.clone.fetch(base)
-        settings = self.machine.policy.hold(self.spec, self.context.settings)
+        settings = self.machine.policy.constrain(self.spec, self.context.settings)
         design = [posixpath.normpath(str(self.spec.input["design"]))] if "design" in self.spec.input else []
         # A run that proves a task again does so with what was opened for that task.
         serving = self.session.board.serving if self.session.board else None

@@ -38,7 +38,7 @@ class FleetPolicy:
                 f"This worker takes no job from another service until its GREENLOOP_ALLOWED_REPOS names {spec.repo}."
             )
 
-    def hold(self, spec: Spec, settings: Settings) -> Settings:
+    def constrain(self, spec: Spec, settings: Settings) -> Settings:
         """The settings within the fleet's caps. A wider sandbox is refused, as the tests would fail without it."""
         # A worker that names no repositories is one person's, and a task list is that person's own.
         if not (self._is_its_users_own(spec) or (spec.list_path and not self._repos)):

@@ -47,7 +47,7 @@ class Secrets:
         return [each for each in self.in_text(f"{path}\n{after}", known) if not each.is_in(before)]
 
     def in_text(self, text: str, known: Sequence[str] = ()) -> list[Secret]:
-        return self._new([*(each for each in self._lent if each.is_in(text)), *keys_in(text)], known)
+        return self._new([*(each for each in self._credentials if each.is_in(text)), *keys_in(text)], known)
 
     def in_change(self, parents: Sequence[str], tree: str) -> list[str]:
         """A sentence for each file that brings in a secret."""
@@ -82,7 +82,7 @@ class Secrets:
 
     def mask(self, text: str) -> str:
         """For what a tool shows an agent. A key that the agent has not been lent may be one that it must edit."""
-        return without(text, self._new(self._lent_in(text)))
+        return without(text, self._new(self._credentials_in(text)))
 
     def redact_ending(self, ending: E) -> E:
         # What a function returns is its author's data.
@@ -94,18 +94,18 @@ class Secrets:
         return cast(E, ending.model_validate(ending.model_dump() | _redacted(parts, found)))
 
     def _to_redact(self, text: str) -> list[Secret]:
-        return self._new([*self._lent_in(text), *keys_in(text)])
+        return self._new([*self._credentials_in(text), *keys_in(text)])
 
-    def _lent_in(self, text: str) -> list[Secret]:
-        return [each for each in self._lent if without(text, [each]) != text]
+    def _credentials_in(self, text: str) -> list[Secret]:
+        return [each for each in self._credentials if without(text, [each]) != text]
 
     @cached_property
-    def _lent(self) -> list[Secret]:
+    def _credentials(self) -> list[Secret]:
         step, session = self._step, self._step.session
         settings = session.context.settings if session.context else session.board and session.board.orders.settings
         with suppress(InputError):
             if settings and step.spec.repo:
-                return credentials.secrets(step.machine.policy.hold(step.spec, settings), step.spec.repo)
+                return credentials.secrets(step.machine.policy.constrain(step.spec, settings), step.spec.repo)
         return []
 
     def _new(self, secrets: Iterable[Secret], known: Sequence[str] = ()) -> list[Secret]:

@@ -7,7 +7,7 @@ from workers.step.context import StepContext
 
 
 @dataclass(frozen=True)
-class Share:
+class WritablePart:
     tree: str
     """All the rest of the work."""
     patch: bytes = b""
@@ -19,13 +19,13 @@ class Share:
         return {self.name: step.put(patch)} if self.name else {}
 
 
-def share_of(step: StepContext) -> Share:
+def writable_part(step: StepContext) -> WritablePart:
     work = step.work
     match step.definition.writes:
         case "tests":
-            return Share(step.tree(work.implementation), step.get(work.tests), "tests")
+            return WritablePart(step.tree(work.implementation), step.get(work.tests), "tests")
         case "code":
-            return Share(
+            return WritablePart(
                 step.tree(work.tests, work.recorded), step.get(work.implementation or work.stubs), "implementation"
             )
-    return Share(step.tree(*work.patches))
+    return WritablePart(step.tree(*work.patches))

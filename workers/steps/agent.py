@@ -13,12 +13,12 @@ from workers.agent import briefing, tools
 from workers.agent.loop import Agent, run_agent
 from workers.agent.toolbox import Toolbox
 from workers.step.context import StepContext, verdict
-from workers.step.writable import share_of
+from workers.step.writable import writable_part
 
 
 def perform(step: StepContext) -> Verdict:
     definition, work = step.definition, step.work
-    share = share_of(step)
+    part = writable_part(step)
     outcomes = tuple(name for name in definition.on if name != OTHERWISE)
     outcomes += tuple(name for name in ("success", "error") if OTHERWISE in definition.on and name not in outcomes)
     if definition.writes != "nothing" and "success" in outcomes:
@@ -28,20 +28,18 @@ def perform(step: StepContext) -> Verdict:
         default = outcomes[0] if len(outcomes) == 1 else ...
 
     def run_tests(id: str, patch: bytes, filter: str) -> str:
-        return step.call(id, TESTER, "run-tests", filter=filter, **share.output(step, patch)).note
+        return step.call(id, TESTER, "run-tests", filter=filter, **part.output(step, patch)).note
 
     def brief() -> str:
         return briefing.brief(step, "agent", inputs=step.spec.input, **briefing.diffs(step))
 
-    toolbox = Toolbox(
-        definition.agent, step.workspaces, share.tree, share.patch, definition.writes, run_tests=run_tests
-    )
+    toolbox = Toolbox(definition.agent, step.workspaces, part.tree, part.patch, definition.writes, run_tests=run_tests)
     writing = (*tools.WRITING, tools.Run, tools.RunTests) if definition.writes != "nothing" else ()
     outcome = run_agent(step, Agent("agent", (*tools.READING, *writing), [_report(outcomes, default)], brief), toolbox)
     kept: dict[str, Any] = {
         "base": step.workspaces.base,
         "guard_blocks": outcome.guard_blocks,
-        **share.output(step, toolbox.patch),
+        **part.output(step, toolbox.patch),
     }
     said = clip(outcome.ending.summary, 8000) if outcome.ending else outcome.failure
     ended = outcome.ending.model_dump()["outcome"] if outcome.ending else "error"

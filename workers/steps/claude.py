@@ -89,7 +89,9 @@ def perform(step: StepContext) -> Verdict:
                 notes=notes,
             )
             plan = checkpoint.model_dump() | _launch(step, settings, program)
-            (folder / "plan.json").write_text(json.dumps(plan | {"prompt": f"{task}\n\n{prompt.defuse(brief)}"}))
+            (folder / "plan.json").write_text(
+                json.dumps(plan | {"prompt": f"{task}\n\n{prompt.escape_task_tags(brief)}"})
+            )
             script = shutil.copy(in_sandbox.__file__, name)
             with gateway.serving(folder):
                 finished = workspace.run(shlex.join([str(python), "-I", "-S", script, str(folder)]), LONGEST_SECONDS)

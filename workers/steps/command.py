@@ -7,14 +7,14 @@ from orchestrator.core.text import one_line
 from workers.ecosystems.reports import plain
 from workers.proof.suite import with_services
 from workers.step.context import StepContext, verdict
-from workers.step.writable import share_of
+from workers.step.writable import writable_part
 from workers.workspace.workspace import SetupFailed
 
 LONGEST_VALUE = 20_000
 
 
 def perform(step: StepContext) -> Verdict:
-    definition, tests, share = step.definition, step.context.settings.tests, share_of(step)
+    definition, tests, part = step.definition, step.context.settings.tests, writable_part(step)
     # Texts go in as variables, and so never as part of the command.
     texts = {"TASK": step.spec.title} | {f"INPUT_{name.upper()}": str(value) for name, value in step.spec.input.items()}
     env = {
@@ -22,7 +22,7 @@ def perform(step: StepContext) -> Verdict:
         for name, text in texts.items()
     }
     with step.workspaces.workspace(blind=step.hides_tests()) as workspace:
-        workspace.check_out(share.tree, share.patch)
+        workspace.check_out(part.tree, part.patch)
         try:
             workspace.set_up()
         except SetupFailed as failed:
@@ -31,13 +31,13 @@ def perform(step: StepContext) -> Verdict:
         if finished.status or finished.ended:
             how = f"was ended ({finished.ended})" if finished.ended else f"failed with status {finished.status}"
             return _error(step, how, finished.output)
-        patch, refused = workspace.collect(definition.writes) if share.name else (b"", {})
+        patch, refused = workspace.collect(definition.writes) if part.name else (b"", {})
     note = "".join(f" Undone: {path}: {reason}." for path, reason in refused.items())
     return verdict(
         "success",
         one_line(f"`{definition.command}` passed.{note}"),
         base=step.workspaces.base,
-        **share.output(step, patch),
+        **part.output(step, patch),
     )
 
 

@@ -66,9 +66,9 @@ class Curator:
         return {
             "kind": "start",
             "trigger": self._trigger,
-            "system": prompt.defuse(system.strip()),
+            "system": prompt.escape_task_tags(system.strip()),
             "tools": [*map(tools.describe, self._tools)],
-            "text": f"{prompt.task_part(step)}\n\n{prompt.defuse(brief)}",
+            "text": f"{prompt.task_part(step)}\n\n{prompt.escape_task_tags(brief)}",
         }
 
     def _turn(self) -> None:
@@ -102,7 +102,7 @@ class Curator:
             return ToolResult(str(refused), error=True)
         room = max(LONGEST_INSPECTION // len(commits), 100)
         shown = "\n\n".join(f"## Commit {commit.number}\n{clip(commit.text, room)}" for commit in commits)
-        return ToolResult(prompt.defuse(clip(shown, 2 * LONGEST_INSPECTION)))
+        return ToolResult(prompt.escape_task_tags(clip(shown, 2 * LONGEST_INSPECTION)))
 
     def _edit(self, call: ToolCall, edit: Edit) -> ToolResult:
         why = " ".join(

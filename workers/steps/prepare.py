@@ -89,7 +89,7 @@ def _find_base(step: StepContext, name: str) -> str:
 
 def _settings(step: StepContext, orders: RunOptions, tip: str) -> Settings:
     clone = step.clone
-    settings = step.machine.policy.hold(step.spec, orders.settings or read_settings(clone.text(tip, FILE)))
+    settings = step.machine.policy.constrain(step.spec, orders.settings or read_settings(clone.text(tip, FILE)))
     known = (orders.workflow.agents | {*MODEL_AGENTS}) - {TESTER}
     for agent in settings.agents.keys() - known - {*CHAT_AGENTS}:
         # Another workflow may have that agent, so only what looks like a slip is refused.

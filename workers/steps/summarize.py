@@ -7,7 +7,7 @@ from pydantic_core import to_json
 from orchestrator.core.endings import Verdict
 from orchestrator.core.text import clip, one_line
 from orchestrator.store import sessions
-from orchestrator.store.attempt import patiently
+from orchestrator.store.attempt import retry_outages
 from workers.agent import prompt, tools
 from workers.agent.one_shot import ask
 from workers.step.context import StepContext, verdict
@@ -17,9 +17,11 @@ ENTRIES, LONGEST_ENTRY = 12, 1000
 
 def perform(step: StepContext) -> Verdict:
     store, id = step.attempt.store, step.spec.input["session"]
-    parts = patiently(lambda: sessions.load_many(store, [id, *sessions.tasks_of(store, id)]))
+    parts = retry_outages(lambda: sessions.load_many(store, [id, *sessions.tasks_of(store, id)]))
     newest_last = sorted(parts.values(), key=lambda session: (session.token is not None, session.updated))
-    entries = patiently(lambda: [entry for each in newest_last for entry in sessions.journal(store, each.id, -ENTRIES)])
+    entries = retry_outages(
+        lambda: [entry for each in newest_last for entry in sessions.journal(store, each.id, -ENTRIES)]
+    )
     steps = [session.visit.step for session in newest_last if session.visit]
     activity = [f"[{entry['step']}] {clip(_words(entry), LONGEST_ENTRY)}" for entry in entries[-ENTRIES:]]
     brief = prompt.render("summary.brief.md", status=parts[id].status, steps=steps, activity=activity)

@@ -7,7 +7,7 @@ from typing import TextIO
 
 import typer
 
-from orchestrator.core.text import tame
+from orchestrator.core.text import printable
 
 COLOURS = {
     "done": "green",
@@ -33,7 +33,7 @@ def emit(document: object) -> None:
 
 def _write(stream: TextIO, text: str, colour: str | None, bold: bool, end: str) -> None:
     encoding = stream.encoding or "utf-8"
-    text = tame(text).encode(encoding, errors="replace").decode(encoding)
+    text = printable(text).encode(encoding, errors="replace").decode(encoding)
     styled = typer.style(text, fg=colour, bold=bold or None) if (colour or bold) and _wants_colour(stream) else text
     print(styled, file=stream, end=end, flush=True)
 

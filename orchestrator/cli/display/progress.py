@@ -19,7 +19,7 @@ from orchestrator.core.endings import Call
 from orchestrator.core.events import Started, StepCompleted
 from orchestrator.core.session import Session
 from orchestrator.core.settings import FILE, INSTRUCTION_FILES
-from orchestrator.core.text import duration, one_line, plural, tame
+from orchestrator.core.text import duration, one_line, plural, printable
 from orchestrator.core.workflow.actions import CURATOR
 from orchestrator.runs.request import RunRequest
 from orchestrator.views.session import calls_of, is_outdated
@@ -135,14 +135,14 @@ class Progress:
 
     def _line(self, text: str, colour: str | None = None) -> None:
         if self._live:
-            self._live.console.print(Text(tame(text), style=colour or ""))
+            self._live.console.print(Text(printable(text), style=colour or ""))
         else:
             warn(text)
 
     def _view(self, usd: float) -> Group:
         run = self._watcher.root
         rows = [
-            Text(tame(f"  {_standing(task)}"), no_wrap=True, overflow="ellipsis")
+            Text(printable(f"  {_standing(task)}"), no_wrap=True, overflow="ellipsis")
             for task in self._watcher.tasks.values()
         ]
         cap = f" of ${run.context.settings.budget.usd:.2f}" if run.context else ""

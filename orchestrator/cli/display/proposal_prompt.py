@@ -17,7 +17,7 @@ from orchestrator.core.proposals import (
     action_after,
     action_schema,
 )
-from orchestrator.core.text import clip, tame
+from orchestrator.core.text import clip, printable
 
 
 def wording(proposal: OrchestratorProposal) -> str:
@@ -28,7 +28,9 @@ def wording(proposal: OrchestratorProposal) -> str:
 def cli_prompt(proposal: OrchestratorProposal, title: str = "") -> ProposalResponse | None:
     """None leaves it open, to be answered later."""
     console = Console(stderr=True)
-    console.print(Panel(Text(tame(_in_full(proposal))), title=Text(tame(title or proposal.id)), border_style="yellow"))
+    console.print(
+        Panel(Text(printable(_in_full(proposal))), title=Text(printable(title or proposal.id)), border_style="yellow")
+    )
     choices = ["approve", "reject", *(["modify"] if _changeable(proposal) else []), "later"]
     try:
         while True:
@@ -80,7 +82,7 @@ def _modify(proposal: OrchestratorProposal, console: Console) -> ProposalRespons
             response = ProposalResponse(decision=ProposalDecision.MODIFIED, modified_action=changes)
             action_after(proposal, response)
         except InputError as error:
-            console.print(Text(tame(str(error)), style="red"))
+            console.print(Text(printable(str(error)), style="red"))
         else:
             return response
     return None

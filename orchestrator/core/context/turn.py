@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pydantic_core import to_json
 
-from orchestrator.core.text import clip, defuse, one_line, plural
+from orchestrator.core.text import clip, escape_task_tags, one_line, plural
 
 Block = dict[str, Any]
 Message = dict[str, Any]
@@ -63,7 +63,7 @@ class Turn:
         """Appends the turn's messages. No existing message is mutated, as one compile shares them with the next."""
         assistant, user = self.assistant, self.user
         if self.kind == "turn" and self.sent_as_text:
-            assistant, user = [], [note(_AS_TEXT, defuse(self._as_text()))]
+            assistant, user = [], [note(_AS_TEXT, escape_task_tags(self._as_text()))]
         for role, blocks in () if self.skipped else (("assistant", assistant), ("user", user)):
             if blocks:
                 earlier = messages.pop()["content"] if messages and messages[-1]["role"] == role else ()

@@ -44,7 +44,7 @@ class Metrics:
         for entry in entries:
             # The pause of a run that has ended bears the time of that end.
             if entry.kind != "paused":
-                self._lag.observe(max(0, entry.committed - entry.at))
+                self._lag.observe(max(0, entry.stored_at - entry.at))
             if attempt := entry.attempt:
                 counts[self._attempts, attempt.agent, attempt.outcome] += 1
                 if attempt.seconds is not None:

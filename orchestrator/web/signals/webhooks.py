@@ -58,7 +58,7 @@ class Webhook:
         if not entries:
             return False
         messages = [to_json(self._message(each)) for each in feed.notifications(self._store, entries)]
-        self._outbox.owe(messages, cursor, entries[-1].id)
+        self._outbox.enqueue(messages, cursor, entries[-1].id)
         return len(entries) == most
 
     def _message(self, notification: dict[str, Any]) -> dict[str, Any]:

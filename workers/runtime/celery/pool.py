@@ -27,7 +27,7 @@ class Threads(BasePool):
         self._tasks: deque[tuple[Any, ...]] = deque()
         self._asleep: list[threading.Lock] = []
         self._lock, self._waking, self._fetching = threading.Lock(), False, False
-        self._unattended = threading.Event()
+        self._no_fetcher = threading.Event()
 
     def feed_from(self, fetch: Callable[[], None]) -> None:
         """`fetch` waits for tasks and gives them to Celery, which applies them here."""
@@ -51,8 +51,8 @@ class Threads(BasePool):
                 if not self._fetching:
                     self._wake_one()
             # Not for ever, as the machine may have refused the thread.
-            self._unattended.wait(1)
-            self._unattended.clear()
+            self._no_fetcher.wait(1)
+            self._no_fetcher.clear()
             time.sleep(PATIENCE_SECONDS)
 
     def _wake_one(self) -> None:
@@ -83,8 +83,8 @@ class Threads(BasePool):
                     self._asleep.append(bell)
                 elif self._tasks:
                     self._wake_one()
-                elif not self._unattended.is_set():
-                    self._unattended.set()
+                elif not self._no_fetcher.is_set():
+                    self._no_fetcher.set()
             if task:
                 apply_target(*task)
             elif fetches:
