@@ -49,7 +49,7 @@ def consult(callback: OnProposal, proposal: OrchestratorProposal) -> ProposalRes
     return response
 
 
-class Answerer:
+class ProposalAsker:
     """Puts each proposal to a callback once."""
 
     def __init__(self, client: "Client") -> None:

@@ -402,7 +402,7 @@ class Client:
             starts = [(event.but(engine=engine), text, key) for event, text, key in starts]
         if given:
             starts = [(event.but(overrides=Overrides(curator=given)), text, key) for event, text, key in starts]
-        self._notices.tell(notice for event, *_ in starts for notice in event.notices)
+        self._notices.warn(notice for event, *_ in starts for notice in event.notices)
         self._has_queued_work = True
         ids = submission.queue(self.store, starts)
         # A key that was given before names the job that it started then.

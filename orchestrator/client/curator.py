@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from orchestrator.client.callbacks import Answerer
+from orchestrator.client.callbacks import ProposalAsker
 from orchestrator.client.waiter import tasks_in_flight
 from orchestrator.core.context.config import OrchestratorConfig, OrchestratorResult, StepReader, StepResult
 from orchestrator.core.decide import decide
@@ -47,7 +47,7 @@ def curate(client: "Client", id: str, config: OrchestratorConfig, timeout: float
 def _follow(
     client: "Client", began: Session, call: Call, config: OrchestratorConfig, polled: Iterator[Session]
 ) -> OrchestratorResult:
-    answerer, reader = Answerer(client), StepReader(call.id)
+    asker, reader = ProposalAsker(client), StepReader(call.id)
     steps: list[StepResult] = []
     for session in polled:
         for step in reader.read(sessions.journal(client.store, session.id, reader.entries_read)):
@@ -58,7 +58,7 @@ def _follow(
         stalled = stalled or waits_on_a_held_run(client.store, session)
         if stalled or session.visit is None or call not in (session.visit.call, session.visit.interposed):
             break
-        answerer.offer(session, config.on_proposal)
+        asker.offer(session, config.on_proposal)
     verdict = _verdict(client, began, call)
     finished = verdict is not None and verdict.outcome == "success"
     return OrchestratorResult(

@@ -12,10 +12,10 @@ class Notices:
     """Warns of each once, at the line that called the client."""
 
     def __init__(self) -> None:
-        self._told: set[str] = set()
+        self._seen: set[str] = set()
 
-    def tell(self, notices: Iterable[str]) -> None:
+    def warn(self, notices: Iterable[str]) -> None:
         for notice in notices:
-            if notice not in self._told:
-                self._told.add(notice)
+            if notice not in self._seen:
+                self._seen.add(notice)
                 warnings.warn(notice, stacklevel=4)

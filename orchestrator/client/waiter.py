@@ -4,7 +4,7 @@ import time
 from collections import defaultdict
 from typing import TYPE_CHECKING, Any
 
-from orchestrator.client.callbacks import Answerer
+from orchestrator.client.callbacks import ProposalAsker
 from orchestrator.client.notices import Notices
 from orchestrator.core.context.config import OnProposal, OrchestratorConfig, StepReader
 from orchestrator.core.events import Configured
@@ -39,7 +39,7 @@ class Waiter:
 
     def wait(self, timeout: float | None, on_proposal: OnProposal | None, notices: Notices) -> Session:
         client, deadline = self._client, None if timeout is None else time.monotonic() + timeout
-        answerer = Answerer(client)
+        asker = ProposalAsker(client)
         while True:
             moved, seen = False, None
             self._send()
@@ -47,9 +47,9 @@ class Waiter:
                 # Events that were read together come with the same state.
                 if session_event.session is not seen:
                     seen = session_event.session
-                    notices.tell(seen.notices)
+                    notices.warn(seen.notices)
                     self._report_steps(seen)
-                    moved |= answerer.offer(seen, on_proposal or self.config.on_proposal)
+                    moved |= asker.offer(seen, on_proposal or self.config.on_proposal)
                     moved |= self._send()
             if not moved:
                 return client.session(self._id)

@@ -19,7 +19,7 @@ from orchestrator.workflows import built_in
 
 
 def question(checkout: Checkout, workflow: str, text: str, **input: Any) -> Started:
-    started = _alone(checkout, workflow, text, "", input)
+    started = _session_without_run(checkout, workflow, text, "", input)
     return started.but(spec=started.spec.but(aside=True))
 
 
@@ -44,11 +44,11 @@ def launch(
             if session.status != "done" and session.context and session is _last_with_work(store, chain):
                 given["unfinished"], base = True, session.context.base
             break
-    started = _alone(checkout, "claude", task, base, given)
+    started = _session_without_run(checkout, "claude", task, base, given)
     return started.but(spec=started.spec.but(branch=f"greenloop/{started.spec.id}")), None
 
 
-def _alone(checkout: Checkout, workflow: str, text: str, base: str, input: dict[str, Any]) -> Started:
+def _session_without_run(checkout: Checkout, workflow: str, text: str, base: str, input: dict[str, Any]) -> Started:
     spec = Spec(
         id=sessions.new_id(),
         workflow=built_in(workflow),

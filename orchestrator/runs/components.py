@@ -57,7 +57,7 @@ def check_committed_design(checkout: Checkout, design: str) -> None:
     check_design(path, decode(path, found.stdout))
 
 
-def answers(store: Store, run: Session, request: RunRequest) -> bool:
+def has_built(store: Store, run: Session, request: RunRequest) -> bool:
     """Whether a run that has ended was given these very designs, and its work is still to be had."""
     if run.end == "cancelled" or not (run.board and request.checkout and request.text):
         return False

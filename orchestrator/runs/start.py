@@ -9,7 +9,7 @@ from orchestrator.core.jobs import branches_for
 from orchestrator.core.session import Spec
 from orchestrator.local.assignment import assign
 from orchestrator.runs.attachment import Attachment
-from orchestrator.runs.components import answers
+from orchestrator.runs.components import has_built
 from orchestrator.runs.request import RunRequest
 from orchestrator.service.direct_decisions import decide_directly, first_change
 from orchestrator.store import records, sessions
@@ -45,7 +45,7 @@ def start_or_resume(store: Store, request: RunRequest, name: str, attachment: At
     while True:
         owner = sessions.owner(store, name)
         earlier = sessions.load_many(store, [owner]).get(owner) if owner else None
-        if earlier and earlier.end and request.once and answers(store, earlier, request):
+        if earlier and earlier.end and request.once and has_built(store, earlier, request):
             if earlier.end == "done":
                 return earlier.id
             # What is stuck stays so, at no cost, and what a fix by hand has unblocked is built.

@@ -15,14 +15,14 @@ from orchestrator.core.work import GuardBlock
 from orchestrator.core.workflow.actions import CURATOR
 from orchestrator.store import ledger, sessions
 from orchestrator.store.connection import Store
-from orchestrator.views.watch import describe
+from orchestrator.views.watch import describe_event
 
 RESUMED_FROM = "resumed_from"
 """The input that every session started from chat has, and that names the session which it continues, if any."""
 LONGEST_SUMMARY, READ_AT_ONCE = 500, 50
 
 
-def metadata(store: Store, session: Session) -> dict[str, Any]:
+def timing_and_summary(store: Store, session: Session) -> dict[str, Any]:
     resumed_from = session.spec.input.get(RESUMED_FROM)
     ended = datetime.fromtimestamp(session.updated, UTC).isoformat(timespec="seconds")
     return {
@@ -88,7 +88,7 @@ def session_view(store: Store, session: Session) -> dict[str, Any]:
         "id": session.id,
         "title": session.spec.title,
         "workflow": session.spec.workflow.name,
-        **metadata(store, session),
+        **timing_and_summary(store, session),
         "step": session.visit.step if session.visit else None,
         "agent": session.agent,
         "key": session.spec.key,
@@ -100,7 +100,9 @@ def session_view(store: Store, session: Session) -> dict[str, Any]:
         "counters": session.counters,
         "usage": ledger.usage(store, session.id),
         "history": [
-            {"at": event.at, "step": told[0], "note": told[1]} for event in events if (told := _describe(event, called))
+            {"at": event.at, "step": described[0], "note": described[1]}
+            for event in events
+            if (described := _history_line(event, called))
         ],
         "attempts": attempts(events, called, session.visit.step if session.visit else None),
         "path": path(session, events),
@@ -121,7 +123,7 @@ def session_view(store: Store, session: Session) -> dict[str, Any]:
         "proposal": session.proposal.model_dump(mode="json") if session.proposal else None,
         "decided": session.data.get("decided"),
         "diff": b"".join(sessions.blob(store, patch) for patch in work.patches).decode(errors="backslashreplace"),
-    } | _data(session)
+    } | _user_data(session)
 
 
 def evidence_of(store: Store, session: Session) -> Evidence | None:
@@ -135,18 +137,18 @@ def calls_of(store: Store, id: str) -> dict[str, Call]:
     return calls(sessions.history(store, id))
 
 
-def _data(session: Session) -> dict[str, Any]:
+def _user_data(session: Session) -> dict[str, Any]:
     if session.spec.repo:
         return {"data": session.user_data} if session.user_data else {}
     return {"data": session.data | session.user_data}
 
 
-def _describe(event: Event, called: dict[str, Call]) -> tuple[str, str] | None:
+def _history_line(event: Event, called: dict[str, Call]) -> tuple[str, str] | None:
     match event:
         case StepCompleted():
-            told, call = describe(event), called.get(event.token)
+            described, call = describe_event(event), called.get(event.token)
             # The tests that an agent has run are its step's own work, and what the curator says is not.
-            return (CURATOR, told[1]) if told and call and call.agent == CURATOR else told
+            return (CURATOR, described[1]) if described and call and call.agent == CURATOR else described
         case Answered():
             return "proposal", f"{event.response.decision.value} by {event.by}. {event.response.reason}".strip()
         case Retried():
@@ -155,4 +157,4 @@ def _describe(event: Event, called: dict[str, Call]) -> tuple[str, str] | None:
             return "cancel", event.reason
         case TakenOver():
             return "takeover", f"The owner's fix landed as {event.commit[:10]}."
-    return describe(event)
+    return describe_event(event)

@@ -72,7 +72,7 @@ def waits_on_a_held_run(store: Store, task: Session) -> bool:
     return unanswered and run.status in ("waiting", "failed")
 
 
-def describe(event: Event) -> tuple[str, str] | None:
+def describe_event(event: Event) -> tuple[str, str] | None:
     """A step's name and how it ended, for an event that a person would want to hear of."""
     if isinstance(event, LeaseLost):
         return "worker", "It was lost; the step goes on elsewhere."

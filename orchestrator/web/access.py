@@ -32,7 +32,7 @@ HEADERS = {
 }
 
 
-def kept_secret(file: Path) -> str:
+def load_or_create_secret(file: Path) -> str:
     """Made on first use, for its owner alone to read."""
     try:
         if not file.exists():
@@ -64,7 +64,7 @@ class Access:
         until = str(int(time.time()) + COOKIE_SECONDS)
         return f"{until}.{self._sign(until)}"
 
-    def objection(self, request: Request) -> tuple[int, str] | None:
+    def denial(self, request: Request) -> tuple[int, str] | None:
         host, origin = request.headers.get("host", "").lower(), request.headers.get("origin")
         if not self._is_ours(host):
             return 400, "This server does not answer to that name. Add it to GREENLOOP_ALLOWED_HOSTS."
@@ -107,5 +107,5 @@ class AccessGuard:
                 MutableHeaders(scope=message).update(HEADERS)
             await send(message)
 
-        objection = self._access.objection(request := Request(scope))
-        await (refusal(request, *objection) if objection else self._app)(scope, receive, send_with_headers)
+        denial = self._access.denial(request := Request(scope))
+        await (refusal(request, *denial) if denial else self._app)(scope, receive, send_with_headers)

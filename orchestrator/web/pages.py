@@ -35,8 +35,8 @@ def overview(client: Greenloop) -> Response:
     return render(
         "overview",
         now=now,
-        calls=found.needing,
-        call_count=found.needing_count,
+        cards=found.needing,
+        card_count=found.needing_count,
         runs=found.runs,
         counts=listing.counts(store),
         fleet=fleet_view(store),
@@ -55,7 +55,7 @@ def all_sessions(client: Greenloop, status: Status | None = None, cursor: Cursor
 def one_session(
     client: Greenloop, session: Found, start: Annotated[int | None, Query(ge=0, le=10**9)] = None
 ) -> Response:
-    return _run(client, session, start) if session.board else _session(client, session, start)
+    return _run_page(client, session, start) if session.board else _session_page(client, session, start)
 
 
 @router.get("/new")
@@ -87,7 +87,7 @@ def log_out(request: Request) -> Response:
     return response
 
 
-def _run(client: Client, run: Session, start: int | None) -> Response:
+def _run_page(client: Client, run: Session, start: int | None) -> Response:
     progress = RunProgress(client.store, run)
     rows = progress.rows
     if start is None:
@@ -95,14 +95,14 @@ def _run(client: Client, run: Session, start: int | None) -> Response:
         unfinished = (place for place, row in enumerate(rows) if row.status != "done")
         start = next(at_work, next(unfinished, 0)) // TASKS * TASKS
     taken = progress.sessions_for(rows[start : start + TASKS])
-    calls = [each for each in (run, *taken.values()) if needs_a_person(each) or (each.run and each.status == "stuck")]
+    cards = [each for each in (run, *taken.values()) if needs_a_person(each) or (each.run and each.status == "stuck")]
     return render(
         "run",
         start=start,
         page=TASKS,
         places={row.task.line: place for place, row in enumerate(rows)},
         now=client.store.now(),
-        calls=calls[: listing.CARDS_SHOWN],
+        cards=cards[: listing.CARDS_SHOWN],
         taken=taken,
         skipped=skipped_boxes(client.store, run),
         costs=usages(client.store, (each.id for each in taken.values())),
@@ -112,8 +112,8 @@ def _run(client: Client, run: Session, start: int | None) -> Response:
     )
 
 
-def _session(client: Client, session: Session, start: int | None) -> Response:
-    store, told = client.store, session_view(client.store, session)
+def _session_page(client: Client, session: Session, start: int | None) -> Response:
+    store, view = client.store, session_view(client.store, session)
     length = transcript.lengths(store, [session.id])[session.id]
     start = max(0, length - ENTRIES) if start is None else start
     here = session.visit.step if session.visit else session.end
@@ -122,17 +122,17 @@ def _session(client: Client, session: Session, start: int | None) -> Response:
         "session",
         now=store.now(),
         session=session,
-        view=told,
+        view=view,
         work=session.work,
-        calls=[session] if needs_a_person(session) or session.status == "stuck" else [],
-        graph=lay_out(session.spec.workflow, told["path"]),
+        cards=[session] if needs_a_person(session) or session.status == "stuck" else [],
+        graph=lay_out(session.spec.workflow, view["path"]),
         here=here,
-        visits=Counter(told["path"]),
+        visits=Counter(view["path"]),
         green=evidence and compare(evidence.baseline, evidence.green, evidence.edited, evidence.removed),
         objections=shortfalls(evidence) if evidence else [],
         dispatched=session.token and dispatched_at(session.token),
-        files=_files(told["diff"].split("\n")[:DIFF_LINES]),
-        cut=told["diff"].count("\n") > DIFF_LINES,
+        files=_files(view["diff"].split("\n")[:DIFF_LINES]),
+        cut=view["diff"].count("\n") > DIFF_LINES,
         entries=transcript.entries(store, session.id, start, ENTRIES),
         start=start,
         length=length,

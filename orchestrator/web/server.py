@@ -21,7 +21,7 @@ from orchestrator.client.housekeeping import send_heartbeats
 from orchestrator.core.errors import InputError
 from orchestrator.service.logs import start_logging
 from orchestrator.views.feed import EndedAttempt, FeedEntry
-from orchestrator.web.access import Access, kept_secret
+from orchestrator.web.access import Access, load_or_create_secret
 from orchestrator.web.app import make_app
 from orchestrator.web.event_stream import EventHub, Listener
 from orchestrator.web.signals import webhooks
@@ -44,7 +44,7 @@ def serving(
     """`repo` is what the form for a job begins with."""
     environment, store, stop = client.environment, client.store, threading.Event()
     token_file = environment.data / "api-token"
-    token = environment.api_token or kept_secret(token_file)
+    token = environment.api_token or load_or_create_secret(token_file)
     with ExitStack() as stack:
         listener = stack.enter_context(_listen(address, port))
         host = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(address, f"[{address}]" if ":" in address else address)
@@ -52,7 +52,7 @@ def serving(
         metrics = Metrics(store)
         hub = EventHub(store, [metrics.record, *_tracing(stack), *([_log_attempts] if json_logs else [])])
         for each in webhooks.addresses(environment.webhooks):
-            secret = environment.webhook_secret or kept_secret(environment.data / "webhook-secret")
+            secret = environment.webhook_secret or load_or_create_secret(environment.data / "webhook-secret")
             _start(webhooks.Webhook(store, each, secret, url).serve, stop)
         app = make_app(client, Access(token, environment, address), hub, metrics, repo)
         config = uvicorn.Config(
@@ -67,7 +67,7 @@ def serving(
         server, loop = uvicorn.Server(config), asyncio.new_event_loop()
         # What has been imported lives as long as the process, and the collector need not walk it again and again.
         gc.freeze()
-        reader, answerer = _start(hub.serve, loop, stop), _start(loop.run_until_complete, server.serve([listener]))
+        reader, responder = _start(hub.serve, loop, stop), _start(loop.run_until_complete, server.serve([listener]))
         start_logging("The server is ready", json_logs)
         _start(send_heartbeats, store, "serve", stop)
         try:
@@ -79,7 +79,7 @@ def serving(
             stop.set()
             reader.join(2)
             server.should_exit = True
-            answerer.join(3)
+            responder.join(3)
 
 
 def _listen(address: str, port: int) -> socket.socket:

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from orchestrator.cli.display.next_commands import command_for, how_to_take
+from orchestrator.cli.display.next_commands import command_to_continue, how_to_take
 from orchestrator.core.session import RunOptions, RunState, Session, Spec
 from orchestrator.workflows import built_in
 from tests.harness import LIST, Project, honest
@@ -35,5 +35,5 @@ def test_a_list_is_named_unless_it_is_the_one_that_the_plain_command_takes(tmp_p
         project.git("branch", f"greenloop/{name}")
     spec = Spec(id="a", workflow=built_in("run"), repo=str(project.root), branch=branch, list_path=path)
     session = Session(spec=spec, board=RunState(orders=RunOptions(workflow=built_in("tdd"))))
-    assert command_for(session) == run
+    assert command_to_continue(session) == run
     assert how_to_take(session).endswith(f"  {apply}")

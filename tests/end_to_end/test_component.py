@@ -2,7 +2,7 @@
 
 import pytest
 
-from orchestrator.runs.components import answers, design_request
+from orchestrator.runs.components import design_request, has_built
 from tests.harness import SLUG_CODE, SLUG_TEST, WRONG_CODE, any_task, honest, writes
 from workers.testing import by_task, call, finish, in_turn, together, write
 
@@ -60,7 +60,7 @@ def test_a_design_becomes_one_commit_by_way_of_every_step(project, model, client
 
     def is_built_anew(**arguments):
         request = design_request(str(project.root), "docs/slug.md", **arguments)
-        return not (request.once and answers(client.store, client.session(run.json["session"]), request))
+        return not (request.once and has_built(client.store, client.session(run.json["session"]), request))
 
     assert is_built_anew(again=True) and is_built_anew(workflow="tdd")
     project.write({"docs/slug.md": f"{DESIGN}Keep digits.\n"})

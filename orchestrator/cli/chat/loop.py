@@ -1,4 +1,4 @@
-"""Carries out the conversation's moves on the engine, and brings it the news."""
+"""Carries out the conversation's actions on the engine, and brings it the news."""
 
 import sys
 import time
@@ -7,10 +7,10 @@ from typing import Any, Protocol, assert_never
 
 from orchestrator.checkout.apply import unproven
 from orchestrator.checkout.checkout import Checkout
-from orchestrator.cli.chat import state_machine as talk
+from orchestrator.cli.chat import state_machine as machine
 from orchestrator.cli.chat.answers import read_answer, says_stop
 from orchestrator.cli.display.missing_workers import UNSERVED_SECONDS, unserved_warning
-from orchestrator.cli.display.next_commands import next_moves
+from orchestrator.cli.display.next_commands import commands_to_unblock
 from orchestrator.cli.interrupts import interrupt_once
 from orchestrator.client.client import Client
 from orchestrator.core.errors import InputError, Refused
@@ -20,7 +20,7 @@ from orchestrator.runs import chat as chat_sessions
 from orchestrator.views.fleet import ORCHESTRATOR
 from orchestrator.views.listing import latest_from_chat
 from orchestrator.views.run import ALL_DONE, INTERRUPTED, STUCK, WAITING
-from orchestrator.views.session import metadata, summary, why
+from orchestrator.views.session import summary, timing_and_summary, why
 from orchestrator.views.watch import Watcher
 
 POLL_SECONDS, ANSWER_POLL_SECONDS = 0.1, 0.02
@@ -41,11 +41,11 @@ class Person(Protocol):
 class Chat:
     def __init__(self, client: Client, checkout: Checkout, person: Person) -> None:
         self._client, self._store, self._checkout, self._person = client, client.store, checkout, person
-        self._now = talk.ChatState()
+        self._state = machine.ChatState()
         self._status = ALL_DONE
         self._own: set[str] = set()
         """The sessions that must not go on, unseen, after this command."""
-        self._looked, self._missing = time.monotonic(), ""
+        self._checked_workers_at, self._missing = time.monotonic(), ""
 
     def run(self) -> int:
         interrupt_once()
@@ -56,7 +56,7 @@ class Chat:
                 while True:
                     self._listen()
             self._await_work()
-            if self._now.request:
+            if self._state.request:
                 self._person.tell("There was no answer, so nothing was started.")
                 return self._status or WAITING
             return self._status
@@ -66,42 +66,42 @@ class Chat:
             for id in self._own:
                 with suppress(Refused, InputError):
                     self._client.cancel(id)
-            if self._now.running in self._own:
-                print(f"\nSession {self._now.running} was cancelled.", file=sys.stderr)
+            if self._state.running in self._own:
+                print(f"\nSession {self._state.running} was cancelled.", file=sys.stderr)
 
     def _greet(self) -> None:
         last = self._latest()
         if last and last.status == "running":
             self._client.adopt([last.id])
-            self._now = talk.ChatState(talk.ChatPhase.EXECUTOR_RUNNING, last.id)
+            self._state = machine.ChatState(machine.ChatPhase.EXECUTOR_RUNNING, last.id)
             self._person.tell(f"Session {last.id} is still running: {last.spec.title}")
         elif self._person.live:
             self._person.tell("What would you like done?")
 
     def _listen(self) -> None:
-        self._look()
+        self._poll_work()
         if (text := self._person.listen(POLL_SECONDS)) is None:
             return
         if len(text) > LONGEST_UTTERANCE:
             self._person.tell(f"That is longer than {LONGEST_UTTERANCE:,} characters. Put it in a file, and name that.")
             return
         # An answer that was written beforehand is to a question that is put only when the work has ended.
-        if not self._person.live and self._now.request and read_answer(text) and not says_stop(text):
+        if not self._person.live and self._state.request and read_answer(text) and not says_stop(text):
             self._await_work()
-        self._take(talk.Heard(text))
+        self._dispatch(machine.Heard(text))
 
     def _await_work(self) -> None:
-        while self._look():
+        while self._poll_work():
             time.sleep(POLL_SECONDS)
 
-    def _look(self) -> bool:
+    def _poll_work(self) -> bool:
         """Whether the work still runs. If it has just ended, that is said."""
-        if (id := self._now.running) is None:
+        if (id := self._state.running) is None:
             return False
         self._client.check_engine()
         if self._client.session(id).status == "running":
-            if time.monotonic() - self._looked > UNSERVED_SECONDS:
-                self._looked, missing = time.monotonic(), unserved_warning(self._client.unserved())
+            if time.monotonic() - self._checked_workers_at > UNSERVED_SECONDS:
+                self._checked_workers_at, missing = time.monotonic(), unserved_warning(self._client.unserved())
                 if missing and missing != self._missing:
                     self._person.tell(missing)
                 self._missing = missing
@@ -115,30 +115,30 @@ class Chat:
         self._status = {"done": ALL_DONE, "cancelled": ALL_DONE, "stuck": STUCK, "failed": STUCK}.get(
             session.status, WAITING
         )
-        self._take(talk.WorkEnded(self._how(session), self._earlier(session)))
+        self._dispatch(machine.WorkEnded(self._outcome_text(session), self._earlier(session)))
         return False
 
     def _latest(self) -> Session | None:
         return latest_from_chat(self._store, str(self._checkout.root))
 
-    def _take(self, news: talk.News) -> None:
-        self._now, moves = talk.converse(self._now, news)
-        for move in moves:
+    def _dispatch(self, event: machine.ChatEvent) -> None:
+        self._state, actions = machine.converse(self._state, event)
+        for action in actions:
             try:
-                result = self._make(move)
+                result = self._perform(action)
             except InputError as error:
-                result, self._status = talk.Told(str(error)), STUCK
+                result, self._status = machine.Told(str(error)), STUCK
             if result:
-                self._take(result)
+                self._dispatch(result)
 
-    def _make(self, move: talk.Move) -> talk.News | None:
-        match move:
-            case talk.Say(text):
+    def _perform(self, action: machine.ChatAction) -> machine.ChatEvent | None:
+        match action:
+            case machine.Say(text):
                 self._person.tell(text)
                 return None
-            case talk.AskRouter(text):
+            case machine.AskRouter(text):
                 return self._route(text)
-            case talk.StartWork(request, resume):
+            case machine.StartWork(request, resume):
                 started, listed = chat_sessions.launch(
                     self._store, self._checkout, request.text, request.executor, resume
                 )
@@ -147,18 +147,18 @@ class Chat:
                     with suppress(Refused):
                         self._client.cancel(resume)
                 self._own.add(started.spec.id)
-                return talk.Launched(self._client.begin(started, listed))
-            case talk.Summarize(id):
-                return talk.Told(self._summarize(id))
-            case talk.Cancel(id):
+                return machine.Launched(self._client.begin(started, listed))
+            case machine.Summarize(id):
+                return machine.Told(self._summarize(id))
+            case machine.Cancel(id):
                 if id is None:
-                    return talk.Told(self._cancel_held())
+                    return machine.Told(self._cancel_held())
                 with suppress(Refused):
                     self._client.cancel(id)
                 self._await_work()
                 return None
             case _:
-                assert_never(move)
+                assert_never(action)
 
     def _cancel_held(self) -> str:
         last = self._latest()
@@ -167,18 +167,18 @@ class Chat:
                 self._client.cancel(last.id)
                 self._status = ALL_DONE
                 return f"Session {last.id} was {last.status}, and is cancelled."
-        return talk.NOTHING_RUNS
+        return machine.NOTHING_RUNS
 
-    def _route(self, text: str) -> talk.Routed:
+    def _route(self, text: str) -> machine.Routed:
         last = self._latest()
         earlier = self._earlier(last) if last else None
-        said = self._ask("router", text, earlier=earlier and earlier.summary, running=bool(self._now.running))
-        request = talk.ChatRequest(said["request"], said["executor"]) if said["intent"] == "launch" else None
-        return talk.Routed(said["intent"], request, earlier, said.get("obstacle", ""))
+        said = self._ask("router", text, earlier=earlier and earlier.summary, running=bool(self._state.running))
+        request = machine.ChatRequest(said["request"], said["executor"]) if said["intent"] == "launch" else None
+        return machine.Routed(said["intent"], request, earlier, said.get("obstacle", ""))
 
     def _summarize(self, id: str) -> str:
         session = self._client.session(id)
-        took = duration(metadata(self._store, session)["duration_secs"])
+        took = duration(timing_and_summary(self._store, session)["duration_secs"])
         if session.status == "running":
             known = f"Session {id} has been running for {took}."
         else:
@@ -212,13 +212,13 @@ class Chat:
             raise InputError(one_line(session.hold.reason, 600))
         raise InputError(missing or "The model gave no answer in time.")
 
-    def _earlier(self, session: Session) -> talk.Earlier:
+    def _earlier(self, session: Session) -> machine.Earlier:
         said = one_line(summary(self._store, session), 160)
         said = said if session.status == "done" else f"{said} ({session.status})"
-        return talk.Earlier(session.id, said, self._store.now() - session.updated)
+        return machine.Earlier(session.id, said, self._store.now() - session.updated)
 
-    def _how(self, session: Session) -> str:
-        known = metadata(self._store, session)
+    def _outcome_text(self, session: Session) -> str:
+        known = timing_and_summary(self._store, session)
         lines = [f"Session {session.id} is {session.status} after {duration(known['duration_secs'])}."]
         if session.status == "done":
             lines[0] += f" {known['summary']}"
@@ -226,7 +226,7 @@ class Chat:
             tasks = self._client.report(session.id).tasks if session.board else []
             for each in [task.session for task in tasks if task.session and task.status != "done"] or [session]:
                 lines += [one_line(why(each), 600)]
-                lines += [next_moves(each)] if session.board else []
+                lines += [commands_to_unblock(each)] if session.board else []
         if not session.board:
             lines += [f"Left out: {each.path} ({each.reason})." for each in session.work.guard_blocks[:10]]
         if session.run_data.landed:

@@ -101,13 +101,13 @@ class Cancel:
     """None with nothing running: the last session may still be held up, and wake by itself."""
 
 
-News = Heard | Routed | Launched | Told | WorkEnded
-Move = Say | AskRouter | StartWork | Summarize | Cancel
-Turn = tuple[ChatState, list[Move]]
+ChatEvent = Heard | Routed | Launched | Told | WorkEnded
+ChatAction = Say | AskRouter | StartWork | Summarize | Cancel
+Transition = tuple[ChatState, list[ChatAction]]
 
 
-def converse(now: ChatState, news: News) -> Turn:
-    match news:
+def converse(now: ChatState, event: ChatEvent) -> Transition:
+    match event:
         case Heard(text) if not text.strip():
             return now, []
         case Heard(text) if now.state is ChatPhase.CONFIRMING_EXECUTOR:
@@ -115,18 +115,18 @@ def converse(now: ChatState, news: News) -> Turn:
         case Heard(text):
             return _stop(now) if says_stop(text) else (replace(now, state=ChatPhase.ROUTING), [AskRouter(text.strip())])
         case Routed():
-            return _follow(now, news)
+            return _follow(now, event)
         case Launched(id):
             return ChatState(ChatPhase.EXECUTOR_RUNNING, id), [Say(f"Started session {id}.")]
         case Told(text):
-            return _at_rest(now), [Say(text)]
+            return _listening(now), [Say(text)]
         case WorkEnded(how, session):
             if now.request is None:
                 return ChatState(), [Say(how)]
             asking, question = _ask(now.request, session)
             return asking, [Say(how), *question]
         case _:
-            assert_never(news)
+            assert_never(event)
 
 
 def ago(seconds: float) -> str:
@@ -136,27 +136,27 @@ def ago(seconds: float) -> str:
     return f"{hours}h {minutes}m ago" if hours else f"{minutes}m ago" if minutes else "just now"
 
 
-def _follow(now: ChatState, routed: Routed) -> Turn:
+def _follow(now: ChatState, routed: Routed) -> Transition:
     if routed.intent == "stop":
         return _stop(now)
     if routed.intent == "status":
         if id := now.running or (routed.earlier and routed.earlier.id):
             return replace(now, state=ChatPhase.SUMMARIZING), [Summarize(id)]
-        return _at_rest(now), [Say(f"{NOTHING_RUNS} There has been no session in this repository.")]
+        return _listening(now), [Say(f"{NOTHING_RUNS} There has been no session in this repository.")]
     if routed.intent == "unclear" or (request := routed.request) is None:
-        return _at_rest(now), [Say("I could not understand that. Say what you want done, or ask how it is going.")]
-    first: list[Move] = []
+        return _listening(now), [Say("I could not understand that. Say what you want done, or ask how it is going.")]
+    first: list[ChatAction] = []
     if routed.obstacle:
         request, first = replace(request, executor="tdd"), [Say(f"{routed.obstacle} I can use tdd instead.")]
     if now.running:
         later = f'Session {now.running} is still running. I will ask about "{request.text}" when it has ended.'
         dropped = f' That replaces "{now.request.text}".' if now.request else ""
-        return _at_rest(replace(now, request=request)), [*first, Say(later + dropped)]
+        return _listening(replace(now, request=request)), [*first, Say(later + dropped)]
     asking, question = _ask(request, routed.earlier)
     return asking, [*first, *question]
 
 
-def _ask(request: ChatRequest, earlier: Earlier | None) -> Turn:
+def _ask(request: ChatRequest, earlier: Earlier | None) -> Transition:
     question = f'Run "{request.text}" with {_EXECUTORS[request.executor]}?'
     if earlier:
         question += f" The last session: {earlier.summary.rstrip('.')}, {ago(earlier.age)}. Continue, new or no?"
@@ -165,7 +165,7 @@ def _ask(request: ChatRequest, earlier: Earlier | None) -> Turn:
     return ChatState(ChatPhase.CONFIRMING_EXECUTOR, None, request, earlier), [Say(question)]
 
 
-def _confirm(now: ChatState, text: str) -> Turn:
+def _confirm(now: ChatState, text: str) -> Transition:
     assert now.request
     running = ChatState(ChatPhase.EXECUTOR_RUNNING)
     match read_answer(text), now.earlier:
@@ -183,9 +183,9 @@ def _confirm(now: ChatState, text: str) -> Turn:
     return now, [Say(f'I did not understand, so "{now.request.text}" has not started. {choices}')]
 
 
-def _stop(now: ChatState) -> Turn:
-    return _at_rest(now), [Cancel(now.running)]
+def _stop(now: ChatState) -> Transition:
+    return _listening(now), [Cancel(now.running)]
 
 
-def _at_rest(now: ChatState) -> ChatState:
+def _listening(now: ChatState) -> ChatState:
     return replace(now, state=ChatPhase.EXECUTOR_RUNNING) if now.running else ChatState()

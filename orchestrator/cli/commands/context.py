@@ -18,7 +18,7 @@ commands = typer.Typer()
 @commands.command()
 def context(
     id: Id,
-    full: Annotated[bool, typer.Option("--full", help="Each commit's whole text.")] = False,
+    full: Annotated[bool, typer.Option("--full", help="Each turn's whole text.")] = False,
     repo: Repo = None,
     json: Json = False,
 ) -> None:
@@ -43,18 +43,18 @@ def _describe(session: str, history: "History") -> dict[str, Any]:
         "step": history.opening["step"],
         "tokens": history.tokens,
         "branch": history.branch,
-        "branches": {name: [commit.number for commit in line] for name, line in history.branches.items()},
-        "commits": [{name: getattr(commit, name) for name in shown} for commit in history.turns],
+        "branches": {name: [turn.number for turn in line] for name, line in history.branches.items()},
+        "commits": [{name: getattr(turn, name) for name in shown} for turn in history.turns],
     }
 
 
 def _print(session: str, history: "History", full: bool) -> None:
     about = f"{plural(history.tokens, 'token')}, on {history.branch}"
     say(f"\n── {history.opening['step']} [{session}]: {about}", "cyan", bold=True)
-    latest = {commit.number: name for name, line in history.branches.items() for commit in line}
-    for commit in history.turns:
-        branch = latest.get(commit.number, history.branch)
-        sent = branch == history.branch and not commit.skipped and commit.compressed_into is None
-        say(f"{'*' if sent else ' '} {commit}" + ("" if branch == history.branch else f"  [left on {branch}]"))
+    latest = {turn.number: name for name, line in history.branches.items() for turn in line}
+    for turn in history.turns:
+        branch = latest.get(turn.number, history.branch)
+        sent = branch == history.branch and not turn.skipped and turn.compressed_into is None
+        say(f"{'*' if sent else ' '} {turn}" + ("" if branch == history.branch else f"  [left on {branch}]"))
         if full:
-            say(textwrap.indent(commit.text, "      "))
+            say(textwrap.indent(turn.text, "      "))

@@ -72,7 +72,7 @@ def resume(id: Id, repo: Repo = None, json: Json = False) -> None:
 def _send(
     done: str, json: bool, request: "Callable[[Client], Session]", pausing: bool = False, resuming: bool = False
 ) -> None:
-    from orchestrator.cli.display.next_commands import command_for
+    from orchestrator.cli.display.next_commands import command_to_continue
     from orchestrator.client.client import Client
 
     with Client() as client:
@@ -93,4 +93,4 @@ def _send(
     elif session.hold and not session.proposal and session.hold.kind != "slot":
         say(session.hold.reason)
     elif run.paused and not run.end and not pausing:
-        say(f"The work goes on with the next `{command_for(run)}`.")
+        say(f"The work goes on with the next `{command_to_continue(run)}`.")

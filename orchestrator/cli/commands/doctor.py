@@ -115,10 +115,10 @@ class Doctor:
     def _baseline(self, client: Client, checkout: Checkout) -> tuple[str, ...]:
         from orchestrator.cli.foreground.temporary_run import run_temporarily
         from orchestrator.runs.doctor import baseline_request
-        from orchestrator.views.watch import describe
+        from orchestrator.views.watch import describe_event
 
         for session_event in run_temporarily(client, baseline_request(checkout)):
-            run, told = session_event.session, describe(session_event.event)
+            run, told = session_event.session, describe_event(session_event.event)
             if told and told[0] == "baseline":
                 note = told[1]
         run = client.session(run.run or run.id)

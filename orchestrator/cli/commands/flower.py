@@ -64,14 +64,16 @@ def silence_flower() -> None:
 
 def start_flower(store: "Store", address: str, port: int, environment: "Environment") -> FlowerPage:
     """With no login of the user's, Flower gets a password that is made on first use."""
-    from orchestrator.web.access import kept_secret
+    from orchestrator.web.access import load_or_create_secret
 
     if environment.flower_login:
         return FlowerPage(load_entry_point("flower")(store, address, port, environment.flower_login), None)
     if not _is_loopback(address):
         raise InputError(f"Flower can cancel sessions, so on {address} it needs GREENLOOP_FLOWER_LOGIN=user:password.")
     file = environment.data / "flower-password"
-    return FlowerPage(load_entry_point("flower")(store, address, port, f"{FLOWER_USER}:{kept_secret(file)}"), file)
+    return FlowerPage(
+        load_entry_point("flower")(store, address, port, f"{FLOWER_USER}:{load_or_create_secret(file)}"), file
+    )
 
 
 def _is_loopback(host: str) -> bool:

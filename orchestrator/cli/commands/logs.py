@@ -26,7 +26,7 @@ def logs(
     from orchestrator.client.client import Client
 
     with Client() as client:
-        entries = transcript.read(client, id, not json and (sys.stdout.isatty() if follow is None else follow))
+        entries = transcript.read_entries(client, id, not json and (sys.stdout.isatty() if follow is None else follow))
         if json:
             emit({"entries": list(entries)})
         else:

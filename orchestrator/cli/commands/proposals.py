@@ -11,8 +11,8 @@ commands = typer.Typer()
 @commands.command()
 def proposals(repo: Repo = None, json: Json = False) -> None:
     """List the decisions that wait for a person."""
-    from orchestrator.cli.display.next_commands import next_moves
-    from orchestrator.cli.display.proposal_prompt import wording
+    from orchestrator.cli.display.next_commands import commands_to_unblock
+    from orchestrator.cli.display.proposal_prompt import proposal_text
     from orchestrator.cli.display.status_table import in_repository
     from orchestrator.client.client import Client
 
@@ -24,6 +24,6 @@ def proposals(repo: Repo = None, json: Json = False) -> None:
         return
     for proposal, session in waiting:
         say(f"{proposal.id}  {session.spec.title}", "yellow", bold=True)
-        say(f"{wording(proposal)}\n{next_moves(session)}\n")
+        say(f"{proposal_text(proposal)}\n{commands_to_unblock(session)}\n")
     if not waiting:
         say("Nothing waits for you.")

@@ -66,15 +66,15 @@ def land_fix(client: Client, id: str, kind: str | None, json: bool) -> dict[str,
     from orchestrator.cli.foreground.temporary_run import run_temporarily
     from orchestrator.core.events import TakenOver
     from orchestrator.runs.takeover import Takeover
-    from orchestrator.views.watch import describe
+    from orchestrator.views.watch import describe_event
 
     takeover, out, task = Takeover(client.session(id), client.environment.data), warn if json else say, None
     with closing(run_temporarily(client, takeover.run_request(kind))) as session_events:
         for session_event in session_events:
             if session_event.session.run:
                 task = session_event.session
-                if told := describe(session_event.event):
-                    warn(f"{told[0]:<6} {one_line(told[1], 300)}")
+                if described := describe_event(session_event.event):
+                    warn(f"{described[0]:<6} {one_line(described[1], 300)}")
     if task is None:
         raise Refused(f"The task of {id} is done, or no longer in the list. Your work stays in {takeover.folder}")
     work = task.work

@@ -21,7 +21,7 @@ def how_to_take(run: Session) -> str:
     return f"Read the work:  {read}\nTake it:        {take}"
 
 
-def command_for(run: Session) -> str:
+def command_to_continue(run: Session) -> str:
     """What to type to go on with a run that is paused."""
     spec, orders = run.spec, run.board and run.board.orders
     if orders and spec.list_path:
@@ -39,7 +39,7 @@ def command_for(run: Session) -> str:
     return shlex.join(["greenloop", *words])
 
 
-def next_moves(session: Session, shown: bool = False) -> str:
+def commands_to_unblock(session: Session, shown: bool = False) -> str:
     id = session.id
     if session.proposal and session.proposal.level is not AutonomyLevel.MANUAL:
         # The proposal's own id, as the session's would also answer a later one that nobody has read.

@@ -24,7 +24,7 @@ from orchestrator.core.workflow.actions import CURATOR
 from orchestrator.runs.request import RunRequest
 from orchestrator.views.session import calls_of, is_outdated
 from orchestrator.views.usage import usage
-from orchestrator.views.watch import SessionEvent, Watcher, describe
+from orchestrator.views.watch import SessionEvent, Watcher, describe_event
 from orchestrator.workflows import escalation_steps
 
 _BAD = ("error", "fail", "tests-fail", "conflict", "tests-conflict", "dispute")
@@ -35,7 +35,7 @@ IN_A_BROWSER = "To watch in a browser, open the link that `greenloop serve` prin
 class Progress:
     def __init__(self, client: Client, watcher: Watcher, request: RunRequest) -> None:
         self._store, self._watcher, self._request = client.store, watcher, request
-        self._began = self._looked = time.monotonic()
+        self._began = self._checked_workers_at = time.monotonic()
         self._live: Live | None = None
         self._client = client
         self._spinner = Spinner("dots")
@@ -66,16 +66,16 @@ class Progress:
         tasks = {each.session.id for each in session_events if each.session.run}
         called = {id: calls_of(self._store, id) for id in tasks}
         for session_event in session_events:
-            self._tell(session_event, usd, called.get(session_event.session.id, {}))
-        if time.monotonic() - self._looked > UNSERVED_SECONDS:
-            self._looked, unserved = time.monotonic(), self._client.unserved()
+            self._print_event(session_event, usd, called.get(session_event.session.id, {}))
+        if time.monotonic() - self._checked_workers_at > UNSERVED_SECONDS:
+            self._checked_workers_at, unserved = time.monotonic(), self._client.unserved()
             if unserved and unserved != self._unserved:
                 self._line(unserved_warning(unserved), "yellow")
             self._unserved = unserved
         if self._live:
-            self._live.update(self._view(usd))
+            self._live.update(self._live_panel(usd))
 
-    def _tell(self, session_event: SessionEvent, usd: float, called: dict[str, Call]) -> None:
+    def _print_event(self, session_event: SessionEvent, usd: float, called: dict[str, Call]) -> None:
         session, event = session_event.session, session_event.event
         ending = event.ending if isinstance(event, StepCompleted) else None
         if isinstance(event, Started) and session.run:
@@ -83,11 +83,11 @@ class Progress:
         call = called.get(event.token) if isinstance(event, StepCompleted) else None
         if call and ending and ending.kind == "verdict":
             return
-        told = describe(event)
+        described = describe_event(event)
         # What stops the run is said once, at the end.
-        if told is None or (ending and ending.kind == "fault" and ending.final):
+        if described is None or (ending and ending.kind == "fault" and ending.final):
             return
-        step, note = (CURATOR, told[1]) if call and call.agent == CURATOR else told
+        step, note = (CURATOR, described[1]) if call and call.agent == CURATOR else described
         if session.board and ending and ending.kind == "verdict":
             if step == "baseline" and not self._introduced:
                 self._introduce(note)
@@ -139,10 +139,10 @@ class Progress:
         else:
             warn(text)
 
-    def _view(self, usd: float) -> Group:
+    def _live_panel(self, usd: float) -> Group:
         run = self._watcher.root
         rows = [
-            Text(printable(f"  {_standing(task)}"), no_wrap=True, overflow="ellipsis")
+            Text(printable(f"  {_task_line(task)}"), no_wrap=True, overflow="ellipsis")
             for task in self._watcher.tasks.values()
         ]
         cap = f" of ${run.context.settings.budget.usd:.2f}" if run.context else ""
@@ -166,7 +166,7 @@ def _outdated(tasks: Iterable[Session], text: str | None) -> Iterator[Session]:
     )
 
 
-def _standing(task: Session) -> str:
+def _task_line(task: Session) -> str:
     attempt = task.counters.get("retries", task.counters.get("fixes", 0)) + 1
     doing = f"{task.agent}, attempt {attempt}" if task.status == "running" else task.status
     return f"{one_line(task.spec.title, 60)} · {doing} · {duration(time.time() - task.created)}"

@@ -20,7 +20,7 @@ from orchestrator.core.proposals import (
 from orchestrator.core.text import clip, printable
 
 
-def wording(proposal: OrchestratorProposal) -> str:
+def proposal_text(proposal: OrchestratorProposal) -> str:
     action = [f"{name.capitalize()}: {value}" for name, value in proposal.recommended_action.items() if name != "cause"]
     return "\n".join([proposal.reasoning, *action])
 
@@ -55,7 +55,7 @@ def _in_full(proposal: OrchestratorProposal) -> str:
     for other in proposal.alternatives:
         said = (str(value) if name == "action" else f"{name}: {value}" for name, value in other.items())
         lines.append(f"Or: {', '.join(said)}")
-    return "\n".join([wording(proposal), *lines])
+    return "\n".join([proposal_text(proposal), *lines])
 
 
 def read_changes(typed: str) -> dict[str, JsonValue]:

@@ -2,9 +2,9 @@
 
 import textwrap
 
-from orchestrator.cli.display.next_commands import command_for, how_to_take, next_moves
+from orchestrator.cli.display.next_commands import command_to_continue, commands_to_unblock, how_to_take
 from orchestrator.cli.display.output import COLOURS, say, warn
-from orchestrator.cli.display.proposal_prompt import wording
+from orchestrator.cli.display.proposal_prompt import proposal_text
 from orchestrator.core.session import Session
 from orchestrator.core.text import duration, one_line, some
 from orchestrator.views.run import ALL_DONE, RunReport
@@ -15,51 +15,51 @@ from orchestrator.views.tasks import TaskView
 SKIPPED_SHOWN = 20
 
 
-def tell(report: RunReport, json: bool, taken: bool = False, edited: bool = False) -> None:
+def print_report(report: RunReport, json: bool, taken: bool = False, edited: bool = False) -> None:
     """`edited` says that the list has changes which the run never read."""
     out = warn if json else say
     landed = [task for task in report.tasks if task.commit]
     if report.problem and not landed:
         warn(one_line(report.problem, 2000))
         return
-    for text, colour in lines(report, taken, "the same command again", edited):
+    for text, colour in report_lines(report, taken, "the same command again", edited):
         out(text, colour)
     if report.problem:
         warn(one_line(report.problem, 2000), "red")
 
 
-def lines(
+def report_lines(
     report: RunReport, taken: bool = False, again: str = "", edited: bool = False
 ) -> list[tuple[str, str | None]]:
     run = report.run
-    told: list[tuple[str, str | None]] = [("", None)] if report.tasks else []
+    lines: list[tuple[str, str | None]] = [("", None)] if report.tasks else []
     for task in report.tasks:
         word = task.exact_status
-        told.append((f"{word:<8} {(task.commit or '')[:10]:<10}  {one_line(task.text, 100)}", COLOURS.get(word)))
-        told += [(textwrap.indent(line, " " * 21), None) for line in _remarks(task)]
-    told += [(f"{'stuck':<8} {'earlier':<10}  {one_line(text, 100)}", "red") for text in report.stuck_before]
+        lines.append((f"{word:<8} {(task.commit or '')[:10]:<10}  {one_line(task.text, 100)}", COLOURS.get(word)))
+        lines += [(textwrap.indent(line, " " * 21), None) for line in _remarks(task)]
+    lines += [(f"{'stuck':<8} {'earlier':<10}  {one_line(text, 100)}", "red") for text in report.stuck_before]
     if report.stuck_before:
-        told.append((" " * 21 + "`greenloop status` gives each one's id, for `greenloop retry`.", None))
-    told += _skipped_boxes(report)
+        lines.append((" " * 21 + "`greenloop status` gives each one's id, for `greenloop retry`.", None))
+    lines += _skipped_boxes(report)
     if excused := run.run_data.excused:
-        told.append(
+        lines.append(
             (f"\nFailing before the run, and so excused: {some(excused)}. They count against no task.", "yellow")
         )
     if report.tasks:
         unsure = f", and up to ${report.lost_usd:.2f} for replies that were lost" if report.lost_usd else ""
         spent = f"${report.usage['usd']:.2f} and {report.tokens:,} tokens{unsure}"
-        told.append((f"\n{spent}, in {duration(run.updated - run.created)}.", None))
+        lines.append((f"\n{spent}, in {duration(run.updated - run.created)}.", None))
     if report.exit_status == ALL_DONE:
-        told.append(_completion(report, edited))
+        lines.append(_completion(report, edited))
     elif run.visit and run.hold and not report.problem:
-        told.append((run.hold.reason, "yellow"))
+        lines.append((run.hold.reason, "yellow"))
     elif run.status == "cancelled":
-        told.append((why(run), "yellow"))
+        lines.append((why(run), "yellow"))
     if _has_work(run) and not taken:
-        told.append((how_to_take(run), None))
+        lines.append((how_to_take(run), None))
     if not run.end:
-        told.append((f"Go on:          {again or command_for(run)}", None))
-    return told
+        lines.append((f"Go on:          {again or command_to_continue(run)}", None))
+    return lines
 
 
 def _skipped_boxes(report: RunReport) -> list[tuple[str, str | None]]:
@@ -102,7 +102,7 @@ def _remarks(task: TaskView) -> list[str]:
         ]
     if task.exact_status == "done":
         return [TICKED_ELSEWHERE]
-    reason = wording(session.proposal) if session.proposal else why(session)
+    reason = proposal_text(session.proposal) if session.proposal else why(session)
     if session.status == "waiting" and not session.visit:
         reason = f"{one_line(task.work.plan, 600)} {reason}"
-    return list(filter(None, [reason.strip()[:3000], next_moves(session)]))
+    return list(filter(None, [reason.strip()[:3000], commands_to_unblock(session)]))

@@ -4,7 +4,7 @@ import textwrap
 from typing import Any
 
 from orchestrator.cli.display import run_report
-from orchestrator.cli.display.next_commands import next_moves
+from orchestrator.cli.display.next_commands import commands_to_unblock
 from orchestrator.cli.display.output import COLOURS, say
 from orchestrator.core.session import Session
 from orchestrator.core.text import duration, one_line
@@ -22,7 +22,7 @@ def print_session(session: Session, document: dict[str, Any], report: RunReport 
     for notice in document["notices"]:
         say(notice, "yellow")
     if report:
-        for text, colour in run_report.lines(report):
+        for text, colour in run_report.report_lines(report):
             say(text, colour)
         return
     width = max((len(each["step"]) for each in document["history"]), default=0)
@@ -50,7 +50,7 @@ def print_session(session: Session, document: dict[str, Any], report: RunReport 
         "Evidence": document["evidence"],
         "Diagnosis": document["diagnosis"],
         "Data": "\n".join(f"{name}: {value}" for name, value in document.get("data", {}).items()),
-        "Next": next_moves(session, shown=True),
+        "Next": commands_to_unblock(session, shown=True),
     }
     for title, text in sections.items():
         if text:

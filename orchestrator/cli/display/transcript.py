@@ -15,7 +15,7 @@ from orchestrator.views.transcript import TranscriptTail
 POLL_SECONDS = 0.2
 
 
-def read(client: Client, id: str, follow: bool) -> Iterator[dict[str, Any]]:
+def read_entries(client: Client, id: str, follow: bool) -> Iterator[dict[str, Any]]:
     """For a run, the journals of all its tasks."""
     tail = TranscriptTail(client.store, id)
     while True:

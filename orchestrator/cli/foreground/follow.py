@@ -36,7 +36,7 @@ def run_in_foreground(
     if pr and detach:
         raise InputError("--pr opens the pull request when the work ends, so it cannot go with --detach.")
     applying = ApplyAtEnd(request.checkout, detach) if apply else None
-    proposing = pull_request.check(request.checkout) if pr else None
+    pr_checkout = pull_request.check(request.checkout) if pr else None
     if detach:
         with Client(modules=modules) as client:
             run = client.detach(request)
@@ -68,8 +68,8 @@ def run_in_foreground(
         return INTERRUPTED
     tip = report.run.run_data.tip
     has_it = apply or bool(tip and request.checkout and request.checkout.holds("HEAD", tip))
-    run_report.tell(report, json, has_it, edits.list_is_unread())
-    address = pull_request.open_once(proposing, report) if proposing and not report.problem else None
+    run_report.print_report(report, json, has_it, edits.list_is_unread())
+    address = pull_request.open_once(pr_checkout, report) if pr_checkout and not report.problem else None
     taken = applying.finish(report, json) if applying else {}
     if json:
         emit(report.document() | ({"pull_request": address} if pr else {}) | taken)

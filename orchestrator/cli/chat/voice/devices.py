@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from orchestrator.cli.chat.voice.models import from_hub
+from orchestrator.cli.chat.voice.models import download_model
 from orchestrator.cli.chat.voice.transcription import CHUNK, RATE, Sound
 from orchestrator.core.errors import InputError
 from orchestrator.core.text import one_line
@@ -56,7 +56,7 @@ def find_speaker(name: str, cache: Path) -> Callable[[str], None]:
     if file.suffix != ".onnx":
         locale, _, rest = name.partition("-")
         path = f"{locale[:2]}/{locale}/{rest.replace('-', '/')}/{name}.onnx"
-        file = from_hub("rhasspy/piper-voices", (path, f"{path}.json"), cache) / path
+        file = download_model("rhasspy/piper-voices", (path, f"{path}.json"), cache) / path
     try:
         voice = PiperVoice.load(file)
     except Exception as error:

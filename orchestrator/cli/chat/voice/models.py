@@ -20,7 +20,7 @@ from orchestrator.core.text import one_line
 _BESIDE = ("tokenizer.json", "preprocessor_config.json")
 
 
-def from_hub(name: str, patterns: Sequence[str], cache: Path) -> Path:
+def download_model(name: str, patterns: Sequence[str], cache: Path) -> Path:
     """Once it is here, the hub is not asked again."""
     note = cache / "speech" / _cache_key(name, patterns)
     with suppress(OSError):
@@ -40,7 +40,7 @@ def from_hub(name: str, patterns: Sequence[str], cache: Path) -> Path:
 def find_whisper(name: str, cache: Path) -> Path:
     given = Path(name).expanduser()
     wanted = ("*.json", "model.bin", "model.safetensors", "vocabulary.txt")
-    folder = given.resolve() if given.is_dir() else from_hub(name, wanted, cache)
+    folder = given.resolve() if given.is_dir() else download_model(name, wanted, cache)
     if (folder / "model.bin").is_file():
         return folder
     weights = folder / "model.safetensors"
