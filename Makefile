@@ -22,7 +22,7 @@ test-heavy: install
 .PHONY: test-chat
 test-chat: install
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[claude,voice]'
-	$(BIN)/pytest -q tests/end_to_end/test_chat_claude.py tests/end_to_end/test_chat_voice.py
+	$(BIN)/pytest -q tests/cli/chat/test_chat_claude.py tests/cli/chat/test_chat_voice.py
 
 lint: install
 	$(BIN)/ruff check

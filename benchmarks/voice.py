@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from benchmarks.rig import Figure, project_in
-from tests.end_to_end.chat_user import SpokenChat, router
+from tests.cli.chat.chat_user import SpokenChat, router
 from workers.testing import ScriptedModel
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.end_to_end.chat_user import needs_claude, piped, router, started
+from tests.cli.chat.chat_user import needs_claude, piped, router, started
 from tests.harness import LIST, SLUG_CODE, SLUG_TEST, WRONG_CODE, honest, writes
 from tests.web.server import Server, receiver
 from workers.testing import by_task, call, finish, say, write

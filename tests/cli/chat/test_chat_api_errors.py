@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.end_to_end.chat_user import needs_claude, piped, router
+from tests.cli.chat.chat_user import needs_claude, piped, router
 from workers.testing import call, cut, error, error_midstream, say
 
 

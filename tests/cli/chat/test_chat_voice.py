@@ -9,7 +9,7 @@ from importlib.util import find_spec
 
 import pytest
 
-from tests.end_to_end.chat_user import SpokenChat, needs_claude, record, router, started
+from tests.cli.chat.chat_user import SpokenChat, needs_claude, record, router, started
 from tests.harness import ROOT
 from workers.testing import call, finish, hang, say
 

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from tests.end_to_end.chat_user import Chat, needs_claude, piped, router, started
+from tests.cli.chat.chat_user import Chat, needs_claude, piped, router, started
 from tests.harness import LIST, Project
 from workers.testing import call, error, finish, hang, once, say
 

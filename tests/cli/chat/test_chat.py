@@ -9,7 +9,7 @@ import pytest
 from orchestrator.core.errors import InputError
 from orchestrator.store import results
 from orchestrator.workflows import read_workflow
-from tests.end_to_end.chat_user import Chat, piped, router, started
+from tests.cli.chat.chat_user import Chat, piped, router, started
 from tests.harness import Project, any_task, honest, until
 from workers.claude.request import confined, most_input_tokens
 from workers.testing import call, finish, hang
