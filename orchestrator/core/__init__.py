@@ -1,1 +1,1 @@
-"""Everything that decides. No I/O, clock or randomness."""
+"""The pure core: the state machine of a session and its data. It has no I/O, clock or randomness."""

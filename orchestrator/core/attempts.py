@@ -1,4 +1,4 @@
-"""A session's attempts, as its history tells them."""
+"""A session's past attempts and its path through the workflow, worked out from its history of events."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypedDict
@@ -10,27 +10,30 @@ from orchestrator.core.session import Session
 
 
 class PastAttempt(TypedDict):
+    """One attempt that has ended. Its times are in seconds since the epoch."""
+
     token: str
     step: str
     call: str | None
-    """The action, where this was another agent's turn within the step."""
+    """The action that was called, if this attempt was another agent's turn within the step."""
     outcome: str
     verdict: bool
-    """Whether it ended its step, rather than pause, hand over or break."""
+    """True if the attempt ended its step, and did not pause, hand over or fail."""
     note: str
     queued: float
     began: float
     ended: float
     usd: float | None
-    """None for a lost one, which could not say. The session's total has it all the same."""
+    """The cost. None if the worker was lost before it reported; the session's total includes it all the same."""
 
 
 def dispatched_at(token: str) -> float:
+    """The time at which an attempt was queued, which its fencing token encodes."""
     return int(token.partition("-")[2], 16) / 1000
 
 
 def outcome_of(event: Event) -> str:
-    """For an event that ends an attempt."""
+    """The word for how an event ended an attempt: the verdict's outcome, or else the kind of ending."""
     if event.kind == "step-completed":
         return event.ending.outcome if event.ending.kind == "verdict" else event.ending.kind
     return "lost" if event.kind == "lease-lost" else "revoked"
@@ -49,7 +52,7 @@ def path(session: Session, history: Iterable[Event]) -> list[str]:
 
 
 def calls(history: Sequence[Event]) -> dict[str, Call]:
-    """By their tokens, the attempts that were another agent's turn within a step."""
+    """The calls to other agents within steps, by the token of the attempt that served each."""
     found: dict[str, Call] = {}
     if any(each.kind == "interposed" or outcome_of(each) == "call" for each in history):
         session = None
@@ -61,6 +64,7 @@ def calls(history: Sequence[Event]) -> dict[str, Call]:
 
 
 def attempts(history: Sequence[Event], called: Mapping[str, Call], current_step: str | None) -> list[PastAttempt]:
+    """The attempts that have ended, oldest first. `called` is what `calls` returns."""
     found: list[PastAttempt] = []
     step = current_step or "unknown"
     # Backwards, as a lost step is tried again, and so the next that completes has its name.

@@ -1,4 +1,4 @@
-"""The caches and build output that are nobody's work, wherever they lie."""
+"""Patterns for caches and build output, which are never part of a change."""
 
 from pathspec import GitIgnoreSpec
 

@@ -1,4 +1,4 @@
-"""What a decision asks the store to do, in the same commit as the new state."""
+"""Commands: the side effects of a decision, which the store carries out in the transaction that saves the state."""
 
 from dataclasses import dataclass
 
@@ -8,6 +8,8 @@ from orchestrator.core.session import Session
 
 @dataclass(frozen=True, slots=True)
 class Dispatch:
+    """Queues an attempt for an agent. `token` is the attempt's fencing token."""
+
     agent: str
     step: str
     token: str
@@ -22,12 +24,16 @@ class Revoke:
 
 @dataclass(frozen=True, slots=True)
 class SetAlarm:
+    """Sets a timer, which sends the session `AlarmRang` when it is due."""
+
     alarm: str
     due: float
 
 
 @dataclass(frozen=True, slots=True)
 class Send:
+    """Sends an event to another session."""
+
     to: str
     event: Event
 
@@ -42,5 +48,7 @@ Command = Dispatch | Revoke | SetAlarm | Send | Announce
 
 @dataclass(frozen=True, slots=True)
 class Decision:
+    """The result of `decide`: the session's new state, and the commands to carry out with it."""
+
     session: Session
     commands: tuple[Command, ...] = ()

@@ -1,4 +1,4 @@
-"""The one function that changes a session."""
+"""The state machine of a session: `decide` is the one function that changes one."""
 
 from collections.abc import Iterable
 from typing import assert_never
@@ -83,6 +83,7 @@ def decide(session: Session | None, event: Event) -> Decision:
 
 
 def replay(history: Iterable[Event]) -> Session | None:
+    """Rebuilds a session's state from its events."""
     session = None
     for event in history:
         session = decide(session, event).session
@@ -90,12 +91,14 @@ def replay(history: Iterable[Event]) -> Session | None:
 
 
 def report_of(task: Session) -> Reported:
+    """The event with which a task tells its run how it stands."""
     flight = _task_state(task).but(version=task.version)
     notes = task.data.get("notes", "")
     return Reported(at=task.updated, session=task.id, flight=flight, notes=notes, returns=task.returns)
 
 
 def _apply(session: Session, event: Event, commands: list[Command]) -> Session | None:
+    """The session after the event, or None if the event is late or repeated and changes nothing."""
     match event:
         case StepCompleted():
             return _complete(session, event.ending, commands) if event.token == session.token else None
@@ -153,6 +156,7 @@ def _apply(session: Session, event: Event, commands: list[Command]) -> Session |
 
 
 def _complete(session: Session, ending: Ending, commands: list[Command]) -> Session:
+    """Applies the ending of the attempt under way."""
     visit = session.visit
     assert visit
     if session.cancelling and not session.board:
@@ -190,6 +194,7 @@ def _complete(session: Session, ending: Ending, commands: list[Command]) -> Sess
 
 
 def _sleep(session: Session, hold: Hold, seconds: float | None, commands: list[Command]) -> Session:
+    """Holds the session for some seconds or, with None, until it is woken."""
     assert session.visit
     if seconds is None:
         return session.but(hold=hold)
@@ -201,7 +206,7 @@ def _sleep(session: Session, hold: Hold, seconds: float | None, commands: list[C
 
 
 def _wake(session: Session) -> Session:
-    """Lifts any hold that waits for no answer: the step finds out for itself whether the cause has gone."""
+    """Lifts any hold that waits for no answer. The step finds out for itself whether the cause has gone."""
     if session.visit is None or session.hold is None or session.hold.kind in ("person", "slot"):
         return session
     failed = session.hold.kind in ("fault", "input")
@@ -210,7 +215,7 @@ def _wake(session: Session) -> Session:
 
 
 def _needs_slot(before: Session, after: Session) -> bool:
-    """Whether a task that had given up its slot is about to go on. One that starts again asks as it does so."""
+    """True if a task that had given up its slot is about to go on. A restart asks for a slot by itself."""
     if not after.run or after.hold or after.step is None:
         return False
     return not after.step.does.restarts and not (before.run == after.run and scheduler.is_busy(_task_state(before)))
@@ -321,6 +326,7 @@ def _launch(session: Session, commands: list[Command]) -> Session:
 
 
 def _new_token(session: Session) -> str:
+    """A fencing token: a unique name for an attempt or an alarm, by which a late event is told from a current one."""
     # The time keeps it unique even where Redis has lost its last second, and with it a version.
     return f"{session.version}-{int(session.updated * 1000):x}"
 
@@ -340,6 +346,7 @@ def _report(before: Session, after: Session, to: str, event: Event) -> list[Comm
 
 
 def _task_state(session: Session) -> TaskState:
+    """What a task's run needs to know of it."""
     assert session.spec.task
     request = None
     if session.visit and session.visit.token and session.step and session.agent == RUN:

@@ -9,7 +9,7 @@ from orchestrator.core.proposals import OrchestratorProposal
 
 
 class Verdict(Frozen):
-    """The step did its work. The workflow routes the outcome, which may spend an iteration."""
+    """A step's result. The workflow routes its outcome, which may use up one turn of a counted route."""
 
     kind: Literal["verdict"] = "verdict"
     outcome: str
@@ -18,34 +18,37 @@ class Verdict(Frozen):
 
 
 class Fault(Frozen):
-    """The step could not do its work. It spends one of the step's retries."""
+    """A failure to perform the step, such as a crash. It uses up one of the step's retries."""
 
     kind: Literal["fault"] = "fault"
     reason: str
     final: bool = False
-    """No retry can help: a person must change a setting, the key or the repository."""
+    """True if no retry can help: a person must change a setting, the key or the repository."""
 
 
 class Snooze(Frozen):
-    """The step frees its slot and spends nothing. With no `seconds`, it sleeps until it is woken."""
+    """A wait: the step frees its worker and runs again later, at no cost in retries.
+
+    With no `seconds`, it waits until it is woken.
+    """
 
     kind: Literal["snooze"] = "snooze"
     why: Literal["backoff", "budget", "task-budget", "checkout", "pause", "shutdown", "person"]
     reason: str = ""
     seconds: float | None = None
     question: tuple[str, OrchestratorProposal] | None = None
-    """For `person`: the id of the tool call that asks, and what it asks."""
+    """With `person`: the id of the tool call that asks, and the proposal that it puts."""
 
 
 class Call(Frozen):
-    """The step hands over to another agent, and goes on with that agent's output."""
+    """A sub-step: another agent performs an action, and the step then goes on with its verdict."""
 
     kind: Literal["call"] = "call"
     id: str
     agent: str
     action: str
     data: dict[str, Any] = {}
-    """What the other agent sees in place of the session's own data."""
+    """Inputs for the called action, which override the session's own data."""
     despite_pause: bool = False
 
 

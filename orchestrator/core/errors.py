@@ -2,7 +2,7 @@
 
 
 class OrchestratorError(Exception):
-    """The base of them all. The command line prints it as one line, with no traceback."""
+    """The base of greenloop's errors. The command line prints one as a line, with no traceback."""
 
 
 class InputError(OrchestratorError):

@@ -1,4 +1,4 @@
-"""What can happen to a session. `at` is Redis's clock, in seconds."""
+"""Events: the inputs to a session's state machine."""
 
 from typing import Annotated, Any, Literal
 
@@ -12,10 +12,14 @@ from orchestrator.core.tasklist.model import Task
 
 
 class Stamped(Frozen):
+    """The base of all events. `at` is the time by Redis's clock, in seconds."""
+
     at: float = 0
 
 
 class Started(Stamped):
+    """The first event of every session. With `orders` it starts a run, and with `run` one of that run's tasks."""
+
     kind: Literal["started"] = "started"
     spec: Spec
     run: str | None = None
@@ -31,6 +35,8 @@ class Started(Stamped):
 
 
 class StepCompleted(Stamped):
+    """The end of an attempt. It counts only if `token` is still the session's fencing token."""
+
     kind: Literal["step-completed"] = "step-completed"
     token: str
     step: str
@@ -42,16 +48,22 @@ class StepCompleted(Stamped):
 
 
 class LeaseLost(Stamped):
+    """A worker has stopped renewing its lease on an attempt."""
+
     kind: Literal["lease-lost"] = "lease-lost"
     token: str
 
 
 class AlarmRang(Stamped):
+    """A timer that `SetAlarm` set is due."""
+
     kind: Literal["alarm-rang"] = "alarm-rang"
     alarm: str
 
 
 class Answered(Stamped):
+    """A response to the session's open proposal."""
+
     kind: Literal["answered"] = "answered"
     proposal: str
     response: ProposalResponse
@@ -59,14 +71,17 @@ class Answered(Stamped):
 
 
 class Interposed(Stamped):
-    """A client puts a call of its own between two turns of a step."""
+    """A client's call to the curator, to be made between two turns of a step."""
 
     kind: Literal["interposed"] = "interposed"
     call: Call
 
 
 class Configured(Stamped):
-    """From a client, the fields that it sets. From a run to a task, all that it has, so the latest is what matters."""
+    """A change to the curator's settings.
+
+    A client sends only the fields that it sets; a run sends its tasks all of them, so that the latest event is enough.
+    """
 
     kind: Literal["configured"] = "configured"
     curator: dict[str, Any]
@@ -80,17 +95,21 @@ class Assigned(Stamped):
 
 
 class Paused(Stamped):
+    """A request to stop after the turn in hand."""
+
     kind: Literal["paused"] = "paused"
 
 
 class Resumed(Stamped):
-    """With `orders`, a run also takes up new settings and a new base."""
+    """A request to go on. With `orders`, a run also takes up new settings and a new base."""
 
     kind: Literal["resumed"] = "resumed"
     orders: RunOptions | None = None
 
 
 class Retried(Stamped):
+    """A person's request to try again a session that is stuck, failed, cancelled or waiting."""
+
     kind: Literal["retried"] = "retried"
     run: str | None = None
     advice: str = ""
@@ -98,13 +117,15 @@ class Retried(Stamped):
 
 
 class Cancelled(Stamped):
+    """A request to end the session. `by_run` is true if the task's own run sent it."""
+
     kind: Literal["cancelled"] = "cancelled"
     by_run: bool = False
     reason: str = ""
 
 
 class TakenOver(Stamped):
-    """The owner's fix for the task has landed, by way of another session."""
+    """News that a person's own fix for the task has landed, by way of another session."""
 
     kind: Literal["taken-over"] = "taken-over"
     commit: str
@@ -112,11 +133,13 @@ class TakenOver(Stamped):
 
 
 class ListChanged(Stamped):
+    """News that the user has edited the run's task list."""
+
     kind: Literal["list-changed"] = "list-changed"
 
 
 class Steered(Stamped):
-    """From a run to a task. It carries whole state, so the one with the highest `version` is all that matters."""
+    """A run's state, sent to one of its tasks. It is complete, so only the one with the highest `version` matters."""
 
     kind: Literal["steered"] = "steered"
     version: int
@@ -126,14 +149,14 @@ class Steered(Stamped):
 
 
 class Admitted(Stamped):
-    """From a run to a task that asked it for a slot."""
+    """A run's grant of a slot to a task that asked for one."""
 
     kind: Literal["admitted"] = "admitted"
     token: str
 
 
 class Reported(Stamped):
-    """From a task to its run. As with `Steered`, the latest one says everything."""
+    """A task's state, sent to its run. As with `Steered`, only the latest one matters."""
 
     kind: Literal["reported"] = "reported"
     session: str

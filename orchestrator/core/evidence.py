@@ -1,4 +1,4 @@
-"""Rule five: a tick is evidence, and `may_land` alone judges it."""
+"""The evidence that a change is proven by tests, and `may_land`, which alone judges it."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -19,11 +19,11 @@ NO_RED_KINDS = ("docs", "config", "refactor", "tests")
 
 
 class Baseline(Frozen):
-    """What the tests do before a change."""
+    """The results of the test suite before a change."""
 
     outcomes: Outcomes
     offline: tuple[str, ...] = ()
-    """The tests that fail for want of the internet."""
+    """The tests that fail because they need the internet."""
     deselects: bool = True
     """False if the runner was told to leave the failing tests out, and did not."""
     untested: tuple[str, ...] = ()
@@ -31,24 +31,26 @@ class Baseline(Frozen):
 
 
 class Red(Frozen):
-    """What the task's tests did without the change."""
+    """The results of the task's tests without the change."""
 
     tests: str
     """The digest of the tests patch that was run."""
     failing: tuple[str, ...] = ()
-    """Added or edited tests that failed each by itself."""
+    """The added or edited tests that failed individually."""
     unimported: tuple[str, ...] = ()
-    """Those of `failing` that got no further than a missing import of their own, which is weak."""
+    """The tests in `failing` that failed only on a missing import, which is weak evidence."""
     unloadable: tuple[str, ...] = ()
-    """Test files that failed as a whole for want of the new code, which is weak."""
+    """The test files that failed to load without the new code, which is weak evidence."""
     seen: tuple[str, ...] = ()
-    """The new tests that the runner found, less their parameters, and each as often as it ran."""
+    """The new tests that the runner found, without their parameters, and each as often as it ran."""
     edited: tuple[str, ...] = ()
     renumbered: tuple[str, ...] = ()
     """Ids that an edit to a table of parameters took away, though the table is no shorter."""
 
 
 class Evidence(Frozen):
+    """The record of one change's test runs: on the base, without the change (red), and with it (green)."""
+
     tree: str
     """The tree that `green` ran on, less the task list."""
     change: str
@@ -67,9 +69,12 @@ class Evidence(Frozen):
     touched: tuple[str, ...] = ()
     """Test files of the base that were changed or deleted."""
     exit_status: int = 0
-    """That of the test command."""
+    """The exit status of the test command."""
     failed_in_run: tuple[str, ...] = ()
-    """The tests that failed in that run. Where they are excused or flaky, its exit status tells nothing more."""
+    """The tests that failed in the green run.
+
+    If they fail on the base too, or are flaky, they explain its exit status.
+    """
     offline: tuple[str, ...] = ()
     uncollected: tuple[str, ...] = ()
     """New test files that the runner never collected."""
@@ -81,11 +86,14 @@ class Evidence(Frozen):
     """Anything else that makes the run worthless: no report, a time-out, a protected file changed."""
     flaky: tuple[str, ...] = ()
     unnoticed: tuple[str, ...] = ()
-    """Hunks of the implementation that could be undone without any test failing."""
+    """The parts of the implementation that mutation testing could undo without any test failing."""
     untried_hunks: int = 0
+    """How many parts mutation testing had no time to try."""
 
 
 class Review(Frozen):
+    """A reviewer's verdict on one change, which `change` identifies."""
+
     verdict: Literal["PASS", "FAIL"]
     feedback: str = ""
     change: str
@@ -95,7 +103,7 @@ class Review(Frozen):
 
 @dataclass(frozen=True)
 class Comparison:
-    """A test run against the baseline."""
+    """A test run, compared with the baseline. `excused` are the tests that fail in both."""
 
     added: list[str]
     failing: list[str]
@@ -108,6 +116,8 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Judgement:
+    """The result of `may_land`. It is true if there are no objections."""
+
     objections: tuple[str, ...]
 
     def __bool__(self) -> bool:
@@ -134,7 +144,7 @@ def may_land(evidence: Evidence, tree: str, reviews: Mapping[str, Review], revie
 
 
 def shortfalls(evidence: Evidence) -> list[str]:
-    """All that stands against a change, short of its reviews."""
+    """The objections to a change that its evidence alone raises, before any review."""
     objections = list(evidence.breaches)
     if evidence.tree == evidence.base_tree:
         objections.append("Nothing has changed.")
@@ -162,7 +172,10 @@ def fails_beside_its_tests(evidence: Evidence) -> bool:
 
 
 def consents(evidence: Evidence) -> list[str]:
-    """What a change does that only a reviewer can allow."""
+    """The things that a change does which only a reviewer can allow.
+
+    A stored `Review` is matched by these very texts, so rewording one makes tasks under way need a new review.
+    """
     return [
         *([f"no test was seen to fail, as the task is {evidence.no_red}"] if not was_red(evidence.red) else []),
         *(f"the test {id} is removed or renamed" for id in evidence.removed),
@@ -173,7 +186,7 @@ def consents(evidence: Evidence) -> list[str]:
 
 
 def compare(baseline: Outcomes, run: Outcomes, edited: Iterable[str] = (), removed: Iterable[str] = ()) -> Comparison:
-    """Ids are counted, so one test that passes cannot stand in for two that bore the same id."""
+    """Compares a test run with the baseline. Ids are counted, so one passing test cannot stand in for two of one id."""
     edited, removed = set(edited), set(removed)
     added, failing, missing, newly_skipped, excused = [], [], [], [], []
     for id in baseline | run:
@@ -205,7 +218,7 @@ def failing(outcomes: Outcomes) -> list[str]:
 
 
 def stem(id: str) -> str:
-    """A test's id less its parameters, which may depend on the code."""
+    """A test's id without its parameters, which may depend on the code."""
     return id.partition("[")[0]
 
 
@@ -238,6 +251,7 @@ def _against_red(evidence: Evidence, found: Comparison) -> list[str]:
 
 
 def was_red(red: Red | None) -> bool:
+    """True if any of the task's tests failed without the change."""
     return red is not None and bool(red.failing or red.unloadable)
 
 

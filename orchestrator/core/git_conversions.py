@@ -1,4 +1,4 @@
-"""What a repository's git does to files as it adds them, beyond what the committed `.gitattributes` say."""
+"""The user's git settings that convert or ignore files, beyond what the committed `.gitattributes` say."""
 
 import posixpath
 import re
@@ -11,24 +11,29 @@ _FALSE = ("false", "no", "off", "0")
 
 
 class Conversions(Frozen):
+    """The line endings, attributes, excludes and filters that apply in the user's repository."""
+
     autocrlf: bool = False
     """Whether CRLF is stored as LF, which `core.autocrlf` does both as `true` and as `input`."""
     attributes: str = ""
-    """From uncommitted `.gitattributes` and from `.git/info/attributes`. These override the tree's."""
+    """The rules from uncommitted `.gitattributes` and `.git/info/attributes`, which override the tree's."""
     default_attributes: str = ""
-    """From the system's file and `core.attributesFile`, which the tree's override."""
+    """The rules from the system's file and `core.attributesFile`, which the tree's override."""
     excludes: str = ""
-    """From `core.excludesFile` and `.git/info/exclude`."""
+    """The patterns from `core.excludesFile` and `.git/info/exclude`."""
     filters: tuple[str, ...] = ()
-    """The names of those that have a program. Programs are never stored: each worker reads its own machine's."""
+    """The names of the filters that have a program. Programs are never stored: each worker reads its own machine's."""
     from_checkout: bool = True
-    """If not, nobody can tell whether the user has a filter that `filters` lacks."""
+    """True if these were read from the user's checkout. Otherwise `filters` may be incomplete."""
 
 
 def read_conversions(
     git: Callable[..., str | None], read: Callable[[str], str], env: Mapping[str, str], from_checkout: bool = True
 ) -> Conversions:
-    """`git` gives what git prints in the repository, and `read` the text of a file, or nothing if there is none."""
+    """Reads a repository's conversions.
+
+    `git` returns what git prints there, and `read` a file's text, or nothing if there is no such file.
+    """
     config = read_configuration(git)
     folder = (git("rev-parse", "--path-format=absolute", "--git-common-dir") or "") if from_checkout else ""
     home = posixpath.join(env.get("XDG_CONFIG_HOME") or "~/.config", "git")
@@ -77,7 +82,7 @@ class Filter(Frozen):
 
 
 def filters_in(config: Mapping[str, str]) -> dict[str, Filter]:
-    """All but Git LFS, whose files agents never change."""
+    """The filter drivers in a git configuration, except Git LFS, whose files agents never change."""
     pattern = re.compile(r"filter\.(.+)\.(clean|smudge|process)")
     names = {found[1] for key, value in config.items() if value and (found := pattern.fullmatch(key))}
     return {

@@ -82,6 +82,7 @@ class JobResult(Frozen):
 
 
 def read_job(document: object) -> Job:
+    """Validates a job's JSON document. Raises `InputError` for one that is malformed or too large."""
     if not isinstance(document, dict):
         raise InputError('A job is a JSON object, as in: {"repo": "/srv/shop", "input": {"task": "Add slugify"}}')
     job = validate(Job, "The job", document)
@@ -100,7 +101,7 @@ def check_size(size: int, most: int = LARGEST_JOB) -> None:
 
 
 def key_name(job: Job) -> str | None:
-    """The name that the job's session owns."""
+    """The name under which a job's idempotency key is owned, if it has a key."""
     return f"key {job.key}" if job.key else None
 
 
@@ -109,7 +110,7 @@ def is_url(repo: str) -> bool:
 
 
 def check_repo(repo: str) -> None:
-    """Nothing else reaches git, so a repository's name can be neither an option nor a remote helper."""
+    """Refuses a `repo` that is no plain path or URL, so that git cannot read it as an option or a remote helper."""
     if not (repo.isprintable() and (is_url(repo) or repo.startswith("/"))):
         raise InputError("repo must be an absolute path, or an https, ssh, git or file URL.")
     if re.match(r"\w+://[^/@]*:[^/@]*@", repo):
@@ -128,7 +129,10 @@ def branches_for(list_path: str) -> tuple[str, str]:
 def start_job(
     id: str, job: Job, run: Workflow, orders: RunOptions, outside: bool = False
 ) -> tuple[Started, str | None]:
-    """Also gives the one-line list that the job works through. With no repository, the workflow runs by itself."""
+    """The event that starts a job, and the one-line task list that its run works through.
+
+    A workflow that needs no repository runs by itself, with no run and no list.
+    """
     workflow = orders.workflow
     known: dict[str, Any] = {"id": id, "key": job.key, "input": job.input, "reply": job.reply, "outside": outside}
     if not workflow.needs_repository:
@@ -144,6 +148,7 @@ def start_job(
 
 
 def result_of(session: Session) -> JobResult:
+    """The result of a job whose session has ended."""
     assert session.over
     return JobResult(
         session=session.id,

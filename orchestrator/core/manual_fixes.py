@@ -8,6 +8,8 @@ from orchestrator.core.tasklist.model import Task
 
 
 class ManualFix(Frozen):
+    """A person's commit for a task, with the commit that it was made on."""
+
     commit: str
     base: str
     kind: str = "change"

@@ -1,4 +1,4 @@
-"""Proposals: the decisions that a person may want, and how much of them is left to one."""
+"""Proposals: the decisions that are put to a person, and the levels of autonomy that say which are."""
 
 from enum import StrEnum
 from typing import Literal
@@ -41,11 +41,11 @@ class OrchestratorProposal(Frozen):
     alternatives: tuple[dict[str, JsonValue], ...] = ()
     context_summary: str = ""
     decision: ProposalDecision | None = None
-    """None while it is open, and where it was only reported."""
+    """The answer. None while the proposal is open, and where it was only reported."""
     level: AutonomyLevel = AutonomyLevel.AUTONOMOUS
-    """The most that this action asks for; once the proposal is open, the level in force."""
+    """The highest level of autonomy that this action allows; once the proposal is open, the level in force."""
     reject_unattended: bool = False
-    """It needs a person, and under an autonomous ceiling is rejected rather than left waiting for one."""
+    """True if, under an autonomous ceiling, it is rejected rather than left waiting for a person."""
     expires: float | None = None
 
     @property
@@ -67,12 +67,12 @@ class Fix(Tool):
 
 
 def action_schema(proposal: OrchestratorProposal) -> type[Tool]:
-    """Its fields are those of the action that an answer may change."""
+    """The model of the fields in a proposal's action that an answer may change."""
     return Tool if proposal.opens_file else EDITS.get(str(proposal.recommended_action.get("action")), Fix)
 
 
 def action_after(proposal: OrchestratorProposal, response: ProposalResponse) -> dict[str, JsonValue]:
-    """Raises `InputError` for a modification that the action's schema does not allow."""
+    """The proposal's action, as the response modifies it. Raises `InputError` if its schema does not allow that."""
     action, schema = proposal.recommended_action, action_schema(proposal)
     if response.decision is ProposalDecision.MODIFIED and not response.modified_action:
         raise Refused("A modified answer needs a modified_action.")
@@ -89,6 +89,7 @@ def action_after(proposal: OrchestratorProposal, response: ProposalResponse) -> 
 
 
 def in_force(ceiling: AutonomyLevel, asked: AutonomyLevel) -> AutonomyLevel:
+    """The lower of two levels of autonomy."""
     return min(ceiling, asked, key=list(AutonomyLevel).index)
 
 

@@ -1,4 +1,4 @@
-"""A run: starts a session for each task of its list, and serves their requests one at a time (the merge queue)."""
+"""The scheduler of a run: starts a session for each task, and serves their requests one at a time (the merge queue)."""
 
 from orchestrator.core import transitions
 from orchestrator.core.commands import Command, Send
@@ -14,7 +14,10 @@ NOTES_KEPT = 12
 
 
 def take_options(run: Session, orders: RunOptions | None) -> Session:
-    """Starts again from `prepare`. A request that was being served is served again, and finds what it had done."""
+    """Makes a run prepare again, with new options if there are any.
+
+    A request that was being served is served again, which is idempotent.
+    """
     assert run.board
     board = run.board.but(unprepared=True, unpicked=True, orders=orders or run.board.orders)
     if orders:
@@ -29,6 +32,7 @@ def list_changed(run: Session) -> Session | None:
 
 
 def take_report(run: Session, report: Reported) -> Session | None:
+    """Records a task's state in its run. None if the report is out of date."""
     board = run.board
     if board is None:
         return None
@@ -51,13 +55,14 @@ def take_report(run: Session, report: Reported) -> Session | None:
 
 
 def is_busy(flight: TaskState) -> bool:
-    """Whether the task holds one of the run's slots. One that waits for a person does not."""
+    """True if the task holds one of the run's slots. A task that waits for a person does not."""
     if flight.request and flight.request.wants_slot:
         return False
     return flight.status in ("running", "paused") or _halts_the_run(flight)
 
 
 def schedule(before: Session, run: Session, commands: list[Command]) -> Session:
+    """The run's part of each decision: acts on finished steps and on cancels, and chooses its next step."""
     if run.end:
         return run
     if before.paused != run.paused and run.paused:
@@ -75,7 +80,7 @@ def schedule(before: Session, run: Session, commands: list[Command]) -> Session:
 
 
 def _admit(run: Session, commands: list[Command]) -> Session:
-    """Tasks that are ready to go on get the free slots, before any new task does."""
+    """Gives free slots to the tasks that are ready to go on, before any new task gets one."""
     board = run.board
     assert board
     served = board.serving and board.serving.request
@@ -95,7 +100,10 @@ def _is_at_move(run: Session) -> bool:
 
 
 def _is_moving(run: Session) -> bool:
-    """A move cannot be taken back, so a cancel waits to learn how it went, unless only a person can find out."""
+    """True if the branch may be moving for a task.
+
+    A move cannot be taken back, so a cancel waits to learn how it went, unless only a person can find out.
+    """
     visit = run.visit
     if visit is None or not _is_at_move(run):
         return False
@@ -129,6 +137,7 @@ def _take_results(run: Session, commands: list[Command]) -> Session:
 
 
 def _deliver(run: Session, board: RunState, serving: Serving, answer: Verdict, commands: list[Command]) -> RunState:
+    """Sends a task the answer to its request."""
     id, request = serving.session, serving.request
     flight = board.flights[id]
     without = board.but(flights={other: each for other, each in board.flights.items() if other != id}, unpicked=True)
@@ -190,6 +199,7 @@ def _end_withdrawn(run: Session, commands: list[Command], moving: bool) -> Sessi
 
 
 def _choose(run: Session) -> Session:
+    """Enters the run's next step, leaves it waiting for its tasks, or ends it."""
     board = run.board
     assert board
     if board.unprepared:
@@ -233,7 +243,7 @@ def _has_room(board: RunState) -> bool:
 
 
 def _halts_the_run(flight: TaskState) -> bool:
-    """Whether the next task would only stop for the same cause."""
+    """True if the task is held for a cause that would stop the next task too."""
     return flight.hold is not None and flight.hold.kind in ("budget", "input")
 
 

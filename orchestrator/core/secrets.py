@@ -1,4 +1,4 @@
-"""Tells secrets from ordinary values, and finds a known secret in a text."""
+"""Heuristics that tell secrets from ordinary values, and the redaction of known secrets from text."""
 
 import re
 from base64 import b64encode
@@ -12,7 +12,7 @@ from urllib.parse import quote, unquote
 REDACTED = "[redacted]"
 SHORTEST_KEY = 14
 LARGEST_KEY_FILE = 64_000
-"""A larger file is taken for data, in which only a name can mark a value as secret."""
+"""The size above which a file is taken for data, in which only a name can mark a value as secret."""
 
 # The value is a lookahead, as one line may hold several settings.
 _SETTING = re.compile(
@@ -49,16 +49,18 @@ _CUT = re.compile(r"(?<!\S)\S{8,500}(?=…|\n\[… )|(?<=…\]\n)\S{8,500}")
 
 @dataclass(frozen=True)
 class Secret:
+    """A value that must not be stored, shown or committed."""
+
     value: str = field(repr=False)
     what: str
-    """Says which secret it is, and does not give it away."""
+    """A description that says which secret it is, and does not give it away."""
 
     def is_in(self, text: str) -> bool:
         return any(form in text for form in self.forms) and self._pattern.search(text) is not None
 
     @cached_property
     def forms(self) -> list[str]:
-        """As it is, escaped for a URL or a string, and in hexadecimal or at any place in Base64."""
+        """The spellings to look for: plain, escaped for a URL or a string, in hex, and at any offset in Base64."""
         raw = self.value.encode(errors="replace")
         forms = {self.value, quote(raw, safe=""), dumps(self.value)[1:-1]}
         if len(raw) >= 12:
@@ -77,7 +79,7 @@ class Secret:
 
 
 def without(text: str, secrets: Iterable[Secret]) -> str:
-    """The text less the secrets, and less what is left of one where the text has been shortened."""
+    """Redacts the secrets from a text, and also what is left of one where the text has been shortened."""
     for secret in sorted(secrets, key=lambda each: -len(each.value)):
         text = secret.removed_from(text)
         if "…" in text:
@@ -89,7 +91,7 @@ def without(text: str, secrets: Iterable[Secret]) -> str:
 
 
 def secret_values(source: str, text: str) -> list[Secret]:
-    """Those of a file of settings or keys, in any of the usual formats. `source` names the file."""
+    """The secrets in a file of settings or keys, in any of the usual formats. `source` names the file."""
     found: dict[str, str] = {}
     plain: set[str] = set()
     for name, value in _settings(text):
@@ -108,7 +110,7 @@ def secret_values(source: str, text: str) -> list[Secret]:
 
 
 def secret_variables(variables: Mapping[str, str]) -> list[Secret]:
-    """Those whose names say that they are secret, and the passwords in the others."""
+    """The secrets in an environment: the variables whose names say so, and the passwords in URLs."""
     found = []
     for name, value in variables.items():
         if not _PLAIN_NAME.search(words := _words(name)) and _is_secret(words, value.strip()):
@@ -123,14 +125,14 @@ def url_passwords(source: str, text: str) -> list[Secret]:
 
 
 def looks_random(token: str) -> bool:
-    """Whether digits and letters of both cases follow each other as they do in no name."""
+    """True if digits and letters of both cases alternate more often than they do in any name."""
     kinds = ["9" if each.isdigit() else "A" if each.isupper() else "a" for each in token if each.isalnum()]
     changes = sum(pair[0] != pair[1] and pair != ("A", "a") for pair in pairwise(kinds))
     return len(kinds) >= SHORTEST_KEY and changes >= len(kinds) * (0.22 if "9" in kinds else 0.3)
 
 
 def is_made_up(key: str) -> bool:
-    """Whether a string in the format of a key says that it is none, or is little more than `aaaa`, `abcd` or `1234`."""
+    """True if a string in the format of a key calls itself fake, or is little more than `aaaa`, `abcd` or `1234`."""
     codes = [ord(each) for each in key.lower() if each.isalnum()]
     in_runs = {
         place

@@ -19,12 +19,14 @@ End = Literal["done", "stuck", "cancelled"]
 
 
 class ReplyAddress(Frozen):
+    """The Redis list that gets a job's result, as JSON or as a Celery task."""
+
     queue: str
     celery: bool = False
 
 
 class Spec(Frozen):
-    """What a session begins with, and keeps."""
+    """The part of a session that is fixed when it starts."""
 
     id: str
     workflow: Workflow
@@ -37,12 +39,14 @@ class Spec(Frozen):
     task: Task | None = None
     reply: ReplyAddress | None = None
     outside: bool = False
-    """Whether another service sent it, which workers trust less than a client."""
+    """True if another service sent the job. Workers trust that less than a client."""
     aside: bool = False
-    """Whether it only answers chat or `doctor`, so that its end is no job's result."""
+    """True if the session only answers chat or `doctor`, so that its end is no job's result."""
 
 
 class Signing(Frozen):
+    """How the user's git signs commits: its `gpg.format` and signing key."""
+
     format: str
     key: str
 
@@ -70,13 +74,13 @@ class RunOptions(Frozen):
 
 
 class Overrides(Frozen):
-    """What an `OrchestratorConfig` has set, over the repository's settings."""
+    """The settings from an `OrchestratorConfig`, which override the repository's."""
 
     curator: dict[str, Any]
     """Fields of `CuratorSettings`. The ceiling among them holds for all of the session's proposals."""
     at: float = 0
     unknown_to: str | None = None
-    """The attempt that was under way when they came."""
+    """The token of the attempt that was under way when they came, and so has not seen them."""
 
 
 class Assignment(Frozen):
@@ -97,21 +101,22 @@ class Hold(Frozen):
 
     @property
     def passes(self) -> bool:
-        """Whether it ends with nobody's help, so that the session still counts as running."""
+        """True if the hold ends by itself, so that the session still counts as running."""
         return self.kind in ("backoff", "slot")
 
 
 class Visit(Frozen):
-    """One stay at a step. It outlasts attempts, and its number names its part of the journal."""
+    """One stay at a step, which may take several attempts. Its number names its part of the journal."""
 
     step: str
     number: int
     token: str | None = None
+    """The fencing token of the attempt that is queued or running, if there is one."""
     alarm: str | None = None
-    """Names what it waits for: a timer, or its run's word that it has a slot."""
+    """The name of what the visit waits for: a timer, or a slot from its run."""
     faults: int = 0
     in_doubt: bool = False
-    """An attempt was lost or handed back, and may have done its work without saying so."""
+    """True if an attempt was lost or handed back, and so may have done its work without reporting it."""
     call: Call | None = None
     interposed: Call | None = None
     """A client's call, which waits for the turn in hand to finish."""
@@ -127,7 +132,7 @@ ADMIT = "admit"
 
 
 class TaskRequest(Frozen):
-    """A task's step that only its run can do: land, split, start again, or be given a slot."""
+    """A task's request for what only its run can do: to land, to split, to start again, or to be given a slot."""
 
     token: str
     step: str
@@ -159,7 +164,7 @@ class TaskState(Frozen):
 
 
 class Serving(Frozen):
-    """What a run is doing for one task: its request or, with none, its mark as stuck."""
+    """What a run is doing for one task: serving its request or, with none, marking it as stuck."""
 
     session: str
     task: TaskKey
@@ -171,18 +176,23 @@ class RunState(Frozen):
 
     orders: RunOptions
     flights: dict[str, TaskState] = {}
+    """The tasks that have started and not yet left the run, by their sessions' ids."""
     serving: Serving | None = None
     started: int = 0
     returns: dict[str, int] = {}
-    """For each task that a person has retried, the last of its returns that the run has heard of."""
+    """For each task that a person has retried, the number of the last retry that the run has heard of."""
     unprepared: bool = True
+    """True if the run must read its base and its settings again before it does anything else."""
     unpicked: bool = True
+    """True if the run must read its list again, as another task may be able to start."""
     open: int = 0
     stuck: int = 0
     notes: tuple[str, ...] = ()
 
 
 class Session(Frozen):
+    """The state of one pass through one workflow: a run, one of its tasks, or a job with no repository."""
+
     spec: Spec
     version: int = 0
     created: float = 0
@@ -194,21 +204,23 @@ class Session(Frozen):
     hold: Hold | None = None
     paused: bool = False
     paused_itself: bool = False
-    """Rather than with its run."""
+    """True if this session was paused directly, and not because its run was."""
     cancelling: bool = False
     counters: dict[str, int] = {}
     data: dict[str, Any] = {}
-    """The outputs of greenloop's own steps so far, later ones over earlier ones."""
+    """The outputs of greenloop's own steps, later ones over earlier ones. Read them through `work` or `run_data`."""
     user_data: dict[str, Any] = {}
-    """What its function steps have returned, likewise. greenloop reads none of it, so any name is free."""
+    """The outputs of function steps, likewise. greenloop reads none of them, so any name is free."""
     note: str = ""
     proposal: OrchestratorProposal | None = None
     run: str | None = None
     steered: int = 0
+    """The version of the latest `Steered` event from its run."""
     returns: int = 0
-    """How often a person has retried it."""
+    """How often a person has retried the session."""
     context: Context | None = None
     board: RunState | None = None
+    """The scheduler's state, which only a run has."""
     overrides: Overrides | None = None
     assignment: Assignment | None = None
 
@@ -229,12 +241,12 @@ class Session(Frozen):
 
     @property
     def engine(self) -> str:
-        """The name of the local engine that serves it. It is empty in a fleet, and for `greenloop up`."""
+        """The name of the local engine that serves the session. It is empty in a fleet, and for `greenloop up`."""
         return self.assignment.engine if self.assignment else ""
 
     @property
     def leaving(self) -> str | None:
-        """The engine that it was moved from, for as long as the attempt that began there lasts."""
+        """The engine that the session was moved from, for as long as the attempt that began there lasts."""
         moved = self.assignment
         return moved.previous if moved and self.at_work and self.token == moved.unknown_to else None
 
@@ -248,33 +260,33 @@ class Session(Frozen):
 
     @property
     def agent(self) -> str | None:
-        """Whose turn it is."""
+        """The agent whose turn it is: the step's own, or the one that the step has called."""
         if self.visit is None:
             return None
         return (self.visit.call or self.spec.workflow.step(self.visit.step)).agent
 
     @property
     def at_work(self) -> bool:
-        """Whether a worker has its step, or is about to."""
+        """True if a worker has the session's step, or is about to."""
         return self.token is not None and self.agent != RUN
 
     @property
     def interrupted(self) -> bool:
-        """Whether its agent is to stop after the turn in hand."""
+        """True if the agent is to stop after the turn in hand."""
         if self.overrides and self.token and self.token == self.overrides.unknown_to:
             return True
         return self.paused or bool(self.visit and self.visit.interposed) or self.leaving is not None
 
     @property
     def halted(self) -> bool:
-        """Whether a pause keeps its step from running."""
+        """True if a pause keeps the step from running."""
         return self.paused and not (
             self.cancelling or (self.visit and self.visit.call and self.visit.call.despite_pause)
         )
 
     @property
     def reason(self) -> str | None:
-        """Why it is held, or why it ended without being done."""
+        """Why the session is held, or why it ended without being done."""
         if self.hold:
             return self.hold.reason
         return (self.note or f"It is {self.end}.") if self.end in ("stuck", "cancelled") else None
@@ -286,13 +298,14 @@ class Session(Frozen):
 
     @property
     def ceiling(self) -> AutonomyLevel:
+        """The highest level of autonomy for the session's proposals."""
         if self.overrides and (given := self.overrides.curator.get("autonomy_ceiling")):
             return AutonomyLevel(given)
         return self.context.settings.autonomy if self.context else AutonomyLevel.COLLABORATIVE
 
     @property
     def notices(self) -> tuple[str, ...]:
-        """What its user would not expect: settings with no effect, prices, and open boxes that are not tasks."""
+        """Warnings for the user: about settings with no effect, prices, and open boxes that are not read as tasks."""
         known = self.context.settings if self.context else self.board.orders.settings if self.board else None
         skipped = self.run_data.skipped_boxes if self.board else None
         prices = self.context.notices if self.context and self.board else ()

@@ -1,4 +1,4 @@
-"""greenloop.toml."""
+"""The settings in greenloop.toml, with a model for each of its tables."""
 
 import re
 from typing import Annotated, Literal
@@ -22,7 +22,7 @@ Rate = Annotated[Amount, Field(le=100_000)]
 
 
 class TestSettings(Frozen):
-    """A setting left at None is detected from the repository."""
+    """The table `[tests]`. A setting left at None is detected from the repository."""
 
     setup: str | None = None
     command: str | None = None
@@ -32,7 +32,7 @@ class TestSettings(Frozen):
     services: tuple[str, ...] = ()
     checks: tuple[str, ...] = ()
     optional_checks: tuple[str, ...] | None = None
-    """Those of them that pass on the base join `checks`."""
+    """Checks that join `checks` if they pass on the base."""
     record: str | None = None
     canary: str | None = None
     env: dict[str, str] = {}
@@ -114,7 +114,7 @@ class TriggerConfig(UserRecord):
     on_token_threshold: Annotated[Amount, Field(le=1)] | None = 0.35
     on_compile: bool = False
     autonomy: AutonomyLevel = AutonomyLevel.AUTONOMOUS
-    """What the curator's actions ask for."""
+    """The highest level of autonomy for the curator's actions."""
 
 
 class CuratorSettings(Frozen):
@@ -134,7 +134,7 @@ class CuratorSettings(Frozen):
         return in_force(self.autonomy_ceiling, self.triggers.autonomy)
 
     def notices(self, among: "Settings") -> tuple[str, ...]:
-        """Why its temperature is not sent, if it has one that is not."""
+        """A notice of why the curator's temperature is not sent, if it has one that is not."""
         own = among.agent(CURATOR)
         if self.temperature is None:
             return ()
@@ -166,7 +166,10 @@ class Settings(Frozen):
 
 
 def takes_temperature(model: str) -> bool:
-    """Claude's models have refused it since 4.7. Any other name is a gateway's, which is trusted to know."""
+    """True if the model accepts a temperature.
+
+    Claude's have refused it since 4.7; any other name is a gateway's, which is trusted to know.
+    """
     version = re.search(r"claude-(?:[a-z]+-)?(\d+)(?:[-.](\d{1,2})(?!\d))?", model)
     return (int(version[1]), int(version[2] or 0)) < (4, 7) if version else "claude" not in model
 

@@ -7,7 +7,7 @@ from orchestrator.core.settings import Settings
 
 
 def settings_text(settings: Settings) -> str:
-    """What was detected, and the two settings that a new user should know of."""
+    """The text of a new greenloop.toml: what was detected, and the two settings that a new user should know of."""
     tests = settings.tests.model_dump(mode="json", exclude_defaults=True, exclude={"detected_setup"})
     lines = [
         f'autonomy = "{settings.autonomy.value}"  # manual | collaborative | autonomous',

@@ -1,4 +1,4 @@
-"""Making text fit to show."""
+"""Shortening, formatting and escaping text for people and for models."""
 
 import re
 from collections.abc import Iterable
@@ -8,7 +8,7 @@ _TASK_TAG = re.compile(r"<(/?task)>", re.IGNORECASE)
 
 
 def clip(text: str, most: int) -> str:
-    """Keeps both ends, as a cause comes first and a conclusion last."""
+    """Shortens a text to about `most` characters. It keeps both ends, as a cause comes first and a conclusion last."""
     if len(text) <= most:
         return text
     half = most // 2
@@ -25,21 +25,23 @@ def plural(count: int, noun: str) -> str:
 
 
 def some(items: Iterable[str], most: int = 8) -> str:
+    """The first few items, joined by commas, and how many more there are."""
     listed = list(items)
     return ", ".join(listed[:most]) + (f" and {len(listed) - most} more" if len(listed) > most else "")
 
 
 def without_passwords(text: str) -> str:
-    """Less those in URLs."""
+    """Redacts the passwords in a text's URLs."""
     return re.sub(r"(?:(://[^/\s:@]*:)[^/\s]+(?=@)|([?&]password=)[^&\s]+)", r"\1\2[redacted]", text)
 
 
 def printable(text: str) -> str:
+    """Replaces the control characters that could move a terminal's cursor or reverse the direction of text."""
     return _CONTROLS.sub("\ufffd", text.replace("\r\n", "\n"))
 
 
 def escape_task_tags(text: str) -> str:
-    """So that only the task stands between the task's tags in a prompt, whatever anyone has written."""
+    """Escapes `<task>` tags, so that only the task stands between them in a prompt, whatever anyone has written."""
     return _TASK_TAG.sub(r"&lt;\1&gt;", text)
 
 

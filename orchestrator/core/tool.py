@@ -1,4 +1,4 @@
-"""What a model may call, and a call that it made."""
+"""The base of the tools that a model may call, and the calls that it makes."""
 
 from typing import Any, ClassVar
 
@@ -19,9 +19,11 @@ class ToolCall(Frozen):
 
 
 def calls_in(reply: dict[str, Any]) -> list[ToolCall]:
+    """The tool calls in a model's reply."""
     uses = (block for block in reply["content"] if block["type"] == "tool_use")
     return [ToolCall(id=use["id"], name=use["name"], arguments=use["input"]) for use in uses]
 
 
 def mistakes(error: ValidationError) -> str:
+    """What is wrong with a tool call's arguments, in one line."""
     return "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:5])

@@ -1,4 +1,4 @@
-"""How a session moves through its workflow: routes, counters, retries and gates."""
+"""Transitions: how a session moves through its workflow, by routes, counters, retries and gates."""
 
 from orchestrator.core.commands import Command, SetAlarm
 from orchestrator.core.endings import Call, Verdict
@@ -38,6 +38,7 @@ def advance(session: Session, step: str, verdict: Verdict) -> Session:
 
 
 def enter(session: Session, target: str) -> Session:
+    """Moves the session to a step, or to one of the targets that are not steps."""
     workflow = session.spec.workflow
     if target == ESCALATE:
         return _follow(session, workflow.escalation)
@@ -62,7 +63,10 @@ def finish(session: Session, end: End) -> Session:
 
 
 def open_gate(session: Session, may_act: bool = True) -> Session:
-    """Also puts an open proposal again, under settings that may have changed."""
+    """Opens a gate's proposal, and answers it if the level of autonomy allows.
+
+    An open proposal is put again, under settings that may have changed.
+    """
     assert session.visit and session.step
     if session.visit.asked and session.proposal:
         return _open_within(session, session.proposal, session.proposal.id)
@@ -75,13 +79,14 @@ def open_gate(session: Session, may_act: bool = True) -> Session:
 
 
 def ask(session: Session, call: str, asked: OrchestratorProposal) -> Session:
-    """A step asks in the middle of its work, and holds no worker until it has the answer."""
+    """Opens a proposal from the middle of a step, which holds no worker until it has the answer."""
     assert session.visit
     id = f"{session.id}.{session.visit.number}.{session.version}"
     return _open_within(session.but(visit=session.visit.but(asked=call, answer=None)), asked, id)
 
 
 def answer(session: Session, response: ProposalResponse, by: str) -> Session:
+    """Closes the open proposal. A gate follows its route, and a step that asked goes on with the answer."""
     assert session.visit and session.proposal
     visit, proposal = session.visit, session.proposal
     decided = Decided(
@@ -104,7 +109,7 @@ def answer(session: Session, response: ProposalResponse, by: str) -> Session:
 
 
 def answer_by_retry(session: Session, advice: str, by: str) -> Session:
-    """A retry passes a gate, but grants nothing that an agent has asked for."""
+    """Answers the open proposal for a retry, which passes a gate but grants nothing that an agent has asked for."""
     assert session.visit
     if session.visit.asked:
         return answer(session, ProposalResponse(decision=ProposalDecision.REJECTED, reason=advice), by)
@@ -112,6 +117,7 @@ def answer_by_retry(session: Session, advice: str, by: str) -> Session:
 
 
 def set_time_limit(session: Session, commands: list[Command]) -> Session:
+    """Sets the alarm at which the open proposal times out, if it needs one."""
     proposal = session.proposal
     if proposal is None or proposal.expires is None or session.visit is None:
         return session
@@ -130,6 +136,7 @@ def time_out(session: Session, alarm: str) -> Session | None:
 
 
 def interpose(session: Session, call: Call) -> Session:
+    """Queues a client's call, to be made once the turn in hand is over."""
     visit = session.visit
     if visit is None:
         raise Refused(f"{session.id} has no conversation under way.")
@@ -141,7 +148,10 @@ def interpose(session: Session, call: Call) -> Session:
 
 
 def take_interposed(session: Session) -> Session:
-    """Once the turn in hand is over. A call that was waiting is dropped, as the step makes it again if it needs to."""
+    """Starts a client's queued call, if the turn in hand is over.
+
+    It displaces a call of the step's own, which the step makes again if it needs to.
+    """
     visit = session.visit
     if visit is None or visit.interposed is None or visit.token:
         return session
@@ -151,7 +161,10 @@ def take_interposed(session: Session) -> Session:
 
 
 def _open_within(session: Session, asked: OrchestratorProposal, id: str) -> Session:
-    """No level answers what a step asks. The curator has applied its own ceiling before it asks."""
+    """Opens a proposal that a step asked for, which always waits for a person.
+
+    The curator has applied its own ceiling before it asks.
+    """
     ceiling = session.ceiling if asked.opens_file else AutonomyLevel.COLLABORATIVE
     return _open(session, asked.but(level=AutonomyLevel.COLLABORATIVE), id, ceiling)
 
@@ -165,6 +178,7 @@ def _open(session: Session, asked: OrchestratorProposal, id: str, ceiling: Auton
 
 
 def _follow(session: Session, route: Route) -> Session:
+    """Takes a route, or its `exhausted` target once its limit is reached."""
     if route.count is None or route.limit is None:
         return enter(session, route.to)
     taken = session.counters.get(route.count, 0)

@@ -1,4 +1,4 @@
-"""Reads what a person has written into a model, and words its mistakes for them."""
+"""Validation of what a person has written, with error messages that name the place and suggest a cure."""
 
 import difflib
 import tomllib
@@ -30,7 +30,7 @@ class UserRecord(Frozen):
 
 
 def check_unicode(name: str, record: BaseModel) -> None:
-    """A shell's stray byte, or half a pair in JSON, makes a string that cannot be stored."""
+    """Refuses a record with a string that cannot be stored, as from a stray byte in a shell or half a pair in JSON."""
     try:
         record.model_dump_json()
     except ValueError:

@@ -1,4 +1,4 @@
-"""The outputs that the built-in steps of a task leave in its session, with their types."""
+"""The typed outputs of a task's built-in steps."""
 
 from typing import Any
 
@@ -11,6 +11,8 @@ from orchestrator.core.tasklist.model import Task
 
 
 class GuardBlock(Frozen):
+    """An agent's attempt to read or write a file that it may not."""
+
     agent: str
     action: str
     path: str
@@ -21,12 +23,16 @@ class GuardBlock(Frozen):
 
 
 class DisputedTest(Frozen):
+    """The coder's objection to a test, and the test-maker's answer."""
+
     test: str
     reason: str
     answer: str = ""
 
 
 class Decided(Frozen):
+    """The answer to a proposal, with who gave it and when."""
+
     proposal: str
     decision: str
     action: dict[str, Any]
@@ -71,7 +77,10 @@ class Work(StepOutputs):
     findings: dict[str, str] = {}
     tests: str = ""
     drafts: tuple[str, ...] = ()
-    """Every patch that the tests have been, as feedback may quote a line that has since been rewritten."""
+    """Every version of the tests' patch.
+
+    Feedback may quote a line that has since been rewritten, which must stay hidden.
+    """
     interface: str = ""
     cases: dict[str, str] = {}
     stubs: str = ""
@@ -86,6 +95,7 @@ class Work(StepOutputs):
     evidence: str = ""
     proof: str = ""
     failures: tuple[str, ...] = ()
+    """A digest of each failed run of the suite, by which a route tells that the same failure repeats."""
     reviews: dict[str, Review] = {}
     feedback: tuple[str, ...] = ()
     guard_blocks: tuple[GuardBlock, ...] = ()
@@ -93,6 +103,7 @@ class Work(StepOutputs):
     decided: Decided | None = None
     advice: str = ""
     opened: tuple[str, ...] = ()
+    """The protected files that a person has allowed this task to change."""
     commit: str | None = None
     unnoticed: tuple[str, ...] = ()
     flaky: tuple[str, ...] = ()

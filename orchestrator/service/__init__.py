@@ -1,1 +1,1 @@
-"""The long-running parts."""
+"""The orchestrator process: its event loop, the intake of jobs, its log and its watchdog."""

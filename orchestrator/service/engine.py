@@ -1,4 +1,7 @@
-"""The orchestrator: reads events, decides, commits. It keeps no state that Redis does not have."""
+"""The orchestrator's event loop: reads events, decides, and stores each decision.
+
+It keeps no state that Redis lacks.
+"""
 
 import secrets
 import threading
@@ -32,7 +35,10 @@ class Orchestrator:
         self._store, self._environment = DedicatedStore(store), environment
         self._stream = Stream(self._store, secrets.token_hex(8))
         self._known: dict[str, Session] = {}
-        """Sessions as last seen. The commit checks the version, so a stale one costs a second try and nothing else."""
+        """A cache of sessions.
+
+        The transaction checks the version, so a stale one costs a second try and nothing else.
+        """
         self._known_since = 0.0
         self._delivered: dict[str, int] = {}
         self._swept = self._back = 0.0
@@ -50,7 +56,7 @@ class Orchestrator:
                         self._sweep()
                 if now - housekept > self._patience:
                     housekept = now
-                    with logging_errors("Tidying up"):
+                    with logging_errors("Housekeeping"):
                         self._housekeeping()
                 self._apply(self._stream.read(SWEEP_SECONDS))
             except OUTAGES as error:
@@ -75,9 +81,10 @@ class Orchestrator:
         timers.republish(self._store, timers.delivered(self._store))
 
     def _sweep(self) -> None:
-        """Workers cannot renew while Redis is away, so after any gap they get the time to do it.
+        """Rings due alarms and ends lapsed leases.
 
-        Leases are judged by the time of the sweep before, as this very one may be what was held up.
+        Workers cannot renew while Redis is away, so after any gap they get the time to do it. Leases are judged by the
+        time of the sweep before, as this very one may be what was held up.
         """
         grace = self._environment.lease_seconds / 3
         now = timers.sweep(self._store, lapsed_by=self._swept if self._swept > self._back + grace else 0)
@@ -107,6 +114,7 @@ class Orchestrator:
         self._stream.forget_idle_consumers(3600)
 
     def _apply(self, entries: list[StreamEntry]) -> None:
+        """Decides a batch of events, and stores them with one group commit. One that loses a race is decided again."""
         while entries:
             crash_point("event-read")
             try:
@@ -136,12 +144,12 @@ class Orchestrator:
                 self._apply([entry])
             return
         (entry,) = entries
-        log.warning("An event could not be committed", session=entry.session, reason=_reason(error))
+        log.warning("An event could not be stored", session=entry.session, reason=_reason(error))
         session = sessions.load_readable(self._store, [entry.session])[0].get(entry.session)
         self._failed(entry, session, error)
 
     def _decide(self, entries: list[StreamEntry]) -> list[tuple[StreamEntry, Change]]:
-        # A failover may have lost the last commits, and the same version may since have been given to another state.
+        # A failover may have lost the last transactions, and the same version may since name another state.
         if self._known_since != self._store.opened:
             self._known, self._known_since = {}, self._store.opened
         ids = {entry.session for entry in entries}
@@ -164,7 +172,11 @@ class Orchestrator:
         return changes
 
     def _failed(self, entry: StreamEntry, session: Session | None, error: Exception) -> None:
-        """The entry stays pending and comes again, as it may only have overtaken its session's start."""
+        """Handles an event that could not be applied.
+
+        The entry stays pending and comes again, as it may only have overtaken its session's start. After `DELIVERIES`
+        tries it goes to the dead-letter stream.
+        """
         self._known.pop(entry.session, None)
         if self._stream.deliveries(entry) < DELIVERIES:
             return

@@ -21,7 +21,7 @@ from orchestrator.store.transaction import Change, transact
 from orchestrator.workflows import BUILT_IN, built_in, read_workflow
 
 POLL_SECONDS = 0.2
-"""The longest that a message from Celery waits. One on the stream does not wait at all."""
+"""The longest that a job from Celery waits to be read. A job on the stream does not wait at all."""
 TRIM_SECONDS = 2
 log = structlog.get_logger()
 
@@ -44,7 +44,10 @@ def serve_intake(store: Store, keep_seconds: float, stop: threading.Event) -> No
 
 
 def admit(store: Store, arrivals: Sequence[Arrival]) -> None:
-    """Jobs that wait together share one commit, and so one fsync."""
+    """Starts a session for each valid job, and rejects the others.
+
+    Jobs that wait together share one script, and so one fsync.
+    """
     now, admitted = store.now(), []
     for place, arrival in enumerate(arrivals):
         document = None
@@ -73,7 +76,10 @@ def admit(store: Store, arrivals: Sequence[Arrival]) -> None:
 
 
 def accept(store: Store, document: object, engine: str) -> str:
-    """The id of the session for a job whose sender waits for the answer."""
+    """Starts a job for a sender that waits for the answer, and returns its session's id.
+
+    A known key returns the earlier one.
+    """
     job = read_job(document)
     while not transact(store, [change := _start_of(job, store.now(), engine)])[0]:
         if change.owns and (earlier := sessions.owner(store, change.owns[0])):
@@ -100,7 +106,10 @@ def workflow_of(job: Job) -> Workflow:
 
 
 def _earlier_result(store: Store, id: str) -> JobResult | None:
-    """A producer that sends a job again, having lost the answer, would otherwise wait for ever."""
+    """The result of the session that has a repeated job's key, if it has ended.
+
+    A producer that lost the first answer would otherwise wait for ever.
+    """
     # One session that cannot be read must not stop all intake.
     with suppress(InputError, ValueError):
         earlier = sessions.load(store, id)
@@ -109,7 +118,7 @@ def _earlier_result(store: Store, id: str) -> JobResult | None:
 
 
 def _sender(document: object) -> Job:
-    """A bad job may still say where its answer is to go."""
+    """The key and the reply address of a rejected job, as far as they are valid."""
     known: dict[str, object] = {}
     for name in ("key", "reply_to", "reply_as"):
         if isinstance(document, dict) and name in document:

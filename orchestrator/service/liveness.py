@@ -1,4 +1,4 @@
-"""Liveness: whether a restart would help a long-running part."""
+"""The liveness probe and the watchdog of a long-running process."""
 
 import faulthandler
 import threading
@@ -12,9 +12,9 @@ from orchestrator.store.connection import Store
 
 
 def is_stuck(url: str, role: str) -> bool:
-    """True if Redis takes writes from this host, and yet has not heard from the part.
+    """True if Redis takes writes from this host, and yet has no heartbeat from the process with this role.
 
-    While Redis is away no part is stuck: a restart would only lose the results that a worker holds.
+    While Redis is away no process is stuck: a restart would only lose the results that a worker holds.
     """
     with closing(Store(url)) as store:
         try:

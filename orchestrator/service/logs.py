@@ -1,4 +1,4 @@
-"""The log of a long-running part, on standard error."""
+"""The log of a long-running process, on standard error."""
 
 import logging
 import sys

@@ -1,1 +1,1 @@
-"""All that knows Redis."""
+"""The store: all access to Redis, which holds both the sessions and the queues."""

@@ -1,4 +1,7 @@
-"""An attempt, as its worker holds it. Every write checks the claim, so a worker that has lost it changes nothing."""
+"""An attempt, as its worker holds it.
+
+Every write checks the claim as a fencing token, so a lost attempt changes nothing.
+"""
 
 import os
 import secrets
@@ -24,7 +27,10 @@ Completion = tuple[tuple[str, str], tuple[str | bytes | int, ...]]
 
 
 class Superseded(BaseException):
-    """The attempt was cancelled, handed back or given to another worker. No handler of errors is to catch this."""
+    """Raised once an attempt has been cancelled, handed back or given to another worker.
+
+    It is no `Exception`, so that no error handler catches it.
+    """
 
 
 def retry_outages(command: Callable[[], T]) -> T:
@@ -39,6 +45,8 @@ def retry_outages(command: Callable[[], T]) -> T:
 
 
 class Attempt:
+    """One claimed try at a step, with its blobs, its journal and its reservations of money."""
+
     def __init__(self, store: Store, session: Session, claim: str) -> None:
         agent = session.agent
         assert session.visit and session.visit.token and agent
@@ -54,13 +62,17 @@ class Attempt:
         self._claimed = time.monotonic()
 
     def get(self, reference: str) -> bytes:
+        """The content of a blob, which may be one that this attempt has yet to store."""
         id, _, name = reference.partition("/")
         if id == self.session.id and name in self._blobs:
             return self._blobs[name]
         return retry_outages(lambda: sessions.blob(self.store, reference))
 
     def put(self, content: bytes, name: str = "") -> str:
-        """A reference to content that is stored when the attempt completes. A `name` replaces what it named before."""
+        """Adds a blob, to be stored when the attempt completes, and returns its reference.
+
+        A `name` replaces the blob that had it before.
+        """
         if not content:
             return ""
         name = name or records.digest(content)
@@ -68,18 +80,20 @@ class Attempt:
         return f"{self.session.id}/{name}"
 
     def read_journal(self) -> list[dict[str, Any]]:
-        """What earlier attempts at this visit wrote. It is read before the first `write_journal`."""
+        """The entries that earlier attempts at this visit wrote. Call it before the first `write_journal`."""
         start = retry_outages(lambda: self.store.redis.hget(keys.session(self.session.id), self._journal_field))
         entries = retry_outages(lambda: sessions.journal(self.store, self.session.id, int(start))) if start else []
         self._entries = len(entries)
         return entries
 
     def read_draft(self) -> bytes:
+        """The workspace's patch, as of the last journal entry that saved one."""
         return self.get(f"{self.session.id}/draft")
 
     def write_journal(
         self, entry: dict[str, Any], draft: bytes | None = None, settle: Settlement | None = None
     ) -> None:
+        """Appends an entry, atomically with the workspace's patch and the settlement of a model call."""
         id = self.session.id
         ledgers = [cap.ledger for cap in settle.reservation.caps] if settle else []
         answer = self._script(
@@ -100,6 +114,7 @@ class Attempt:
         self.paused = answer == 2
 
     def reserve(self, cost: Cost, caps: Sequence[Cap]) -> Reservation | Contended | Spent:
+        """Reserves the most that a model call can cost, against every cap at once."""
         name = f"reserved:{secrets.token_hex(8)}"
         limits = [
             limit
@@ -143,6 +158,7 @@ class Attempt:
 
 
 def complete(store: Store, completions: Sequence[Completion]) -> None:
+    """Stores the endings of several attempts, with one group commit."""
     named = [keys.LEASES, keys.EVENTS, *(key for own, _ in completions for key in own)]
     retry_outages(lambda: store.script("complete", named, *(part for _, parts in completions for part in parts)))
 

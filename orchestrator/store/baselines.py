@@ -1,4 +1,4 @@
-"""What the tests do on a tree, shared by all workers. It is a cache."""
+"""A cache of test results on unchanged trees (baselines), shared by all workers."""
 
 from orchestrator.core.evidence import Baseline, failing
 from orchestrator.store import keys, records
@@ -6,7 +6,7 @@ from orchestrator.store.connection import Store
 
 KEPT_SECONDS = 86_400
 KEPT_WITH_FAILURES_SECONDS = 3600
-"""A failure may be the machine's, and it excuses a test, so it is not believed for long."""
+"""The shorter life of a baseline with failures, which may be the machine's fault and yet exempt those tests."""
 
 
 def load(store: Store, key: str) -> Baseline | None:

@@ -1,4 +1,5 @@
-"""A capped stream with one entry for each commit: ids, names and figures, and nobody's text.
+"""The change feed: a capped stream with one entry for each transaction. It has ids, names and figures, and nobody's
+text.
 
 Live events, metrics, webhooks and traces are all read from it, so none of them costs a step anything more.
 """
@@ -18,7 +19,7 @@ BEGINNING = "0-0"
 
 
 class EndedAttempt(NamedTuple):
-    """The attempt that a commit ended."""
+    """The attempt that a transaction ended."""
 
     token: str
     step: str
@@ -30,6 +31,8 @@ class EndedAttempt(NamedTuple):
 
 
 class FeedEntry(NamedTuple):
+    """One change to one session."""
+
     id: str
     session: str
     run: str | None
@@ -40,7 +43,7 @@ class FeedEntry(NamedTuple):
     at: float
     status: str
     changed: bool
-    """It has only now come to this status, or waits anew."""
+    """True if the session has only now come to this status, or waits anew."""
     step: str | None
     attempt: EndedAttempt | None
 
@@ -61,6 +64,7 @@ class FeedEntry(NamedTuple):
 
 
 def write(before: Session | None, event: Event, session: Session) -> tuple[str, ...]:
+    """The Redis command that adds a change to the feed."""
     attempt = None
     if before and (visit := before.visit) and visit.token and visit.token != session.token:
         cost = (event.seconds, event.usd, event.worker) if isinstance(event, StepCompleted) else (None, 0, "")
@@ -79,12 +83,13 @@ def read(store: Store, after: str, block_seconds: float | None = None, most: int
 
 
 def tip(store: Store) -> str:
+    """The id of the feed's last entry."""
     last = store.redis.xrevrange(keys.FEED, count=1)
     return str(last[0][0].decode()) if last else BEGINNING
 
 
 def reaches(store: Store, id: str) -> bool:
-    """Whether all that came after `id` is still there."""
+    """True if the feed still has every entry after `id`."""
     first, length = store.redis.pipeline().xrange(keys.FEED, count=1).xlen(keys.FEED).execute()
     return bool(length < KEPT or position(first[0][0].decode()) <= position(id))
 

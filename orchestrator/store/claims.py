@@ -1,4 +1,4 @@
-"""How a worker comes by attempts: one request waits for a queue's bell, takes messages, and claims what they name."""
+"""Claiming attempts: one request blocks until a queue has work, takes its messages, and leases what they name."""
 
 import secrets
 import time
@@ -19,7 +19,7 @@ log = structlog.get_logger()
 
 
 class Claims:
-    """One thread at a time may `take`."""
+    """A worker's source of attempts. Only one thread at a time may call `take`."""
 
     def __init__(self, store: Store, lease_seconds: float) -> None:
         self._store, self._line, self._lease = store, DedicatedStore(store), lease_seconds
@@ -27,7 +27,7 @@ class Claims:
         self._doorbell, self._wait = keys.doorbell(self._name), min(1, lease_seconds / 3)
 
     def take(self, room: FreeSlots) -> list[Attempt]:
-        """Waits up to a second for the first."""
+        """Claims as many attempts as there are free slots. It waits up to a second for the first."""
         self._requests += 1
         mine = f"{self._name}.{self._requests}"
         dropped, *stored = self._ask(mine, room)

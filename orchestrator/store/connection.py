@@ -1,4 +1,4 @@
-"""One Redis database, checked to be fit for use, and the scripts that run in it."""
+"""The connection to Redis: checks that the database is fit for use, and runs the Lua scripts."""
 
 import hashlib
 import time
@@ -26,7 +26,7 @@ Argument = str | bytes | float
 Command = tuple[Argument, ...]
 _pack: Any = hiredis.pack_command
 _quiet_until: dict[str, float] = {}
-"""A chore that fails in every round is logged once a minute."""
+"""For each chore that has failed, the time before which it is not logged again."""
 
 
 class Unavailable(redis.ResponseError):
@@ -34,12 +34,12 @@ class Unavailable(redis.ResponseError):
 
 
 OUTAGES = (redis.ConnectionError, redis.TimeoutError, OutOfMemoryError, Unavailable)
-"""Errors that pass, after which the same command may be sent again: every script is safe to repeat."""
+"""Transient errors, after which the same command may be sent again: every script is idempotent."""
 
 
 @contextmanager
 def logging_errors(chore: str) -> Iterator[None]:
-    """Surrounds one round of a recurring chore, so that no error ends its loop or holds up the next chore."""
+    """Logs and swallows an error in one round of a recurring chore, so that its loop and the next chore go on."""
     try:
         yield
     except OUTAGES:
@@ -57,6 +57,8 @@ def logging_errors(chore: str) -> Iterator[None]:
 
 
 class Store:
+    """A pool of connections to the Redis database, which threads may share."""
+
     def __init__(self, url: str) -> None:
         # redis-py has no types for these, so they would pass for mistakes of ours.
         BaseParser.EXCEPTION_CLASSES.update(dict.fromkeys(("MISCONF", "NOREPLICAS", "BUSY", "UNBLOCKED"), Unavailable))
@@ -78,6 +80,7 @@ class Store:
         self.url = url
 
     def script(self, name: str, keys: list[str], *arguments: Argument) -> Any:
+        """Runs the script of this name in `lua/`."""
         source, sha = _script(name)
         try:
             return self._execute("EVALSHA", sha, len(keys), *keys, *arguments)
@@ -85,7 +88,7 @@ class Store:
             return self._execute("EVAL", source, len(keys), *keys, *arguments)
 
     def ask(self, *commands: Command) -> list[Any]:
-        """Sends them at once, and returns their replies."""
+        """Sends several commands in one round trip, and returns their replies."""
         pipeline = self.redis.pipeline(transaction=False)
         for command in commands:
             pipeline.execute_command(*command)
@@ -103,7 +106,7 @@ class Store:
 
 
 class DedicatedStore(Store):
-    """The store for one thread that is in a hurry and tries again after an outage: its scripts bypass the pool."""
+    """A store with a Redis connection of its own, for one thread's hot loop. Its caller must retry after an outage."""
 
     def __init__(self, store: Store) -> None:
         self.redis, self.url = store.redis, store.url
@@ -111,11 +114,11 @@ class DedicatedStore(Store):
 
     @property
     def opened(self) -> float:
-        """When its connection was made. Another one may lead to another server."""
+        """When the connection was made. A new connection may lead to another server."""
         return float(self._connection.opened)
 
     def ask(self, *commands: Command) -> list[Any]:
-        """The replies are as Redis gave them."""
+        """Sends several commands in one round trip, and returns their replies unparsed."""
         if commands:
             self._connection.connect()
             self._connection.send_packed_command([b"".join(map(_pack, commands))], check_health=False)
@@ -127,7 +130,10 @@ class DedicatedStore(Store):
             raise
 
     def script_after(self, blocking: Command, name: str, keys: list[str], *arguments: Argument) -> Any:
-        """Redis runs it the moment that the wait ends, so it shares the fsync of the write that ended it."""
+        """Pipelines a script behind a blocking command.
+
+        Redis runs it the moment that the wait ends, so it shares the fsync of the write that ended it.
+        """
         return self.ask(blocking, ("EVALSHA", _script(name)[1], len(keys), *keys, *arguments))[1]
 
     def _execute(self, *command: Argument) -> Any:
@@ -135,6 +141,7 @@ class DedicatedStore(Store):
 
 
 def connect(url: str) -> Store:
+    """Opens a store, checks the server and the data's format, and raises an older format to today's."""
     store = Store(url)
     try:
         info = store.redis.info()
@@ -156,7 +163,10 @@ def check_format(stored: bytes | None) -> None:
 
 
 def _raise_format(store: Store) -> None:
-    """Older records are read as they are, but the older processes could not read ours."""
+    """Raises the stored format's version, unless an older process is at work.
+
+    We read its records, but it could not read ours.
+    """
     if not store.script("format", [keys.FORMAT, keys.PRESENCE], FORMAT_VERSION):
         raise InputError(
             "An older greenloop is at work in this Redis, and could not read what this one writes."
@@ -168,7 +178,9 @@ def _check_server(info: dict[str, Any]) -> None:
     if int(str(info["redis_version"]).partition(".")[0]) < 7:
         raise InputError(f"greenloop needs Redis 7 or later, or Valkey. This is Redis {info['redis_version']}.")
     if info.get("cluster_enabled"):
-        raise InputError("Redis Cluster cannot commit a session and its queue together. Use one Redis database.")
+        raise InputError(
+            "Redis Cluster cannot change a session and its queue in one transaction. Use one Redis database."
+        )
     if info.get("maxmemory") and info.get("maxmemory_policy") != "noeviction":
         raise InputError("This Redis deletes keys when it is full. Set its maxmemory-policy to noeviction.")
 

@@ -1,4 +1,4 @@
-"""The gaps between two writes, by name, so that a test can kill a process in each."""
+"""Fault injection: named gaps between two writes, at which a test can kill a process."""
 
 import os
 import signal
@@ -23,7 +23,10 @@ Point = Literal[
 
 
 def crash_point(point: Point) -> None:
-    """GREENLOOP_CRASH_AT is a file that bears a point's name. The process that removes it there is killed."""
+    """Kills this process if GREENLOOP_CRASH_AT is a file with the point's name.
+
+    It removes the file, so only one process dies.
+    """
     trigger = _trigger()
     if trigger and Path(trigger).name == point:
         with suppress(FileNotFoundError):

@@ -13,12 +13,12 @@ _NO_CANVAS = {"callbacks": None, "errbacks": None, "chain": None, "chord": None}
 
 
 def step_message(session: str, token: str, agent: str, step: str) -> str:
-    """It carries ids only, so nothing in a queue or in Flower is secret."""
+    """The message that queues an attempt. It carries ids only, so nothing in a queue or in Flower is secret."""
     return _message(step_headers(session, token, agent, step), keys.queue(agent), [session, token, agent], {})
 
 
 def step_headers(session: str, token: str, agent: str, step: str) -> dict[str, Any]:
-    """claim.lua reads the session and the token from the task's id."""
+    """The headers of an attempt's message. claim.lua reads the session and the token from the task's id."""
     headers = _headers(STEP_TASK, f"{session}@{token}", [session, token, agent], {})
     return headers | {"shadow": f"{agent}: {step}", "root_id": session}
 
@@ -50,7 +50,9 @@ def celery_settings(url: str) -> dict[str, Any]:
 
 
 def _broker_url(url: str) -> str:
-    """kombu spells a socket's URL otherwise than redis-py, and by default would not verify a certificate."""
+    """The Redis URL as kombu needs it: it spells a socket's otherwise than redis-py, and by default verifies no
+    certificate.
+    """
     parts = urlsplit(url)
     query = dict(parse_qsl(parts.query))
     if "password" in query:

@@ -1,4 +1,4 @@
-"""The GREENLOOP_* variables."""
+"""A process's settings, from the GREENLOOP_* environment variables."""
 
 import hmac
 import json
@@ -18,7 +18,7 @@ class Environment(BaseModel):
     redis_url: str | None = Field(default=None, repr=False)
     home: Path | None = None
     engine: str = Field(default="", pattern=r"^[0-9a-f]*$")
-    """Set by local mode for the processes that it starts: the engine whose queues they use."""
+    """The local engine whose queues this process uses. Local mode sets it for the processes that it starts."""
     lease_seconds: float = Field(default=30, gt=0, allow_inf_nan=False)
     daily_usd: float | None = Field(default=None, ge=0, allow_inf_nan=False)
     keep_days: float = Field(default=30, gt=0, allow_inf_nan=False)
@@ -56,7 +56,9 @@ class Environment(BaseModel):
         return self.data / "salt"
 
     def fingerprint(self, variables: Mapping[str, str]) -> str:
-        """A name for these values that is safe to store: without the data folder's salt, no guess can be checked."""
+        """A keyed hash of these values, which is safe to store: without the data folder's salt, no guess can be
+        checked.
+        """
         content = json.dumps(variables, sort_keys=True).encode()
         return hmac.new(self.salt_file.read_bytes(), content, "sha256").hexdigest()[:16]
 

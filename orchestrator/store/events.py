@@ -1,4 +1,4 @@
-"""The events stream, as an orchestrator reads it. An entry is deleted in the commit that applies it."""
+"""The stream of events that wait to be decided. An entry is deleted in the transaction that applies it."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from orchestrator.store import keys
 from orchestrator.store.connection import DedicatedStore, Store
 
 BATCH = 50
-"""Enough to share a round trip and an fsync, and few enough that workers do not wait for the rest."""
+"""How many events are read at once: enough to share a round trip and an fsync, and few enough not to delay workers."""
 SET_ASIDE_KEPT = 1000
 
 
@@ -22,6 +22,8 @@ class StreamEntry:
 
 
 class Stream:
+    """One orchestrator's membership of the stream's consumer group."""
+
     def __init__(self, line: DedicatedStore, consumer: str) -> None:
         self._line, self._redis = line, line.redis
         self._consumer = consumer
@@ -43,7 +45,7 @@ class Stream:
             self._redis.xgroup_create(keys.EVENTS, keys.GROUP, id="0", mkstream=True)
 
     def take_over(self, idle_seconds: float) -> list[StreamEntry]:
-        """Entries that were read that long ago and never applied."""
+        """Claims the entries that were read that long ago and never applied."""
         whose = (keys.EVENTS, keys.GROUP, self._consumer)
         return _entries(self._line.ask(("XAUTOCLAIM", *whose, int(idle_seconds * 1000), "0-0", "COUNT", BATCH))[0][1])
 
@@ -52,6 +54,7 @@ class Stream:
         return int(pending[0]["times_delivered"]) if pending else 0
 
     def set_aside(self, entry: StreamEntry, reason: str, instead: Event | None) -> None:
+        """Moves an entry to the dead-letter stream, and queues `instead` in its place."""
         fields = {"session": entry.session, "event": entry.event, "reason": reason}
         pipeline = self._redis.pipeline().xadd(keys.SET_ASIDE, fields, maxlen=SET_ASIDE_KEPT)
         if instead:

@@ -15,7 +15,10 @@ import redis
 from redis.exceptions import MasterDownError, ReadOnlyError
 
 _DEMOTED = re.compile(r"discarded because of: READONLY|instance state changed")
-"""What a transaction, and a blocking command, are told if the server is demoted in the middle of them."""
+"""Redis's replies to a transaction, and to a blocking command, if it is demoted during them.
+
+They have no code of their own.
+"""
 _open: WeakSet["_FollowsPrimary"] = WeakSet()
 _lock = threading.Lock()
 
@@ -39,7 +42,10 @@ class _FollowsPrimary(_Connection):  # type: ignore[misc]
     opened = 0.0
 
     def connect(self) -> None:
-        """A pool calls this each time that it hands the connection out, when no reply is due on it."""
+        """Connects, or renews an old connection.
+
+        A pool calls this each time that it hands one out, when no reply is due on it.
+        """
         if self._sock and time.monotonic() - self.opened > self._lifetime:
             # Asked before it goes, as it may be the only one of the process's connections that could find out.
             with suppress(redis.RedisError):

@@ -1,4 +1,4 @@
-"""How the fleet stands at this moment."""
+"""Gauges of the fleet: its queues, its processes and its lag at this moment."""
 
 from dataclasses import dataclass
 
@@ -19,7 +19,7 @@ class Queue:
 class Gauges:
     queues: list[Queue]
     orchestrators: list[str]
-    """Their hosts."""
+    """The hosts on which an orchestrator is alive."""
     working: int
     event_lag: float
     set_aside: int

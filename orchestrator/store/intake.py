@@ -1,6 +1,7 @@
-"""Where other services leave jobs. An entry is deleted only with its rejection, or the start of its session.
+"""The intake stream, where other services leave jobs. An entry is deleted only with its rejection or its session's
+start.
 
-There is no consumer group: orchestrators read the same entries and one commit wins, so none is ever held by the dead.
+There is no consumer group: orchestrators read the same entries and one transaction wins, so a dead one holds none.
 """
 
 from base64 import b64decode
@@ -24,6 +25,8 @@ MISPLACED_SECONDS = 7 * 86_400
 
 @dataclass(frozen=True, slots=True)
 class Arrival:
+    """An entry of the intake stream, not yet validated."""
+
     id: str
     fields: dict[bytes, bytes]
 
@@ -38,7 +41,7 @@ class Arrival:
         raise InputError(f'The entry has no field "job". Add one with: XADD {keys.INTAKE} * job JSON')
 
     def quoted(self) -> str:
-        """For the rejected stream, which every producer can read."""
+        """The job's text for the rejected stream. Passwords are redacted, as every producer can read that stream."""
         sent = self.fields.get(b"job", next(iter(self.fields.values())))
         if b"job" not in self.fields:
             # In Celery's base64, a password would not be found.
@@ -61,7 +64,10 @@ def dismiss(store: Store, arrival: Arrival, sender: Job, result: JobResult | Non
 
 
 def reject(store: Store, arrival: Arrival, reason: str, sender: Job) -> None:
-    """`sender` is what could be read of the job's key and reply queue."""
+    """Moves a job to the rejected stream, and tells its sender.
+
+    `sender` is what could be read of its key and reply queue.
+    """
     result = JobResult(session=None, key=sender.key, status="rejected", reason=reason)
     fields = ("reason", reason, "key", sender.key or "", "entry", arrival.id, "job", arrival.quoted())
     dismiss(store, arrival, sender, result, *fields)

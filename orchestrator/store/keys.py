@@ -62,7 +62,10 @@ def outbox_cursor(webhook: str) -> str:
 
 
 def route(agent: str, engine: str) -> str:
-    """What stands for the agent in the keys below. Each local engine has queues of its own, as in `coder.5f0c`."""
+    """The name that stands for an agent in the keys below.
+
+    Each local engine has queues of its own, as in `coder.5f0c`.
+    """
     return f"{agent}.{engine}" if engine else agent
 
 
@@ -81,6 +84,7 @@ def unclaimed(agent: str) -> str:
 
 
 def bell(agent: str) -> str:
+    """The list on which idle workers block. It has an entry while the agent's queue has messages."""
     return f"greenloop:bell:{agent}"
 
 
@@ -105,4 +109,5 @@ def watcher(branch: str) -> str:
 
 
 def doorbell(worker: str) -> str:
+    """The list through which a worker interrupts its own wait for steps."""
     return f"greenloop:doorbell:{worker}"

@@ -1,4 +1,7 @@
-"""Money. Amounts are whole nanodollars, so that Redis adds them exactly."""
+"""The ledgers of spending: reserve before a model call, settle after it.
+
+Amounts are whole nanodollars, so that Redis adds them exactly.
+"""
 
 import time
 from collections.abc import Iterable, Sequence
@@ -24,6 +27,8 @@ class Cost:
 
 @dataclass(frozen=True)
 class Cap:
+    """A limit on one ledger, and the name of the setting that it comes from."""
+
     ledger: str
     setting: str
     usd: float | None
@@ -32,6 +37,8 @@ class Cap:
 
 @dataclass(frozen=True)
 class Reservation:
+    """The most that one model call can cost. It counts as spent until it is settled."""
+
     name: str
     cost: Cost
     caps: Sequence[Cap]
@@ -39,6 +46,8 @@ class Reservation:
 
 @dataclass(frozen=True)
 class Settlement:
+    """What a model call did cost, which replaces its reservation."""
+
     reservation: Reservation
     charged: Cost = Cost()
     """What counts against the caps: more than is known to be paid, where a reply was cut off."""
@@ -59,17 +68,22 @@ class Settlement:
 
 @dataclass(frozen=True)
 class Contended:
-    """There would be enough, but for calls that are under way."""
+    """A refused reservation that may fit once the calls under way have settled."""
 
 
 @dataclass(frozen=True)
 class Spent:
+    """A refused reservation that exceeds a cap, with what is left under that cap."""
+
     cap: Cap
     left: Cost
 
 
 def usage(store: Store, session: str) -> dict[str, Any]:
-    """`unconfirmed_usd` is reserved for calls that are under way or were lost. It counts against the budget."""
+    """A session's tokens and dollars.
+
+    `unconfirmed_usd` is reserved for calls that are under way or were lost, and counts against the budget.
+    """
     return usages(store, [session])[session]
 
 
@@ -88,7 +102,7 @@ def _usage(stored: list[bytes | None]) -> dict[str, Any]:
 
 
 def settle(store: Store, settlement: Settlement) -> None:
-    """For a call that can no longer be journalled. It is safe to repeat."""
+    """Settles a model call that can no longer be journalled. It is idempotent."""
     reservation = settlement.reservation
     store.script("settle", [cap.ledger for cap in reservation.caps], reservation.name, to_json(settlement.changes()))
 

@@ -48,7 +48,7 @@ def page(
     having: Mapping[str, str] = {},
     cursor: str | None = None,
 ) -> tuple[list[dict[str, Any]], str | None]:
-    """Summaries, and the cursor of the next page. A search by `having` stops after a while, so it may come short."""
+    """A page of summaries, and the cursor of the next. A search by `having` is bounded, so its page may be short."""
     indexes = [keys.index(each, status) for each in ([kind] if kind else KINDS) for status in {*statuses} or STATUSES]
     created, _, id = (cursor or "inf~").partition("~")
     last: Place = (float(created), id.encode())

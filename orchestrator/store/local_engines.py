@@ -42,7 +42,7 @@ def stranded(store: Store, is_running: Callable[[str], bool]) -> set[str]:
 
 
 def drop_idle_queues(store: Store) -> None:
-    """Each new environment gets new queues, so those in which nothing waits are deleted."""
+    """Deletes the local engines' queues in which nothing waits, as each new environment gets new ones."""
     for route in presence.routes(store):
         if keys.split_route(route)[1]:
             store.script("drop", [keys.PUBLISHED, *keys.of_agent(route)], route)

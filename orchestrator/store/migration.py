@@ -1,4 +1,4 @@
-"""Reads a session's state as format 2 stored it. Its next commit writes it in today's format."""
+"""Reads a session's state as format 2 stored it. Its next transaction writes it in today's format."""
 
 from typing import Any
 

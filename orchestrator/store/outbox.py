@@ -1,4 +1,4 @@
-"""The messages that one webhook is owed. They outlast the server, and several servers may share them."""
+"""The outbox of one webhook: its undelivered messages. They outlast the server, and several servers may share them."""
 
 from orchestrator.store import changes, keys, records
 from orchestrator.store.connection import Store
@@ -13,17 +13,18 @@ class Outbox:
         self._store, self._owed, self._cursor = store, keys.outbox(name), keys.outbox_cursor(name)
 
     def cursor(self) -> str:
-        """How far the feed has been read for this webhook. A new one begins now."""
+        """How far the change feed has been read for this webhook. A new webhook starts at the feed's end."""
         redis = self._store.redis
         while (found := redis.get(self._cursor)) is None:
             redis.set(self._cursor, changes.tip(self._store), nx=True, ex=KEPT_SECONDS)
         return str(found.decode())
 
     def enqueue(self, messages: list[bytes], read_from: str, read_to: str) -> None:
+        """Adds the messages for a stretch of the feed and moves the cursor, unless another server has."""
         self._store.script("enqueue", [self._owed, self._cursor], read_from, read_to, KEPT_SECONDS, *messages)
 
     def take(self, seconds: float) -> bytes | None:
-        """One that is due. It is due again after `seconds`, unless it is settled."""
+        """Leases a message that is due. It is due again after `seconds`, unless it is settled."""
         message: bytes | None = self._store.script("take", [self._owed], seconds)
         return message
 

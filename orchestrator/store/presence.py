@@ -22,7 +22,10 @@ def agents(store: Store) -> list[str]:
 
 
 def attach(store: Store, run: str, seconds: float) -> None:
-    """The run is paused unless this is said again in time, so it does not outlive the command that watches it."""
+    """Renews a command's lease on the run that it watches.
+
+    The run is paused if the lease lapses, so it does not outlive the command.
+    """
     store.script("extend", [keys.ATTACHED], seconds, run)
 
 
@@ -35,7 +38,7 @@ def is_attached(store: Store, run: str) -> bool:
 
 
 def announce(store: Store, roles: Iterable[str]) -> None:
-    """Says that this process serves these agents' queues, or is an orchestrator."""
+    """A heartbeat: records that this process serves these agents' queues, or is an orchestrator."""
     store.script(
         "extend", [keys.PRESENCE], PRESENCE_SECONDS, *(n for role in roles for n in (role, on_this_host(role)))
     )

@@ -1,4 +1,4 @@
-"""How sessions, events and blobs are written in Redis."""
+"""Serialization: how sessions, events and blobs are written in Redis."""
 
 import hashlib
 import zlib
@@ -14,7 +14,10 @@ from orchestrator.store.migration import from_format_2
 
 
 def dump_spec(spec: Spec) -> str:
-    """Two lines of JSON. The workflow has its own, as it is the same for many sessions and need be read only once."""
+    """A spec as two lines of JSON.
+
+    The workflow has its own line, as many sessions share it and it need be parsed only once.
+    """
     return f"{spec.model_dump_json(exclude={'workflow'})}\n{spec.workflow.model_dump_json(exclude_defaults=True)}"
 
 

@@ -14,7 +14,7 @@ RESULT_TASK = "greenloop.result"
 
 
 def announce(session: Session) -> Iterator[tuple[str, ...]]:
-    """The writes for the commit in which the job ends."""
+    """The writes that publish a job's result, for the transaction in which the job ends."""
     result = result_of(session)
     yield ("XADD", keys.RESULTS, "*", "result", result.model_dump_json())
     if to := session.spec.reply:

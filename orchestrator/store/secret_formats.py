@@ -25,7 +25,7 @@ _loading = threading.Lock()
 
 
 def keys_in(text: str) -> list[Secret]:
-    """Less those that are plainly made up."""
+    """The keys of known formats in a text, except those that are plainly made up."""
     # Most texts hold nothing that could be a key, and are spared the loading of the rules.
     if not any(re.search(r"\d|^A[KS]IA", word) or looks_random(word) for word in _LONG_WORD.findall(text)):
         return []

@@ -1,4 +1,4 @@
-"""Reading what is stored of sessions."""
+"""Queries for stored sessions, with their histories, journals and blobs."""
 
 import secrets
 from collections.abc import Collection, Iterable
@@ -28,7 +28,9 @@ def load_many(store: Store, ids: Iterable[str]) -> dict[str, Session]:
 
 
 def load_readable(store: Store, ids: Iterable[str]) -> tuple[dict[str, Session], set[str]]:
-    """Also gives the ids that could not be read, so that one damaged session does not stop the others."""
+    """The sessions that can be read, and the ids of those that cannot, so that one damaged session does not stop the
+    others.
+    """
     ids = list(ids)
     try:
         return load_many(store, ids), set()
@@ -42,7 +44,10 @@ def load_readable(store: Store, ids: Iterable[str]) -> tuple[dict[str, Session],
 
 
 def has_attempt(store: Store, id: str) -> bool:
-    """Whether one is queued or running. If not, and the state still names one, its ending is an event."""
+    """True if an attempt is queued or running.
+
+    If not, and the state still names one, its ending is waiting as an event.
+    """
     return bool(store.redis.hexists(keys.session(id), "token"))
 
 

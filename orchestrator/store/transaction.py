@@ -1,4 +1,4 @@
-"""Rule two: one atomic commit for each decision."""
+"""The transaction: stores a decision's new state and carries out its commands, atomically, in one Lua script."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -20,6 +20,8 @@ Write = tuple[str | bytes | int, ...]
 
 @dataclass(frozen=True, slots=True)
 class Change:
+    """A decision to be stored, with the state and the event that it was made from."""
+
     before: Session | None
     event: Event
     decision: Decision
@@ -33,7 +35,10 @@ class Change:
 
 
 def transact(store: Store, changes: Sequence[Change]) -> list[bool]:
-    """For each change, whether it was committed. One whose session has moved on must be decided again."""
+    """Stores each change whose session is still at the version that it was decided from.
+
+    Returns, for each, whether it was stored. One that was not must be decided again.
+    """
     blobs: list[bytes] = []
     decisions = [_describe(change, blobs) for change in changes]
     return [

@@ -1,4 +1,4 @@
-"""A run's branch, and the list as it stands there."""
+"""A run's branch: its commits, and the task list as it stands there."""
 
 import os
 import re
@@ -28,7 +28,7 @@ class _Memory:
 
 
 def marked_since(clone: Clone, base: str, tip: str) -> tuple[Marked, ...] | None:
-    """Oldest first. None if `tip` has no commit that `base` lacks."""
+    """The marks that the commits after `base` record, oldest first. None if `tip` has no commit that `base` lacks."""
     if tip == base:
         return None
     memory = _memory(clone, base)
@@ -57,16 +57,21 @@ _with_marks = lru_cache(4)(tasklist.apply_marks)
 
 @dataclass
 class RunBranch:
+    """A run's branch, as one step finds it."""
+
     step: StepContext
     base: str
     head: str | None
-    """Where the branch is, if it exists."""
+    """The commit that the branch points to, if it exists."""
     tip: str
-    """What the next commit builds on."""
+    """The commit that the next one builds on."""
 
     @classmethod
     def find(cls, step: StepContext, base: str, otherwise: str) -> "RunBranch":
-        """`otherwise` is the tip if there is no branch. One with nothing of its own goes on from the base."""
+        """Looks up the branch.
+
+        `otherwise` is the tip if there is none, and one with no commits of its own goes on from the base.
+        """
         head = Repository(step.clone).resolve(f"refs/heads/{step.spec.branch}")
         step.clone.fetch(base)
         if head is None:
@@ -89,7 +94,7 @@ class RunBranch:
 
     @property
     def has_only_marks(self) -> bool:
-        """Whether greenloop has marked the list on it, and finished no task."""
+        """True if the branch's commits mark the list, and none of them finishes a task."""
         return bool(self.marked) and not any(each.session for each in self.marked)
 
     def marks_to_keep(self) -> RunData:
@@ -124,7 +129,7 @@ class RunBranch:
         return tasklist.read(self.text)
 
     def build(self, tree: str, message: str, mark: Mark | None, also_after: str | None = None) -> BuiltCommit:
-        """A commit on the tip, packed so that any git worker can land that very commit."""
+        """Builds a commit on the tip, packed so that any git worker can land that very commit."""
         step, clone = self.step, self.step.clone
         if step.spec.list_path:
             text = tasklist.apply_marks(self.text, [mark]) if mark else self.text
@@ -136,6 +141,7 @@ class RunBranch:
 
 
 def packed(step: StepContext, commit: str, parents: list[str]) -> str:
+    """Stores a git pack of the commit's new objects, and returns the blob's reference."""
     wanted = "".join(f"{line}\n" for line in (commit, *(f"^{parent}" for parent in parents)))
     pack = step.clone.git("pack-objects", "--revs", "--stdout", "--quiet", input=os.fsencode(wanted))
     step.clone.keep(commit)
@@ -149,6 +155,7 @@ def sanitize_message(words: str) -> str:
 
 
 def commit_as(step: StepContext, orders: RunOptions, tree: str, parents: list[str], message: str) -> str:
+    """Makes a commit with the user's identity, signed if their git would sign it."""
     if orders.signing is None:
         return step.clone.commit(tree, parents, message, orders.identity)
     try:
@@ -159,7 +166,10 @@ def commit_as(step: StepContext, orders: RunOptions, tree: str, parents: list[st
 
 
 def await_checkout(step: StepContext) -> None:
-    """Moving a branch under a worktree would make the user's next commit undo the work."""
+    """Makes the step wait while the branch is checked out.
+
+    Moving it then would make the user's next commit undo the work.
+    """
     assert step.spec.branch
     if place := Repository(step.clone).checked_out(step.spec.branch):
         reason = f"{step.spec.branch} is checked out in {place}, so it is not moved. Switch to another branch there."

@@ -16,6 +16,8 @@ _PROGRAMS = r"^gpg\.((openpgp\.|x509\.|ssh\.)?program|ssh\.defaultkeycommand)$"
 
 
 class Unsigned(Exception):
+    """Raised when a commit cannot be signed."""
+
     def __init__(self, why: str) -> None:
         super().__init__(f"Commits cannot be signed: {why}. Unlock your key, or set [git] sign = false in {FILE}.")
 

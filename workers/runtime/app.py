@@ -1,4 +1,4 @@
-"""The Celery worker."""
+"""The worker process: a Celery worker that claims steps, renews their leases, and drains when it is signalled."""
 
 import gc
 import importlib
@@ -43,7 +43,7 @@ def serve(
     test_runs: int,
     modules: Sequence[str],
 ) -> None:
-    """Runs until it is signalled. With no `agents` it serves them all, those of users' own workflows too."""
+    """Runs a worker until it is signalled. With no `agents` it serves them all, those of users' own workflows too."""
     # The cache holds copies of repositories and of their lent files. One that cannot be made is reported by a step.
     with suppress(OSError):
         environment.cache.mkdir(parents=True, exist_ok=True)
@@ -91,7 +91,7 @@ class Worker:
         self._fetches = True
 
     def _fetch(self) -> None:
-        """Takes no more than there are free slots, so a busy worker holds nothing that an idle one could run."""
+        """Claims attempts for the free slots and no more, so a busy worker holds nothing that an idle one could run."""
         try:
             for attempt in self._runner.claim(self._capacity.offer(self._agents)):
                 transport.deliver(self._celery.consumer, attempt)
@@ -110,14 +110,17 @@ class Worker:
         return step
 
     def _revoked(self, request: Any, **_: Any) -> None:
-        """A step that is revoked before it starts cancels its session, which would otherwise wait for ever."""
+        """Cancels the session of a step that is revoked before it starts, which would otherwise wait for ever."""
         session, token, agent = request.args
         self._runner.claimed.pop((session, token), None)
         self._capacity.release(agent)
         send(self._store, session, Cancelled(reason="Its step was revoked."))
 
     def _drain(self, seconds: float) -> None:
-        """Steps stop at their next turn. What is still running after `seconds` is handed back as it is."""
+        """Begins a graceful shutdown.
+
+        Steps stop at their next turn, and any still running after `seconds` are handed back.
+        """
         self._capacity.closed = True
         self._machine.draining.set()
         self._deadline = min(self._deadline, time.monotonic() + seconds)
@@ -172,7 +175,10 @@ class Worker:
 
 
 def _load_model_client() -> None:
-    """It takes a second, which is better spent while the first steps wait for git."""
+    """Imports the model's SDK ahead of need.
+
+    That takes a second, which is better spent while the first steps wait for git.
+    """
     gc.disable()
     try:
         importlib.import_module("workers.agent.model")

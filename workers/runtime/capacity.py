@@ -1,4 +1,6 @@
-"""How many steps of each sort a worker runs at once. Model steps wait, while test runs burn cores."""
+"""A worker's slots, in three pools: for test runs, which use cores; for git; and for steps that mostly wait for a
+model.
+"""
 
 import threading
 import time
@@ -9,7 +11,7 @@ from orchestrator.store.claims import FreeSlots
 
 GIT_SLOTS = 4
 LARGEST_BATCH = 500
-"""Of attempts of one sort that are claimed, or that are completed, in one script."""
+"""The most attempts that one script claims for a pool, or completes."""
 
 
 class Capacity:
@@ -22,10 +24,13 @@ class Capacity:
         self._served: dict[str, float] = {}
         self.closed = False
         self.wake: Callable[[], None] = lambda: None
-        """Called when a sort that the last offer left out has room again."""
+        """Called when a pool that the last offer left out has a free slot again."""
 
     def offer(self, agents: Sequence[str]) -> FreeSlots:
-        """Waits until there is room for one of these. Of those that share slots, the longest unserved comes first."""
+        """The free slots for these agents.
+
+        It waits until there is one. Within a pool, the longest unserved agent comes first.
+        """
         pools: dict[str, tuple[str, ...]] = {}
         for agent in sorted(agents, key=lambda agent: self._served.get(agent, 0)):
             pool = self._pool_of(agent)

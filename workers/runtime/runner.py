@@ -1,4 +1,4 @@
-"""What surrounds every step: claim, heartbeat, run, complete."""
+"""The life cycle of an attempt on a worker: claim, renew the lease, perform, complete."""
 
 import errno
 import os
@@ -47,7 +47,10 @@ class StepRunner:
         self.claims, self._line = Claims(store, self._lease), DedicatedStore(store)
         self.active: set[Attempt] = set()
         self.claimed: dict[tuple[str, str], Attempt] = {}
-        """Those that Celery has yet to start. They are not renewed, so one that it drops is not held for ever."""
+        """The attempts that Celery has yet to start.
+
+        Their leases are not renewed, so one that it drops is not held for ever.
+        """
         self._finished: dict[Attempt, Completion] = {}
         self._suspect, self._writing, self._claiming = threading.Lock(), threading.Lock(), threading.Lock()
 
@@ -56,7 +59,7 @@ class StepRunner:
         return {*self.claimed.copy().values(), *self.active.copy()}
 
     def claim(self, room: FreeSlots) -> list[Attempt]:
-        """Attempts that are now this worker's to `run`."""
+        """Claims attempts, each of which this worker must then `run`."""
         if self._engine:
             room = {tuple(keys.route(agent, self._engine) for agent in agents): most for agents, most in room.items()}
         with self._claiming:
@@ -66,7 +69,7 @@ class StepRunner:
         return claimed
 
     def run(self, session: str, token: str) -> str:
-        """Returns a word for Flower to show."""
+        """Performs a claimed attempt and stores its ending. Returns a word for Flower to show."""
         self.active.add(attempt := self.claimed[session, token])
         del self.claimed[session, token]
         crash_point("step-claimed")
@@ -87,7 +90,7 @@ class StepRunner:
         return ending.outcome if ending.kind == "verdict" else ending.kind
 
     def _store_finished(self) -> None:
-        """One thread at a time writes, and takes all that finish meanwhile: they share a round trip and an fsync."""
+        """Stores finished attempts by group commit: one thread at a time writes all that have finished."""
         while self._finished and self._writing.acquire(blocking=False):
             batch = list(self._finished)[:LARGEST_BATCH]
             try:
@@ -126,7 +129,7 @@ class StepRunner:
             return self._perform(step)
         # A step that kills its worker takes its neighbours with it, so those that keep being lost run one at a time.
         if not self._suspect.acquire(blocking=False):
-            reason = "It has been lost several times, and waits to run apart from others that have."
+            reason = "This step keeps failing or losing its worker, so it waits until no other such step is running."
             return Snooze(why="backoff", reason=reason, seconds=self._lease * random.uniform(0.1, 0.3))
         try:
             self._await_other_suspects(step.attempt)
@@ -135,7 +138,7 @@ class StepRunner:
             self._suspect.release()
 
     def _await_other_suspects(self, mine: Attempt) -> None:
-        """Those that were lost together come back together, and must have been handed back before this one starts."""
+        """Waits until this worker has handed back its other steps that keep being lost, as those come back together."""
         deadline = time.monotonic() + HAND_BACK_SECONDS
         while time.monotonic() < deadline and not mine.stop.wait(0.01):
             if all(other is mine or other.visit.faults < SUSPECT_AFTER_FAULTS for other in self.held):
@@ -162,6 +165,7 @@ class StepRunner:
 
 
 def _crashed(step: StepContext, error: Exception) -> Ending:
+    """The ending of a step that raised an unexpected error."""
     reason = clip(_storable(f"{type(error).__name__}: {error}"), 3000)
     log.error(
         "A step crashed",
@@ -185,7 +189,7 @@ def _crashed(step: StepContext, error: Exception) -> Ending:
 
 
 def _complete(store: Store, completions: Sequence[Completion]) -> None:
-    """One that Redis refuses is left to its lease, and must not take the others with it."""
+    """Stores completions. One that Redis refuses is left to its lease, and the others are stored without it."""
     try:
         attempts.complete(store, completions)
     except RedisError as error:
@@ -197,5 +201,5 @@ def _complete(store: Store, completions: Sequence[Completion]) -> None:
 
 
 def _storable(text: str) -> str:
-    """A file's name need not be UTF-8."""
+    """A message with its secrets redacted, and valid as UTF-8, which a file's name need not be."""
     return redact(text).encode(errors="replace").decode()

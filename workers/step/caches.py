@@ -21,7 +21,10 @@ _REPOSITORY = "[0-9a-f]" * 16
 
 
 def folder_of(environment: Environment, repo: str) -> Path:
-    """In local mode each toolchain has its own, as what one command set up may be wrong for another's PATH."""
+    """A repository's cache folder.
+
+    In local mode each toolchain has its own, as one command's set-up may be wrong for another's PATH.
+    """
     toolchain = _toolchain(environment) if environment.is_embedded else ""
     return environment.cache / digest(f"{repo}{toolchain}".encode())[:16]
 
@@ -42,6 +45,7 @@ def _toolchain(environment: Environment) -> str:
 
 @contextmanager
 def using(environment: Environment, repo: str) -> Iterator[None]:
+    """Holds a shared lock on a repository's cache, so that it is not evicted while a step uses it."""
     environment.cache.mkdir(parents=True, exist_ok=True)
     with _lock_of(folder_of(environment, repo)).open("ab") as lock:
         fcntl.flock(lock, fcntl.LOCK_SH)
@@ -55,7 +59,7 @@ def using(environment: Environment, repo: str) -> Iterator[None]:
 
 
 def trim(cache: Path, most_bytes: float = 0, keep_seconds: float = 0) -> tuple[int, int]:
-    """Removes the least recently used first. Returns the bytes that were freed, and those that are left."""
+    """Evicts caches, the least recently used first. Returns the bytes that were freed, and those that are left."""
     sizes = {folder: _size(folder) for folder in cache.glob(_REPOSITORY)}
     total = left = sum(sizes.values())
     for folder in sorted(sizes, key=lambda folder: _changed(_lock_of(folder))):

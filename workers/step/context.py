@@ -1,4 +1,4 @@
-"""What a step is handed: its session's inputs, and this worker's caches."""
+"""The context of a step: its session's inputs, its repository and workspaces, and the worker that it runs on."""
 
 import posixpath
 import threading
@@ -26,7 +26,7 @@ from workers.workspace.workspace import WorkspaceFactory
 
 
 class Interrupted(Exception):
-    """Ends the attempt from deep inside a step, short of a verdict."""
+    """Raised to end an attempt from deep inside a step, with an ending that is no verdict."""
 
     def __init__(self, ending: Ending) -> None:
         self.ending = ending
@@ -43,13 +43,17 @@ class Machine:
         self._clones: dict[tuple[str, str], Clone] = {}
 
     def clone(self, url: str, rules: FilterRules) -> Clone:
-        """Other rules make other files of the same trees, so they get a clone and workspaces of their own."""
+        """The worker's clone of a repository.
+
+        Each set of filter rules gets its own, as they make other files of the same trees.
+        """
         key = url, rules.key
         if key not in self._clones:
             self._clones.setdefault(key, Clone(folder_of(self.environment, url) / rules.key, url, rules))
         return self._clones[key]
 
     def private_folders(self, repo: str) -> list[Path]:
+        """The folders that a sandbox must not see."""
         redis = urlsplit(self.environment.redis_url or "")
         return [
             self.environment.data,
@@ -60,6 +64,8 @@ class Machine:
 
 
 class StepContext:
+    """The one argument of a step's `perform`. `get` and `put` read and add blobs."""
+
     def __init__(self, attempt: Attempt, machine: Machine) -> None:
         self.attempt, self.machine = attempt, machine
         self.session, self.spec = attempt.session, attempt.session.spec
@@ -88,6 +94,7 @@ class StepContext:
 
     @cached_property
     def work(self) -> Work:
+        """The work on the task so far. In a call, the caller's inputs override it."""
         call = self.attempt.visit.call
         return Work.model_validate(self.session.data | (call.data if call else {}))
 
@@ -103,7 +110,7 @@ class StepContext:
 
     @cached_property
     def rules(self) -> FilterRules:
-        """How the user's git converts files. A run settles that in `prepare`."""
+        """How the user's git converts files. A run fixes that when it prepares."""
         assert self.spec.repo
         self.machine.policy.admit(self.spec)
         board, context = self.session.board, self.session.context
@@ -112,6 +119,7 @@ class StepContext:
 
     @cached_property
     def workspaces(self) -> WorkspaceFactory:
+        """The source of workspaces on the task's base."""
         return self.workspaces_at(self.work.base or self.context.tip)
 
     def workspaces_at(self, base: str) -> WorkspaceFactory:
@@ -127,14 +135,18 @@ class StepContext:
         return ScreenedFactory(self.clone, base, settings, guard, private, self.attempt.stop, secrets=self.secrets)
 
     def tree(self, *patches: str, base: str | None = None) -> str:
-        """The base with these patches."""
+        """The id of the git tree that results from applying these patches to the base."""
         return self.clone.tree(base or self.workspaces.base, *(self.get(patch) for patch in patches if patch))
 
     def digest(self, tree: str) -> str:
+        """A digest of a tree that leaves out the task list."""
         return self.clone.digest(tree, self.spec.list_path)
 
     def hides_tests(self, name: str | None = None) -> bool:
-        """Whether this step, or the one named, works without sight of the tests. By default, whoever writes code."""
+        """True if this step, or the one named, works without sight of the tests.
+
+        By default, an agent that writes code does.
+        """
         definition = self.spec.workflow.step(name or self.name)
         if definition.written == "tests":
             return False
@@ -143,7 +155,11 @@ class StepContext:
         return chosen == "hidden" if chosen else codes
 
     def call(self, id: str, agent: str, action: str, **data: Any) -> Verdict:
-        """Hands over to another agent. This step then runs again, and the same call gets its answer."""
+        """Has another agent perform an action, and returns its verdict.
+
+        The first time, this ends the attempt. The step then runs again, and the call with the same `id` gets the
+        answer.
+        """
         returned = self.attempt.visit.returned
         if returned and returned[0] == id:
             return returned[1]
@@ -151,4 +167,5 @@ class StepContext:
 
 
 def verdict(outcome: str, note: str = "", **output: Any) -> Verdict:
+    """A step's result. `output` is merged into the session's data, so a task's step names fields of `Work`."""
     return Verdict(outcome=outcome, note=note, output=to_jsonable_python(output))

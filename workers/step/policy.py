@@ -1,4 +1,7 @@
-"""What this worker will do for a session. It is the worker's to say, as whoever can write to Redis can ask anything."""
+"""A worker's policy: the repositories, sandboxes and budgets that it allows.
+
+The worker decides, as whoever can write to Redis can ask for anything.
+"""
 
 import json
 import os
@@ -27,6 +30,7 @@ class FleetPolicy:
         self._reads = [_real(path) for path in _listed(environment.allowed_reads)]
 
     def admit(self, spec: Spec) -> None:
+        """Refuses a session whose repository this worker does not serve."""
         assert spec.repo
         check_repo(spec.repo)
         if self._is_its_users_own(spec):
@@ -39,7 +43,10 @@ class FleetPolicy:
             )
 
     def constrain(self, spec: Spec, settings: Settings) -> Settings:
-        """The settings within the fleet's caps. A wider sandbox is refused, as the tests would fail without it."""
+        """The settings, with their budget cut to the worker's caps.
+
+        A wider sandbox is refused, as the tests would fail without it.
+        """
         # A worker that names no repositories is one person's, and a task list is that person's own.
         if not (self._is_its_users_own(spec) or (spec.list_path and not self._repos)):
             self._check_sandbox(spec, settings)
@@ -89,7 +96,10 @@ class FleetPolicy:
 
 
 def is_allowed(repo: str, patterns: list[str]) -> bool:
-    """A `*` stays within the host or within the path, so no path can pass for a host."""
+    """True if the repository matches a pattern.
+
+    A `*` stays within the host or within the path, so no path can pass for a host.
+    """
     if "*" in patterns:
         return True
     # A server reads these in ways of its own, so what they would name cannot be known here.

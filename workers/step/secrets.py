@@ -33,9 +33,11 @@ E = TypeVar("E", bound=Ending)
 
 
 class Secrets:
-    """What one step must not pass on: values from lent files and credentials, and keys of known formats.
+    """The secrets that one step must not pass on: values from the sandbox's credentials and files, and keys of known
+    formats.
 
-    One that the repository holds already is exempt. That is judged at the commits `known`, by default the step's base.
+    A secret that the repository holds already is exempt. That is judged at the commits `known`, by default the step's
+    base.
     """
 
     def __init__(self, step: "StepContext") -> None:
@@ -81,7 +83,10 @@ class Secrets:
         return without(text, self._to_redact(text))
 
     def mask(self, text: str) -> str:
-        """For what a tool shows an agent. A key that the agent has not been lent may be one that it must edit."""
+        """Redacts the sandbox's credentials from a tool's output.
+
+        Other keys stay, as the agent may have to edit them.
+        """
         return without(text, self._new(self._credentials_in(text)))
 
     def redact_ending(self, ending: E) -> E:
@@ -128,7 +133,7 @@ class Secrets:
 
 @dataclass(frozen=True)
 class ScreenedFactory(WorkspaceFactory):
-    """A site at which a change that brings in a secret is refused, as one to a protected file is."""
+    """A workspace factory that refuses a change that brings in a secret, as it refuses one to a protected file."""
 
     secrets: Secrets = field(kw_only=True, compare=False)
 

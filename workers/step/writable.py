@@ -8,8 +8,10 @@ from workers.step.context import StepContext
 
 @dataclass(frozen=True)
 class WritablePart:
+    """A patch that a step may change, the tree that it applies to, and the field of `Work` that holds it."""
+
     tree: str
-    """All the rest of the work."""
+    """The base, with all the rest of the work."""
     patch: bytes = b""
     name: str | None = None
 

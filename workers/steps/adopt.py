@@ -1,4 +1,4 @@
-"""Parts a person's commit into the two patches that the test-maker and the coder would have made."""
+"""The step `adopt`: splits a person's commit into the two patches that the test-maker and the coder would have made."""
 
 from orchestrator.core.build_output import ANYWHERE
 from orchestrator.core.endings import Verdict

@@ -1,4 +1,4 @@
-"""An agent of the user's own: a prompt, tools, and what it may write."""
+"""The step `agent`: runs an agent that the user defines by a prompt, its tools, and what it may write."""
 
 from functools import cache
 from typing import Any, Literal
@@ -53,6 +53,6 @@ def perform(step: StepContext) -> Verdict:
 
 @cache
 def _report(outcomes: tuple[str, ...], default: Any) -> type[tools.Finish]:
-    """The model picks among the outcomes; the workflow says where each leads."""
+    """The agent's `finish` tool, with which it picks one of the step's outcomes."""
     choice: Any = Literal[outcomes]
     return create_model("Report", __base__=tools.Finish, outcome=(choice, Field(default, description="How it ended.")))

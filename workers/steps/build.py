@@ -1,4 +1,6 @@
-"""The first half of landing: builds the commit that a task asks for. Nothing of the user's is changed yet."""
+"""The step `build`, the first half of landing: builds the commit that a task asks for, and changes nothing of the
+user's.
+"""
 
 import re
 

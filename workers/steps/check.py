@@ -1,4 +1,7 @@
-"""One of `greenloop doctor`'s checks, on a worker that will need what is checked. The step's name says which."""
+"""The step `check`: one of `greenloop doctor`'s checks, on a worker that needs what is checked.
+
+The step's name says which.
+"""
 
 from pathlib import Path
 

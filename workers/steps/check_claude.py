@@ -1,4 +1,4 @@
-"""Asks a worker of Claude Code's own queue whether it could run."""
+"""The step `check-claude`: finds out whether a worker of Claude Code's own queue could run it."""
 
 from orchestrator.core.endings import Verdict
 from orchestrator.core.errors import InputError

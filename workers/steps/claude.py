@@ -1,4 +1,4 @@
-"""Claude Code works on a request, in a workspace and inside the sandbox."""
+"""The step `claude`: Claude Code works on a request, in a workspace and inside the sandbox."""
 
 import json
 import re
@@ -53,7 +53,7 @@ _TICKED = re.compile(rb"^[\s>]*(?:[-*+]|\d+[.)])\s+\[[xX]\].*?(?=\r?$)", re.MULT
 
 
 class UnprovenGuard(Guard):
-    """Tests and code may both change, but no box is ticked."""
+    """The guard for work that no tests prove: tests and code may both change, but no box may be ticked."""
 
     def refusal(self, writes: Writes, path: str, old: bytes | None, new: bytes | None) -> str | None:
         ticks = [len(_TICKED.findall(text or b"")) for text in (old, new)]
@@ -112,7 +112,9 @@ def perform(step: StepContext) -> Verdict:
 
 
 def _checkpoint(step: StepContext, conversation: Conversation) -> Checkpoint:
-    """Where to go on from: this session's last attempt, the session that it continues, or nowhere."""
+    """The checkpoint to go on from: that of this session's last attempt, of the session that it continues, or a new
+    one.
+    """
     if conversation.has_draft:
         return Checkpoint.model_validate_json(step.attempt.read_draft())
     if reference := step.spec.input.get("checkpoint"):

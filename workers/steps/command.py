@@ -1,4 +1,4 @@
-"""A command of the user's own, in the sandbox, on the work so far."""
+"""The step `command`: runs a command of the user's own, in the sandbox, on the work so far."""
 
 import re
 

@@ -1,4 +1,7 @@
-"""The curator edits another agent's context. It is given that context and nothing else: no workspace, and no test."""
+"""The step `curate`: the curator edits another agent's context.
+
+It sees only that context: no workspace, and no test.
+"""
 
 from pydantic import Field
 
@@ -28,7 +31,7 @@ class Assessment(tools.Finish):
 
 
 def perform(step: StepContext) -> Verdict:
-    """A curator that fails is no reason to stop the agent, so its failures are verdicts."""
+    """Runs the curator. Its failures are verdicts, as they are no reason to stop the agent."""
     try:
         return verdict("success", clip(Curator(step).work().summary, 4000))
     except GaveUp as gave_up:

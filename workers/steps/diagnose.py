@@ -1,4 +1,4 @@
-"""The diagnostician says why a task keeps failing, and proposes a fix."""
+"""The step `diagnose`: the diagnostician says why a task keeps failing, and proposes a fix."""
 
 from typing import Literal
 

@@ -1,4 +1,4 @@
-"""A step that is a Python function, from a module that the worker was started with."""
+"""The step `function`: calls a user's Python function, from a module that the worker was started with."""
 
 import asyncio
 import importlib
@@ -17,7 +17,10 @@ from workers.step.context import StepContext
 
 @dataclass(frozen=True, slots=True)
 class StepInput:
-    """What a function gets. It may run again after a crash, so its effects should be keyed by `session` and `visit`."""
+    """A function's one argument.
+
+    It may run again after a crash, so make its effects idempotent by `session` and `visit`.
+    """
 
     session: str
     step: str
@@ -28,7 +31,9 @@ class StepInput:
 
 
 def perform(step: StepContext) -> Verdict:
-    """The function returns nothing for success, an outcome, or an outcome and a dict to add to the user's data."""
+    """Calls the function, which returns nothing for success, an outcome, or an outcome and a dict to add to the user's
+    data.
+    """
     name, session = step.definition.function, step.session
     function = step.machine.functions.get(name)
     if function is None:
@@ -57,7 +62,10 @@ def perform(step: StepContext) -> Verdict:
 
 
 def load_functions(modules: Sequence[str]) -> dict[str, Callable[..., Any]]:
-    """A workflow can name these and nothing else, so a job cannot make a worker import or call what it likes."""
+    """The public functions of these modules.
+
+    A workflow can name no others, so a job cannot make a worker call what it likes.
+    """
     functions: dict[str, Callable[..., Any]] = {}
     for name in modules:
         try:

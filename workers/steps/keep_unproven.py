@@ -1,4 +1,6 @@
-"""Builds the commit of Claude Code's work. It ticks nothing, and has none of the trailers of a finished task."""
+"""The step `keep-unproven`: builds the commit of Claude Code's work, which ticks nothing and has no trailer of a
+finished task.
+"""
 
 from orchestrator.core.endings import Verdict
 from orchestrator.core.run_data import BuiltCommit, RunData

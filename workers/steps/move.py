@@ -1,4 +1,4 @@
-"""The second half of landing: moves the branch to the recorded commit by compare-and-swap, which is safe to repeat."""
+"""The step `move`, the second half of landing: an idempotent compare-and-swap of the branch to the built commit."""
 
 from orchestrator.core.endings import Verdict
 from orchestrator.core.run_data import RunData
@@ -30,7 +30,10 @@ def perform(step: StepContext) -> Verdict:
 
 
 def _holds(step: StepContext, head: str, commit: str, parent: str) -> bool:
-    """An earlier attempt may have moved the branch, and the user may have committed on top since."""
+    """True if the branch contains the commit.
+
+    An earlier attempt may have moved it, and the user may have committed on top since.
+    """
     if head == commit:
         return True
     for each in (head, parent):

@@ -1,4 +1,4 @@
-"""Reads the list again, and picks the tasks that may start now."""
+"""The step `pick`: reads the task list again, and picks the tasks that may start now."""
 
 from orchestrator.core.endings import Verdict
 from orchestrator.core.run_data import Picked, RunData

@@ -1,4 +1,4 @@
-"""The planner judges whether the task is atomic, and of what kind."""
+"""The step `plan`: the planner plans a task, or splits it into subtasks, and says what kind of change it is."""
 
 from typing import Literal
 

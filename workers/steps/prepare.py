@@ -1,4 +1,4 @@
-"""The first step of a run: finds the base, takes in the user's new commits, and settles the settings."""
+"""The step `prepare`, a run's first: finds the base, takes in the user's new commits, and works out the settings."""
 
 from orchestrator.core.endings import Verdict
 from orchestrator.core.errors import InputError
@@ -102,6 +102,7 @@ def _settings(step: StepContext, orders: RunOptions, tip: str) -> Settings:
 
 
 def _catch_up(step: StepContext, branch: RunBranch) -> BuiltCommit:
+    """Builds the commit that merges the user's new commits into the run's branch."""
     clone, name = step.clone, step.spec.branch
     common = clone.git.attempt("merge-base", branch.base, branch.tip).stdout.decode().strip()
     # The list is written anew in any case, so it cannot be what conflicts.

@@ -1,4 +1,4 @@
-"""Takes the purpose, public API, dependencies and test assertions from a component's design."""
+"""The step `read-design`: takes the purpose, public API, dependencies and test assertions from a component's design."""
 
 import posixpath
 
@@ -42,7 +42,10 @@ def perform(step: StepContext) -> Verdict:
 
 
 def _document(step: StepContext) -> str:
-    """A job names its design by a path in the repository. `greenloop component` sends it with the task."""
+    """The design that a job names by its path in the repository.
+
+    It is empty for `greenloop component`, which sends it with the task.
+    """
     path = step.spec.input.get("design")
     if path is None:
         return ""

@@ -1,4 +1,4 @@
-"""The reviewer sees the tests, the diff and the evidence, and says PASS or FAIL."""
+"""The step `review`: the reviewer sees the tests, the diff and the evidence, and says PASS or FAIL."""
 
 from typing import Literal
 
@@ -46,5 +46,9 @@ def perform(step: StepContext) -> Verdict:
             return verdict("tests-fail", f"FAIL: {one_line(feedback)}", rejection=told[-1], feedback=told, **kept)
         return verdict("fail", f"FAIL: {one_line(feedback)}", feedback=told, **kept)
     if objections:
-        return verdict("fail", f"PASS, which cannot outvote the evidence. {one_line(' '.join(objections))}", **kept)
+        return verdict(
+            "fail",
+            f"The reviewer passed it, but the evidence does not allow it to land. {one_line(' '.join(objections))}",
+            **kept,
+        )
     return verdict("pass", "PASS", **kept)

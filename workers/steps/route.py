@@ -1,4 +1,4 @@
-"""The router reads what a person said in chat. It starts nothing: the person is asked first."""
+"""The step `route`: the router works out what a person wants in chat. It starts nothing: the person is asked first."""
 
 from typing import Literal
 

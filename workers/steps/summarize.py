@@ -1,4 +1,4 @@
-"""Sums up the end of a session's journal."""
+"""The step `summarize`: sums up a session's latest journal entries, for chat."""
 
 from typing import Any
 

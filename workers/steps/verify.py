@@ -1,4 +1,4 @@
-"""Tests a task's change again on the tip, when the branch has moved since its evidence was taken."""
+"""The step `verify`: tests a task's change again on the tip, when the branch has moved since its evidence was taken."""
 
 from orchestrator.core.endings import Verdict
 from orchestrator.core.evidence import Evidence, shortfalls

@@ -1,4 +1,4 @@
-"""The owner of a fix stands in for its reviewer. The evidence is judged as ever."""
+"""The step `vouch`: records a PASS for a person's own fix, in place of a review. The evidence is judged as ever."""
 
 from orchestrator.core.endings import Verdict
 from orchestrator.core.evidence import Evidence, Review, consents

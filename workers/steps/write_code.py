@@ -1,4 +1,4 @@
-"""The coder writes the implementation."""
+"""The step `write-code`: the coder writes the implementation."""
 
 from pydantic import Field
 

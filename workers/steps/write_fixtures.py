@@ -1,4 +1,4 @@
-"""Looks at the fixtures that exist, and writes only those that are missing."""
+"""The step `write-fixtures`: the test-maker looks at the fixtures that exist, and writes those that are missing."""
 
 from orchestrator.core.endings import Verdict
 from orchestrator.core.text import clip, one_line

@@ -1,4 +1,4 @@
-"""Writes tests and sees them red, as one step."""
+"""The step `write-red-tests`: `write-tests` and `red` as one step, which writes tests and sees them fail."""
 
 from orchestrator.core.endings import Verdict
 from orchestrator.core.text import one_line

@@ -8,7 +8,7 @@ _SHAPES = {"person": '{{"%s"}}', "run": '[["%s"]]', "tester": '["%s"]'}
 
 
 def mermaid(workflow: Workflow) -> str:
-    """Names and outcomes are letters, digits and hyphens, so nothing in them needs escaping."""
+    """Draws a workflow. Names and outcomes are letters, digits and hyphens, so nothing in them needs escaping."""
     ids: defaultdict[str, str] = defaultdict(lambda: f"s{len(ids)}")
     nodes = [f"{ids[name]}{_shape(name, step)}" for name, step in workflow.steps.items()]
     labels: defaultdict[tuple[str, str, str], list[str]] = defaultdict(list)

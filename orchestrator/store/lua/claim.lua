@@ -1,4 +1,4 @@
--- Takes messages from the queues, and gives the worker each attempt that one names and nobody has.
+-- Claims attempts: takes messages from the queues, and leases to the worker each unclaimed attempt that they name.
 -- KEYS  1 the leases; then for each agent its queue, its bell and its unclaimed dispatches
 -- ARGV  1 the worker's claim; 2 the lease, in seconds; 3 the prefix of sessions' keys; 4 whether this is a repeat;
 --       then for each agent the worker's room, or nothing if it shares what the agent before it leaves

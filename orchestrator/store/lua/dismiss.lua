@@ -4,5 +4,5 @@
 
 if redis.call('XDEL', KEYS[1], ARGV[1]) == 0 then return end
 if ARGV[4] then redis.call('XADD', KEYS[2], '*', unpack(ARGV, 4)) end
--- A stranger named this key. Among KEYS, one that greenloop has no right to would fail the whole script.
+-- Another service named this key. Among KEYS, one that greenloop has no right to would fail the whole script.
 if ARGV[2] ~= '' then redis.pcall('LPUSH', ARGV[2], ARGV[3]) end

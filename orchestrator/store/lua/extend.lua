@@ -1,4 +1,4 @@
--- Says that some members of a sorted set are still there, until a time from now.
+-- A heartbeat: sets the time at which some members of a sorted set lapse.
 -- KEYS  1 the set
 -- ARGV  1 the seconds; then the members
 

@@ -1,5 +1,5 @@
 -- Raises the format version, unless processes of the older one are still there.
--- KEYS  1 the format; 2 the parts that are present
+-- KEYS  1 the format; 2 the processes that are present
 -- ARGV  1 the new version
 
 local found = tonumber(redis.call('GET', KEYS[1]))

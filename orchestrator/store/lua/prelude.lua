@@ -1,4 +1,4 @@
--- Put before every script. Lua does not roll back, so each script checks everything before its first write.
+-- Shared functions, put before every script. Lua does not roll back, so each script checks everything before its first write.
 
 local clock
 local function now()

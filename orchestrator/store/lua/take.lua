@@ -1,4 +1,4 @@
--- Gives one server a webhook's next message for a while.
+-- Leases a webhook's next message to one server.
 -- KEYS  1 the messages, by when each is due
 -- ARGV  1 the seconds after which it is due again
 

@@ -1,7 +1,7 @@
--- Commits decisions, each one whole or not at all.
+-- The transaction: stores decisions, each one whole or not at all.
 -- KEYS  1 the events stream; 2 the count of messages published for each agent
 -- ARGV  1 the consumer group; 2 the decisions, as JSON; then blobs, which a write names by their position
--- Returns, for each decision, 1 if it was committed and 0 if it was made from a state that has changed since.
+-- Returns, for each decision, 1 if it was stored and 0 if it was made from a state that has changed since.
 
 local results, overtaken = {}, {}
 for i, decision in ipairs(cjson.decode(ARGV[2])) do
@@ -17,7 +17,7 @@ for i, decision in ipairs(cjson.decode(ARGV[2])) do
       if write[1] == 'publish' then
         publish(KEYS[2], unpack(write, 2))
       elseif write[1] == 'reply' then
-        -- A stranger named this key, and it may be no list.
+        -- Another service named this key, and it may be no list.
         redis.pcall('LPUSH', write[2], write[3])
       elseif write[1] == 'blob' then
         redis.call('HSET', write[2], write[3], ARGV[write[4]])

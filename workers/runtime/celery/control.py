@@ -1,4 +1,4 @@
-"""What the buttons of Flower, and `celery control`, do to a worker."""
+"""Remote control: what the buttons of Flower, and `celery control`, do to a worker."""
 
 import os
 import signal
@@ -21,7 +21,7 @@ def install(store: Store, running: Callable[[], Iterable[Attempt]]) -> None:
     flag_as_revoked = _panel.data["revoke"]
 
     def revoke(state: Any, task_id: str | list[str], **_: Any) -> Any:
-        """A thread cannot be terminated, so the session of a running step is cancelled, and that ends the step."""
+        """Cancels the session of a running step. That ends the step, whose thread cannot be terminated."""
         ids = [task_id] if isinstance(task_id, str) else task_id
         for attempt in running():
             if f"{attempt.session.id}@{attempt.token}" in ids:

@@ -1,4 +1,4 @@
-"""Flower, fitted to greenloop's queues and kept from those who should not reach it."""
+"""Flower, Celery's monitor, adapted to greenloop's queues and put behind a login."""
 
 import asyncio
 import logging
@@ -71,6 +71,8 @@ def _build(store: Store, address: str, port: int, login: str) -> Any:
 
 
 class _Guarded(Flower):
+    """Flower's application, which refuses requests without the login, from other origins, or that publish a task."""
+
     def find_handler(self, request: HTTPServerRequest, **more: Any) -> Any:
         if status := self._refusal(request):
             return self.get_handler_delegate(request, _Refusal, {"status_code": status})
@@ -90,7 +92,10 @@ class _Refusal(ErrorHandler):
 
 
 class _Queues:
-    """Flower would list only the queues that have a worker, and those without are the ones to know of."""
+    """Flower's source of queue lengths.
+
+    Its own lists only the queues that have a worker, and the others matter most.
+    """
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -107,6 +112,6 @@ class _Queues:
 
 
 def _be_present(store: Store) -> None:
-    """A worker that starts while Flower is there reports its steps from the first."""
+    """Announces Flower, so that a worker that starts meanwhile sends task events from the first."""
     with suppress(*OUTAGES):
         presence.announce(store, [presence.FLOWER])

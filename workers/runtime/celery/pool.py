@@ -9,11 +9,12 @@ from typing import Any
 from celery.concurrency.base import BasePool, apply_target
 
 PATIENCE_SECONDS = 0.005
-"""As long as a task that computes keeps the interpreter from other threads anyway."""
+"""How long the fetching may be left before another thread takes it over. It is Python's own switch interval."""
 
 
 class Threads(BasePool):
-    """A thread with nothing to do fetches, and runs the first task itself, so that no step waits for a thread to wake.
+    """A leader/followers thread pool: an idle thread fetches, and runs the first task itself, so no step waits for a
+    wake-up.
 
     It wakes another for the tasks that it leaves, unless one is on its way already, and another takes over the fetching
     if it is not soon back. So a slow task does not hold up others, while quick ones share a thread and do not fight
@@ -30,7 +31,7 @@ class Threads(BasePool):
         self._no_fetcher = threading.Event()
 
     def feed_from(self, fetch: Callable[[], None]) -> None:
-        """`fetch` waits for tasks and gives them to Celery, which applies them here."""
+        """Starts the pool. `fetch` waits for tasks and gives them to Celery, which applies them here."""
         self._fetch = fetch
         threading.Thread(target=self._watch, daemon=True).start()
 

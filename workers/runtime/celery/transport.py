@@ -1,4 +1,4 @@
-"""Where greenloop departs from kombu and from Celery's consumer. It leans on their insides, so both are pinned."""
+"""Overrides of kombu's Redis transport and of Celery's consumer. They use private methods, so both are pinned."""
 
 from typing import Any, NamedTuple
 
@@ -25,13 +25,18 @@ class PrimaryChannel(_Channel):  # type: ignore[misc]
 
 
 class Channel(PrimaryChannel):
-    """Carries events and remote control. Steps leave their queues with their claim, so it polls none."""
+    """A worker's channel, for events and remote control only.
+
+    It polls no queue, as claim.lua takes the steps from them.
+    """
 
     active_queues = ()
 
 
 class Events(_Dispatcher):  # type: ignore[misc]
-    """Keeps task events until it is flushed, as a step that sent its own would hold up the steps beside it."""
+    """An event dispatcher that buffers until it is flushed, as a step that sent its own events would hold up its
+    neighbours.
+    """
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options | {"buffer_limit": 10_000, "on_send_buffered": None})
@@ -57,12 +62,15 @@ def install(app: Celery) -> None:
 
 
 def follow_failovers() -> None:
-    """For a process that uses Celery and takes no steps, as Flower does."""
+    """Makes Celery follow a Redis failover, in a process that takes no steps, such as Flower."""
     kombu_redis.Transport.Channel = PrimaryChannel
 
 
 def deliver(consumer: Any, attempt: Attempt) -> None:
-    """Celery gets a message that is made from the claim, since a malformed one would kill the worker."""
+    """Hands a claimed attempt to Celery.
+
+    The message is made from the claim, since a malformed one would kill the worker.
+    """
     session, token, agent = attempt.session.id, attempt.token, attempt.agent
     headers = step_headers(session, token, agent, attempt.visit.step)
     message = _Message(headers, ([session, token, agent], {}, None), {"exchange": "", "routing_key": keys.queue(agent)})
