@@ -12,7 +12,8 @@ from workers.step.context import StepContext
 
 def refuse_without_a_key(step: StepContext, workflow: Workflow) -> None:
     """Fails early, before a slow set-up, if a local run has no API key. In a fleet, other workers hold the key."""
-    asks_a_model = any(workflow.step(name).does.asks_model for name in workflow.in_order())
+    reached = workflow.in_order()
+    asks_a_model = any(step.does.asks_model for name, step in workflow.steps.items() if name in reached)
     if asks_a_model and step.machine.policy.is_local and not os.environ.get("ANTHROPIC_API_KEY"):
         from workers.agent.model import has_credentials
 
