@@ -7,7 +7,8 @@ from pydantic import Field
 from orchestrator.core.endings import Call, Ending
 from orchestrator.core.frozen import Frozen
 from orchestrator.core.proposals import ProposalResponse
-from orchestrator.core.session import Context, Overrides, RunOptions, Spec, TaskState, notices
+from orchestrator.core.run_data import Context
+from orchestrator.core.session import Overrides, RunOptions, Spec, TaskState, notices
 from orchestrator.core.tasklist.model import Task
 
 

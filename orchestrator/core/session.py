@@ -6,8 +6,7 @@ from orchestrator.core.endings import Call, Verdict
 from orchestrator.core.frozen import Frozen
 from orchestrator.core.git_conversions import Conversions
 from orchestrator.core.proposals import AutonomyLevel, OrchestratorProposal
-from orchestrator.core.run_data import Context as Context
-from orchestrator.core.run_data import RunData
+from orchestrator.core.run_data import Context, RunData
 from orchestrator.core.settings import CuratorSettings, Settings
 from orchestrator.core.tasklist.model import Task, TaskKey
 from orchestrator.core.work import Decided, Work

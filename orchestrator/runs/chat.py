@@ -7,8 +7,9 @@ from orchestrator.checkout.checkout import Checkout
 from orchestrator.core.errors import InputError
 from orchestrator.core.events import Started
 from orchestrator.core.jobs import read_job, start_job
+from orchestrator.core.run_data import Context
 from orchestrator.core.scheduler import NOTES_KEPT
-from orchestrator.core.session import Context, Session, Spec
+from orchestrator.core.session import Session, Spec
 from orchestrator.core.tasklist.model import Task, TaskKey
 from orchestrator.core.text import one_line
 from orchestrator.runs.request import read_run_options

@@ -14,9 +14,9 @@ from orchestrator.core.endings import Call, Fault, Snooze, Verdict
 from orchestrator.core.errors import Refused
 from orchestrator.core.evidence import Review
 from orchestrator.core.proposals import AutonomyLevel, OrchestratorProposal, ProposalDecision, ProposalResponse
-from orchestrator.core.run_data import BuiltCommit, RunData, Verified
+from orchestrator.core.run_data import BuiltCommit, Context, RunData, Verified
 from orchestrator.core.scheduler import is_busy
-from orchestrator.core.session import Context, RunOptions, Spec
+from orchestrator.core.session import RunOptions, Spec
 from orchestrator.core.settings import Settings
 from orchestrator.core.tasklist import Task, TaskKey
 from orchestrator.core.work import Work

@@ -11,7 +11,7 @@ from urllib.parse import unquote, urlsplit
 from pydantic_core import to_jsonable_python
 
 from orchestrator.core.endings import Call, Ending, Verdict
-from orchestrator.core.session import Context
+from orchestrator.core.run_data import Context
 from orchestrator.core.work import Work
 from orchestrator.store.attempt import Attempt
 from orchestrator.store.environment import Environment

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from orchestrator.core.endings import Verdict
 from orchestrator.core.evidence import Baseline, compare
-from orchestrator.core.session import Context
+from orchestrator.core.run_data import Context
 from orchestrator.core.text import plural, some
 from workers.proof.baseline import measured, set_up_base
 from workers.proof.checks import failed_checks
