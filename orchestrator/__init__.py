@@ -58,7 +58,7 @@ __all__ = [name for names in _HOMES.values() for name in names]
 
 
 def __getattr__(name: str) -> Any:
-    """Names load on first use, as every command imports this package and most need none of them."""
+    """Imports a public name on first use. Every command imports this package, and most need none of the names."""
     for module, names in _HOMES.items():
         if name in names:
             return getattr(importlib.import_module(f"{__name__}.{module}"), name)

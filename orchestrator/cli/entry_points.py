@@ -1,4 +1,7 @@
-"""What `workers` offers to the command line. It comes through entry points, as this package never imports that one."""
+"""Loads the parts of `workers` that commands need.
+
+They come through entry points, as `orchestrator` never imports that package.
+"""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""How a command hears that it is to stop."""
+"""Signal handlers for stopping a command."""
 
 import signal
 import threading
@@ -7,6 +7,7 @@ _ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def stop_signal() -> threading.Event:
+    """An event that SIGINT or SIGTERM sets."""
     stop = threading.Event()
     for name in (signal.SIGINT, signal.SIGTERM):
         signal.signal(name, lambda *_: stop.set())
@@ -14,7 +15,10 @@ def stop_signal() -> threading.Event:
 
 
 def interrupt_once() -> None:
-    """The first signal to end raises KeyboardInterrupt, and no later one cuts short the stopping that follows."""
+    """Has the first SIGINT, SIGTERM or SIGHUP raise KeyboardInterrupt.
+
+    Later ones are ignored, so that they cannot cut the clean-up short.
+    """
     for name in _ENDINGS:
         # nohup ignores SIGHUP, and means it.
         if name != signal.SIGHUP or signal.getsignal(name) != signal.SIG_IGN:

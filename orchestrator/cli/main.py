@@ -91,7 +91,7 @@ def main() -> None:
 
 
 def _run() -> None:
-    """A full disk shows as a lost Redis, a stopped worker or a failed write, and is named in their place."""
+    """Runs the command, and names a full disk as the cause where it shows as a lost Redis or a failed write."""
     try:
         app(prog_name="greenloop")
     except (InputError, Refused):

@@ -1,4 +1,4 @@
-"""The option with which a long-running part ends itself once it is stuck."""
+"""The `--watchdog` option, with which a server exits once it is stuck, so that it is restarted."""
 
 from typing import Annotated
 

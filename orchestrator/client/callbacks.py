@@ -21,10 +21,12 @@ log = logging.getLogger("greenloop")
 
 
 def auto_approve(proposal: OrchestratorProposal) -> ProposalResponse | None:
+    """Approves every proposal but one that would open a protected file, which is left for a person."""
     return None if proposal.opens_file else ProposalResponse(decision=ProposalDecision.APPROVED)
 
 
 def log_and_approve(proposal: OrchestratorProposal) -> ProposalResponse | None:
+    """Logs the proposal, and then does as `auto_approve`."""
     log.info("Proposal %s: %r %r", proposal.id, proposal.reasoning, proposal.recommended_action)
     return auto_approve(proposal)
 
@@ -34,7 +36,7 @@ def reject_all(proposal: OrchestratorProposal) -> ProposalResponse:
 
 
 def consult(callback: OnProposal, proposal: OrchestratorProposal) -> ProposalResponse | None:
-    """A callback that raises, or whose answer is not valid, rejects."""
+    """Calls a callback and validates its answer. An exception or an invalid answer counts as a rejection."""
     try:
         given = callback(proposal.model_copy(deep=True))
         if given is None:
@@ -57,7 +59,7 @@ class ProposalAsker:
         self._asked: set[str] = set()
 
     def offer(self, session: Session, callback: OnProposal | None) -> bool:
-        """Whether an answer was given."""
+        """Puts the session's open proposal to the callback. Returns True if that answered it."""
         proposal = session.proposal
         if not callback or not proposal or proposal.id in self._asked or proposal.level is AutonomyLevel.MANUAL:
             return False

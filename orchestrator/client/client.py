@@ -1,4 +1,4 @@
-"""The Python API. The command line goes through it too."""
+"""`Client`: submits jobs, starts runs, and reads and steers sessions."""
 
 import getpass
 import time
@@ -50,10 +50,13 @@ STRANDED_POLL_SECONDS = 1
 
 
 class Client:
-    """Uses the fleet at GREENLOOP_REDIS_URL or, with none, the embedded Redis, which then runs until `close`."""
+    """A connection to greenloop.
+
+    It uses the fleet at GREENLOOP_REDIS_URL or, if that is not set, the embedded Redis, which then runs until `close`.
+    """
 
     def __init__(self, redis_url: str | None = None, modules: Sequence[str] = ()) -> None:
-        """`modules` are for the embedded worker to import, where a workflow has steps that are Python functions."""
+        """Connects. The embedded worker imports `modules`, for workflows whose steps are Python functions."""
         self.environment = read_environment()
         url = redis_url or self.environment.redis_url
         self._local = None if url else Local(self.environment, modules)
@@ -91,7 +94,7 @@ class Client:
 
     @property
     def engine(self) -> str:
-        """The name of the local engine that serves what this client sets going. It is empty for a fleet."""
+        """The name of the local engine that does the work which this client starts. It is empty for a fleet."""
         if self._local:
             return self._local.engine_name
         # A function step may make a client, whose jobs then have the environment of the step's own worker.
@@ -104,11 +107,14 @@ class Client:
         return self._submit([{**(job or {}), **fields}], config)[0]
 
     def submit_many(self, jobs: Iterable[Mapping[str, Any]], config: OrchestratorConfig | None = None) -> list[str]:
-        """As `submit`, in far fewer round trips. If any of the jobs is bad, none is queued."""
+        """Queues many jobs, in far fewer round trips than `submit`. If any of them is bad, none is queued."""
         return self._submit(jobs, config)
 
     def accept(self, job: object) -> str:
-        """As `submit`, for another service's job: nothing that it names is read here, and workers trust it less."""
+        """Queues a job from another service.
+
+        No file that it names is read here, and workers trust it less than a client's own.
+        """
         from orchestrator.service.intake import accept
 
         id = accept(self.store, job, self.engine)
@@ -142,7 +148,10 @@ class Client:
                         attachment.release()
 
     def detach(self, run_request: RunRequest) -> Session:
-        """As `running`, but the run is left to the fleet, or in local mode to processes that end when it does."""
+        """Starts or resumes a run, and returns at once.
+
+        The fleet goes on with it or, in local mode, background processes that end when it does.
+        """
         run_request = on_free_branch(self.store, run_request)
         with self._attached(run_request) as (name, attachment):
             self._has_queued_work = True
@@ -151,7 +160,7 @@ class Client:
         return self.session(id)
 
     def update(self, run: str, before: RunRequest, now: RunRequest) -> None:
-        """Sends what the user has edited while the run goes on."""
+        """Sends a run the list and the settings, where the user has edited them since `before`."""
         if now.text is not None and now.text != before.text:
             decide_directly(self.store, run, ListChanged(), now.text)
         if now.orders != before.orders:
@@ -159,12 +168,18 @@ class Client:
                 decide_directly(self.store, run, Resumed(orders=now.orders))
 
     def start_engine(self) -> None:
-        """In local mode, keeps the engine for this environment running until `close`. A fleet has its own."""
+        """Keeps the local engine for this environment running until `close`.
+
+        A fleet has its own, so there it does nothing.
+        """
         if self._local:
             self._local.open_engine(self.store.url, lambda: assignment.recover(self.store, self.environment))
 
     def run_engine_on_demand(self) -> None:
-        """For a client that lives long in local mode: has the engine run while a job that it set going is under way."""
+        """Starts the local engine while a job of this client's is under way, and stops it afterwards.
+
+        A long-lived client, such as `serve`, calls this now and then.
+        """
         if self._local and self._has_queued_work:
             # Cleared first, so that a request on another thread is not missed.
             self._has_queued_work = False
@@ -183,7 +198,7 @@ class Client:
         self.start_engine()
         ready()
         while True:
-            # It is looked at twice, as a task may have told its run something that the run has not heard yet.
+            # Two quiet checks in a row, as a task's report may still be on its way to its run.
             quiet = 0
             while quiet < 2:
                 self.check_engine()
@@ -196,7 +211,7 @@ class Client:
                     else quiet + 1
                 )
             self._local.leave_engine()
-            # Another command may have set a job going just now, and counted on this engine.
+            # Another command may have queued a job just now, and counted on this engine.
             if not self.has_background_work():
                 return
             self.start_engine()
@@ -206,13 +221,16 @@ class Client:
         return local_engines.stranded(self.store, self._local.is_running) if self._local else set()
 
     def adopt(self, ids: Iterable[str]) -> None:
-        """Goes on, in this client's environment, with those of these jobs that are stranded."""
+        """Resumes, in this client's environment, any of the given jobs whose engine has gone."""
         for id in self.stranded().intersection(ids):
             self._has_queued_work = True
             assignment.assign(self.store, self.session(id), self.engine)
 
     def recover_if_idle(self) -> bool:
-        """Whether this is local mode with no engine. A run whose command was killed is then paused, to be seen so."""
+        """Returns True in local mode with no engine running.
+
+        It then first pauses any run whose command was killed, so that the run is not shown as running.
+        """
         if self._local is None:
             return False
         with self._local.holding_engines() as running:
@@ -229,7 +247,7 @@ class Client:
             self._local.check_engine()
 
     def watch(self, id: str, timeout: float | None = None) -> Iterator[SessionEvent]:
-        """Each event of a session and its tasks, from the first, until it has ended or waits for a person."""
+        """Yields each event of a session and its tasks, from the first, until it has ended or waits for a person."""
         self.start_engine()
         yield from polling.watch(self.store, id, timeout, self._engine_check([id]))
 
@@ -240,7 +258,10 @@ class Client:
         on_proposal: OnProposal | None = None,
         config: OrchestratorConfig | None = None,
     ) -> Session:
-        """`config` governs the session from now on. Without one, that of an earlier `submit` or `wait` is used."""
+        """Waits until the session has ended or needs a person, and returns it.
+
+        `config` governs the session from now on. Without one, that of an earlier `submit` or `wait` is used.
+        """
         waiter = self._waiters.get(id) or Waiter(self, id, OrchestratorConfig())
         if config:
             waiter.config, self._waiters[id] = checked(config), waiter
@@ -250,7 +271,7 @@ class Client:
         return session
 
     def wait_many(self, ids: Iterable[str], timeout: float | None = None) -> dict[str, str]:
-        """The status of each job, once none of them is running."""
+        """Waits until none of these jobs is running, and returns the status of each."""
         self.start_engine()
         ids = list(ids)
         return polling.wait_many(self.store, ids, timeout, self._engine_check(ids))
@@ -265,7 +286,7 @@ class Client:
         return report_run(self.store, run)
 
     def has_background_work(self) -> bool:
-        """Whether this client's engine has a job under way that no `greenloop run` is watching."""
+        """True if this client's engine has a job under way that no `greenloop run` is following."""
         self._catch_up()
         return local_engines.has_unwatched_work(self.store, self.engine)
 
@@ -280,7 +301,7 @@ class Client:
         return self.respond(id, ProposalResponse(decision=ProposalDecision.REJECTED, reason=reason))
 
     def respond(self, id: str, response: ProposalResponse) -> Session:
-        """`id` is a proposal's, or that of a session that has one open."""
+        """Answers a proposal. `id` is the proposal's, or that of a session that has one open."""
         session = self.session(id.partition(".")[0])
         if "." not in id and session.proposal is None:
             raise Refused(f"{id} has no open proposal. `greenloop proposals` lists those that are.")
@@ -301,7 +322,7 @@ class Client:
         return self.request(id, Paused())
 
     def resume(self, id: str) -> Session:
-        """A run that was started from a checkout takes that checkout's settings as they are now."""
+        """Resumes a session. A run that was started from a checkout takes that checkout's settings as they are now."""
         session = self.session(id)
         run = self.session(session.run) if session.run else session
         orders = None if run.end else changed_options(run)
@@ -321,7 +342,7 @@ class Client:
         return self.request(id, event)
 
     def retry(self, id: str, advice: str = "") -> Session:
-        """A task goes back to the run that has its branch now. For a run, each of its stuck tasks is retried."""
+        """Tries a task again, in the run that has its branch now. For a run, each of its stuck tasks is retried."""
         session = self.session(id.partition(".")[0])
         spec = session.spec
         owner = sessions.owner(self.store, branch_name(spec.repo, spec.branch)) if spec.repo and spec.branch else None
@@ -338,7 +359,7 @@ class Client:
         return self.request(session.id, Retried(run=session.run and (owner or session.run), advice=advice, by=_who()))
 
     def request(self, id: str, event: Event) -> Session:
-        """Decides and commits here, so a refusal is raised at once."""
+        """Applies an event to a session. It is decided and stored in this process, so a refusal is raised at once."""
         check_unicode("The request", event)
         self._catch_up()
         if not isinstance(event, Paused):
@@ -352,7 +373,7 @@ class Client:
         return self.session(id)
 
     def _assign_engine(self, session: Session, event: Event) -> None:
-        """Has the work that `event` sets going done in this client's environment, unless another command is at it."""
+        """Moves the work that `event` starts to this client's engine, unless another command is working on it."""
         run = event.run if isinstance(event, Retried) else session.run
         root = self.session(run) if run else session
         engine = self.engine
@@ -368,7 +389,10 @@ class Client:
         assignment.assign(self.store, root, engine, session.id)
 
     def _engine_check(self, ids: Collection[str]) -> Callable[[], None]:
-        """What to call while waiting for these. One whose engine has gone then goes on in this client's."""
+        """A function to call while waiting for these sessions.
+
+        It checks this client's engine, and adopts any of them whose own engine has gone.
+        """
         if self._local is None:
             return self.check_engine
         self.check_engine()
@@ -412,7 +436,10 @@ class Client:
         return ids
 
     def _catch_up(self) -> None:
-        """With no orchestrator running, what one session says to another would wait for the next `run`."""
+        """Decides the pending events here, if no local orchestrator runs.
+
+        They would otherwise wait for the next `run`.
+        """
         if self._local and not self._local.any_running():
             with suppress(*OUTAGES):
                 if self.store.redis.xlen(keys.EVENTS):

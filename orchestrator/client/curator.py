@@ -1,4 +1,4 @@
-"""Runs the curator on demand, and follows it to its end."""
+"""`Client.curate`: runs the curator on demand, and waits for its result."""
 
 import time
 import warnings
@@ -71,7 +71,10 @@ def _follow(
 
 
 def _verdict(client: "Client", session: Session, call: Call) -> Verdict | None:
-    """From the history, as the session may have gone on to other calls. Raises `Refused` if it was never made."""
+    """The call's verdict, found by replaying the history, as the session may have gone on to other calls.
+
+    Raises `Refused` if the call was never made.
+    """
     made = False
     for event in sessions.history(client.store, session.id, session.version):
         session = decide(session, event).session
@@ -81,7 +84,7 @@ def _verdict(client: "Client", session: Session, call: Call) -> Verdict | None:
                 return visit.returned[1]
     if not made:
         _refuse_if_held(session)
-        raise Refused(f"The conversation of {session.id} ended with the turn in hand, so nothing was curated.")
+        raise Refused(f"The conversation of {session.id} ended with its current turn, so nothing was curated.")
     return None
 
 
@@ -100,7 +103,10 @@ def _refuse_if_held(session: Session) -> None:
 
 
 def _has_unread_answer(client: "Client", session: Session) -> bool:
-    """A step keeps one answer at a time, so a proposal of the curator's would have that question asked again."""
+    """True if the step holds an answer that its agent has not read.
+
+    A step keeps one answer at a time, so a proposal of the curator's would have that question asked again.
+    """
     answer = session.visit.answer if session.visit else None
     return answer is not None and all(
         entry.get("decided", {}).get("proposal") != answer.proposal

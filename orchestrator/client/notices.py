@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 
 class Notices:
-    """Warns of each once, at the line that called the client."""
+    """Gives each notice once, as a warning at the line that called the client."""
 
     def __init__(self) -> None:
         self._seen: set[str] = set()

@@ -10,6 +10,7 @@ from orchestrator.views.watch import POLL_SECONDS, SessionEvent, Watcher
 
 
 def watch(store: Store, id: str, timeout: float | None, check_engine: Callable[[], None]) -> Iterator[SessionEvent]:
+    """Yields the events of a session and its tasks until it has settled."""
     watcher, deadline = None, time.monotonic() + (float("inf") if timeout is None else timeout)
     while True:
         with suppress(*OUTAGES):
@@ -26,13 +27,14 @@ def watch(store: Store, id: str, timeout: float | None, check_engine: Callable[[
 def wait_many(
     store: Store, ids: Iterable[str], timeout: float | None, check_engine: Callable[[], None]
 ) -> dict[str, str]:
+    """The status of each job, once none of them is running."""
     deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
     statuses = dict.fromkeys(ids, "running")
     running, looked, position = set(statuses), -float("inf"), None
     while running:
         try:
             position = position or results.last_position(store)
-            # Jobs that end say so. Those that wait for a person do not, and are looked for now and then.
+            # A job that ends publishes a result. One that waits for a person does not, so statuses are polled too.
             if time.monotonic() - looked > 1:
                 check_engine()
                 news, looked = sessions.statuses(store, list(running)), time.monotonic()

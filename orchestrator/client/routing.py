@@ -25,7 +25,7 @@ def steps(workflow: str | Workflow = "component") -> list[str]:
 
 
 def get_next_interaction(interaction: Interaction | None = None, workflow: str | Workflow = "component") -> str:
-    """The name of the next step. It counts nothing: limits are a session's."""
+    """The name of the next step. Limits are not applied, as only a session has the counters."""
     found = _find(workflow)
     if interaction is None:
         return found.start

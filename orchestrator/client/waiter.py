@@ -1,4 +1,4 @@
-"""Stays with a session on a client's behalf. Callbacks run here, in the caller's process."""
+"""`Client.wait`: waits for a session, and calls the user's callbacks in their own process."""
 
 import time
 from collections import defaultdict
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 
 def state(client: "Client", id: str) -> OrchestratorState:
+    """The session's state, in the terms of `Client.state`."""
     session = client.session(id)
     if session.end:
         return OrchestratorState.STOPPED
@@ -29,7 +30,7 @@ def state(client: "Client", id: str) -> OrchestratorState:
 
 
 class Waiter:
-    """Stays with one session for a config: has it govern the session, and calls its callbacks."""
+    """Waits for one session. It applies a config to the session, and calls that config's callbacks."""
 
     def __init__(self, client: "Client", id: str, config: OrchestratorConfig) -> None:
         self.config = config
@@ -55,7 +56,7 @@ class Waiter:
                 return client.session(self._id)
 
     def _send(self) -> bool:
-        """The config is mutable, and a callback may have changed it."""
+        """Sends the config's overrides if they have changed, as a callback may change them. Returns True if it did."""
         overrides = self.config.overrides()
         if overrides == self._sent:
             return False

@@ -1,1 +1,1 @@
-"""Starting runs and jobs: what is asked for, and the checks before anything starts."""
+"""Starting runs and jobs: building the request, and checking it before anything is spent."""

@@ -1,4 +1,7 @@
-"""Ties a run to the command that watches it: one command to a branch, and no spending once that command has gone."""
+"""The lease that ties a run to the command that follows it.
+
+A branch has one such command at a time, and the run is paused once its command has gone.
+"""
 
 import os
 import socket
@@ -14,6 +17,8 @@ from orchestrator.store.connection import OUTAGES, Store, logging_errors
 
 
 class Attachment:
+    """A lock on a branch and a lease on its run, both renewed by a thread."""
+
     def __init__(self, store: Store, name: str, seconds: float) -> None:
         self._store, self._key, self._seconds = store, keys.watcher(name), seconds
         self._me = f"{socket.gethostname()} {os.getpid()}"
@@ -55,7 +60,7 @@ class Attachment:
                 self._renew()
 
     def _renew(self) -> None:
-        # First, as a Redis that is full still takes this one.
+        # The lease comes first, as a Redis that is full still accepts that write.
         if self.run:
             presence.attach(self._store, self.run, self._seconds)
         self._store.redis.set(self._key, self._me, px=int(self._seconds * 1000))

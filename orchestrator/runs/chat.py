@@ -1,4 +1,4 @@
-"""The sessions that chat starts in one repository, and what it reads of earlier ones."""
+"""The sessions that chat starts: questions for its router, and the work itself."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -20,6 +20,7 @@ from orchestrator.workflows import built_in
 
 
 def question(checkout: Checkout, workflow: str, text: str, **input: Any) -> Started:
+    """The first event of a session that only answers chat, such as the router's."""
     started = _session_without_run(checkout, workflow, text, "", input)
     return started.but(spec=started.spec.but(aside=True))
 
@@ -27,7 +28,7 @@ def question(checkout: Checkout, workflow: str, text: str, **input: Any) -> Star
 def launch(
     store: Store, checkout: Checkout, task: str, executor: str, resume: str | None
 ) -> tuple[Started, str | None]:
-    """The event that starts the work, and for `tdd` its one-line list."""
+    """The first event of the requested work and, for `tdd`, its one-line list."""
     chain = list(_chain(store, resume))
     job = read_job({"repo": str(checkout.root), "input": {"task": task, RESUMED_FROM: resume}})
     base = _base(checkout, chain)
@@ -73,7 +74,7 @@ def _last_with_work(store: Store, chain: list[Session]) -> Session:
 
 
 def _base(checkout: Checkout, chain: list[Session]) -> str:
-    """The earlier work with whatever the user has added on its branch, or the checkout once that has taken it in."""
+    """The commit to build on: the tip of the earlier work's branch, or HEAD once that has merged the work."""
     head = checkout.head()
     for session in chain:
         if landed := session.run_data.landed:

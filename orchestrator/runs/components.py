@@ -1,4 +1,4 @@
-"""What `component` asks for, and whether it has been built already."""
+"""The run request of `greenloop component`, and whether its designs have been built already."""
 
 import posixpath
 
@@ -23,7 +23,7 @@ def design_request(
     workflow: str = "component",
     again: bool = False,
 ) -> RunRequest:
-    """`design` is one document, or a folder of them."""
+    """The request to build `design`, which is one document or a folder of them."""
     if not design.strip():
         raise InputError("Name a design document, or a folder of them.")
     checkout = find_checkout(repo)
@@ -49,7 +49,7 @@ def design_request(
 
 
 def check_committed_design(checkout: Checkout, design: str) -> None:
-    """What a worker would find out about a job's design, before the job is queued."""
+    """Refuses a job's design that a worker would refuse, before the job is queued."""
     path = posixpath.normpath(design)
     found = checkout.attempt("cat-file", "blob", f"{checkout.head()}:{path}")
     if found.returncode:
@@ -58,7 +58,7 @@ def check_committed_design(checkout: Checkout, design: str) -> None:
 
 
 def has_built(store: Store, run: Session, request: RunRequest) -> bool:
-    """Whether a run that has ended was given these very designs, and its work is still to be had."""
+    """True if a run that has ended was given these very designs, and its work is still in the repository."""
     if run.end == "cancelled" or not (run.board and request.checkout and request.text):
         return False
     if run.board.orders.workflow.name != request.orders.workflow.name:

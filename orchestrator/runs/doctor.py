@@ -1,4 +1,4 @@
-"""The runs that `doctor` makes. They ask no model and land nothing."""
+"""The sessions and runs with which `doctor` checks a project. They call no model and land nothing."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -34,7 +34,7 @@ def checkup_spec(settings: Settings) -> Spec:
 
 
 def baseline_request(checkout: Checkout) -> RunRequest:
-    """Every run begins with the set-up and the baseline, so this one has nothing else to do."""
+    """A run with no steps for its task, so that only the set-up and the baseline are run."""
     orders = read_run_options(checkout, "tdd").but(workflow=Workflow(name="baseline", start=DONE, steps={}))
     text, input = one_line_list(CHECK_TESTS), dict[str, Any](afresh=True)
     # A run would commit the user's list, which may change what their set-up does.
@@ -49,11 +49,11 @@ def baseline_request(checkout: Checkout) -> RunRequest:
 def replay_request(
     checkout: Checkout, test_paths: Sequence[str], count: int
 ) -> tuple[RunRequest, dict[str, ManualFix]]:
-    """Also gives the commit of each task, newest first."""
+    """A run that takes past commits through red and green, and the commit of each task, newest first."""
     fixes = dict(islice(_commits(checkout, test_paths), count))
     request = baseline_request(checkout)
     settings = checkout.settings()
-    # Undoing hunks only informs a reviewer, and there is none.
+    # The mutation check only informs a reviewer, and there is none.
     settings = settings.but(tests=settings.tests.but(bite_seconds=0))
     orders = request.orders.but(workflow=built_in("replay"), settings=settings)
     text = "".join(map(one_line_list, fixes))

@@ -1,4 +1,4 @@
-"""Gathers what a run needs from the user's side, and refuses bad input before anything starts."""
+"""Builds a run's request from the user's checkout, and refuses bad input before anything starts."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -23,11 +23,11 @@ OWN_WORKFLOWS = ".greenloop/workflows"
 
 @dataclass(frozen=True)
 class RunRequest:
-    """A run, as it is asked for."""
+    """All that is needed to start or resume a run."""
 
     repo: str
     branch: str | None
-    """None for one that is named after the run."""
+    """The branch to land on. With None, it is named after the run."""
     title: str
     orders: RunOptions
     checkout: Checkout | None
@@ -37,11 +37,11 @@ class RunRequest:
     warnings: tuple[str, ...] = ()
     input: dict[str, Any] = field(default_factory=dict)
     beside: str | None = None
-    """Names a run that neither takes up nor replaces the one that has the branch."""
+    """A lock name of its own, for a run that neither resumes nor replaces the one that has the branch."""
     once: bool = False
-    """Whether a run that has ended still answers it. A list needs no such thing, as its ticks say what is done."""
+    """True if an ended run of the same designs satisfies the request. For a list, the ticks say what is done."""
     aside: bool = False
-    """Whether it is only a check, of whose end no other service is told."""
+    """True for a run that is only a check. No other service is told of its end."""
 
 
 def list_request(
@@ -69,7 +69,10 @@ def list_request(
 
 
 def list_reader(read: Callable[[str | None], RunRequest], list_file: str | None) -> Callable[[], RunRequest]:
-    """Reads the same list each time, even if another has become the default since the first."""
+    """A function that reads the request again.
+
+    It keeps to the first list, even if another has since become the default.
+    """
 
     def again() -> RunRequest:
         nonlocal list_file
@@ -82,7 +85,7 @@ def list_reader(read: Callable[[str | None], RunRequest], list_file: str | None)
 
 
 def job_options(name: str, own_text: str | None, repo: str | None) -> tuple[str | None, RunOptions]:
-    """For a job that is submitted here, where files may be read. Also gives the repository's proper name."""
+    """The repository's full name and the options for a job that is submitted here, where files may be read."""
     workflow = (
         find_workflow(name, Path(repo) if repo else None)[0]
         if own_text is None
@@ -97,7 +100,10 @@ def job_options(name: str, own_text: str | None, repo: str | None) -> tuple[str 
 
 
 def changed_options(run: Session) -> RunOptions | None:
-    """None unless the settings came from a checkout that is here, and have changed."""
+    """The run's options with its checkout's current settings.
+
+    None if those are unchanged, or the checkout is not on this machine.
+    """
     orders, repo = run.board and run.board.orders, run.spec.repo
     if not (orders and orders.settings and repo and Path(repo).is_dir()) or run.spec.outside:
         return None
@@ -106,7 +112,7 @@ def changed_options(run: Session) -> RunOptions | None:
 
 
 def find_checkout(repo: str | None) -> Checkout | None:
-    """None for a repository that is a URL."""
+    """The checkout around `repo`, or None if `repo` is a URL."""
     if repo and is_url(repo):
         check_repo(repo)
         return None
@@ -114,6 +120,7 @@ def find_checkout(repo: str | None) -> Checkout | None:
 
 
 def read_run_options(checkout: Checkout | None, workflow: str) -> RunOptions:
+    """The options that come from the checkout: its settings, instructions, identity and hooks."""
     found, file = find_workflow(workflow, checkout.root if checkout else None)
     if checkout is None:
         return RunOptions(workflow=found)
@@ -153,6 +160,7 @@ def find_workflow(name: str, root: Path | None) -> tuple[Workflow, Path | None]:
 
 
 def parse_list(text: str, name: str) -> tasklist.TaskList:
+    """Parses a task list, with its name in any error."""
     try:
         return tasklist.read(text)
     except InputError as error:
@@ -160,6 +168,7 @@ def parse_list(text: str, name: str) -> tasklist.TaskList:
 
 
 def require_landing(orders: RunOptions) -> RunOptions:
+    """Refuses a workflow that lands nothing, as it could tick no task."""
     if not orders.workflow.lands:
         raise InputError(
             f"The workflow {orders.workflow.name} lands nothing, so it can tick no task. Use `greenloop submit`."

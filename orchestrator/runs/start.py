@@ -1,4 +1,4 @@
-"""A branch has one run at a time: the one that has it goes on, or else a new one starts."""
+"""Starts a run, or resumes the unfinished one that has its branch. A branch has one run at a time."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -19,11 +19,15 @@ from orchestrator.workflows import built_in
 
 
 def branch_name(repo: str, branch: str) -> str:
+    """The name under which the store records the run that has a branch."""
     return f"branch {records.digest(f'{repo} {branch}'.encode())}"
 
 
 def on_free_branch(store: Store, request: RunRequest) -> RunRequest:
-    """A run that has yet to land anything has its branch too, which the repository cannot tell."""
+    """The request, on another branch if a different list's run has its own.
+
+    The repository cannot tell that of a run that has landed nothing yet.
+    """
     if request.list_path is None or request.beside:
         return request
     plain, unique = branches_for(request.list_path)
@@ -42,6 +46,7 @@ def on_free_branch(store: Store, request: RunRequest) -> RunRequest:
 
 
 def start_or_resume(store: Store, request: RunRequest, name: str, attachment: Attachment, engine: str) -> str:
+    """Returns the id of the run that serves the request."""
     while True:
         owner = sessions.owner(store, name)
         earlier = sessions.load_many(store, [owner]).get(owner) if owner else None
@@ -50,7 +55,7 @@ def start_or_resume(store: Store, request: RunRequest, name: str, attachment: At
                 return earlier.id
             # What is stuck stays so, at no cost, and what a fix by hand has unblocked is built.
             with suppress(Refused):
-                # It is not to move before it has today's orders.
+                # Paused first, so that it does nothing before it has the new options.
                 decide_directly(store, earlier.id, Paused())
                 decide_directly(store, earlier.id, Retried())
             continue

@@ -1,4 +1,4 @@
-"""Queues the jobs of a client, whose files may be read here."""
+"""Checks and queues a client's jobs, whose files may be read on this machine."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
@@ -32,6 +32,7 @@ def read_jobs(jobs: Iterable[Mapping[str, Any]]) -> list[Start]:
 
 
 def queue(store: Store, starts: Sequence[Start]) -> list[str]:
+    """Stores the jobs' first events, and returns their ids. A key that is taken gives the id of its session."""
     ids = []
     for at in range(0, len(starts), SUBMITTED_AT_ONCE):
         now, batch = store.now(), starts[at : at + SUBMITTED_AT_ONCE]
@@ -45,6 +46,7 @@ def queue(store: Store, starts: Sequence[Start]) -> list[str]:
 
 
 def check_input(store: Store, repo: str, workflow: str, input: Mapping[str, str], key: str | None) -> None:
+    """Refuses bad input to `greenloop submit` at once, in the words of the command line."""
     found = find_workflow(workflow, Path(repo))[0]
     reads_design = bool(found.doing("read-design"))
     if found.needs_repository and not (input.get("task") or input.get("design")):

@@ -18,6 +18,8 @@ from orchestrator.workflows import built_in
 
 
 class Takeover:
+    """A task that its owner finishes by hand, in a git worktree."""
+
     def __init__(self, session: Session, data: Path) -> None:
         spec = session.spec
         if spec.task is None or spec.repo is None or not spec.workflow.lands:
@@ -33,7 +35,10 @@ class Takeover:
         self._worktree = Checkout(self.folder)
 
     def hand_over(self, store: Store) -> None:
-        """A worktree that is there already is the owner's, and is left as it is."""
+        """Makes the worktree, with the tests and the last attempt.
+
+        One that exists already is the owner's, and is left as it is.
+        """
         if self.folder.exists():
             return
         assert self._session.context
@@ -84,7 +89,10 @@ class Takeover:
         return sorted(left)
 
     def _snapshot(self) -> str:
-        """Taken with a copy of the index, so that what the owner has staged stays as it is."""
+        """The id of a tree with all of the worktree's files.
+
+        It is made with a copy of the index, so that what the owner has staged stays as it is.
+        """
         worktree = self._worktree
         worktree.refuse_if_midway()
         with tempfile.TemporaryDirectory() as folder:

@@ -28,7 +28,7 @@ def event_view(entry: FeedEntry) -> dict[str, Any]:
 
 
 def notifications(store: Store, entries: list[FeedEntry]) -> list[dict[str, Any]]:
-    """What a person should hear of these entries: each run or job that ended, and each session that needs them."""
+    """The news for a person in these entries: each run or job that ended, and each session that needs them."""
     notable = [e for e in entries if (e.ended and not e.run) or (e.changed and e.status in ("waiting", "failed"))]
     found = sessions.load_readable(store, {entry.session for entry in notable})[0]
     return [

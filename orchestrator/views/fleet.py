@@ -9,6 +9,7 @@ ORCHESTRATOR, PRESENCE_SECONDS = presence.ORCHESTRATOR, presence.PRESENCE_SECOND
 
 
 def fleet_view(store: Store) -> gauges.Gauges:
+    """The queues, the hosts that serve them, and the orchestrators' backlog."""
     return gauges.read(store)
 
 
@@ -18,7 +19,7 @@ def unserved_roles(store: Store) -> list[str]:
 
 
 def absent_roles(store: Store, roles: Iterable[str]) -> list[str]:
-    """Those of these roles that have sent no heartbeat lately."""
+    """The roles, among those given, that have sent no heartbeat lately."""
     return [role for role in roles if not presence.is_present(store, role)]
 
 

@@ -93,5 +93,5 @@ class Overview:
 
 
 def _newest(store: Store, most: int, statuses: Iterable[Status], kind: Kind | None) -> list[Summary]:
-    """Leaves out the sessions that only serve chat or `doctor`."""
+    """The newest summaries, less those of sessions that only serve chat or `doctor`."""
     return [each for each in page(store, most + 50, [*statuses], kind)[0] if not each["aside"]][:most]

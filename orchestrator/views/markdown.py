@@ -1,4 +1,7 @@
-"""The account of a run as Markdown. Users' and models' text stands in code, where it is no mention, link or markup."""
+"""A run's report as Markdown.
+
+Users' and models' text is put in code spans and blocks, where it cannot become a mention, a link or markup.
+"""
 
 import re
 from collections import Counter
@@ -13,7 +16,10 @@ from orchestrator.views.tasks import TaskView
 
 
 def markdown(report: RunReport, earlier: Sequence[str] = (), most: float = float("inf")) -> str:
-    """`earlier` are the messages of commits that other runs made. Past `most` characters, whole parts are left out."""
+    """Renders the report.
+
+    `earlier` holds the messages of commits that other runs made. Past `most` characters, whole sections are left out.
+    """
     unfinished_first = sorted(report.tasks, key=lambda task: task.status == "done")
     parts = [
         "\n\n".join(_opening(report)),
@@ -73,7 +79,7 @@ def _task(task: TaskView) -> Iterator[str]:
         "Change": work.summary if task.commit else "",
         "Evidence": work.proof if task.commit else "",
         "Review": "\n".join(f"{step}: {each.verdict} {each.feedback}".strip() for step, each in work.reviews.items()),
-        "Guard blocks": "\n".join(map(str, work.guard_blocks)),
+        "Guard blocks (refused reads and writes)": "\n".join(map(str, work.guard_blocks)),
     }
     yield from (f"{title}:\n\n{_block(text)}" for title, text in sections.items() if text)
 

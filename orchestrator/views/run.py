@@ -1,4 +1,4 @@
-"""The account of a run: what landed, what did not, and why."""
+"""A run's report: what landed, what did not, and why."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +14,8 @@ ALL_DONE, STUCK, BAD_INPUT, WAITING, INTERRUPTED = 0, 1, 2, 3, 130
 
 @dataclass(frozen=True)
 class RunReport:
+    """The tasks that a run took up or found blocked, and what it spent."""
+
     run: Session
     tasks: list[TaskView]
     stuck_before: list[str]
@@ -30,7 +32,7 @@ class RunReport:
 
     @property
     def problem(self) -> str | None:
-        """What stopped the whole run, for a person to put right."""
+        """The error that stopped the whole run, for a person to put right."""
         hold = self.run.hold
         return hold.reason if hold and (hold.kind == "input" or (hold.kind == "fault" and self.run.visit)) else None
 
@@ -40,7 +42,7 @@ class RunReport:
 
     @property
     def lost_usd(self) -> float:
-        """The most that lost replies may have cost, unless that rounds to no cent."""
+        """The most that lost replies may have cost, rounded to cents."""
         return round(float(self.usage["unconfirmed_usd"]), 2)
 
     @property
@@ -54,6 +56,7 @@ class RunReport:
         return WAITING
 
     def document(self) -> dict[str, Any]:
+        """The report as `run --json` prints it."""
         tasks = [
             {
                 "text": task.text,

@@ -1,4 +1,4 @@
-"""The account of one session, which the command line, the API and the pages all give."""
+"""The view of one session, which `greenloop show`, the API and the session's page share."""
 
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
@@ -18,7 +18,7 @@ from orchestrator.store.connection import Store
 from orchestrator.views.watch import describe_event
 
 RESUMED_FROM = "resumed_from"
-"""The input that every session started from chat has, and that names the session which it continues, if any."""
+"""The input that marks a session as started from chat. Its value is the session that it continues, or None."""
 LONGEST_SUMMARY, READ_AT_ONCE = 500, 50
 
 
@@ -37,7 +37,7 @@ def timing_and_summary(store: Store, session: Session) -> dict[str, Any]:
 
 
 def summary(store: Store, session: Session) -> str:
-    """What its agents said of their work. Until that is done, what was asked for."""
+    """A session in one line: its agents' summaries once it is done, and its title until then."""
     said = ""
     for part in _parts(store, session) if session.status == "done" else ():
         said = " ".join(f"{said} {part.data.get('summary') or ''}".split())
@@ -56,7 +56,10 @@ def _parts(store: Store, session: Session) -> Iterator[Session]:
 
 
 def is_outdated(session: Session, details: Mapping[TaskKey, str]) -> bool:
-    """Whether the task's details, given for each task of the list, have been edited since it took them."""
+    """True if a task's details have been edited since its session read them.
+
+    `details` has those of each task in the list.
+    """
     if (task := session.spec.task) is None:
         return False
     taken = session.work.details
@@ -65,16 +68,20 @@ def is_outdated(session: Session, details: Mapping[TaskKey, str]) -> bool:
 
 
 def needs_a_person(session: Session) -> bool:
-    """A run that only waits for its tasks does not: they do."""
+    """True if the session cannot go on without a person.
+
+    That is false of a run that only waits for its tasks, as it is they that need one.
+    """
     return session.status in ("waiting", "failed") and bool(session.run or session.visit)
 
 
 def why(session: Session) -> str:
-    """Why it is not done."""
+    """The reason that a session is not done, or else its last step's note."""
     return session.reason or session.note
 
 
 def session_view(store: Store, session: Session) -> dict[str, Any]:
+    """The session in full, as `greenloop show --json` prints it."""
     if session.user_data:
         # A client's copy has the user's names among greenloop's own.
         session = sessions.load(store, session.id)
@@ -147,7 +154,7 @@ def _history_line(event: Event, called: dict[str, Call]) -> tuple[str, str] | No
     match event:
         case StepCompleted():
             described, call = describe_event(event), called.get(event.token)
-            # The tests that an agent has run are its step's own work, and what the curator says is not.
+            # A test run that an agent asked for is listed under its step, and the curator under its own name.
             return (CURATOR, described[1]) if described and call and call.agent == CURATOR else described
         case Answered():
             return "proposal", f"{event.response.decision.value} by {event.by}. {event.response.reason}".strip()

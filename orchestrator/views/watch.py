@@ -1,4 +1,4 @@
-"""Follows a run and its tasks, for whoever shows their progress."""
+"""The live view of a run: its state and its tasks' events, read by polling."""
 
 from dataclasses import dataclass
 
@@ -10,26 +10,30 @@ from orchestrator.store.connection import Store
 
 @dataclass(frozen=True)
 class SessionEvent:
+    """An event, with its session as it was when the event was read."""
+
     session: Session
     event: Event
 
 
 class Watcher:
+    """Polls a session and its tasks for the events that happened at or after `since`."""
+
     def __init__(self, store: Store, id: str, since: float) -> None:
         self._store, self._since = store, since
         self.root = sessions.load(store, id)
         self.tasks: dict[str, Session] = {}
-        """Those that have not ended."""
+        """The run's tasks that have not ended."""
         self._read: dict[str, int] = {}
         self._listed = 0
 
     def poll(self) -> list[SessionEvent]:
-        """What is new. A poll that an outage cuts short counts nothing as read."""
+        """The new events, oldest first. If an outage cuts the poll short, the next one gives them again."""
         store, id = self._store, self.root.id
         root = sessions.load(store, id)
         new = sessions.tasks_of(store, id, self._listed)
-        flying = root.board.flights if root.board else {}
-        current = sessions.load_many(store, dict.fromkeys([*self.tasks, *new, *flying]))
+        in_flight = root.board.flights if root.board else {}
+        current = sessions.load_many(store, dict.fromkeys([*self.tasks, *new, *in_flight]))
         session_events = []
         for session in (root, *current.values()):
             start = self._read.get(session.id, 0)
@@ -44,7 +48,7 @@ class Watcher:
 
     @property
     def settled(self) -> bool:
-        """Nothing more will happen by itself, and the run has heard all that its tasks have to say."""
+        """True once nothing more will happen without a person, and the run knows each task's latest status."""
         if self.root.status == "running":
             return waits_on_a_held_run(self._store, self.root)
         # To leave now would stop the embedded worker, and throw away a reply that is being paid for.
@@ -63,7 +67,7 @@ class Watcher:
 
 
 def waits_on_a_held_run(store: Store, task: Session) -> bool:
-    """A task that asks for a slot gets none while its run waits for budget, or for a person to mend something."""
+    """True if the task asks for a slot that it will not get, as its run waits for budget or for a person."""
     if not (task.run and task.visit and task.hold and task.hold.kind == "slot"):
         return False
     run = sessions.load(store, task.run)
@@ -73,7 +77,7 @@ def waits_on_a_held_run(store: Store, task: Session) -> bool:
 
 
 def describe_event(event: Event) -> tuple[str, str] | None:
-    """A step's name and how it ended, for an event that a person would want to hear of."""
+    """A step's name and how it ended, or None for an event that is of no interest to a person."""
     if isinstance(event, LeaseLost):
         return "worker", "It was lost; the step goes on elsewhere."
     if not isinstance(event, StepCompleted):

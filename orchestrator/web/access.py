@@ -1,4 +1,4 @@
-"""Who may ask: a token or a cookie, the right Host, and no other site."""
+"""Authentication by token or cookie, and the checks of Host and Origin."""
 
 import hmac
 import ipaddress
@@ -33,7 +33,7 @@ HEADERS = {
 
 
 def load_or_create_secret(file: Path) -> str:
-    """Made on first use, for its owner alone to read."""
+    """The secret in a file. It is made on first use, readable by its owner alone."""
     try:
         if not file.exists():
             file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -65,6 +65,7 @@ class Access:
         return f"{until}.{self._sign(until)}"
 
     def denial(self, request: Request) -> tuple[int, str] | None:
+        """The status and message with which to refuse a request, or None to let it in."""
         host, origin = request.headers.get("host", "").lower(), request.headers.get("origin")
         if not self._is_ours(host):
             return 400, "This server does not answer to that name. Add it to GREENLOOP_ALLOWED_HOSTS."
@@ -80,7 +81,10 @@ class Access:
         return None
 
     def _is_ours(self, host: str) -> bool:
-        """Any address will do: a site that points its own name at this server still sends that name."""
+        """True for a known name or any IP address.
+
+        That stops DNS rebinding, as a site that points its own name at this server still sends that name.
+        """
         if not (found := re.fullmatch(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9_.-]+))(?::[0-9]{1,5})?", host)):
             return False
         with suppress(ValueError):
@@ -96,7 +100,7 @@ class Access:
 
 
 class AccessGuard:
-    """Stands before every route, so that a new one is closed until `OPEN` names it."""
+    """ASGI middleware in front of every route, so that a new one is closed until `OPEN` names it."""
 
     def __init__(self, app: ASGIApp, access: Access) -> None:
         self._app, self._access = app, access

@@ -46,7 +46,7 @@ class Summary(State):
 
 
 class Account(Summary):
-    """What `greenloop show --json` prints."""
+    """A session in full, as `greenloop show --json` prints it."""
 
     usage: dict[str, int | float]
     attempts: list[dict[str, Any]]
@@ -88,7 +88,7 @@ class Advice(Frozen):
 
 class StrictRequest(Request):
     async def json(self) -> Any:
-        """Python's own parser takes NaN and half characters, which could not be stored."""
+        """Parses the body strictly. Python's own parser takes NaN and lone surrogates, which could not be stored."""
         try:
             return from_json(await self.body(), allow_inf_nan=False)
         except ValueError as error:
@@ -114,7 +114,7 @@ Greenloop = Annotated[Client, Depends(_client)]
 
 
 def find(client: Greenloop, id: str) -> Session:
-    """`id` is a session's, or that of one of its proposals."""
+    """The session that `id` names, which may also be the id of one of its proposals."""
     try:
         return client.session(id.partition(".")[0])
     except InputError:
@@ -154,7 +154,7 @@ def list_sessions(
     limit: Annotated[int, Query(ge=1, le=500)] = 100,
     cursor: Cursor = None,
 ) -> Any:
-    """Newest first."""
+    """Lists sessions, newest first."""
     given = {"workflow": workflow, "repo": repo, "run": run, "key": key}
     having = {name: value for name, value in given.items() if value is not None}
     found, following = listing.page(client.store, limit, status, kind, having, cursor)
@@ -168,13 +168,13 @@ def show(client: Greenloop, session: Found) -> Any:
 
 @router.get("/sessions/{id}/transcript")
 def transcript(client: Greenloop, session: Found, start: Annotated[int, Query(ge=0, le=10**9)] = 0) -> Transcript:
-    """Up to 200 entries of the journal."""
+    """Up to 200 entries of the session's transcript."""
     return Transcript(entries=entries(client.store, session.id, start, 200))
 
 
 @router.get("/sessions/{id}/report", response_class=Response, responses={200: {"content": {"text/markdown": {}}}})
 def report(client: Greenloop, session: Found) -> Response:
-    """The account of the session's run, as `greenloop report` writes it."""
+    """The report of the session's run, as `greenloop report` prints it."""
     return PlainTextResponse(markdown(client.report(session.run or session.id)), media_type="text/markdown")
 
 

@@ -1,4 +1,4 @@
-"""The routes, behind their guard."""
+"""The ASGI application: the API, the pages, health and metrics, behind the access guard."""
 
 from importlib.metadata import version
 

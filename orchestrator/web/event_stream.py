@@ -1,4 +1,4 @@
-"""The one reader of the feed. It hands each batch to the listeners, and to every open event stream."""
+"""Server-sent events, fanned out from one reader of the change feed."""
 
 import asyncio
 import threading
@@ -13,16 +13,18 @@ from orchestrator.views import feed, transcript
 from orchestrator.views.feed import FeedEntry
 
 BATCH, BATCH_SECONDS = 2000, 0.14
-"""The first event after a lull goes out at once. Those that follow go together, so a stream costs few writes."""
+"""Limits of a batch. The first event after a lull goes out at once. Those that follow go together."""
 HEARTBEAT_SECONDS = 15
 MOST_BEHIND = 300
 Listener = Callable[[list[FeedEntry]], None]
 Frames = dict[str | None, bytes]
-"""What to send to the streams that follow a session, and under None to those that follow all."""
+"""The bytes to send to the streams that follow each session. None stands for those that follow all."""
 log = structlog.get_logger()
 
 
 class EventHub:
+    """Reads the feed on a thread, and hands each batch to the listeners and to every open stream."""
+
     def __init__(self, store: Store, listeners: Sequence[Listener]) -> None:
         self._store, self._listeners = store, listeners
         self._position = feed.tip(store)
@@ -74,7 +76,10 @@ class EventHub:
             self._streams.pop(queue, None)
 
     def _grown(self) -> dict[str, int]:
-        """A journal grows without a commit, so those that somebody follows are looked at."""
+        """The new length of each followed transcript that has grown.
+
+        The feed has no entry for that, so it is polled.
+        """
         lengths = transcript.lengths(self._store, {id for id in list(self._streams.values()) if id})
         before, self._journals = self._journals, lengths
         return {id: length for id, length in lengths.items() if length != before.get(id, 0)}
@@ -100,7 +105,7 @@ class EventHub:
             self._drop(queue)
 
     def _drop(self, queue: asyncio.Queue[bytes]) -> None:
-        """Its client comes back with its last id."""
+        """Closes a stream. Its client reconnects with its last id, and so misses nothing."""
         del self._streams[queue]
         queue.put_nowait(b"")
 

@@ -41,7 +41,7 @@ class Graph:
 
 
 def lay_out(workflow: Workflow, walked: Sequence[str]) -> Graph:
-    """A route that a spent limit leads to is drawn only once it has been taken."""
+    """Places a workflow's steps and routes. The route for an exhausted limit is drawn only once it has been taken."""
     routes: dict[tuple[str, str], list[str]] = {}
     for name, step in workflow.steps.items():
         for outcome, route in step.on.items():

@@ -1,4 +1,4 @@
-"""Templates, and the one shape of a refusal. Everything that a template shows is escaped."""
+"""Renders templates and error responses. Every value in a template is escaped."""
 
 import re
 from datetime import UTC, datetime

@@ -41,7 +41,7 @@ class ServerAddress:
 def serving(
     client: Client, address: str, port: int, repo: str = "", json_logs: bool = False
 ) -> Iterator[ServerAddress]:
-    """`repo` is what the form for a job begins with."""
+    """Serves until the block ends. `repo` fills in the form for a new job."""
     environment, store, stop = client.environment, client.store, threading.Event()
     token_file = environment.data / "api-token"
     token = environment.api_token or load_or_create_secret(token_file)
@@ -108,7 +108,7 @@ def _tracing(stack: ExitStack) -> list[Listener]:
 
 
 def _log_attempts(entries: list[FeedEntry]) -> None:
-    """In one write, as a fleet may end thousands in a second."""
+    """Logs each ended attempt as a line of JSON. It makes one write, as a fleet may end thousands in a second."""
     stamp = {"event": "An attempt ended", "level": "info", "timestamp": f"{datetime.now(UTC):%FT%T.%fZ}"}
     lines = [
         to_json(stamp | {"session": entry.session, "run": entry.run} | dict(zip(_LOGGED, entry.attempt, strict=True)))

@@ -1,4 +1,7 @@
-"""Reads a person's answer. One word that is not known here makes it doubtful, and nothing starts on a doubt."""
+"""Parses a person's answer to a confirmation.
+
+One unknown word makes it unclear, and an unclear answer starts nothing.
+"""
 
 import re
 from typing import Literal
@@ -24,7 +27,7 @@ _STOP = re.compile(r"((please|no|ok|okay) )?(stop|cancel|abort)( (stop|it|that|t
 
 
 def read_answer(text: str) -> Answer | None:
-    """None for one that is unclear, or says two things."""
+    """The answer's meaning, or None if it is unclear or says two things."""
     if "?" in text or text.rstrip().endswith("...") or _UNSURE.search(_words(text)):
         return None
     wanted: set[str] = set()
@@ -55,7 +58,10 @@ def read_answer(text: str) -> Answer | None:
 
 
 def says_stop(text: str) -> bool:
-    """It is known without a model, so that it works when the model is away or the budget is spent."""
+    """True if the text asks to stop.
+
+    No model is needed to tell, so it works when the API is down or the budget is spent.
+    """
     return "?" not in text and _STOP.fullmatch(_words(text)) is not None
 
 

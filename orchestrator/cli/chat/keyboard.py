@@ -1,4 +1,4 @@
-"""A person who types to chat, or whose lines are piped in."""
+"""Chat's typed input and printed output, at a terminal or through a pipe."""
 
 import os
 import queue

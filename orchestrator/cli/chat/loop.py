@@ -1,4 +1,4 @@
-"""Carries out the conversation's actions on the engine, and brings it the news."""
+"""Chat's event loop: feeds events to the state machine, and performs the actions that come out."""
 
 import sys
 import time
@@ -29,8 +29,10 @@ LONGEST_UTTERANCE = 50_000
 
 
 class Person(Protocol):
+    """The user's side of the conversation: a keyboard, or a voice."""
+
     live: bool
-    """False where the utterances were all written beforehand."""
+    """True if a person is there, and false for piped lines or recordings."""
 
     def listen(self, seconds: float) -> str | None:
         """The next utterance, if one comes in time. Raises EOFError when there will be no more."""
@@ -44,7 +46,7 @@ class Chat:
         self._state = machine.ChatState()
         self._status = ALL_DONE
         self._own: set[str] = set()
-        """The sessions that must not go on, unseen, after this command."""
+        """The sessions to cancel when chat exits, so that none goes on unseen."""
         self._checked_workers_at, self._missing = time.monotonic(), ""
 
     def run(self) -> int:
@@ -95,7 +97,7 @@ class Chat:
             time.sleep(POLL_SECONDS)
 
     def _poll_work(self) -> bool:
-        """Whether the work still runs. If it has just ended, that is said."""
+        """True while the work still runs. If it has just ended, the person is told."""
         if (id := self._state.running) is None:
             return False
         self._client.check_engine()

@@ -1,4 +1,4 @@
-"""A person who speaks to chat, at the microphone or in recordings, and is spoken to."""
+"""Chat's spoken input and output, through the microphone or recordings."""
 
 import time
 from collections.abc import Callable, Sequence

@@ -1,4 +1,4 @@
-"""The conversation of `greenloop chat`: what was heard goes in, and what to say and do comes out."""
+"""The pure state machine of `greenloop chat`: an event goes in, and the next state and its actions come out."""
 
 from dataclasses import dataclass, replace
 from enum import Enum, auto
@@ -28,6 +28,8 @@ class ChatRequest:
 
 @dataclass(frozen=True)
 class Earlier:
+    """The last session in this repository, which a new request may continue."""
+
     id: str
     summary: str
     age: float
@@ -38,7 +40,7 @@ class ChatState:
     state: ChatPhase = ChatPhase.IDLE
     running: str | None = None
     request: ChatRequest | None = None
-    """What is to be confirmed: now, or once the running work has ended."""
+    """The request that awaits confirmation, now or once the running work has ended."""
     earlier: Earlier | None = None
 
 
@@ -63,7 +65,7 @@ class Launched:
 
 @dataclass(frozen=True)
 class Told:
-    """The summary, or why the last thing that was asked for could not be done."""
+    """Text for the person: a summary, or why the last request could not be met."""
 
     text: str
 
@@ -98,7 +100,7 @@ class Summarize:
 @dataclass(frozen=True)
 class Cancel:
     id: str | None
-    """None with nothing running: the last session may still be held up, and wake by itself."""
+    """The running session. With None, the last one is cancelled if it is held up, as it could wake by itself."""
 
 
 ChatEvent = Heard | Routed | Launched | Told | WorkEnded
@@ -107,6 +109,7 @@ Transition = tuple[ChatState, list[ChatAction]]
 
 
 def converse(now: ChatState, event: ChatEvent) -> Transition:
+    """The transition function."""
     match event:
         case Heard(text) if not text.strip():
             return now, []

@@ -1,1 +1,1 @@
-"""The commands, a module for each group."""
+"""The commands. `NAME.py` holds `greenloop NAME`, and `control.py` the six that steer a session."""

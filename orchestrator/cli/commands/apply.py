@@ -38,6 +38,7 @@ def apply(
 
 
 def apply_branch(checkout: Checkout, branch: str, json: bool) -> dict[str, Any]:
+    """Merges the branch, says so, and returns the JSON document."""
     from orchestrator.checkout.apply import apply as merge
     from orchestrator.checkout.apply import unproven
 
@@ -51,7 +52,7 @@ def apply_branch(checkout: Checkout, branch: str, json: bool) -> dict[str, Any]:
 
 
 class ApplyAtEnd:
-    """Made before the run, so that what cannot work is refused before anything is spent."""
+    """`run --apply`. It is made before the run starts, so that what cannot work is refused before anything is spent."""
 
     def __init__(self, checkout: Checkout | None, detach: bool) -> None:
         if checkout is None:

@@ -1,4 +1,4 @@
-"""The chat command."""
+"""`greenloop chat`: asks for work in conversation, typed or spoken."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated

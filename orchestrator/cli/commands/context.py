@@ -1,4 +1,4 @@
-"""`greenloop context`."""
+"""`greenloop context`: prints what is, and was, in each agent's context."""
 
 import textwrap
 from typing import TYPE_CHECKING, Annotated, Any

@@ -1,4 +1,7 @@
-"""The commands that steer a session. They decide and commit by themselves, so they answer at once."""
+"""`greenloop approve`, `reject`, `retry`, `cancel`, `pause` and `resume`.
+
+Each is decided and stored in this process, so it answers at once.
+"""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated
@@ -59,7 +62,7 @@ def cancel(id: Id, repo: Repo = None, json: Json = False) -> None:
 
 @commands.command()
 def pause(id: Id, repo: Repo = None, json: Json = False) -> None:
-    """Stop a task or a run after the turn in hand."""
+    """Stop a task or a run once its agent has finished its current turn."""
     _send("Paused", json, lambda client: client.pause(id), pausing=True)
 
 

@@ -25,13 +25,18 @@ commands = typer.Typer()
 @commands.command()
 def doctor(
     replay: Annotated[
-        int, typer.Option(min=0, max=1000, metavar="N", help="Also take the last N commits through red and green.")
+        int,
+        typer.Option(
+            min=0,
+            max=1000,
+            metavar="N",
+            help="Also check that the last N commits' tests fail without their code, and pass with it.",
+        ),
     ] = 0,
     repo: Repo = None,
     json: Json = False,
 ) -> None:
     """Check all that a run needs, and spend nothing."""
-
     doctor = Doctor(json)
     doctor.examine(repo, replay)
     if json:
@@ -40,6 +45,8 @@ def doctor(
 
 
 class Doctor:
+    """Runs the checks in order, and prints and keeps the result of each."""
+
     def __init__(self, json: bool) -> None:
         self._out = warn if json else say
         self.checks: list[dict[str, Any]] = []

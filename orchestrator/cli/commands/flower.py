@@ -25,6 +25,8 @@ Port = Annotated[int, typer.Option(min=0, max=65535, help="Flower's port. With 0
 
 
 class FlowerPage(NamedTuple):
+    """Where Flower listens, and where its password is kept."""
+
     url: str
     password_file: Path | None
     """None if the login is the user's own."""
@@ -58,12 +60,15 @@ def flower(
 
 
 def silence_flower() -> None:
-    """It lasts as long as the process, and would report the embedded Redis's end as an error."""
+    """Stops Flower's logging.
+
+    It lasts as long as the process, and would report the embedded Redis's end as an error.
+    """
     logging.getLogger("flower").setLevel(logging.CRITICAL)
 
 
 def start_flower(store: "Store", address: str, port: int, environment: "Environment") -> FlowerPage:
-    """With no login of the user's, Flower gets a password that is made on first use."""
+    """Starts Flower on a thread. Unless the user has set a login, it gets a password that is made on first use."""
     from orchestrator.web.access import load_or_create_secret
 
     if environment.flower_login:

@@ -15,7 +15,7 @@ commands = typer.Typer()
 
 @commands.command()
 def report(id: Id, repo: Repo = None, json: Json = False) -> None:
-    """Write the account of a run as Markdown."""
+    """Print a run's report as Markdown."""
     from orchestrator.client.client import Client
     from orchestrator.views.markdown import markdown
 

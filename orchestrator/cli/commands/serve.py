@@ -53,7 +53,7 @@ def serve(
 def serve_in_background(
     redis_url: str, address: str, port: int, repo: str | None, json: bool
 ) -> Iterator["ServerAddress"]:
-    """For a command that keeps the engine running itself."""
+    """Serves on threads, for a command that keeps the engine running itself."""
     from orchestrator.client.client import Client
     from orchestrator.web.server import serving
 

@@ -80,7 +80,7 @@ def land_fix(client: Client, id: str, kind: str | None, json: bool) -> dict[str,
     work = task.work
     if not work.commit:
         why = "\n".join(work.feedback[-1:]) or work.rejection or task.note
-        out(f"\n{clip(why, 4000)}\n\nNothing has landed. Mend it in {takeover.folder}, and run this again.", "red")
+        out(f"\n{clip(why, 4000)}\n\nNothing has landed. Fix it in {takeover.folder}, and run this again.", "red")
         return {"id": id, "commit": None, "reason": why}
     with suppress(Refused):
         client.taken_over(id, TakenOver(commit=work.commit, joined=work.joined))

@@ -1,1 +1,1 @@
-"""What commands print."""
+"""Terminal output: the code that prints the views."""

@@ -1,4 +1,4 @@
-"""What to say when work waits for a part of the fleet that is not running."""
+"""The warning for work that waits for a worker or an orchestrator that is not running."""
 
 from orchestrator.views.fleet import ORCHESTRATOR
 

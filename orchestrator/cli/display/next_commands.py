@@ -12,6 +12,7 @@ from orchestrator.core.session import Session
 
 
 def how_to_take(run: Session) -> str:
+    """The commands to read a run's work, and to merge it."""
     branch = run.spec.branch
     if is_url(run.spec.repo or ""):
         read, take = f"git fetch origin {branch} && git log -p HEAD..FETCH_HEAD", "git merge FETCH_HEAD"
@@ -22,7 +23,7 @@ def how_to_take(run: Session) -> str:
 
 
 def command_to_continue(run: Session) -> str:
-    """What to type to go on with a run that is paused."""
+    """The command that goes on with a paused run."""
     spec, orders = run.spec, run.board and run.board.orders
     if orders and spec.list_path:
         words, usual = ["run", *([] if _is_default_list(run) else [spec.list_path])], "tdd"
@@ -40,6 +41,7 @@ def command_to_continue(run: Session) -> str:
 
 
 def commands_to_unblock(session: Session, shown: bool = False) -> str:
+    """The commands that answer, retry or take over a task. `shown` leaves out `greenloop show`."""
     id = session.id
     if session.proposal and session.proposal.level is not AutonomyLevel.MANUAL:
         # The proposal's own id, as the session's would also answer a later one that nobody has read.

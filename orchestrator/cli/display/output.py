@@ -1,4 +1,4 @@
-"""Printing. Users' and models' text stays text: nothing in it reaches the terminal as a control sequence."""
+"""Printing, with any control sequence in users' and models' text made harmless."""
 
 import json
 import os
@@ -20,14 +20,17 @@ COLOURS = {
 
 
 def say(text: str = "", colour: str | None = None, bold: bool = False, end: str = "\n") -> None:
+    """Prints to standard output."""
     _write(sys.stdout, text, colour, bold, end)
 
 
 def warn(text: str, colour: str | None = None) -> None:
+    """Prints to standard error."""
     _write(sys.stderr, text, colour, False, "\n")
 
 
 def emit(document: object) -> None:
+    """Prints a command's one JSON document."""
     print(json.dumps(document, indent=2 if sys.stdout.isatty() else None), flush=True)
 
 

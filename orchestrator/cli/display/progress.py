@@ -1,4 +1,4 @@
-"""A run's progress, on standard error: a line for each step, and on a terminal a live view beneath them."""
+"""A run's progress on standard error: a line for each step and, on a terminal, a live panel beneath them."""
 
 import sys
 import time
@@ -45,7 +45,7 @@ class Progress:
 
     def __enter__(self) -> Self:
         if sys.stderr.isatty():
-            # A new one each time: one that is started again rubs out as many lines as it last drew.
+            # A new Live each time, as one that is restarted erases as many lines as it last drew.
             self._live = Live(console=Console(stderr=True), transient=True, redirect_stdout=False)
             self._live.start()
         return self
@@ -108,7 +108,10 @@ class Progress:
         )
 
     def _introduce(self, baseline: str) -> None:
-        """Not before the baseline has passed, so that bad input gets its one line and nothing else."""
+        """Prints the run's warnings and its heading.
+
+        That waits for the baseline to pass, so that bad input gets its one line and nothing else.
+        """
         self._introduced, request, run = True, self._request, self._watcher.root
         for warning in (*request.warnings, *run.notices):
             self._line(warning, "yellow")
@@ -157,7 +160,10 @@ class Progress:
 
 
 def _outdated(tasks: Iterable[Session], text: str | None) -> Iterator[Session]:
-    """One that has escalated is left out, as it takes the new text when it starts again."""
+    """The tasks that go on with text that has since been edited.
+
+    One that has escalated is left out, as it takes the new text when it starts again.
+    """
     details = {task.key: task.details for task in tasklist.read(text).tasks} if text else {}
     return (
         task

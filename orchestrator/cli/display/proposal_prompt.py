@@ -26,7 +26,7 @@ def proposal_text(proposal: OrchestratorProposal) -> str:
 
 
 def cli_prompt(proposal: OrchestratorProposal, title: str = "") -> ProposalResponse | None:
-    """None leaves it open, to be answered later."""
+    """Asks for a decision on a proposal. Returns None to leave it open, to be answered later."""
     console = Console(stderr=True)
     console.print(
         Panel(Text(printable(_in_full(proposal))), title=Text(printable(title or proposal.id)), border_style="yellow")

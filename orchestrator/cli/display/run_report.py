@@ -16,7 +16,10 @@ SKIPPED_SHOWN = 20
 
 
 def print_report(report: RunReport, json: bool, taken: bool = False, edited: bool = False) -> None:
-    """`edited` says that the list has changes which the run never read."""
+    """Prints the report.
+
+    `taken` is true if the checkout has the work already, and `edited` if the list has changes that the run never read.
+    """
     out = warn if json else say
     landed = [task for task in report.tasks if task.commit]
     if report.problem and not landed:
@@ -31,6 +34,7 @@ def print_report(report: RunReport, json: bool, taken: bool = False, edited: boo
 def report_lines(
     report: RunReport, taken: bool = False, again: str = "", edited: bool = False
 ) -> list[tuple[str, str | None]]:
+    """The report's lines, each with its colour."""
     run = report.run
     lines: list[tuple[str, str | None]] = [("", None)] if report.tasks else []
     for task in report.tasks:
@@ -71,7 +75,7 @@ def _skipped_boxes(report: RunReport) -> list[tuple[str, str | None]]:
 
 
 def _completion(report: RunReport, edited: bool) -> tuple[str, str]:
-    """The last word on a run that has done all it was given, which may be less than the list holds."""
+    """The closing line for a run that has done all it was given, which may be less than the list holds."""
     orders, count = report.run.board and report.run.board.orders, len(report.skipped)
     if edited:
         return "The list has changes that this run did not read. Run it again to take them.", "yellow"
@@ -84,7 +88,7 @@ def _completion(report: RunReport, edited: bool) -> tuple[str, str]:
 
 
 def _has_work(run: Session) -> bool:
-    """Whether its branch has a finished task, of this run or an earlier one, that its base lacks."""
+    """True if the run's branch has a finished task, of this run or an earlier one, that its base lacks."""
     if run.context is None or run.run_data.tip == run.context.base:
         return False
     return bool(run.run_data.landed) or not run.run_data.only_marks

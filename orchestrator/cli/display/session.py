@@ -1,4 +1,4 @@
-"""One session in full."""
+"""Prints one session in full, for `greenloop show`."""
 
 import textwrap
 from typing import Any
@@ -46,7 +46,9 @@ def print_session(session: Session, document: dict[str, Any], report: RunReport 
         "Disputes": "\n".join(
             f"{each['test']}: {each['reason']}\nAnswer: {each['answer']}" for each in document["disputes"]
         ),
-        "Guard blocks": "\n".join(str(GuardBlock(**block)) for block in document["guard_blocks"]),
+        "Guard blocks (refused reads and writes)": "\n".join(
+            str(GuardBlock(**block)) for block in document["guard_blocks"]
+        ),
         "Evidence": document["evidence"],
         "Diagnosis": document["diagnosis"],
         "Data": "\n".join(f"{name}: {value}" for name, value in document.get("data", {}).items()),

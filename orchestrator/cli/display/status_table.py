@@ -1,4 +1,4 @@
-"""Many sessions at a glance."""
+"""Prints the table of sessions, for `greenloop status`."""
 
 from contextlib import suppress
 
@@ -12,7 +12,7 @@ NEWEST, OLDER_UNFINISHED = 40, 60
 
 
 def in_repository(summaries: list[Summary], repo: str | None) -> list[Summary]:
-    """Outside any repository, all of them."""
+    """The summaries of this repository's sessions. Outside any repository, all of them."""
     with suppress(*([] if repo else [InputError])):
         checkout = find_checkout(repo)
         names = {None, str(checkout.root), checkout.git("remote", "get-url", "origin")} if checkout else {None, repo}

@@ -1,4 +1,4 @@
-"""A session's journal, for a person to read."""
+"""Prints a session's transcript, for `greenloop logs`."""
 
 import textwrap
 import time
@@ -16,7 +16,7 @@ POLL_SECONDS = 0.2
 
 
 def read_entries(client: Client, id: str, follow: bool) -> Iterator[dict[str, Any]]:
-    """For a run, the journals of all its tasks."""
+    """The entries of a session and its tasks. With `follow`, it goes on for as long as the session runs."""
     tail = TranscriptTail(client.store, id)
     while True:
         with suppress(*OUTAGES if follow and not client.is_local else ()):

@@ -1,1 +1,1 @@
-"""Runs that a command follows while they go on."""
+"""Runs in the foreground: a command starts one, and stays until it ends."""

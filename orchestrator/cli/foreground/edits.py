@@ -12,7 +12,7 @@ from orchestrator.runs.request import RunRequest
 
 
 class EditSender:
-    """Notices when the list or the settings are saved."""
+    """Watches the list and the settings, and sends the run each version that is saved."""
 
     def __init__(self, read: Callable[[], RunRequest], request: RunRequest) -> None:
         self._read, self.request = read, request
@@ -40,7 +40,7 @@ class EditSender:
         self.request = now
 
     def list_is_unread(self) -> bool:
-        """Whether the list has an edit that the run was not sent, as it came too late or could not be used."""
+        """True if the list has an edit that the run was not sent, as it came too late or could not be used."""
         checkout, path = self.request.checkout, self.request.list_path
         if not (checkout and path and (checkout.root / path).exists()) or self._has_switched():
             return False
@@ -50,7 +50,7 @@ class EditSender:
             return True
 
     def _has_switched(self) -> bool:
-        """Switching branches changes the files too, and is no edit."""
+        """True if another branch has been checked out. That changes the files too, but is no edit."""
         checkout = self.request.checkout
         return bool(checkout and checkout.git("rev-parse", "--symbolic-full-name", "HEAD") != self._head)
 

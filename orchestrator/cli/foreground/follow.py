@@ -1,4 +1,4 @@
-"""Stays with a run: shows its progress, sends the user's edits, and asks what needs asking."""
+"""Follows a run to its end: prints its progress, sends it the user's edits, and asks about its proposals."""
 
 import sys
 import time
@@ -31,7 +31,7 @@ def run_in_foreground(
     detach: bool = False,
     apply: bool = False,
 ) -> int:
-    """Returns the exit status."""
+    """Starts or resumes a run, follows it unless `detach` is set, and returns the exit status."""
     request = read_request()
     if pr and detach:
         raise InputError("--pr opens the pull request when the work ends, so it cannot go with --detach.")

@@ -11,7 +11,10 @@ from orchestrator.views.watch import SessionEvent
 
 
 def run_temporarily(client: Client, request: RunRequest) -> Generator[SessionEvent]:
-    """Raises InputError for what stops the run itself."""
+    """Yields a run's events, and cancels the run when the caller stops.
+
+    Raises InputError if something stops the run itself.
+    """
     with client.running(request) as watcher:
         try:
             yield from client.watch(watcher.root.id)

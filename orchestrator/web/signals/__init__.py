@@ -1,1 +1,1 @@
-"""What `greenloop serve` sends out: metrics, traces and webhooks."""
+"""Monitoring output of `greenloop serve`: metrics, traces and webhooks."""

@@ -25,7 +25,7 @@ class Metrics:
         timed: dict[str, Any] = own | {"buckets": SECONDS}
         self._wait = Histogram("queue_wait_seconds", "From dispatch to claim.", ["agent"], **timed)
         self._step = Histogram("step_seconds", "From claim to completion.", ["agent"], **timed)
-        self._lag = Histogram("event_lag_seconds", "From an event to its commit.", **timed)
+        self._lag = Histogram("event_lag_seconds", "From an event to the transaction that applies it.", **timed)
         self._attempts = Counter("attempts", "Attempts that have ended.", ["agent", "outcome"], **own)
         self._ended = Counter("sessions_ended", "Sessions that have ended.", ["kind", "status"], **own)
         self._lost = Counter("leases_lost", "Attempts whose worker was lost.", **own)
@@ -35,7 +35,7 @@ class Metrics:
         self._counted = usages_of_unended_runs(store)
         """For each run that may still spend, how much of its ledger is accounted for."""
         self._active: set[str] = set()
-        """Those of them that may have spent since."""
+        """The runs that may have spent more since they were last counted."""
 
     def record(self, entries: list[FeedEntry]) -> None:
         counts: collections.Counter[tuple[Counter, str, str]] = collections.Counter()

@@ -1,4 +1,4 @@
-"""Tells the operator's addresses when a session needs a person, and when a run or a job has ended."""
+"""Webhooks: posts to the operator's addresses when a session needs a person, and when a run or a job has ended."""
 
 import hmac
 import html
@@ -33,7 +33,10 @@ def addresses(setting: str) -> list[str]:
 
 
 class Webhook:
-    """It reads the feed from a cursor in Redis, so what happened while no server ran is still told."""
+    """Delivers to one address, at least once.
+
+    Its place in the feed is kept in Redis, so what happened while no server ran is still sent.
+    """
 
     def __init__(self, store: Store, url: str, secret: str, page: str) -> None:
         self._store, self._url, self._secret, self._page = store, url, secret.encode(), page
@@ -53,7 +56,7 @@ class Webhook:
                 stop.wait(0 if busy else POLL_SECONDS)
 
     def _gather(self, most: int = 1000) -> bool:
-        """Whether there is more to read at once."""
+        """Puts the feed's new notifications in the outbox. Returns True if there is more to read at once."""
         entries = feed.read(self._store, cursor := self._outbox.cursor(), most=most)
         if not entries:
             return False

@@ -1,4 +1,4 @@
-"""The microphone and the voice."""
+"""Audio devices: the microphone, and text to speech."""
 
 import queue
 import shutil
@@ -17,7 +17,7 @@ DEAD_SECONDS = 5
 
 
 class Microphone:
-    """It records only from `read` to `close`."""
+    """The default input device. It records only from `read` to `close`."""
 
     def __init__(self) -> None:
         self._sound = _device("input", "There is no microphone ({}). Type without --voice, or give --audio FILE.")

@@ -21,7 +21,10 @@ _BESIDE = ("tokenizer.json", "preprocessor_config.json")
 
 
 def download_model(name: str, patterns: Sequence[str], cache: Path) -> Path:
-    """Once it is here, the hub is not asked again."""
+    """The folder that holds a model's files from the Hugging Face hub.
+
+    Once they are here, the hub is not asked again.
+    """
     note = cache / "speech" / _cache_key(name, patterns)
     with suppress(OSError):
         if (folder := Path(note.read_text())).is_dir():
@@ -65,7 +68,10 @@ def _cache_key(*parts: object) -> str:
 
 
 def _convert(source: Path, target: Path) -> None:
-    """CTranslate2's own converter does the same through PyTorch, which is a far larger download than the model."""
+    """Converts Whisper's weights to CTranslate2's format.
+
+    Its own converter needs PyTorch, which is a far larger download than the model.
+    """
     config, generation, tokenizer = (
         json.loads((source / f"{name}.json").read_bytes()) for name in ("config", "generation_config", "tokenizer")
     )

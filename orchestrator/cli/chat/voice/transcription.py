@@ -20,10 +20,12 @@ CHUNK = 3 * 512
 """Three of the voice detector's frames: 96 ms."""
 CONTEXT, LEAD = 10, 4
 PAUSE, END, LONGEST = 2, 9, 1250
-"""In chunks. Transcribing begins at a pause, so that little of it is left once the pause has proved to be the end."""
+"""Lengths in chunks. Transcribing begins at a pause, so that little is left to do once the pause proves final."""
 
 
 class Transcriber:
+    """Voice activity detection and Whisper, fed one chunk of sound at a time."""
+
     def __init__(self, whisper: Path) -> None:
         try:
             self._model = WhisperModel(
@@ -65,7 +67,10 @@ class Transcriber:
         return words
 
     def hear_file(self, file: Path) -> str:
-        """A file is one utterance, whatever pauses it has, so that half an answer is never taken for the whole."""
+        """Transcribes a file as one utterance.
+
+        Pauses do not divide it, so half an answer is never taken for the whole.
+        """
         try:
             with file.open("rb") as opened:
                 sound = decode_audio(opened, RATE)
