@@ -53,7 +53,9 @@ def make_app(client: Client, access: Access, hub: EventHub, metrics: Metrics, re
 async def _refuse(request: Request, error: Exception) -> Response:
     match error:
         case HTTPException():
-            response = refusal(request, error.status_code, error.detail)
+            # Our routes raise FastAPI's subclass, so a plain 404 is for a path that has no route.
+            no_route = error.status_code == 404 and type(error) is HTTPException
+            response = refusal(request, error.status_code, error.detail, "There is no such page." if no_route else "")
             response.headers.update(error.headers or {})
             return response
         case RequestValidationError():

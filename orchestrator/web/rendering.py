@@ -37,14 +37,15 @@ def render(name: str, status: int = 200, /, **known: Any) -> HTMLResponse:
     )
 
 
-def refusal(request: Request, status: int, message: str) -> Response:
+def refusal(request: Request, status: int, message: str, on_page: str = "") -> Response:
+    """An error response: JSON for a program, and a page for a browser, which shows `on_page` if that is given."""
     path = request.scope["path"]
     if _FOR_PROGRAMS.match(path) or (status != 401 and "text/html" not in request.headers.get("accept", "")):
         response: Response = JSONResponse({"error": one_line(message, 1000).encode(errors="replace").decode()}, status)
     elif status == 401:
         response = render("login", 401, next=path, wrong=False)
     else:
-        response = render("error", status, code=status, message=message)
+        response = render("error", status, code=status, message=on_page or message)
     if status == 401:
         response.headers["WWW-Authenticate"] = "Bearer"
     return response
