@@ -128,7 +128,9 @@ class StepContext:
         design = [posixpath.normpath(str(self.spec.input["design"]))] if "design" in self.spec.input else []
         # A run that proves a task again does so with what was opened for that task.
         serving = self.session.board.serving if self.session.board else None
-        opened = tuple((serving.request if serving and serving.request else self.session).data.get("opened", ()))
+        opened = (
+            Work.model_validate(serving.request.data) if serving and serving.request else self.session.work
+        ).opened
         exact = (*self.context.protected, *design)
         guard = guard_for(settings.tests.paths or (), settings.tests.protected, exact, opened)
         private = self.machine.private_folders(self.clone.url)

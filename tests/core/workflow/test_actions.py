@@ -2,6 +2,7 @@
 
 import ast
 import pkgutil
+import re
 from importlib.resources import files
 
 import pytest
@@ -28,6 +29,7 @@ from orchestrator.core.workflow.actions import (
 )
 from orchestrator.core.workflow.model import OTHERWISE
 from orchestrator.workflows import built_in, read_workflow
+from tests.harness import ROOT
 
 PERFORMED = [name for name, action in ACTIONS.items() if action.agent not in (RUN, PERSON)]
 WORKFLOWS = [file.name[:-5] for file in files("orchestrator.workflows").iterdir() if file.name.endswith(".toml")]
@@ -139,3 +141,9 @@ def test_the_scheduler_knows_a_runs_steps_by_their_actions_whatever_they_are_cal
     run = decide(run, events.Cancelled()).session
     assert (run.visit.step, run.status) == ("x-move", "running")
     assert complete(run, "success", tip="b").status == "cancelled"
+
+
+def test_the_manual_lists_the_actions_that_users_may_name_and_no_others():
+    section = (ROOT / "docs/workflows.md").read_text().partition("### Built-in actions")[2].partition("\n#")[0]
+    listed = re.findall(r"`([\w-]+)`", " ".join(re.findall(r"(?m)^\|([^|]*)", section)))
+    assert set(listed) == {name for name, action in PUBLIC_ACTIONS.items() if not action.key}
