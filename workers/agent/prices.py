@@ -1,12 +1,13 @@
 """The prices of tokens. Every model gets one, so that none escapes the dollar caps."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cache, lru_cache, partial
 
-from genai_prices import Usage, calc_price
+from genai_prices import Usage, calc_price, types
 
 from orchestrator.core.session import Spec
 from orchestrator.core.settings import FILE, Price, Settings
@@ -18,6 +19,18 @@ PROVIDERS = ("anthropic", "aws", "openrouter", None)
 CACHE_WRITE_FACTOR = 1.25
 """What Claude's models charge for writing to the cache, as a multiple of their price for input."""
 _WORKERS = "GREENLOOP_PRICES on the workers"
+_DECORATION = re.compile(
+    r"""
+    ^.*/                                          # a route: openrouter/anthropic/
+    | (^|(?<=/))([a-z-]+\.)+                      # Bedrock's region and maker: us.anthropic.
+    | [-@]20\d\d-?(0\d|1[0-2])-?[0-3]\d(?!\d)     # a date
+    | -v\d+(:\d+$|(?=@))                          # Bedrock's and Vertex's revision
+    | (?<=\d)-v1$
+    | ([-@]latest|@default|@)$
+    """,
+    re.VERBOSE,
+)
+"""The parts of a name that leave it the same model."""
 
 Rates = Callable[[Mapping[str, int]], Decimal]
 """A function from token counts to dollars."""
@@ -58,10 +71,12 @@ def tariff(model: str, settings: Settings, spec: Spec, policy: FleetPolicy) -> T
             return Tariff((known, *given), notice=f'"{model}" is counted at {_describe(known)}. {why}')
         return Tariff((known, *given))
     name, dearest = _dearest()
+    guesses = [(f"the dearest current Claude model, {name}", dearest)]
+    guesses += [(f"{entry.id}, which its name resembles", rates) for _, entry, rates in _matches(model)]
+    like, dearest = max(guesses, key=lambda each: each[1](_of(*TOKEN_KINDS)))
     where = f'[prices."{model}"] in {FILE}' if may_lower else _WORKERS
     notice = (
-        f'"{model}" has no known price, so it is counted as the dearest current Claude model, {name}: '
-        f"{_describe(dearest)}. Give its price with {where}."
+        f'"{model}" has no known price, so it is counted as {like}: {_describe(dearest)}. Give its price with {where}.'
     )
     return Tariff((dearest, *given), is_a_guess=True, notice=notice)
 
@@ -78,14 +93,48 @@ def _at(price: Price, usage: Mapping[str, int]) -> Decimal:
 
 @lru_cache(maxsize=1000)
 def _listed(model: str) -> Rates | None:
-    for name in _spellings(model):
-        for provider in PROVIDERS:
-            rates = partial(_from_list, name, provider)
-            # A list also has models whose price it does not know, and gives those as 0.
-            with suppress(LookupError):
-                if rates(_of("output_tokens")) or name.endswith(":free"):
-                    return rates
+    """The list price of this very model. The lists match by prefix, which would also take in a dearer variant."""
+    for name, entry, rates in _matches(model):
+        if _bare(name) in map(_bare, (entry.id, *_names_in(entry.match, name))):
+            return rates
     return None
+
+
+@lru_cache(maxsize=1000)
+def _matches(model: str) -> list[tuple[str, types.ModelInfo, Rates]]:
+    """The entries of the price lists that match a spelling of the name, each after that spelling."""
+    found: list[tuple[str, types.ModelInfo, Rates]] = []
+    for name in _spellings(model.lower()):
+        for provider in PROVIDERS:
+            with suppress(LookupError):
+                priced = calc_price(Usage(output_tokens=1000), name, provider_id=provider)
+                # A list also has models whose price it does not know, and gives those as 0.
+                if priced.total_price or name.endswith(":free"):
+                    found.append((name, priced.model, partial(_from_list, name, provider)))
+    return found
+
+
+def _names_in(clause: types.MatchLogic, name: str) -> Iterator[str]:
+    """The names that an entry's rule spells out, and `name` if a pattern of the rule covers all of it."""
+    match clause:
+        case types.ClauseOr(parts) | types.ClauseAnd(parts):
+            for part in parts:
+                yield from _names_in(part, name)
+        case types.ClauseRegex(pattern):
+            if re.fullmatch(pattern, name):
+                yield name
+        case (
+            types.ClauseEquals(text)
+            | types.ClauseStartsWith(text)
+            | types.ClauseEndsWith(text)
+            | types.ClauseContains(text)
+        ):
+            yield text
+
+
+def _bare(name: str) -> str:
+    """A model's name without its decoration, and with 4.6 written as 4-6."""
+    return _DECORATION.sub("", name.lower()).replace(".", "-")
 
 
 def _spellings(model: str) -> Iterator[str]:
@@ -93,6 +142,9 @@ def _spellings(model: str) -> Iterator[str]:
     yield model
     while "/" in model:
         yield (model := model.partition("/")[2])
+    if model.startswith("claude"):
+        # OpenRouter's spelling, as only its list has some variants.
+        yield "anthropic/" + re.sub(r"(?<=\d)-(?=\d)", ".", _bare(model))
 
 
 def _from_list(model: str, provider: str | None, usage: Mapping[str, int]) -> Decimal:
