@@ -206,14 +206,14 @@ def test_the_machines_proxy_carries_what_is_allowed_and_its_password_stays_outsi
             monkeypatch.setenv(name, f"http://ada:made%40up@{company.host}")
         put(Path.home() / ".npmrc", f"registry=http://index.test/\nhttps-proxy=http://ada:made%40up@{company.host}\n")
         finished = box.confined(
-            f"{GET} -d body -H 'Host: other.test' 'http://index.test/a?b'; {GET} --proxytunnel http://index.test/c;"
+            f"{GET} -H 'Host: other.test' 'http://index.test/a?b'; {GET} --proxytunnel http://index.test/c;"
             f"{GET} http://other.test; {GET} {company.url}; env >seen; cat ~/.npmrc >>seen"
         )
     assert finished.output.startswith("served\nserved\n")
     assert company.paths == ["http://index.test/a?b", "CONNECT index.test:80", "/c"]
     login = "Basic " + b64encode(b"ada:made@up").decode()
     assert [headers["Proxy-Authorization"] for _, headers, _ in company.requests] == [login, login, None]
-    assert (company.requests[0][1]["Host"], company.requests[0][2]) == ("index.test", b"body")
+    assert (company.requests[0][1]["Host"], company.requests[0][2]) == ("index.test", b"")
     assert "ada:" not in (box.work / "seen").read_text()
 
 

@@ -60,13 +60,15 @@ class Landlock(Sandbox):
         assert sys.platform == "linux"
         abi, proxy = _abi(), launch.proxy
         intercepted = [*CHANGING, *(() if get_supported_scope(abi) else SIGNALLING)] if self._has_handler() else []
-        addresses: list[tuple[str, int]] = []
+        addresses: dict[tuple[str, int], tuple[str, int]] = {}
         if proxy:
             proxy.listen()
         if proxy and not launch.network:
-            addresses = [(ADDRESS, proxy.port), *((host.numeric.name, host.port) for host in proxy.rules.on_loopback)]
+            addresses = {(ADDRESS, proxy.port): (ADDRESS, proxy.port)}
             if intercepted:
                 intercepted.append("connect")
+                for host in proxy.rules.on_loopback:
+                    addresses[host.numeric.name, host.port] = (ADDRESS, proxy.stand_in_for(host))
             elif not get_supported_net(abi):
                 raise InputError(CANNOT_CONFINE)
         # A rule of Landlock's opens a port on every host, so it is for where the handler cannot make the connections.

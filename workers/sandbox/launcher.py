@@ -20,7 +20,7 @@ LANDLOCK_RESTRICT_SELF = 446
 CANNOT_RUN = 126
 KILLED = 128 + signal.SIGKILL
 
-Rules = tuple[dict[int, str], dict[str, bool], list[tuple[str, int]]]
+Rules = tuple[dict[int, str], dict[str, bool], dict[tuple[str, int], tuple[str, int]]]
 """The arguments of a `SyscallHandler`."""
 Confinement = tuple[int, bytes, int, Rules]
 """A Landlock ruleset's descriptor, a seccomp filter, the number of the seccomp call, and the handler's rules."""
@@ -156,7 +156,7 @@ def main() -> None:
         theirs.close()
         sent = channel.recvmsg(1, _socket.CMSG_SPACE(4))[1]
         notifications = [int.from_bytes(data, sys.byteorder) for _, _, data in sent]
-        status = wait_for(command, worker, signals, notifications, confinement[3] if confinement else ({}, {}, []))
+        status = wait_for(command, worker, signals, notifications, confinement[3] if confinement else ({}, {}, {}))
     finally:
         end_all(command, signals)
     os._exit(status)

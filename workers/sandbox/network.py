@@ -17,7 +17,7 @@ from workers.sandbox.index_discovery import SAMPLES, Sample, sample_policy, samp
 from workers.sandbox.installers import index_hosts, upstream_of
 from workers.sandbox.needs import Needs, text_of
 from workers.sandbox.policy import Finished, Policy
-from workers.sandbox.proxy import Proxy, ProxyRules, refusal, running_proxy
+from workers.sandbox.proxy import Proxy, ProxyRules, refusal, running_proxy, upload_refusal
 
 Run = Callable[[str, Policy, threading.Event], Finished]
 MOST_NAMED = 5
@@ -29,6 +29,7 @@ class WholeNetwork:
     """Proxy rules that allow every host, and record those that are reached."""
 
     on_loopback: Sequence[Host] = ()
+    downloads_only = False
 
     def __init__(self, known_hosts: Path | None) -> None:
         self._file = _learning(known_hosts) if known_hosts else None
@@ -46,6 +47,8 @@ class IndexesOnly:
 
     The first host that is not on the list starts the sample installs, and waits to see whether they reach it.
     """
+
+    downloads_only = True
 
     def __init__(self, allowed: Allowlist, start_samples: Callable[[], list[Future[None]]]) -> None:
         self.on_loopback: Sequence[Host] = allowed.on_loopback
@@ -110,6 +113,10 @@ def explained(finished: Finished, proxy: Proxy, confined: bool) -> Finished:
     if refused := list(proxy.refused)[:MOST_NAMED]:
         structlog.get_logger().warning("Set-up was refused a connection", hosts=list(map(str, refused)))
         notes.append(refusal(refused))
+    if uploads := list(proxy.refused_uploads)[:MOST_NAMED]:
+        structlog.get_logger().warning("Set-up was refused an upload", hosts=list(map(str, uploads)))
+        # npm posts an audit after every install, and does well without it.
+        notes += [upload_refusal(uploads)] if finished.status else []
     if finished.status:
         notes += [f"{host} could not be reached: {why}" for host, why in list(proxy.unreachable.items())[:MOST_NAMED]]
         if confined and not notes and NO_NETWORK.search(finished.output):

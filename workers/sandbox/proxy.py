@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 
 import h11
 
+from workers.sandbox.downloads import LONGEST_FETCH, is_download, may_have_a_body
 from workers.sandbox.hosts import VARIABLE, Host, host_of
 from workers.sandbox.upstream import Connection, Upstream
 
@@ -20,6 +21,7 @@ ADDRESS = "127.0.0.1"
 CHUNK = 1 << 18
 # The worker's descriptors are not the command's to use up.
 MOST_CONNECTIONS = 256
+TLS_HANDSHAKE = b"\x16\x03"
 KEEPING_ALIVE = re.compile(rb"^(connection|proxy-connection|keep-alive):.*\n", re.IGNORECASE | re.MULTILINE)
 HOP_BY_HOP = (b"host", b"connection", b"keep-alive", b"proxy-connection", b"proxy-authorization", b"upgrade")
 
@@ -29,7 +31,11 @@ class ProxyRules(Protocol):
 
     @property
     def on_loopback(self) -> Sequence[Host]:
-        """The allowed hosts on loopback that a confined command can also connect to without the proxy."""
+        """The allowed hosts on loopback that a confined command can also connect to at their own address."""
+
+    @property
+    def downloads_only(self) -> bool:
+        """Whether a request in plain HTTP is refused unless it is a download."""
 
     async def allows(self, host: Host) -> bool: ...
 
@@ -44,6 +50,8 @@ class Proxy:
         self.port: int = own.getsockname()[1]
         self.refused: dict[Host, None] = {}
         """The hosts that the rules refused, in the order in which they were asked for."""
+        self.refused_uploads: dict[Host, None] = {}
+        """The allowed hosts to which a request was refused, as it was not a download."""
         self.unreachable: dict[Host, str] = {}
         """Allowed hosts to which no connection could be made, with the reason."""
         self._upstream, self._own, self._loop = upstream, own, loop
@@ -56,13 +64,20 @@ class Proxy:
         self.serve(self._own.dup())
 
     def serve(self, listener: socket.socket, only: Host | None = None) -> None:
-        """Take over a listening socket. With `only`, its connections go straight to that host."""
+        """Take over a listening socket. With `only`, its connections are tunnels to that host."""
         listener.setblocking(False)
         self._loop.call_soon_threadsafe(self._spawn, partial(self._accept, listener, only), listener.close)
 
+    def stand_in_for(self, host: Host) -> int:
+        """Opens a port on the machine's loopback whose connections are tunnels to that host, and returns it."""
+        listener = socket.create_server((ADDRESS, 0), backlog=socket.SOMAXCONN)
+        port: int = listener.getsockname()[1]
+        self.serve(listener, host)
+        return port
+
     def _spawn(self, work: Callable[[], Awaitable[None]], then: Callable[[], None]) -> None:
         async def run() -> None:
-            with suppress(OSError, ValueError, h11.ProtocolError):
+            with suppress(OSError, EOFError, ValueError, h11.ProtocolError):
                 await work()
 
         task = self._loop.create_task(run())
@@ -86,7 +101,7 @@ class Proxy:
             client = Connection(*await asyncio.open_connection(sock=accepted))
             stack.enter_context(_closing(client))
             if only:
-                return await _relay(client, await self._connect(stack, only, tunnel=True))
+                return await self._tunnel(only, b"", client, await self._connect(stack, only, tunnel=True))
             parser = h11.Connection(h11.SERVER)
             request = await _next_event(parser, client)
             if not isinstance(request, h11.Request):
@@ -100,10 +115,40 @@ class Proxy:
                 return _reply(client, "403 Forbidden", refusal([host]))
             server = await self._connect(stack, host, tunnel)
             if not tunnel:
-                return await _forward(request, parser, client, server)
+                return await self._pass_on(host, request, parser, client, server)
             client.writer.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
-            server.writer.write(parser.trailing_data[0])
-            return await _relay(client, server)
+            return await self._tunnel(host, parser.trailing_data[0], client, server)
+
+    async def _tunnel(self, host: Host, sent: bytes, client: Connection, server: Connection) -> None:
+        """Carries a tunnel, through which the client has `sent` these bytes already. It too may hold plain HTTP."""
+        if self.rules.downloads_only:
+            sent += await client.reader.readexactly(max(len(TLS_HANDSHAKE) - len(sent), 0))
+            if not sent.startswith(TLS_HANDSHAKE):
+                parser = h11.Connection(h11.SERVER)
+                parser.receive_data(sent)
+                if isinstance(request := await _next_event(parser, client), h11.Request):
+                    await self._pass_on(host, request, parser, client, server)
+                return
+        server.writer.write(sent)
+        await _relay(client, server)
+
+    async def _pass_on(
+        self, host: Host, request: h11.Request, parser: h11.Connection, client: Connection, server: Connection
+    ) -> None:
+        """Forwards a request in plain HTTP, if the rules allow one of its kind."""
+        if not self.rules.downloads_only:
+            return await _forward(host, request, b"", parser, client, server)
+        if parser.they_are_waiting_for_100_continue:
+            client.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+        body, room = bytearray(), LONGEST_FETCH if may_have_a_body(request) else 0
+        # A body is read to its end even if it is refused, or the client might not get to hear why.
+        while isinstance(event := await _next_event(parser, client), h11.Data):
+            if len(body) <= room:
+                body += event.data
+        if len(body) <= room and is_download(request, bytes(body)):
+            return await _forward(host, request, bytes(body), parser, client, server)
+        self.refused_uploads[host] = None
+        return _reply(client, "403 Forbidden", upload_refusal([host]))
 
     async def _connect(self, stack: ExitStack, host: Host, tunnel: bool) -> Connection:
         try:
@@ -157,6 +202,13 @@ def refusal(hosts: Sequence[Host]) -> str:
     )
 
 
+def upload_refusal(hosts: Sequence[Host]) -> str:
+    return (
+        f"Set-up was refused a request to {', '.join(map(str, hosts))} that was not a download. With an agent's"
+        " unreviewed work in the tree, it may send an index only GET and HEAD with no body, and git's fetches."
+    )
+
+
 @contextmanager
 def _closing(connection: Connection) -> Iterator[None]:
     try:
@@ -178,11 +230,18 @@ async def _next_event(parser: h11.Connection, client: Connection) -> object:
     return event
 
 
-async def _forward(request: h11.Request, parser: h11.Connection, client: Connection, server: Connection) -> None:
-    """Pass on exactly one request: the machine's proxy would take a second to whatever host it named."""
-    url = urlsplit(request.target.decode())
-    authority = url.netloc.rpartition("@")[2]
-    target = (url.path or "/") + (f"?{url.query}" if url.query else "")
+async def _forward(
+    host: Host, request: h11.Request, body: bytes, parser: h11.Connection, client: Connection, server: Connection
+) -> None:
+    """Passes on exactly one request: the machine's proxy would take a second to whatever host it named.
+
+    `body` is as much of the request's body as has been read already.
+    """
+    authority, target = str(host).removesuffix(":80"), request.target.decode()
+    if target.startswith("http://"):
+        url = urlsplit(target)
+        authority = url.netloc.rpartition("@")[2]
+        target = (url.path or "/") + (f"?{url.query}" if url.query else "")
     if server.proxy_headers is not None:
         target = f"http://{authority}{target}"
     chunked = any(name == b"transfer-encoding" for name, _ in request.headers)
@@ -193,7 +252,9 @@ async def _forward(request: h11.Request, parser: h11.Connection, client: Connect
     server.writer.write(sender.send(h11.Request(method=request.method, target=target, headers=headers)))
 
     async def send_body() -> None:
-        while isinstance(event := await _next_event(parser, client), h11.Data):
+        if body:
+            server.writer.write(sender.send(h11.Data(data=body)))
+        while parser.their_state is h11.SEND_BODY and isinstance(event := await _next_event(parser, client), h11.Data):
             server.writer.write(sender.send(event))
             await server.writer.drain()
         server.writer.write(sender.send(h11.EndOfMessage()))

@@ -40,9 +40,16 @@ LIBC = ctypes.CDLL(None, use_errno=True)
 
 class SyscallHandler:
     def __init__(
-        self, notifications: int, names: dict[int, str], writable: dict[str, bool], addresses: list[tuple[str, int]]
+        self,
+        notifications: int,
+        names: dict[int, str],
+        writable: dict[str, bool],
+        addresses: dict[tuple[str, int], tuple[str, int]],
     ) -> None:
-        """`writable` maps paths to write access, and the deepest holds. `addresses` may be connected to."""
+        """`writable` maps paths to write access, and the deepest holds.
+
+        `addresses` maps those that the command may connect to onto where each connection really goes.
+        """
         self._notifications, self._names, self._writable, self._addresses = notifications, names, writable, addresses
 
     def answer(self) -> None:
@@ -77,7 +84,7 @@ class SyscallHandler:
         connected = _socket.socket()
         try:
             connected.settimeout(CONNECT_SECONDS)
-            connected.connect(address)
+            connected.connect(self._addresses[address])
             connected.setsockopt(_socket.IPPROTO_TCP, _socket.TCP_NODELAY, 1)
             connected.setblocking(not flags & os.O_NONBLOCK)
             swap = DESCRIPTOR.pack(id, AT_THIS_NUMBER, connected.fileno(), descriptor, flags & os.O_CLOEXEC)
