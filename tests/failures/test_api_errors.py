@@ -87,8 +87,8 @@ def in_order(*replies):
         (422, "", "Unprocessable", "rejected"),
         (400, "", "Your credit balance is too low to access the Anthropic API.", "refused"),
         (429, "", "Budget has been exceeded! Current cost: 11", "refused"),
-        (400, "", "Invalid model name passed in model=x", "refused"),
-        (400, "", "max_tokens: 900000 > 128000, which is the maximum allowed", "refused"),
+        (400, "", "Invalid model name passed in model=x", "rejected"),
+        (400, "", "max_tokens: 900000 > 128000, which is the maximum allowed", "rejected"),
         (400, "", "prompt is too long: 210000 tokens > 200000 maximum", "too-long"),
         (400, "", "input length and `max_tokens` exceed context limit", "too-long"),
         (400, "", "litellm.ContextWindowExceededError: This model's maximum context length is 8192", "too-long"),
@@ -139,10 +139,10 @@ def test_doctor_checks_the_key_at_a_gateway_that_cannot_count_tokens(ask, monkey
 @pytest.mark.parametrize("reply", [unanswered(), error(504)], ids=["closed", "504"])
 def test_a_call_with_no_answer_is_free_if_turned_away_and_in_doubt_if_held(ask, model, monkeypatch, reply):
     model.script(coder=reply)
-    monkeypatch.setattr(api, "TURNED_AWAY_SECONDS", 1000)
+    monkeypatch.setattr(api, "REFUSED_WITHIN_SECONDS", 1000)
     assert ask().unseen_tokens == 0
-    monkeypatch.setattr(api, "TURNED_AWAY_SECONDS", 0)
-    assert ask().unseen_tokens is None
+    monkeypatch.setattr(api, "REFUSED_WITHIN_SECONDS", 0)
+    assert ask().unseen_tokens > 0
 
 
 @pytest.mark.parametrize(
@@ -167,7 +167,7 @@ def test_a_proxy_that_hangs_up_costs_nothing(ask, model, monkeypatch, scheme):
         def handle(self):
             self.request.recv(10_000)
 
-    monkeypatch.setattr(api, "TURNED_AWAY_SECONDS", 0)
+    monkeypatch.setattr(api, "REFUSED_WITHIN_SECONDS", 0)
     with serving(HangsUp) as proxy:
         answer = ask(all_proxy=f"{scheme}://{proxy}", ANTHROPIC_BASE_URL=model.url.replace("http", "https"))
     assert (answer.cause, answer.unseen_tokens) == ("unreachable", 0)
@@ -193,8 +193,8 @@ def test_calls_go_through_a_socks_proxy(ask, model, monkeypatch, scheme):
         assert ask(all_proxy=f"{scheme}://{proxy}").content[0]["text"] == "Through."
         assert api.try_key(MODEL)
         model.script(coder=unanswered())
-        monkeypatch.setattr(api, "TURNED_AWAY_SECONDS", 0)
-        assert ask().unseen_tokens is None
+        monkeypatch.setattr(api, "REFUSED_WITHIN_SECONDS", 0)
+        assert ask().unseen_tokens > 0
     assert asked == [port] * 3
 
 
@@ -256,22 +256,6 @@ def test_a_reply_that_always_breaks_off_is_tried_ever_more_slowly_and_then_ends_
 
 
 @pytest.mark.heavy
-def test_after_a_call_in_doubt_only_free_requests_are_sent_until_the_api_is_back(local_project):
-    paths, never = [], threading.Event()
-
-    def gateway(path, body):
-        paths.append(path.rpartition("/")[2])
-        if len(paths) == 1:
-            never.wait(api.TURNED_AWAY_SECONDS + 0.5)
-        return (504 if len(paths) < 4 else 401), "text/plain", "No"
-
-    with answering(gateway) as address:
-        run = local_project.run(ANTHROPIC_BASE_URL=f"http://{address}")
-    assert paths == ["messages", "count_tokens", "count_tokens", "count_tokens", "messages"]
-    assert 0.16 < run.json["usage"]["unconfirmed_usd"] < 0.2
-
-
-@pytest.mark.heavy
 def test_a_cancelled_call_that_never_left_gives_its_reservation_back(own_fleet, model, tmp_path):
     reached, over = threading.Event(), threading.Event()
 
@@ -326,4 +310,4 @@ def test_a_call_that_is_given_up_after_it_left_stays_in_doubt(ask, model):
     stop = threading.Event()
     model.script(coder=lambda request: stop.set() or hang())
     answer = ask(stop)
-    assert (answer.cause, answer.unseen_tokens) == ("abandoned", None)
+    assert answer.cause == "abandoned" and answer.unseen_tokens > 0

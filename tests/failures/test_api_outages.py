@@ -36,5 +36,5 @@ def test_a_call_that_hangs_is_given_up_like_a_cut_one(model, monkeypatch):
     model.script(coder=hang())
     request = {"model": "claude-sonnet-5-6", "max_tokens": 1000, "messages": [{"role": "user", "content": "Go."}]}
     answer = api.ask(request, {"x-greenloop-agent": "coder"}, threading.Event())
-    assert (answer.cause, answer.unseen_tokens) == ("broken", None)
+    assert answer.cause == "broken" and answer.unseen_tokens >= 250
     assert "Timeout" in answer.reason

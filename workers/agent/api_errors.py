@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 Cause = Literal["busy", "broken", "unreachable", "too-long", "rejected", "refused", "abandoned"]
@@ -10,7 +10,7 @@ Cause = Literal["busy", "broken", "unreachable", "too-long", "rejected", "refuse
 
 Time cures the first three, and a shorter conversation cures `too-long`. `rejected` is one conversation's fault, so
 another attempt may pass. `refused` is for a person to fix: the key, the address, a setting, the account. An `abandoned`
-call was ended by greenloop.
+call was ended by greenloop. An error seldom shows which of `rejected` and `refused` it is, so a probe settles that.
 """
 
 GATEWAY_FAILURES = (502, 504, *range(520, 528))
@@ -29,6 +29,7 @@ _STATUS_OF_TYPE = {
 }
 _TRANSIENT = (408, 409, 425, 429, 499)
 _PERMANENT = (501, 505, 506, 508, 510, 511)
+_ABOUT_THE_CALLER = (401, 402, 407)
 
 # Status 400 stands for all of the following, and gateways have no codes for them, so the words must do.
 _CONTENT = re.compile(r"content[ _-]?(filter|policy|management)|moderation|guardrail")
@@ -37,12 +38,6 @@ _ACCOUNT = re.compile(
     r"credit balance|insufficient[ _](quota|credits|funds)|spend[ _]limit|budget[ _](has been )?exceeded"
     r"|specified (workspace )?api usage limits|(organization|account) (has been|is) (disabled|suspended)"
 )
-_SETTING = re.compile(
-    r"(invalid|unknown|unsupported|not a valid|no such) model|^model\b|model (identifier|id)\b|model_not_found"
-    r"|\b(max_tokens|temperature|effort|output_config|cache_control|anthropic-(beta|version))\b"
-    r"|\b(adaptive thinking|thinking\.type)\b|^(thinking|tools|system)[.:]"
-)
-_IN_A_MESSAGE = re.compile(r"\bmessages[.\[]\d")
 
 
 @dataclass(frozen=True)
@@ -57,14 +52,30 @@ class NoReply:
     unseen_tokens: int | None = 0
     """The most output that may have been billed: 0 if the call never began, and None if nothing is known of it."""
     had_content: bool = False
+    status: int | None = None
+    said: str = ""
+    """The server's own words, with its status."""
+
+    @property
+    def needs_a_probe(self) -> bool:
+        """Whether this lasting failure could be either one conversation's or every request's."""
+        if self.cause == "rejected":
+            # A reply that began shows that the key, the model and the settings were taken.
+            return not self.usage
+        return self.cause == "refused" and self.status not in (None, *_ABOUT_THE_CALLER)
 
 
 def classify_error(model: str, status: int, type: str, code: str, said: str, headers: Mapping[str, str]) -> NoReply:
     """Classifies an error that the API or a gateway sent, as an HTTP status or in mid-stream."""
-    words, advice = f"{said} {code} {type}".lower(), headers.get("x-should-retry")
+    advice = headers.get("x-should-retry")
     if status == 200:
         status, advice = _STATUS_OF_TYPE.get(type, 500), None
-    told = f"({status}: {said})"
+    failure = _classify(model, status, type, code, said, advice, headers.get("retry-after", ""))
+    return replace(failure, status=status, said=f"{status}: {said}")
+
+
+def _classify(model: str, status: int, type: str, code: str, said: str, advice: str | None, after: str) -> NoReply:
+    words, told = f"{said} {code} {type}".lower(), f"({status}: {said})"
     is_bad_request = status in (400, 422)
     if _ACCOUNT.search(words) or status == 402:
         return NoReply("refused", f"The API refused the account {told}.")
@@ -79,12 +90,9 @@ def classify_error(model: str, status: int, type: str, code: str, said: str, hea
         return NoReply("refused", f'The API has no model "{model}" {told}. {cure}')
     passes = status in _TRANSIENT or (status >= 500 and status not in _PERMANENT)
     if advice == "true" or (passes and advice != "false"):
-        after = headers.get("retry-after", "")
         busy = status in (429, 529) or type in ("overloaded_error", "rate_limit_error")
         retry_after = float(after) if after.replace(".", "", 1).isdecimal() else None
         return NoReply("busy" if busy else "broken", f"The API said {type or status}: {said}", retry_after)
-    if is_bad_request and _SETTING.search(words) and not _IN_A_MESSAGE.search(words):
-        return NoReply("refused", f'The API refused a setting for "{model}" {told}. Check greenloop.toml.')
     if is_bad_request or status == 500:
         return NoReply("rejected", f"the API rejected its conversation {told}")
     return NoReply("refused", f"The API refused the request {told}. Check ANTHROPIC_BASE_URL, and any proxy.")

@@ -62,8 +62,8 @@ class _Progress:
         """
         if self.sent is None:
             return failure
-        if not self.usage:
-            return replace(failure, unseen_tokens=None) if in_doubt else failure
+        if not (self.usage or in_doubt):
+            return failure
         unseen = self.received + int((time.monotonic() - self.sent) * FASTEST_TOKENS_A_SECOND) + 1
         return replace(failure, usage=self.usage, unseen_tokens=unseen, had_content=self.received > 0)
 
@@ -83,18 +83,6 @@ def ask(request: dict[str, Any], headers: dict[str, str], stop: threading.Event)
     except Superseded:
         progress.abandoned = True
         return progress.ended(NoReply("abandoned", "The call was given up."), in_doubt=True)
-
-
-def is_answering(model: str, stop: threading.Event) -> bool:
-    """Whether the API answers at all. It is asked to count tokens, which is free."""
-    try:
-        _run(_count_tokens(model), stop)
-    except anthropic.APIStatusError as error:
-        return error.status_code not in (503, *GATEWAY_FAILURES)
-    except Exception as error:
-        # What is wrong on this side is for the real call to report.
-        return _unsent(error).cause == "refused"
-    return True
 
 
 def has_credentials() -> bool:
@@ -222,7 +210,7 @@ async def _ask(request: dict[str, Any], headers: dict[str, str], progress: _Prog
         # In mid-stream the HTTP library's own errors come through, and a ValueError for tool input that is not JSON.
         cause = error.__cause__ or error
         if isinstance(cause, httpx2.TooManyRedirects):
-            return NoReply("refused", _not_the_api("endless redirects"))
+            return _answered_with("endless redirects", 302)
         if response is not None and not progress.usage and (other := _not_a_message(response)):
             return other
         what = "The reply broke off" if progress.usage else "The API did not answer"
@@ -261,14 +249,18 @@ def _not_a_message(response: httpx2.Response) -> NoReply | None:
     """Classifies a successful response in which no message began. None if it is only a stream that was cut."""
     type, size = response.headers.get("content-type", "").partition(";")[0].strip(), response.num_bytes_downloaded
     if type == "text/html":
-        return NoReply("refused", _not_the_api("a web page"))
+        return _answered_with("a web page", response.status_code)
     # Either may hold a whole reply in another format, and have been billed.
     if type != "text/event-stream" and size:
-        return NoReply("refused", _not_the_api(one_line(type, 60) or "something else"), unseen_tokens=size)
+        return replace(_answered_with(one_line(type, 60) or "something else", response.status_code), unseen_tokens=size)
     if size > PREAMBLE_BYTES:
         reason = redact(f"The API at {_client().base_url} sent a stream that holds no message")
         return NoReply("unreachable", reason, unseen_tokens=None)
     return None
+
+
+def _answered_with(found: str, status: int) -> NoReply:
+    return NoReply("refused", _not_the_api(found), status=status, said=f"{status}: {found}")
 
 
 def _not_the_api(found: str) -> str:

@@ -3,6 +3,7 @@
 import os
 import random
 import time
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic_core import to_json
@@ -26,7 +27,11 @@ SHORTEST_USEFUL_REPLY = 4000
 LONGEST_BACKOFF, LONGEST_RETRY_AFTER = 60, 900
 LONGEST_BILLED_BACKOFF = 3600
 """After failures that cost money the wait grows faster and further, so that a night holds few of them."""
-UNREACHABLE_TRIES, CUT_TRIES, REJECTED_TASKS = 3, 4, 3
+LONGEST_PROBE_BACKOFF = 900
+UNREACHABLE_TRIES, CUT_TRIES, UNANSWERED_TRIES, REJECTED_TASKS = 3, 4, 6, 3
+PROBE_MESSAGES = [{"role": "user", "content": "This is a test of the connection. Reply with OK, and use no tool."}]
+PROBE_TOKENS = 16
+"""The smallest `max_tokens` that every provider takes."""
 DAILY = "GREENLOOP_DAILY_USD"
 
 
@@ -40,6 +45,39 @@ class Overflow(GaveUp):
 
 class RequestRejected(GaveUp):
     """The API will not answer this conversation, though it may answer another."""
+
+
+@dataclass(frozen=True)
+class _Caller:
+    """Sends a step's requests to one model, each under a reservation of its own."""
+
+    step: StepContext
+    name: str
+    tariff: Tariff
+    headers: dict[str, str]
+
+    def send(
+        self, request: dict[str, Any], input_tokens: int, max_tokens: int
+    ) -> tuple[model.ModelReply | NoReply, Settlement]:
+        """Returns the answer, and the settlement that is still to be written."""
+        reservation, max_tokens = _reserve(self.step, self.tariff, input_tokens, max_tokens)
+        request = request | {"model": self.name, "max_tokens": max_tokens}
+        answer = model.ask(request, self.headers, self.step.attempt.stop)
+        charged = _most_billed(answer, self.tariff, input_tokens, max_tokens)
+        return answer, Settlement(reservation, charged, self.tariff.cost(answer.usage).nanodollars, answer.usage)
+
+    def probe(self, settings: dict[str, Any], max_tokens: int) -> NoReply | None:
+        """Sends a request that holds no conversation, and returns its failure, if any. It is paid for as any other."""
+        request = settings | {"messages": PROBE_MESSAGES}
+        input_tokens = len(to_json(request)) + (FRAMING_TOKENS if settings else 0)
+        prober = replace(self, headers=self.headers | {"x-greenloop-probe": "1"})
+        answer, settled = prober.send(request, input_tokens, max_tokens)
+        retry_outages(lambda: ledger.settle(self.step.attempt.store, settled))
+        if isinstance(answer, model.ModelReply):
+            return None
+        if answer.cause == "abandoned":
+            raise Superseded
+        return answer
 
 
 def take_turn(
@@ -77,37 +115,56 @@ def call_model(
     tariff = prices.tariff(name, step.context.settings, step.spec, step.machine.policy)
     if step.spec.outside and name == step.definition.model and tariff.is_a_guess:
         raise InputError(f"The job names the model {name}, which has no known price. GREENLOOP_PRICES can give one.")
-    _await_the_api(step, name, conversation)
-    reservation, max_tokens = _reserve(step, tariff, input_tokens, settings.max_tokens)
-    request = request | {"model": name, "max_tokens": max_tokens}
     headers = headers | {"x-greenloop-agent": agent, "x-greenloop-session": step.session.id}
-    answer = model.ask(request, headers, step.attempt.stop)
-    paid, charged = tariff.cost(answer.usage).nanodollars, _most_billed(answer, tariff, input_tokens, max_tokens)
-    settled = Settlement(
-        reservation, charged, paid, answer.usage, name if isinstance(answer, model.ModelReply) else None
-    )
+    caller = _Caller(step, name, tariff, headers)
+    _await_the_api(caller, conversation)
+    answer, settled = caller.send(request, input_tokens, settings.max_tokens)
+    if isinstance(answer, model.ModelReply):
+        settled = replace(settled, replied=name)
     try:
         if isinstance(answer, NoReply) and answer.cause == "abandoned":
             raise Superseded
-        conversation.add(_entry(answer, paid), settle=settled)
+        conversation.add(_entry(answer, settled.paid), settle=settled)
     except Superseded:
         retry_outages(lambda: ledger.settle(step.attempt.store, settled))
         raise
     if isinstance(answer, NoReply):
+        if answer.needs_a_probe:
+            answer = _attribute(answer, caller.probe(request, settings.max_tokens), name)
         raise _reaction_to(answer, step, name, conversation)
     return answer
 
 
-def _await_the_api(step: StepContext, name: str, conversation: Conversation) -> None:
+def _attribute(failure: NoReply, probed: NoReply | None, name: str) -> NoReply:
+    """Decides whose fault a lasting failure is, from how the same request fared without its conversation."""
+    if probed is None or probed.cause == "too-long" or (probed.cause == "rejected" and probed.usage):
+        return replace(failure, cause="rejected", reason=f"the API rejected its conversation ({failure.said})")
+    if probed.cause == "rejected":
+        reason = f'The API refused even a minimal request for "{name}" ({probed.said}). Check [agents] in {FILE}.'
+        return replace(probed, cause="refused", reason=reason)
+    # A probe that met a passing failure has settled nothing, and the call is tried again.
+    return probed if failure.unseen_tokens == 0 else replace(probed, unseen_tokens=failure.unseen_tokens)
+
+
+def _await_the_api(caller: _Caller, conversation: Conversation) -> None:
     """Puts the step off while the model is rate limited, or while the API is not answering."""
+    step, name = caller.step, caller.name
     if (wait := retry_outages(lambda: ledger.backoff_left(step.attempt.store, _rate_limit_key(step, name)))) > 0:
         raise _snooze(f"{name} is rate limited or overloaded.", wait)
-    # A call that goes unanswered counts in full, so after one of those only a free request is risked.
-    in_doubt = any(each.get("billed") == "unanswered" for each in conversation.lost)
-    if in_doubt and not model.is_answering(name, step.attempt.stop):
-        failure = NoReply("broken", "The API is still not answering.")
-        conversation.add(_entry(failure, 0))
-        raise _reaction_to(failure, step, name, conversation)
+    # A call that goes unanswered may be billed, so after one of those only a tiny one is risked.
+    if not any(each.get("billed") == "unanswered" for each in conversation.lost):
+        return
+    failure = caller.probe({}, PROBE_TOKENS)
+    # An API that finds fault with the probe itself is there.
+    if failure is None or failure.cause in ("rejected", "too-long"):
+        return
+    if failure.cause == "refused" and failure.status in (200, 404):
+        # A gateway with nothing behind it answers with a page of its own.
+        failure = replace(failure, cause="unreachable", reason=f"The API is still not answering ({failure.said})")
+    longest = LONGEST_BACKOFF if failure.unseen_tokens == 0 else LONGEST_PROBE_BACKOFF
+    failure = replace(failure, unseen_tokens=0)
+    conversation.add(_entry(failure, 0))
+    raise _reaction_to(failure, step, name, conversation, longest)
 
 
 def _rate_limit_key(step: StepContext, name: str) -> str:
@@ -143,11 +200,14 @@ def _entry(answer: model.ModelReply | NoReply, paid: int) -> Entry:
     entry = {"kind": "lost", "text": answer.reason, "overflow": answer.cause == "too-long"}
     if answer.unseen_tokens == 0:
         return entry
-    cut = answer.had_content and answer.cause == "broken"
-    return entry | {"billed": "cut" if cut else "begun" if answer.usage else "unanswered"}
+    if answer.usage and answer.cause != "broken":
+        return entry | {"billed": "begun"}
+    return entry | {"billed": "cut" if answer.had_content else "unanswered"}
 
 
-def _reaction_to(failure: NoReply, step: StepContext, name: str, conversation: Conversation) -> Exception:
+def _reaction_to(
+    failure: NoReply, step: StepContext, name: str, conversation: Conversation, longest: float = LONGEST_BACKOFF
+) -> Exception:
     """The exception that a failed call leads to: give up, stop the run, or retry after a back-off."""
     store, run, in_a_row = step.attempt.store, step.session.run or step.session.id, conversation.failures_in_a_row
     billed = [each["billed"] for each in conversation.lost if "billed" in each]
@@ -167,15 +227,21 @@ def _reaction_to(failure: NoReply, step: StepContext, name: str, conversation: C
         return RequestRejected(failure.reason)
     if billed.count("cut") >= CUT_TRIES:
         return RequestRejected(f"its reply broke off {CUT_TRIES} times in a row ({failure.reason})")
+    if (unanswered := billed.count("unanswered")) >= UNANSWERED_TRIES:
+        return RequestRejected(
+            f"it went unanswered {unanswered} times, while the API answered probes ({failure.reason})"
+        )
     # An API that has answered this run before is only away. One that never has is probably a wrong address.
     gone = failure.cause == "unreachable" and in_a_row >= UNREACHABLE_TRIES
     if gone and not retry_outages(lambda: ledger.has_replies(store, run)):
         return _stop(f"{failure.reason}. Check ANTHROPIC_BASE_URL and the network.")
-    wait = min(failure.retry_after or 0, LONGEST_RETRY_AFTER) or min(2 ** min(in_a_row, 10) / 4, LONGEST_BACKOFF)
+    wait = min(failure.retry_after or 0, LONGEST_RETRY_AFTER) or min(2 ** min(in_a_row, 12) / 4, longest)
     if failure.cause == "busy":
         retry_outages(lambda: ledger.back_off(store, _rate_limit_key(step, name), wait))
     if failure.unseen_tokens != 0:
-        wait = max(wait, min(4 ** min(len(billed), 10) / 8, LONGEST_BILLED_BACKOFF))
+        # Each unanswered call but the first followed a probe that passed, so probes cannot tell when to try again.
+        grown = max(4 ** min(len(billed), 10) / 8, 30.0 ** (unanswered - 1))
+        wait = max(wait, min(grown, LONGEST_BILLED_BACKOFF))
     return _snooze(failure.reason, wait)
 
 

@@ -13,9 +13,12 @@ from urllib.parse import unquote, urlsplit
 from workers.testing import rules, wire
 from workers.testing.cache import Cache
 from workers.testing.errors import Abandoned, ApiError
+from workers.testing.replies import Reply, Wait, say
 from workers.testing.request import Request
 from workers.testing.scripts import Script, pick
 from workers.testing.server import POLL_SECONDS, HttpExchange, Server
+
+PROBE = "x-greenloop-probe"
 
 
 class ScriptedModel:
@@ -30,6 +33,8 @@ class ScriptedModel:
         self.cache_minimum = 1024  # tokens: a shorter prefix is silently not cached
         self.delay = 0.0
         self.requests: list[Request] = []
+        self.probes: list[Request] = []
+        """The requests with no conversation that greenloop sends after a failure. They are not among `requests`."""
         self._arrival = threading.Condition()
         self._scripts: dict[str, Script] = {}
         self._latest: dict[tuple[str, str], Request] = {}
@@ -63,7 +68,7 @@ class ScriptedModel:
             self._released.set()
             self._released = threading.Event()
             self._scripts, self._latest, self._cache = {}, {}, Cache()
-            self.requests, self.delay = [], 0.0
+            self.requests, self.probes, self.delay = [], [], 0.0
 
     def requests_of(self, agent: str) -> list[Request]:
         with self._arrival:
@@ -110,6 +115,9 @@ class ScriptedModel:
     def _record(self, exchange: HttpExchange, body: dict[str, Any]) -> Request:
         headers = {name.lower(): value for name, value in exchange.headers.items()}
         request = Request(headers.get("x-greenloop-agent", ""), headers.get("x-greenloop-session", ""), headers, body)
+        if PROBE in headers:
+            self.probes.append(request)
+            return request
         if previous := self._latest.get((request.agent, request.session)):
             retried = previous.turn == 0 and not previous.answered
             request.conversation = previous.conversation + (request.turn == 0 and not retried)
@@ -118,11 +126,32 @@ class ScriptedModel:
         self._arrival.notify_all()
         return request
 
+    def _script_for(self, request: Request) -> Script | None:
+        """The agent's script, or for a probe the script named `probe`.
+
+        Without that one a probe is answered, unless the agent's whole script is one failure. A 400 does not count, as
+        it is about what a request holds.
+        """
+        script = self._scripts.get(_name(request.agent))
+        if PROBE not in request.headers:
+            return script
+
+        def probed(wait: Wait) -> Reply:
+            try:
+                if isinstance(script, Reply):
+                    script.settle(wait)
+            except ApiError as error:
+                if error.status != 400:
+                    raise
+            return say("OK")
+
+        return self._scripts.get("probe", Reply(later=probed))
+
     def _answer(self, exchange: HttpExchange, body: dict[str, Any]) -> None:
         # Under one lock, so that what a test changes after `wait_for` leaves this request alone.
         with self._arrival:
             request = self._record(exchange, body)
-            script = self._scripts.get(_name(request.agent))
+            script = self._script_for(request)
             delay, released, cache = self.delay, self._released, self._cache
 
         def wait(event: threading.Event, seconds: float = math.inf) -> None:
