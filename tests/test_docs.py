@@ -17,11 +17,13 @@ ROOT = Path(__file__).resolve().parent.parent
 DOCS = ROOT / "docs"
 PAGES = sorted([*ROOT.glob("*.md"), *DOCS.glob("*.md")])
 REPOSITORY_PATH = re.compile(
-    r"(?<![\w./-])(?:orchestrator|workers|tests|docs|deploy|examples|benchmarks|\.ci)/[^\s:'\"`,)]*"
+    r"(?<![\w./-])(?:orchestrator|workers|tests|docs|deploy|examples|benchmarks|tools|\.ci)/[^\s:'\"`,)]*"
 )
 MODULE = re.compile(r"python -m ((?:tests|benchmarks)[\w.]*)")
 EXAMPLE_PATHS = {"docs/plan.md", "docs/design/", "docs/design/rate-limiter.md"}
-"""Paths in a reader's project, which only look like ours."""
+EXAMPLE_PATHS |= {"workers/steps/no_todos.py", "tests/end_to_end/test_no_todos.py"}
+EXAMPLE_COMMANDS = {"cost"}
+"""What a reader has or adds, which only looks like ours."""
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
@@ -84,10 +86,9 @@ def test_repository_paths_and_modules_exist(page):
 @each_page
 def test_commands_and_their_options_exist(page):
     commands = typer.main.get_command(app).commands
-    if page.name == "adding-a-command.md":
-        pytest.skip("Its example is a command that the reader adds.")
     for line in code(page):
-        if typed := re.match(r"(?:\w+=\S+ )*greenloop ([a-z]+)([^#|]*)", line):
+        typed = re.match(r"(?:\w+=\S+ )*greenloop ([a-z]+)([^#|]*)", line)
+        if typed and typed[1] not in EXAMPLE_COMMANDS:
             command = commands[typed[1]]
             takers = (command, *getattr(command, "commands", {}).values())
             known = {name for each in takers for option in each.params for name in option.opts}
