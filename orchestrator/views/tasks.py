@@ -17,6 +17,8 @@ from orchestrator.views.task_status import ReportedStatus, TaskStatus, as_report
 TALLY_ORDER = ("done", "split", "running", "waiting", "paused", "failed", "stuck", "cancelled", "blocked", "open")
 TITLE_COMPARED = 150
 """A session's summary holds only the start of its task's text."""
+_Summary = tuple[str, str, str]
+"""A session's id, the start of its title, and its status."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,12 @@ class TaskView:
         return self.work.no_red if self.commit else ""
 
 
+@dataclass(frozen=True)
+class Row:
+    task: Task
+    status: TaskStatus
+
+
 class RunTasks:
     """A run's list as the run last read it, and the latest of the given sessions for each task."""
 
@@ -67,14 +75,17 @@ class RunTasks:
     def view(self, key: TaskKey) -> TaskView:
         return TaskView(key.text, self.status(key), self.sessions.get(key), self._mark(key))
 
+    def rows(self) -> list[Row]:
+        """Every task of the list, in its order."""
+        # Most tasks of a long list have only their mark, and comparing texts is far cheaper than hashing keys.
+        known = {key.text for key in (*self.sessions, *self.blocked)}
+        return [
+            Row(task, self.status(task.key) if task.key.text in known else task_status(None, task.state, False))
+            for task in (self._listed.tasks if self._listed else ())
+        ]
+
     def _mark(self, key: TaskKey) -> State | None:
         return self._listed.state_of(key) if self._listed else None
-
-
-@dataclass(frozen=True)
-class Row:
-    task: Task
-    status: TaskStatus
 
 
 class RunProgress:
@@ -85,14 +96,11 @@ class RunProgress:
 
     def __init__(self, store: Store, run: Session) -> None:
         self._store, self.run, self._listed = store, run, marked_list(store, run)
-        self._summaries = sessions.summaries_of(store, sessions.tasks_of(store, run.id))
-        listed = self._listed.tasks if self._listed else ()
-        marks: dict[str, set[str]] = {}
-        for task in listed:
-            marks.setdefault(task.text[:TITLE_COMPARED], set()).add(task.state)
-        titles = ((each["title"][:TITLE_COMPARED], each["status"]) for each in self._summaries)
-        tasks = self._tasks({title for title, status in titles if title in marks and marks[title] != {status}})
-        self.rows = [Row(task, tasks.status(task.key)) for task in listed]
+        self._summaries = _summaries(store, run.id)
+        marks = _marks_by_title(self._listed)
+        self.rows = self._tasks(
+            {title for _, title, status in self._summaries if marks.get(title, status) != status}
+        ).rows()
         self.usage = ledger.usage(store, run.id)
         self.budget = run.context.settings.budget.usd if run.context else None
 
@@ -103,11 +111,11 @@ class RunProgress:
 
     def sessions_for(self, shown: Iterable[Row]) -> dict[TaskKey, Session]:
         """The latest session of each of these tasks, and of each task that may need a person."""
-        held = (each["title"] for each in self._summaries if each["status"] in ("waiting", "failed", "stuck"))
+        held = (title for _, title, status in self._summaries if status in ("waiting", "failed", "stuck"))
         return self._tasks({text[:TITLE_COMPARED] for text in (*held, *(row.task.text for row in shown))}).sessions
 
     def _tasks(self, titles: Collection[str]) -> RunTasks:
-        ids = [each["id"] for each in self._summaries if each["title"][:TITLE_COMPARED] in titles]
+        ids = [id for id, title, _ in self._summaries if title in titles]
         found = sessions.load_readable(self._store, ids)[0].values() if ids else ()
         return RunTasks(self.run, self._listed, found)
 
@@ -128,6 +136,31 @@ def skipped_boxes(store: Store, run: Session) -> tuple[SkippedBox, ...]:
     for box in reversed(_parse(sessions.blob(store, f"{run.id}/{sessions.LIST}")).skipped):
         lines.setdefault(box.text, []).append(box.line)
     return tuple(box.but(line=lines[box.text].pop()) if lines.get(box.text) else box for box in skipped)
+
+
+def _summaries(store: Store, run: str) -> list[_Summary]:
+    """A summary of each of the run's sessions, oldest first. Those that are done never change, and are read once."""
+    ids, done = sessions.tasks_of(store, run), _done_summaries(store.url, run)
+    read = sessions.summaries_of(store, [id for id in ids if id not in done])
+    fresh = {each["id"]: (each["id"], each["title"][:TITLE_COMPARED], each["status"]) for each in read}
+    done.update({id: summary for id, summary in fresh.items() if summary[2] == "done"})
+    return [summary for id in ids if (summary := done.get(id) or fresh.get(id))]
+
+
+@lru_cache(64)
+def _done_summaries(url: str, run: str) -> dict[str, _Summary]:
+    """A run's cache for `_summaries`."""
+    return {}
+
+
+@lru_cache(64)
+def _marks_by_title(listed: TaskList | None) -> dict[str, State | None]:
+    """The mark of the tasks whose text begins so, or None where they differ."""
+    marks: dict[str, State | None] = {}
+    for task in listed.tasks if listed else ():
+        title = task.text[:TITLE_COMPARED]
+        marks[title] = task.state if marks.get(title, task.state) == task.state else None
+    return marks
 
 
 @lru_cache(64)
