@@ -2,11 +2,13 @@
 
 import os
 import shlex
+import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from orchestrator.core.git_conversions import Conversions, Filter
 from orchestrator.store.records import digest
+from workers.git import filter_driver
 from workers.git.git import FILTERS, USER_ENVIRONMENT
 
 
@@ -23,7 +25,8 @@ class FilterRules:
     def key(self) -> str:
         """The name of a clone that follows these rules. Empty where git's defaults would do the same."""
         text = self.conversions.model_dump_json(exclude_defaults=True, exclude={"from_checkout"})
-        return "" if text == "{}" else f"rules-{digest(os.fsencode(f'{text}{self.programs}'))[:12]}"
+        drivers = [command for program in self.programs.values() for command in self._commands(program).values()]
+        return "" if text == "{}" else f"rules-{digest(os.fsencode(f'{text}{self.programs}{drivers}'))[:12]}"
 
     def write(self, directory: Path) -> None:
         """Writes the rules into a new git directory, before `git init` completes it."""
@@ -60,7 +63,14 @@ class FilterRules:
             return {"process": as_user + program.process}
         # In these two, git expands %f and %%.
         as_user = as_user.replace("%", "%%")
-        return {"clean": as_user + (program.clean or "cat"), "smudge": as_user + (program.smudge or "cat")}
+        return {"clean": as_user + _driven(program.clean), "smudge": as_user + _driven(program.smudge)}
+
+
+def _driven(command: str) -> str:
+    """A clean or smudge command, run through `filter_driver` if it is given the file's path."""
+    if "%f" not in command.replace("%%", ""):
+        return command or "cat"
+    return shlex.join([sys.executable, "-I", "-S", filter_driver.__file__, command]).replace("%", "%%") + " %f"
 
 
 def _quoted(value: str) -> str:
