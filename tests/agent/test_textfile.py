@@ -19,6 +19,7 @@ PIECES = [
     b"\xef\xbb\xbf",
     b"\xef\xbf\xbd",
     b"\xe2\x82",
+    "⟦E7⟧".encode(),
 ]
 contents = st.lists(st.sampled_from(PIECES), max_size=30).map(b"".join)
 
@@ -32,8 +33,8 @@ def test_writing_back_what_was_read_changes_nothing(content):
 
 @given(contents, contents, contents)
 def test_an_edit_finds_what_was_shown_and_keeps_every_other_byte(before, middle, after):
-    old = shown(TextFile("f", b"<" + middle + b">").text)
     file = TextFile("f", before + b"<" + middle + b">" + after)
+    old = "<" + shown(file.text).partition("<")[2].partition(">")[0] + ">"
     assert file.edited(old, f"{old}!") == before + b"<" + middle + b">!" + after
 
 
@@ -52,6 +53,25 @@ def test_an_edit_finds_what_was_shown_and_keeps_every_other_byte(before, middle,
 )
 def test_an_edit(content, old, new, result):
     assert TextFile("f", content).edited(old, new) == result
+
+
+@given(st.lists(st.sampled_from("éçãü"), min_size=1, max_size=6), st.sampled_from([", ", "\n", "\r\n"]), st.data())
+def test_entries_that_differ_only_in_such_bytes_can_be_removed_and_reordered(letters, between, data):
+    file = TextFile("f", between.join(letters).encode("cp1252"))
+    seen = shown(file.text).split(between)
+    kept = data.draw(st.lists(st.sampled_from(range(len(letters)))))
+    new, wanted = (between.join(each[at] for at in kept) for each in (seen, letters))
+    assert file.rewritten(new) == file.edited(shown(file.text), new) == wanted.encode("cp1252")
+
+
+def test_a_replacement_character_that_could_be_either_of_two_bytes_is_refused():
+    file = TextFile("f", '{"é": "e", "ç": "c"}'.encode("cp1252"))
+    assert shown(file.text) == '{"⟦E9⟧": "e", "⟦E7⟧": "c"}'
+    with pytest.raises(ValueError, match="any of several bytes"):
+        file.edited('"\ufffd": "e", "\ufffd": "c"', '"\ufffd": "c"')
+    with pytest.raises(ValueError, match="any of several bytes"):
+        file.rewritten('{"\ufffd": "c"}')
+    assert file.edited('"\ufffd": "e", ', "") == '{"ç": "c"}'.encode("cp1252")
 
 
 def test_a_rewrite_keeps_the_byte_order_mark_and_the_line_endings():

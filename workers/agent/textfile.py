@@ -9,18 +9,24 @@ from difflib import SequenceMatcher
 from functools import cached_property
 
 UNKNOWN = "\ufffd"
-"""What is shown for each byte that is not UTF-8."""
+"""What a command's output shows for any byte that is not UTF-8, and so what an agent may write for one."""
 BOM = "\ufeff"
 LARGEST_COMPARISON = 1_000_000
 _UNDECODED = re.compile("[\udc80-\udcff]")
+_SHOWN_BYTE = re.compile("⟦([89A-F][0-9A-F])⟧")
+_LIKE_A_BYTE = re.compile(f"(?={_SHOWN_BYTE.pattern})⟦|{UNKNOWN}")
 _LINE = re.compile(r".*\n|.+")
 _WORD = re.compile("[\\w\ufffd\udc80-\udcff]+")
 _DECLARATION = re.compile(r"""(?:.*\n)??[ \t]*(?:#|<\?xml).*?coding[:=][ \t]*["']?([-\w.]+)""")
 
 
 def shown(text: str) -> str:
-    """Replaces each undecoded byte (from `surrogateescape`) with UNKNOWN, so the length stays the same."""
-    return _UNDECODED.sub(UNKNOWN, text)
+    """The text with each undecoded byte (from `surrogateescape`) written in hexadecimal, as in `caf⟦E9⟧`."""
+    if not _UNDECODED.search(text):
+        return text
+    # A character that would be taken for such a byte is shown as its own bytes, so that it is written back as it was.
+    text = _LIKE_A_BYTE.sub(lambda found: found[0].encode().decode("ascii", "surrogateescape"), text)
+    return _UNDECODED.sub(lambda found: f"⟦{ord(found[0]) - 0xDC00:X}⟧", text)
 
 
 @dataclass(frozen=True)
@@ -51,8 +57,10 @@ class TextFile:
 
         Models leave out carriage returns, so LF matches CRLF.
         """
-        text, exact = shown(self.text), re.escape(old)
+        text, old = self.text, self._with_bytes(old)
+        exact = re.escape(old)
         loose = exact if "\r\n" in old else r"\r?\n".join(map(re.escape, old.split("\n")))
+        loose = loose.replace(UNKNOWN, f"[{UNKNOWN}\udc80-\udcff]")
         found = [each.span() for each in re.finditer(loose, text)] if old else []
         if len(found) > 1 and text.count(old) == 1:
             found = [(start, end) for start, end in found if old in text[start:end]]
@@ -61,20 +69,19 @@ class TextFile:
         return self._replaced(*found[0], new, literal_endings="\r\n" in old)
 
     def _replaced(self, start: int, end: int, new: str, literal_endings: bool = False) -> bytes:
-        text = self.text
-        keeps_endings = not literal_endings and "\r\n" not in new and "\r\n" in text
-        if keeps_endings or _UNDECODED.search(text):
-            new = self._merged(start, end, new, keeps_endings)
+        text, new = self.text, self._with_bytes(self._spelt(new))
+        if not literal_endings and "\r\n" not in new and "\r\n" in text:
+            new = self._with_endings(start, end, new)
         result = text[:start] + new + text[end:]
         if self.encoding is None:
             self._check_added(result)
         return self._encoded(result)
 
-    def _merged(self, start: int, end: int, new: str, keeps_endings: bool) -> str:
-        """`new`, with the bytes and line endings that the file has for the parts that are not changed."""
+    def _with_endings(self, start: int, end: int, new: str) -> str:
+        """`new`, with the line endings that the file has in that place."""
         text = self.text
         olds, news = _LINE.findall(text[start:end]), _LINE.findall(new)
-        seen = [shown(line.replace("\r\n", "\n") if keeps_endings else line) for line in olds]
+        seen = [line.replace("\r\n", "\n") for line in olds]
         # New lines end as the line before them does, and at first as the line in which the change begins.
         at = text.find("\n", start) if "\n" in text[start:] else text.rfind("\n")
         ending, merged = "\r\n" if text[at - 1 : at] == "\r" else "\n", []
@@ -84,34 +91,36 @@ class TextFile:
             endings = [line[-2:] if line.endswith("\r\n") else "\n" for line in olds[was] if line.endswith("\n")]
             ending = endings[-1] if endings else ending
             if not is_same:
-                lines = news[now]
-                if keeps_endings:
-                    each = [*endings, *[ending] * len(lines)]
-                    lines = [line.replace("\n", its) for line, its in zip(lines, each, strict=False)]
-                merged.append(self._with_bytes("".join(olds[was]), "".join(lines)))
+                each = [*endings, *[ending] * len(news[now])]
+                merged += [line.replace("\n", its) for line, its in zip(news[now], each, strict=False)]
         return "".join(merged)
 
-    def _with_bytes(self, old: str, new: str) -> str:
-        """Gives each UNKNOWN in `new` its byte, by its place at either end, or by a word that has only one spelling."""
-        if UNKNOWN not in new:
+    def _with_bytes(self, given: str) -> str:
+        """The inverse of `shown`, for a file that has undecoded bytes."""
+        if not _UNDECODED.search(self.text):
+            return given
+        undecoded = _SHOWN_BYTE.sub(lambda found: chr(0xDC00 + int(found[1], 16)), given)
+        return self._encoded(undecoded).decode(errors="surrogateescape")
+
+    def _spelt(self, new: str) -> str:
+        """Gives each UNKNOWN its byte, where the file spells that word in only one way."""
+        if UNKNOWN not in new or not _UNDECODED.search(self.text):
             return new
-        head = _common_prefix(shown(old), new)
-        tail = _common_prefix(shown(old)[head:][::-1], new[head:][::-1])
-        by_place = old[:head] + new[head : len(new) - tail] + old[len(old) - tail :]
+        spellings: dict[str, set[str]] = {}
+        for word in _WORD.findall(self.text):
+            spellings.setdefault(_UNDECODED.sub(UNKNOWN, word), set()).add(word)
 
         def spelt(word: re.Match[str]) -> str:
-            spellings = self._spellings.get(shown(word[0]), ())
-            return next(iter(spellings)) if len(spellings) == 1 else word[0]
+            if UNKNOWN not in word[0]:
+                return word[0]
+            if len(known := spellings.get(word[0], set())) != 1:
+                raise ValueError(
+                    f"Not written: {self.path} is not UTF-8, and the {UNKNOWN} in {word[0][:40]} could be any of "
+                    "several bytes. Write each as `read_file` shows it, as in ⟦E9⟧."
+                )
+            return next(iter(known))
 
-        return _WORD.sub(spelt, by_place)
-
-    @cached_property
-    def _spellings(self) -> dict[str, set[str]]:
-        found: dict[str, set[str]] = {}
-        for word in _WORD.findall(self.text):
-            if _UNDECODED.search(word):
-                found.setdefault(shown(word), set()).add(word)
-        return found
+        return _WORD.sub(spelt, new)
 
     def _check_added(self, result: str) -> None:
         """Refuses to put UTF-8 into a file that has, or says that it has, another encoding."""
@@ -120,8 +129,8 @@ class TextFile:
         if added and _UNDECODED.search(self.text):
             raise ValueError(
                 f"Not written: {self.path} is not UTF-8, so writing {next(iter(added))} as UTF-8 would damage it. "
-                f"Each {UNKNOWN} that you were shown is a byte of its own encoding, and is kept if you leave it in "
-                "place. Add only ASCII (escapes will do), in small edits, or write other bytes with `run`."
+                "`read_file` shows each byte of its own encoding in hexadecimal, as in ⟦E9⟧. Write such bytes in that "
+                "form, and otherwise only ASCII."
             )
         if added and (declared := _DECLARATION.match(result)) and not _is_utf8(declared[1]):
             raise ValueError(
@@ -154,11 +163,6 @@ def _blocks(old: list[str], new: list[str]) -> list[tuple[bool, slice, slice]]:
     # Lines that recur make the comparison slow, so a large one leaves them out until it has placed the others.
     matcher = SequenceMatcher(None, old, new, autojunk=len(old) * len(new) > LARGEST_COMPARISON)
     return [(kind == "equal", slice(a, b), slice(c, d)) for kind, a, b, c, d in matcher.get_opcodes()]
-
-
-def _common_prefix(one: str, other: str) -> int:
-    """The length of their common beginning."""
-    return next((at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))
 
 
 def _is_utf8(name: str) -> bool:
