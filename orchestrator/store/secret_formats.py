@@ -18,20 +18,25 @@ _LONG_WORD = re.compile(rf"[\w+/=~-]{{{SHORTEST_KEY},}}", re.ASCII)
 _ALSO = {
     "an Anthropic key": re.compile(r"\bsk-ant-[a-z]+\d\d-[\w-]{20,}"),
     "an OpenAI key": re.compile(r"\bsk-(?:(?:proj|svcacct|admin)-[\w-]{32,}|[A-Za-z0-9]{32,})"),
-    "an AWS access key": re.compile(r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b"),
     "a Hugging Face token": re.compile(r"\bhf_[A-Za-z0-9]{34}\b"),
 }
+# Capitals alone never look random, so a fixture is told by its words.
+_AWS_KEY = re.compile(r"\b(?:AKIA|ASIA)(?!\w*(?:TEST|MOCK|VALID|ACCESS|SECRET|KEYID|KEY\b))[A-Z0-9]{16}\b")
+_JWT = re.compile(r"(ey[\w-]+)\.(ey[\w-]+)\.[\w-]*")
+# What a service puts in the tokens that it issues: its address, the id of its key, or a generated id.
+_ISSUED = re.compile(rb'"iss": ?"[^"]*[.:/]|"kid"|service_role|: ?"[^"]*(?:[A-Za-z0-9]{16}|[0-9a-f]{8}-[0-9a-f]{4}-)')
 _loading = threading.Lock()
 
 
 def keys_in(text: str) -> list[Secret]:
     """The keys of known formats in a text, except those that are plainly made up."""
     # Most texts hold nothing that could be a key, and are spared the loading of the rules.
-    if not any(re.search(r"\d|^A[KS]IA", word) or looks_random(word) for word in _LONG_WORD.findall(text)):
+    if not any(re.search(r"\d|^A[KS]IA|^hf_", word) or looks_random(word) for word in _LONG_WORD.findall(text)):
         return []
     with _loading:
         scanner = _scanner()
-    keys = {key: what for what, pattern in _ALSO.items() for key in pattern.findall(text)}
+    keys = {key: what for what, pattern in _ALSO.items() for key in pattern.findall(text) if _is_random(key)}
+    keys |= dict.fromkeys(_AWS_KEY.findall(text), "an AWS access key")
     for finding in scanner.scan(text.encode(errors="replace")):
         if finding.visible and finding.confidence != "low":
             keys.setdefault(finding.secret, f"a key of the kind {re.split('[./]', finding.rule_id)[-1]}")
@@ -42,10 +47,17 @@ def without_keys(text: str) -> str:
     return without(text, keys_in(text))
 
 
+def _is_random(key: str) -> bool:
+    body = re.sub(r"^(sk-(ant-[a-z]+\d\d-|[a-z]+-)?|hf_)", "", key)
+    # Some keys have no digits. Their letters change case sooner than those of words do.
+    return looks_random(body) or len(re.findall("[a-z][A-Z]+[a-z]?(?=[A-Z])", body)) >= 2
+
+
 def _is_a_fixture(key: str) -> bool:
-    if jwt := re.fullmatch(r"ey[\w-]+\.(ey[\w-]+)\.[\w-]*", key):
+    if jwt := _JWT.fullmatch(key):
         with suppress(ValueError):
-            if re.search(rb"(?i)example|test|fake|john doe|1234567890", urlsafe_b64decode(jwt[1] + "==")):
+            header, claims = (urlsafe_b64decode(part + "==") for part in jwt.groups())
+            if re.search(rb"(?i)example|test|fake|john doe|1234567890", claims) or not _ISSUED.search(header + claims):
                 return True
     return is_made_up(re.sub(r"-----[A-Z ]+-----", "", key))
 

@@ -1,17 +1,19 @@
 """Keeps secrets out of what a step leaves behind: its files, its words and its commits."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from orchestrator.core.endings import Ending, Verdict
 from orchestrator.core.errors import InputError
 from orchestrator.core.run_data import RunData
-from orchestrator.core.secrets import Secret, without
+from orchestrator.core.secrets import LARGEST_KEY_FILE, Secret, secret_values, without
 from orchestrator.core.text import some
 from orchestrator.store.secret_formats import keys_in
+from workers.git.clone import FILTER, Clone
 from workers.git.git import GitError
 from workers.workspace import credentials
 from workers.workspace.guard import Writes
@@ -28,28 +30,36 @@ _PROSE = frozenset(
 )
 _PROSE_BY_NAME = frozenset({"cases", "findings"})
 _CURE = "Read it from the environment, or use a value that is plainly fake, such as one with EXAMPLE in it"
+SHORTEST_COPY = 24
+"""A shorter file is too likely to be matched by chance."""
 
 E = TypeVar("E", bound=Ending)
 
 
 class Secrets:
-    """The secrets that one step must not pass on: values from the sandbox's credentials and files, and keys of known
-    formats.
+    """The secrets that one step must not pass on: values from the sandbox's credentials and files, values from
+    encrypted files, and keys of known formats.
 
-    A secret that the repository holds already is exempt. That is judged at the commits `known`, by default the step's
-    base.
+    A secret that the repository holds in the clear is exempt. That is judged at the commits `known`, by default the
+    step's base. One from an encrypted file may go into any file that has the same git filter.
     """
 
     def __init__(self, step: "StepContext") -> None:
         self._step = step
 
     def in_file(self, path: str, old: bytes | None, new: bytes, known: Sequence[str]) -> list[Secret]:
-        # Without its NULs, UTF-16 reads as ASCII.
-        before, after = (each.replace(b"\0", b"").decode(errors="replace") for each in (old or b"", new))
-        return [each for each in self.in_text(f"{path}\n{after}", known) if not each.is_in(before)]
+        before = _text(old or b"")
+        found = [each for each in self.in_text(f"{path}\n{_text(new)}", known) if not each.is_in(before)]
+        return [each for each in found if each.is_in(path) or not self._stays_encrypted(each, path, known)]
 
     def in_text(self, text: str, known: Sequence[str] = ()) -> list[Secret]:
-        return self._new([*(each for each in self._credentials if each.is_in(text)), *keys_in(text)], known)
+        named = (each for each in (*self._credentials, *self._encrypted(known)) if each.is_in(text))
+        return self._new([*named, *keys_in(text)], known)
+
+    def _stays_encrypted(self, secret: Secret, path: str, known: Sequence[str]) -> bool:
+        """True if the path has the filter of an encrypted file that holds the secret."""
+        filters = {file.filter for file in self._encrypted_files(known) if secret.is_in(file.text)}
+        return bool(filters) and self._step.clone.attributes(known[0], [path]).get(path, {}).get(FILTER) in filters
 
     def in_change(self, parents: Sequence[str], tree: str) -> list[str]:
         """A sentence for each file that brings in a secret."""
@@ -72,11 +82,16 @@ class Secrets:
 
     def check_list(self, text: str, tip: str) -> None:
         """Refuses the user's own words that would be committed, before any work is paid for."""
-        if found := self.in_text(text, [tip]):
+        path, found = self._step.spec.list_path, self.in_text(text, [tip])
+        if path:
+            # An encrypted list may hold a secret, but not in a title, as titles go into commit messages.
+            titles = "\n".join(re.findall(r"(?m)^\W*(?:\d+[.)]\s+)?\[ \].*", text))
+            found = [each for each in found if each.is_in(titles) or not self._stays_encrypted(each, path, [tip])]
+        if found:
             lines = [str(at) for at, line in enumerate(text.split("\n"), 1) if any(each.is_in(line) for each in found)]
-            path = self._step.spec.list_path
             where = "The task's first line" if not path else f"{path}, at line {some(lines)}," if lines else path
-            cure = "Take it out, or commit the list yourself" if path else "Take it out"
+            is_stored_as_is = path and FILTER not in self._step.clone.converted(tip).get(path, ())
+            cure = "Take it out, or commit the list yourself" if is_stored_as_is else "Take it out"
             raise InputError(f"{where} holds {_named(found)}, and would be committed. {cure}.")
 
     def redact(self, text: str) -> str:
@@ -87,7 +102,7 @@ class Secrets:
 
         Other keys stay, as the agent may have to edit them.
         """
-        return without(text, self._new(self._credentials_in(text)))
+        return without(text, self._new(_shown_in(text, self._credentials)))
 
     def redact_ending(self, ending: E) -> E:
         # What a function returns is its author's data.
@@ -99,10 +114,24 @@ class Secrets:
         return cast(E, ending.model_validate(ending.model_dump() | _redacted(parts, found)))
 
     def _to_redact(self, text: str) -> list[Secret]:
-        return self._new([*self._credentials_in(text), *keys_in(text)])
+        named = self._credentials
+        # This also redacts the error that says that the clone or a filter does not work.
+        with suppress(GitError, InputError, OSError):
+            named = [*named, *self._encrypted(())]
+        return self._new([*_shown_in(text, named), *keys_in(text)])
 
-    def _credentials_in(self, text: str) -> list[Secret]:
-        return [each for each in self._credentials if without(text, [each]) != text]
+    def _encrypted(self, known: Sequence[str]) -> list[Secret]:
+        return [each for file in self._encrypted_files(known) for each in file.secrets]
+
+    def _encrypted_files(self, known: Sequence[str]) -> list["_EncryptedFile"]:
+        commits = self._commits(known)
+        if not (commits and self._step.rules.programs):
+            return []
+        return [file for each in commits for file in _encrypted_at(self._step.clone, each, self._step.spec.list_path)]
+
+    def _commits(self, known: Sequence[str]) -> Sequence[str]:
+        session = self._step.session
+        return known or ([session.work.base or session.context.tip] if session.context else [])
 
     @cached_property
     def _credentials(self) -> list[Secret]:
@@ -118,17 +147,45 @@ class Secrets:
         return [each for each in reversed(found.values()) if not self._is_committed(each, known)]
 
     def _is_committed(self, secret: Secret, known: Sequence[str]) -> bool:
-        step, context = self._step, self._step.session.context
-        if not (known := known or ([step.session.work.base or context.tip] if context else [])):
+        if not (known := self._commits(known)):
             return False
         # git looks for single lines. Any line of a private key is unique to it, however the key is quoted.
         lines = (line.strip(" \t\"'+,") for line in secret.value.replace("\\n", "\n").splitlines())
         sought = "\n".join([max(lines, key=len), *(form for form in secret.forms if "\n" not in form)])
+        # A PIN is likely to be part of some longer number or hash.
+        options = "-qFw" if secret.value.isdigit() else "-qF"
         try:
-            grep = step.clone.git.attempt("grep", "-qF", "-f", "-", *known, input=sought.encode(errors="replace"))
+            grep = self._step.clone.git.attempt(
+                "grep", options, "-f", "-", *known, input=sought.encode(errors="replace")
+            )
         except (GitError, InputError, OSError):
             return False
         return grep.returncode == 0
+
+
+@dataclass(frozen=True)
+class _EncryptedFile:
+    """A file that a git filter stores as something other than its text."""
+
+    filter: str
+    text: str = field(repr=False)
+    secrets: list[Secret]
+
+
+@lru_cache(8)
+def _encrypted_at(clone: Clone, commit: str, list_path: str | None) -> list[_EncryptedFile]:
+    clone.fetch(commit)
+    filters = {path: each[FILTER] for path, each in clone.converted(commit).items() if FILTER in each}
+    stored, files = clone.stored(commit, filters), []
+    for path, content in clone.readable(commit, filters).items():
+        if content != stored[path]:
+            secrets = secret_values(path, text := _text(content))
+            # A copy of the whole file gives it away, whatever its values are called.
+            if path != list_path and SHORTEST_COPY <= len(text.strip()) <= LARGEST_KEY_FILE:
+                secrets.append(Secret(text.strip(), f"the content of {path}"))
+            named = [Secret(each.value, f"{each.what} (an encrypted file)") for each in secrets]
+            files.append(_EncryptedFile(filters[path], text, named))
+    return files
 
 
 @dataclass(frozen=True)
@@ -142,6 +199,16 @@ class ScreenedFactory(WorkspaceFactory):
             return reason
         found = self.secrets.in_file(path, old, new, [self.base])
         return f"it holds {_named(found)}, which must not be committed. {_CURE}" if found else None
+
+
+def _text(content: bytes) -> str:
+    # Without its NULs, UTF-16 reads as ASCII.
+    return content.replace(b"\0", b"").decode(errors="replace")
+
+
+def _shown_in(text: str, secrets: Iterable[Secret]) -> list[Secret]:
+    """Those of which the text shows all or, where it has been shortened, a part."""
+    return [each for each in secrets if without(text, [each]) != text]
 
 
 def _named(secrets: Iterable[Secret]) -> str:
