@@ -224,6 +224,8 @@ class Workspace:
         if file.is_symlink():
             if not Path(os.path.realpath(file)).is_relative_to(self.root.resolve()) or file.readlink().is_absolute():
                 return "it links out of the repository"
+            if Path(os.path.realpath(file)).is_symlink():
+                return "it is a loop of links"
             if manifests.is_manifest(path) or file.name == "conftest.py":
                 return "it must be a plain file"
         elif file.is_file() and file.stat().st_size > LARGEST_FILE:
