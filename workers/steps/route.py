@@ -6,7 +6,8 @@ from pydantic import Field
 
 from orchestrator.core.endings import Verdict
 from workers.agent import prompt, tools
-from workers.agent.one_shot import ask
+from workers.agent.one_shot import MODEL, ask
+from workers.agent.preflight import price_notices
 from workers.step.context import StepContext, verdict
 
 
@@ -22,9 +23,10 @@ class Intent(tools.Finish):
 def perform(step: StepContext) -> Verdict:
     assert step.spec.task
     said = ask(step, Intent, prompt.render("router.brief.md", **step.spec.input))
+    prices = list(price_notices(step, step.context.settings, [MODEL]))
     if isinstance(said, str):
-        return verdict("unclear", intent="unclear")
+        return verdict("unclear", intent="unclear", price_notices=prices)
     if said.intent != "launch":
-        return verdict(said.intent, intent=said.intent)
+        return verdict(said.intent, intent=said.intent, price_notices=prices)
     request, executor = (said.request or "").strip() or step.spec.task.text, said.executor or "tdd"
-    return verdict(executor, intent="launch", request=request, executor=executor)
+    return verdict(executor, intent="launch", request=request, executor=executor, price_notices=prices)

@@ -48,6 +48,7 @@ class Chat:
         self._own: set[str] = set()
         """The sessions to cancel when chat exits, so that none goes on unseen."""
         self._checked_workers_at, self._missing = time.monotonic(), ""
+        self._told_notices: set[str] = set()
 
     def run(self) -> int:
         interrupt_once()
@@ -175,6 +176,10 @@ class Chat:
         last = self._latest()
         earlier = self._earlier(last) if last else None
         said = self._ask("router", text, earlier=earlier and earlier.summary, running=bool(self._state.running))
+        for notice in said.get("price_notices", ()):
+            if notice not in self._told_notices:
+                self._told_notices.add(notice)
+                self._person.tell(notice)
         request = machine.ChatRequest(said["request"], said["executor"]) if said["intent"] == "launch" else None
         return machine.Routed(said["intent"], request, earlier, said.get("obstacle", ""))
 
