@@ -107,6 +107,8 @@ class Work(StepOutputs):
     commit: str | None = None
     unnoticed: tuple[str, ...] = ()
     flaky: tuple[str, ...] = ()
+    outgrew_its_kind: bool = False
+    """True if the last change was refused because the task's kind does not cover the files that it touched."""
     no_red: str = ""
     """The task's kind, if no test was seen to fail without the change."""
     filter: str = ""

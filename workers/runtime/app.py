@@ -179,9 +179,4 @@ def _load_model_client() -> None:
 
     That takes a second, which is better spent while the first steps wait for git.
     """
-    gc.disable()
-    try:
-        importlib.import_module("workers.agent.model")
-    finally:
-        gc.freeze()
-        gc.enable()
+    importlib.import_module("workers.agent.model")

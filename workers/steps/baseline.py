@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from orchestrator.core.endings import Verdict
 from orchestrator.core.evidence import Baseline, compare
-from orchestrator.core.run_data import Context
+from orchestrator.core.run_data import RunData
 from orchestrator.core.text import plural, some
 from workers.proof.baseline import measured, set_up_base
 from workers.proof.checks import failed_checks
@@ -17,8 +17,8 @@ from workers.workspace.workspace import WorkspaceFactory
 
 
 def perform(step: StepContext) -> Verdict:
-    if prepared := step.session.data.get("context"):
-        step.context = Context.model_validate(prepared)
+    if prepared := None if step.spec.task else step.session.run_data.context:
+        step.context = prepared
     sandbox = choose(step.context.settings.sandbox.backend)
     trial = with_list(step, step.workspaces_at(step.context.tip))
     passed, dropped = _choose_checks(step, trial)
@@ -37,10 +37,9 @@ def perform(step: StepContext) -> Verdict:
         note += f" Tests run without {some(unset)}, which keeps some from passing."
     if dropped:
         note += f" Left out, as they fail there: {some(f'`{check}`' for check in dropped)}."
-    settled = {"context": step.context} if prepared else {}
-    return verdict(
-        "success", note, base=step.workspaces.base if step.spec.task else "", excused=found.excused, **settled
-    )
+    data = RunData(excused=tuple(found.excused))
+    output = (data.but(context=step.context) if prepared else data).output()
+    return verdict("success", note, base=step.workspaces.base if step.spec.task else "", **output)
 
 
 def _measure(step: StepContext, trial: WorkspaceFactory, passed: list[str]) -> tuple[Baseline, list[str]]:

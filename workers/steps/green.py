@@ -17,8 +17,6 @@ from workers.proof.summary import explain, proof
 from workers.proof.trees import set_up, with_list
 from workers.step.context import StepContext, verdict
 
-_MISFIT = "The tests were not run."
-
 
 def perform(step: StepContext) -> Verdict:
     factory, work = with_list(step, step.workspaces), step.work
@@ -48,6 +46,7 @@ def perform(step: StepContext) -> Verdict:
         "reviews": {},
         "unnoticed": evidence.unnoticed,
         "flaky": evidence.flaky,
+        "outgrew_its_kind": green.misfit,
         "no_red": "" if was_red(evidence.red) else work.kind,
     }
     if not objections:
@@ -59,7 +58,7 @@ def perform(step: StepContext) -> Verdict:
         )
     told = _feedback(step, green)
     note = one_line(" ".join(objections), 300)
-    if green.misfit and any(each.startswith(_MISFIT) for each in work.feedback):
+    if green.misfit and work.outgrew_its_kind:
         # The coder has been told once, and holds that the task needs this code.
         told = f"{objections[0]} It is now of the kind `change`: write tests that fail without that code."
         return verdict("tests-fail", note, kind="change", rejection=told, feedback=[*work.feedback, told], **kept)
@@ -73,7 +72,7 @@ def perform(step: StepContext) -> Verdict:
 def _feedback(step: StepContext, green: Green) -> str:
     evidence, run = green.evidence, green.run
     if green.misfit:
-        return f"{_MISFIT} {evidence.breaches[0]} Take that back, unless the task cannot be done without it."
+        return f"{evidence.breaches[0]} Take that back, unless the task cannot be done without it."
     failing = compare(evidence.baseline, evidence.green, evidence.edited, evidence.removed).failing
     parts = [
         "The whole suite was run, and is not green. " + " ".join(shortfalls(evidence)),
