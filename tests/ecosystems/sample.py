@@ -15,6 +15,7 @@ class Sample:
     tests: dict
     """One new test file, with one test."""
     stubs: dict
+    """The least code with which the test loads and fails. A stub is added to the end of a file that exists."""
     wrong: dict
     right: dict
     dependency: dict

@@ -15,7 +15,7 @@ SAMPLE = Sample(
     own_command="cargo test",
     files={"Cargo.toml": CRATE, "src/lib.rs": OLD, "tests/old.rs": "#[test]\nfn old() {}\n"},
     tests={"tests/slug.rs": '#[test]\nfn slugifies() {\n    assert_eq!(shop::slugify("A"), "a");\n}\n'},
-    stubs=library('todo!("{text}")'),
+    stubs={"src/lib.rs": "pub fn slugify(_: &str) -> String {\n    todo!()\n}\n"},
     wrong=library("text.to_owned()"),
     right=library("text.to_lowercase()"),
     dependency={"Cargo.toml": f'{CRATE}[dependencies]\nmore = "1"\n'},

@@ -34,10 +34,13 @@ def _by_file_and_title(escape: Callable[[str], str]) -> Callable[[Invocation, Ch
 
 
 def _mocha(call: Invocation, choice: Choice) -> Options:
+    # Before version 6, mocha has neither this flag nor the settings that it overrides.
+    settings = [file for file in (*call.root.glob(".mocharc*"), call.root / "package.json") if file.is_file()]
+    no_bail = ["--no-bail"] if any(re.search(rb"""\bbail["']?\s*:""", file.read_bytes()) for file in settings) else []
     if call.has("-g|--grep|-f|--fgrep") or not (choice.tests or choice.without):
-        return [], ["--no-bail"]
+        return [], no_bail
     pattern = shlex.quote(_js_pattern([*map(title, choice.tests)])) if choice.tests else _all_but(choice.without)
-    return [], ["--no-bail", f"--grep={pattern}"]
+    return [], [*no_bail, f"--grep={pattern}"]
 
 
 def _node(call: Invocation, choice: Choice) -> Options:
