@@ -29,7 +29,7 @@ from orchestrator.core.validation import check_unicode
 from orchestrator.local import assignment
 from orchestrator.local.supervisor import Local
 from orchestrator.runs import submission
-from orchestrator.runs.attachment import Attachment
+from orchestrator.runs.follower_lease import Attachment
 from orchestrator.runs.request import RunRequest, changed_options
 from orchestrator.runs.start import branch_name, on_free_branch, start_or_resume
 from orchestrator.service.direct_decisions import decide_directly, first_change

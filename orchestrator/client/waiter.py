@@ -8,9 +8,7 @@ from orchestrator.client.callbacks import ProposalAsker
 from orchestrator.client.notices import Notices
 from orchestrator.core.context.config import OnProposal, OrchestratorConfig, StepReader
 from orchestrator.core.events import Configured
-from orchestrator.core.proposals import (
-    OrchestratorState,
-)
+from orchestrator.core.proposals import OrchestratorState
 from orchestrator.core.session import Session
 from orchestrator.store import sessions
 

@@ -8,8 +8,8 @@ from orchestrator.core.events import Paused, Resumed, Retried, Started
 from orchestrator.core.jobs import branches_for
 from orchestrator.core.session import Spec
 from orchestrator.local.assignment import assign
-from orchestrator.runs.attachment import Attachment
 from orchestrator.runs.components import has_built
+from orchestrator.runs.follower_lease import Attachment
 from orchestrator.runs.request import RunRequest
 from orchestrator.service.direct_decisions import decide_directly, first_change
 from orchestrator.store import records, sessions

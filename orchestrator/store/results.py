@@ -7,8 +7,8 @@ from pydantic_core import from_json
 from orchestrator.core.jobs import JobResult, result_of
 from orchestrator.core.session import ReplyAddress, Session
 from orchestrator.store import keys
+from orchestrator.store.celery_message import task_message
 from orchestrator.store.connection import Store
-from orchestrator.store.envelope import task_message
 
 RESULT_TASK = "greenloop.result"
 

@@ -1,8 +1,8 @@
 """Timers: rings due alarms, ends lapsed leases, and publishes lost messages again."""
 
 from orchestrator.store import keys, presence, sessions
+from orchestrator.store.celery_message import step_message
 from orchestrator.store.connection import Store
-from orchestrator.store.envelope import step_message
 
 
 def sweep(store: Store, lapsed_by: float) -> float:

@@ -11,8 +11,8 @@ from orchestrator.core.events import Event
 from orchestrator.core.session import Session
 from orchestrator.store import changes as change_feed
 from orchestrator.store import keys, listing, records, results
+from orchestrator.store.celery_message import step_message
 from orchestrator.store.connection import Store
-from orchestrator.store.envelope import step_message
 from orchestrator.store.events import StreamEntry
 
 Write = tuple[str | bytes | int, ...]

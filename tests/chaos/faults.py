@@ -10,7 +10,7 @@ from subprocess import Popen
 import redis
 
 from orchestrator.store import keys, sessions
-from orchestrator.store.envelope import step_message
+from orchestrator.store.celery_message import step_message
 
 LEASE = 3
 NEVER_CONNECTED = 2

@@ -12,8 +12,8 @@ from orchestrator.core import settings
 from tests.end_to_end.test_toolchains import lands, start
 from workers.ecosystems import languages
 from workers.ecosystems.detect import Project, detect
+from workers.ecosystems.locating_tests import code_of, holds_tests
 from workers.ecosystems.manifests import is_manifest
-from workers.ecosystems.test_files import code_of, holds_tests
 from workers.proof.canary import canary_for
 from workers.workspace.guard import Guard
 

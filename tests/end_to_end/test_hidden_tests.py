@@ -3,7 +3,7 @@
 import pytest
 
 from tests.harness import SLUG_CODE, WRONG_CODE, honest, writes
-from workers.agent.test_filter import HIDDEN
+from workers.agent.hidden_source_filter import HIDDEN
 from workers.testing import call, fail, finish, hang, in_turn, together, write
 
 MARK = "s3cret"

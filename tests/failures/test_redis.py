@@ -9,7 +9,7 @@ import pytest
 from celery import Celery
 
 from orchestrator.store import keys
-from orchestrator.store.envelope import STEP_TASK, celery_settings, step_message
+from orchestrator.store.celery_message import STEP_TASK, celery_settings, step_message
 from tests.failures.rig import GATE, NOTE
 from tests.harness import until
 

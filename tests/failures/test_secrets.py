@@ -7,7 +7,7 @@ import pytest
 from celery import Celery
 
 from orchestrator.store import sessions
-from orchestrator.store.envelope import celery_settings
+from orchestrator.store.celery_message import celery_settings
 from tests.harness import until
 
 

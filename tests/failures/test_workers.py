@@ -11,8 +11,8 @@ from orchestrator.core.endings import Verdict
 from orchestrator.store import attempt as attempts
 from orchestrator.store import keys, presence, sessions, timers
 from orchestrator.store.attempt import Superseded
+from orchestrator.store.celery_message import step_message
 from orchestrator.store.claims import Claims
-from orchestrator.store.envelope import step_message
 from orchestrator.store.ledger import Cap, Cost
 from tests.failures.rig import GATE, NOTE
 from tests.failures.steps import lines

@@ -5,7 +5,7 @@ import secrets
 
 from celery import Celery
 
-from orchestrator.store.envelope import celery_settings
+from orchestrator.store.celery_message import celery_settings
 from tests.harness import until
 
 ECHO = """

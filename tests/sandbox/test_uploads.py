@@ -11,10 +11,13 @@ import h11
 import pytest
 
 from tests.sandbox.servers import Server, serving
-from tests.sandbox.test_setup_network import GET, box, every_backend, on_linux  # noqa: F401
-from workers.sandbox.downloads import is_download
+from tests.sandbox.test_setup_network import (
+    GET,
+    every_backend,
+    on_linux,
+)
+from workers.sandbox.upload_filter import is_download
 
-# ruff: noqa: F811
 WANT = b"0032want " + b"a" * 40 + b"\n00000009done\n"
 
 

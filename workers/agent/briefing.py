@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from orchestrator.core.text import clip
+from workers.agent.hidden_source_filter import HiddenTestFilter
 from workers.agent.prompt import render
-from workers.agent.test_filter import HiddenTestFilter
 from workers.ecosystems.manifests import is_lock_file
 from workers.step.context import StepContext
 

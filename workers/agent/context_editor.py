@@ -10,8 +10,8 @@ from orchestrator.core.proposals import AutonomyLevel, OrchestratorProposal, Pro
 from orchestrator.core.settings import CuratorSettings
 from orchestrator.core.text import escape_task_tags, plural
 from workers.agent import briefing
+from workers.agent.hidden_source_filter import HiddenTestFilter
 from workers.agent.proposals import answer_to, propose
-from workers.agent.test_filter import HiddenTestFilter
 from workers.step.context import StepContext
 
 

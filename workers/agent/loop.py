@@ -15,9 +15,9 @@ from orchestrator.core.work import GuardBlock
 from workers.agent import briefing, prompt, specs, tools
 from workers.agent.conversation import Conversation, ToolResult
 from workers.agent.curation import curate_if_due
+from workers.agent.hidden_source_filter import HiddenTestFilter
 from workers.agent.model_call import GaveUp, Overflow, take_turn
 from workers.agent.proposals import ask_to_change
-from workers.agent.test_filter import HiddenTestFilter
 from workers.agent.toolbox import Toolbox, storable
 from workers.step.context import Interrupted, StepContext
 

@@ -8,7 +8,7 @@ from orchestrator.core.text import clip
 from orchestrator.core.tool import ToolCall
 from orchestrator.core.work import Decided, GuardBlock
 from workers.agent.conversation import ToolResult
-from workers.agent.test_filter import HiddenTestFilter
+from workers.agent.hidden_source_filter import HiddenTestFilter
 from workers.agent.tools import AskToChange
 from workers.ecosystems.manifests import is_manifest
 from workers.step.context import Interrupted, StepContext

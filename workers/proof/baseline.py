@@ -13,8 +13,8 @@ from orchestrator.store import baselines
 from orchestrator.store.attempt import retry_outages
 from orchestrator.store.connection import OUTAGES
 from orchestrator.store.records import digest
+from workers.ecosystems.locating_tests import holds_tests, is_source, looks_like_a_test
 from workers.ecosystems.reports import Report
-from workers.ecosystems.test_files import holds_tests, is_source, looks_like_a_test
 from workers.proof import excused
 from workers.proof.canary import find_hosts, try_canaries
 from workers.proof.checks import failed_checks

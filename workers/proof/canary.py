@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from orchestrator.core.evidence import CanaryFate, Outcomes
 from workers.ecosystems.languages import ecosystem_of
+from workers.ecosystems.locating_tests import holds_tests, is_source, tests_in
 from workers.ecosystems.runners import Choice
-from workers.ecosystems.test_files import holds_tests, is_source, tests_in
 from workers.proof.suite import SuiteRun, run_suite
 from workers.proof.trees import set_up
 from workers.workspace.workspace import Workspace, WorkspaceFactory

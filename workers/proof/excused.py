@@ -8,9 +8,9 @@ from orchestrator.core.errors import InputError
 from orchestrator.core.evidence import Outcomes, failing, passing
 from orchestrator.core.settings import FILE
 from orchestrator.core.text import some
+from workers.ecosystems.locating_tests import is_source
 from workers.ecosystems.reports import Report
 from workers.ecosystems.runners import Choice, title
-from workers.ecosystems.test_files import is_source
 from workers.proof.suite import SuiteRun, run_suite, runners_in
 from workers.sandbox import choose
 from workers.sandbox.diagnosis import needs_the_internet, obstacle

@@ -8,11 +8,11 @@ from orchestrator.core.text import some
 from orchestrator.core.work import Work
 from workers.proof.baseline import measured, remember
 from workers.proof.canary import find_hosts, try_canaries
-from workers.proof.changes import declared_tests, test_changes
+from workers.proof.changed_tests import declared_tests, test_changes
 from workers.proof.checks import failed_checks
 from workers.proof.excused import deselectable, run_without, still_fail
-from workers.proof.kinds import misfit
 from workers.proof.suite import SuiteRun, fails_beside_the_runner, run_suite, scripts_in
+from workers.proof.task_kinds import misfit
 from workers.proof.trees import set_up, with_tick
 from workers.proof.untested import Reach, is_data
 from workers.step.context import StepContext

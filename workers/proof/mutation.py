@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from functools import cache
 
 from orchestrator.core.evidence import Evidence, compare
+from workers.ecosystems.locating_tests import code_of, is_prose, is_source
 from workers.ecosystems.manifests import is_manifest
 from workers.ecosystems.runners import Choice
-from workers.ecosystems.test_files import code_of, is_prose, is_source
 from workers.git.clone import Clone
 from workers.proof.suite import SuiteRun, run_suite
 from workers.proof.trees import set_up

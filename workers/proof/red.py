@@ -11,7 +11,7 @@ from workers.ecosystems.languages import ECOSYSTEMS
 from workers.ecosystems.reports import Failure, is_whole_file
 from workers.ecosystems.runners import Choice
 from workers.proof.baseline import baseline
-from workers.proof.changes import TestChanges, declared_tests, test_changes
+from workers.proof.changed_tests import TestChanges, declared_tests, test_changes
 from workers.proof.suite import SuiteRun, run_suite
 from workers.proof.summary import explain
 from workers.proof.trees import set_up, with_list

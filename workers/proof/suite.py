@@ -13,9 +13,9 @@ from pathlib import Path
 from workers.ecosystems.languages import RUNNERS, javascript, python
 from workers.ecosystems.languages.javascript.package_scripts import Scripts
 from workers.ecosystems.languages.python import pytest_options
+from workers.ecosystems.locating_tests import holds_tests, is_source
 from workers.ecosystems.reports import Report, Unreadable, is_whole_file, plain, read_report
 from workers.ecosystems.runners import Choice, KnownRunner, links, runner_of
-from workers.ecosystems.test_files import holds_tests, is_source
 from workers.files import remove, signature
 from workers.proof.python_imports import import_roots
 from workers.sandbox import Finished

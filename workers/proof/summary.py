@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 from orchestrator.core.evidence import Evidence, compare, shortfalls, stem, truly_red
 from orchestrator.core.text import clip, plural, some
 from orchestrator.core.work import Work
+from workers.ecosystems.locating_tests import names
 from workers.ecosystems.reports import Failure
-from workers.ecosystems.test_files import names
 
 FAILURES_SHOWN = 8
 _FRAME = re.compile(r"(\S+?):\d+:( in \S+| \w+)?\s*$")

@@ -10,9 +10,7 @@ from functools import cached_property
 from orchestrator.core.evidence import stem
 from workers.ecosystems.ecosystem import Ecosystem
 from workers.ecosystems.languages import ECOSYSTEMS
-from workers.ecosystems.manifests import is_manifest
-from workers.ecosystems.reports import Report
-from workers.ecosystems.test_files import (
+from workers.ecosystems.locating_tests import (
     dotted,
     functions,
     holds_tests,
@@ -21,7 +19,9 @@ from workers.ecosystems.test_files import (
     looks_like_a_test,
     own_name,
 )
-from workers.proof.kinds import OF_THE_DOCS
+from workers.ecosystems.manifests import is_manifest
+from workers.ecosystems.reports import Report
+from workers.proof.task_kinds import OF_THE_DOCS
 from workers.workspace.workspace import WorkspaceFactory
 
 _DATA = re.compile(r"(^|/)(_*fixtures?_*|test_?data|__mocks__|node_modules|vendor)/")

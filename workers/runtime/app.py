@@ -19,8 +19,8 @@ from orchestrator.core.events import Cancelled
 from orchestrator.core.workflow.actions import BUILT_IN_AGENTS, MODEL_AGENTS
 from orchestrator.store import keys, presence
 from orchestrator.store.attempt import retry_outages
+from orchestrator.store.celery_message import STEP_TASK, celery_settings
 from orchestrator.store.connection import Store, logging_errors
-from orchestrator.store.envelope import STEP_TASK, celery_settings
 from orchestrator.store.environment import Environment
 from orchestrator.store.events import send
 from workers.runtime.capacity import Capacity

@@ -13,8 +13,8 @@ from urllib.parse import urlsplit
 
 import h11
 
-from workers.sandbox.downloads import LONGEST_FETCH, is_download, may_have_a_body
 from workers.sandbox.hosts import VARIABLE, Host, host_of
+from workers.sandbox.upload_filter import LONGEST_FETCH, is_download, may_have_a_body
 from workers.sandbox.upstream import Connection, Upstream
 
 ADDRESS = "127.0.0.1"

@@ -6,7 +6,7 @@ from orchestrator.core.errors import InputError
 from orchestrator.core.manual_fixes import fix_for
 from orchestrator.core.text import plural
 from workers.proof.baseline import baseline
-from workers.proof.changes import test_changes
+from workers.proof.changed_tests import test_changes
 from workers.step.context import StepContext, verdict
 from workers.workspace.workspace import LARGEST_PATCH
 

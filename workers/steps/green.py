@@ -6,8 +6,8 @@ from dataclasses import replace
 from orchestrator.core.endings import Verdict
 from orchestrator.core.evidence import compare, fails_beside_its_tests, shortfalls, was_red
 from orchestrator.core.text import one_line
-from workers.ecosystems.test_files import is_source
-from workers.proof.changes import test_changes
+from workers.ecosystems.locating_tests import is_source
+from workers.proof.changed_tests import test_changes
 from workers.proof.finalize import finalize
 from workers.proof.green import Green, prove
 from workers.proof.mutation import check_mutations

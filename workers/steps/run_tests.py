@@ -3,11 +3,11 @@
 from orchestrator.core.endings import Verdict
 from orchestrator.core.evidence import compare
 from orchestrator.core.text import some
+from workers.ecosystems.locating_tests import is_source, names
 from workers.ecosystems.reports import is_whole_file
 from workers.ecosystems.runners import Choice
-from workers.ecosystems.test_files import is_source, names
 from workers.proof.baseline import baseline
-from workers.proof.changes import test_changes
+from workers.proof.changed_tests import test_changes
 from workers.proof.suite import run_suite
 from workers.proof.summary import explain
 from workers.proof.trees import set_up, with_list

@@ -6,7 +6,7 @@ from workers.agent import briefing, tools
 from workers.agent.file_tree import describe_files
 from workers.agent.loop import Agent, run_agent
 from workers.agent.toolbox import Toolbox
-from workers.proof.changes import test_changes
+from workers.proof.changed_tests import test_changes
 from workers.step.context import StepContext, verdict
 
 

@@ -4,8 +4,8 @@ from orchestrator.core.endings import Verdict
 from orchestrator.core.text import one_line
 from orchestrator.core.work import Work
 from orchestrator.core.workflow.actions import TESTER
-from workers.agent.test_maker import write_tests
-from workers.proof.changes import test_changes
+from workers.agent.writing_tests import write_tests
+from workers.proof.changed_tests import test_changes
 from workers.step.context import StepContext
 
 _ONLY_ADD = (

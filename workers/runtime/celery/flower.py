@@ -22,8 +22,8 @@ from tornado.web import ErrorHandler
 
 from orchestrator.core.errors import InputError
 from orchestrator.store import keys, presence
+from orchestrator.store.celery_message import celery_settings
 from orchestrator.store.connection import OUTAGES, Store
-from orchestrator.store.envelope import celery_settings
 from workers.runtime.celery import transport
 
 STEPS_KEPT = 10_000

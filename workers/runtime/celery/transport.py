@@ -9,7 +9,7 @@ from kombu.transport import redis as kombu_redis
 
 from orchestrator.store import keys
 from orchestrator.store.attempt import Attempt
-from orchestrator.store.envelope import STEP_TASK, step_headers
+from orchestrator.store.celery_message import STEP_TASK, step_headers
 from orchestrator.store.failover import following_primary
 
 _Channel: Any = kombu_redis.Channel

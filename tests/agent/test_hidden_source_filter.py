@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from orchestrator.core.text import clip
-from workers.agent.test_filter import HIDDEN, HiddenTestFilter
+from workers.agent.hidden_source_filter import HIDDEN, HiddenTestFilter
 
 # Only test source holds a Z, so that any Z in the result is a leak.
 lines = st.text("ab =()'\"\\é", min_size=1, max_size=20).map(lambda middle: f"ZZZZZ=f({middle}Z)")

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from orchestrator.core.evidence import Outcomes
-from workers.ecosystems.test_files import holds_tests, names, sources, tests_in
+from workers.ecosystems.locating_tests import holds_tests, names, sources, tests_in
 from workers.git.clone import Clone
 
 

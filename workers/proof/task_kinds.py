@@ -3,8 +3,8 @@
 import re
 
 from orchestrator.core.text import some
+from workers.ecosystems.locating_tests import code_of, functions, is_prose, is_source
 from workers.ecosystems.manifests import is_manifest
-from workers.ecosystems.test_files import code_of, functions, is_prose, is_source
 from workers.git.clone import Clone
 
 OF_THE_DOCS = re.compile(r"(?i)^(docs?|man|website)/|(^|/)mkdocs\.ya?ml$|\.(png|jpe?g|gif|svg|webp|pdf|mdx|1)$")

@@ -3,7 +3,7 @@
 import pytest
 
 from workers.git.clone import Clone
-from workers.proof.kinds import misfit
+from workers.proof.task_kinds import misfit
 
 EMPTY = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 BASE = {"shop/a.py": "__version__ = '1.0'\n", "web/a.js": "run('//');\n", "README.md": "A.\n"}

@@ -9,8 +9,8 @@ from orchestrator.core.endings import Verdict
 from orchestrator.core.text import clip, one_line
 from orchestrator.core.workflow.actions import TESTER
 from workers.agent import briefing, tools
+from workers.agent.hidden_source_filter import HIDDEN
 from workers.agent.loop import Agent, run_agent
-from workers.agent.test_filter import HIDDEN
 from workers.agent.textfile import TextFile, shown
 from workers.agent.toolbox import Toolbox
 from workers.ecosystems.manifests import is_manifest
