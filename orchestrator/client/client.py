@@ -325,16 +325,16 @@ class Client:
         """Resumes a session. A run that was started from a checkout takes that checkout's settings as they are now."""
         session = self.session(id)
         run = self.session(session.run) if session.run else session
-        orders = None if run.end else changed_options(run)
-        if orders and run is not session and not run.paused:
-            self.request(run.id, Resumed(orders=orders))
-        return self.request(id, Resumed(orders=orders if run is session else None))
+        options = None if run.end else changed_options(run)
+        if options and run is not session and not run.paused:
+            self.request(run.id, Resumed(orders=options))
+        return self.request(id, Resumed(orders=options if run is session else None))
 
     def cancel(self, id: str) -> Session:
-        if board := self.session(id).board:
+        if run_state := self.session(id).board:
             # A retry that the run heard of only afterwards would bring it back, with all of its list.
             for task in sessions.load_many(self.store, sessions.tasks_of(self.store, id)).values():
-                if task.run == id and not task.end and task.returns > board.returns.get(task.id, 0):
+                if task.run == id and not task.end and task.returns > run_state.returns.get(task.id, 0):
                     self.request(id, report_of(task))
         return self.request(id, Cancelled())
 

@@ -92,9 +92,9 @@ def replay(history: Iterable[Event]) -> Session | None:
 
 def report_of(task: Session) -> Reported:
     """The event with which a task tells its run how it stands."""
-    flight = _task_state(task).but(version=task.version)
+    task_state = _task_state(task).but(version=task.version)
     notes = task.data.get("notes", "")
-    return Reported(at=task.updated, session=task.id, flight=flight, notes=notes, returns=task.returns)
+    return Reported(at=task.updated, session=task.id, flight=task_state, notes=notes, returns=task.returns)
 
 
 def _apply(session: Session, event: Event, commands: list[Command]) -> Session | None:
@@ -103,11 +103,11 @@ def _apply(session: Session, event: Event, commands: list[Command]) -> Session |
         case StepCompleted():
             return _complete(session, event.ending, commands) if event.token == session.token else None
         case Started():
-            board = RunState(orders=event.orders, notes=event.notes) if event.orders else None
-            session = session.but(run=event.run, context=event.context, board=board, overrides=event.overrides)
+            run_state = RunState(orders=event.orders, notes=event.notes) if event.orders else None
+            session = session.but(run=event.run, context=event.context, board=run_state, overrides=event.overrides)
             if event.engine:
                 session = session.but(assignment=Assignment(engine=event.engine, at=event.at))
-            return session if board else transitions.enter(session, session.spec.workflow.start)
+            return session if run_state else transitions.enter(session, session.spec.workflow.start)
         case LeaseLost():
             lost = Fault(reason="Its worker was lost.")
             return _complete(session, lost, commands) if event.token == session.token else None

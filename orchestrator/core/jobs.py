@@ -127,13 +127,13 @@ def branches_for(list_path: str) -> tuple[str, str]:
 
 
 def start_job(
-    id: str, job: Job, run: Workflow, orders: RunOptions, outside: bool = False
+    id: str, job: Job, run: Workflow, options: RunOptions, outside: bool = False
 ) -> tuple[Started, str | None]:
     """The event that starts a job, and the one-line task list that its run works through.
 
     A workflow that needs no repository runs by itself, with no run and no list.
     """
-    workflow = orders.workflow
+    workflow = options.workflow
     known: dict[str, Any] = {"id": id, "key": job.key, "input": job.input, "reply": job.reply, "outside": outside}
     if not workflow.needs_repository:
         return Started(spec=Spec(workflow=workflow, title=workflow.name, **known)), None
@@ -144,7 +144,7 @@ def start_job(
     if not isinstance(task, str) or not task.strip() or "\0" in task:
         raise InputError('The job needs its task as text, as in: {"input": {"task": "Add slugify"}}')
     spec = Spec(workflow=run, title=one_line(task), repo=job.repo, branch=f"greenloop/{id}", **known)
-    return Started(spec=spec, orders=orders.but(base=job.base or orders.base)), one_line_list(task)
+    return Started(spec=spec, orders=options.but(base=job.base or options.base)), one_line_list(task)
 
 
 def result_of(session: Session) -> JobResult:

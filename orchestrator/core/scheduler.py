@@ -13,17 +13,19 @@ from orchestrator.core.workflow.actions import Role
 NOTES_KEPT = 12
 
 
-def take_options(run: Session, orders: RunOptions | None) -> Session:
+def take_options(run: Session, options: RunOptions | None) -> Session:
     """Makes a run prepare again, with new options if there are any.
 
     A request that was being served is served again, which is idempotent.
     """
     assert run.board
-    board = run.board.but(unprepared=True, unpicked=True, orders=orders or run.board.orders)
-    if orders:
-        served = board.serving.session if board.serving else None
-        board = board.but(flights={id: f for id, f in board.flights.items() if f.status != "cancelled" or id == served})
-    run = run.but(board=board)
+    run_state = run.board.but(unprepared=True, unpicked=True, orders=options or run.board.orders)
+    if options:
+        served = run_state.serving.session if run_state.serving else None
+        run_state = run_state.but(
+            flights={id: f for id, f in run_state.flights.items() if f.status != "cancelled" or id == served}
+        )
+    run = run.but(board=run_state)
     return run if run.visit and (run.token or _is_at_move(run)) else _drop_visit(run)
 
 
@@ -33,32 +35,32 @@ def list_changed(run: Session) -> Session | None:
 
 def take_report(run: Session, report: Reported) -> Session | None:
     """Records a task's state in its run. None if the report is out of date."""
-    board = run.board
-    if board is None:
+    run_state = run.board
+    if run_state is None:
         return None
-    known = board.flights.get(report.session)
+    known = run_state.flights.get(report.session)
     # A task that has left the board comes back once for each retry, by whichever of its reports arrives first.
-    returning = report.returns > board.returns.get(report.session, 0)
+    returning = report.returns > run_state.returns.get(report.session, 0)
     if report.flight.version <= known.version if known else not returning:
         return None
     if returning:
-        board = board.but(returns=board.returns | {report.session: report.returns})
+        run_state = run_state.but(returns=run_state.returns | {report.session: report.returns})
     if run.end:
-        run, board = run.but(end=None), board.but(unprepared=True)
-    if report.notes and report.notes not in board.notes:
-        board = board.but(notes=(*board.notes, report.notes)[-NOTES_KEPT:])
-    flight = report.flight.but(answered=known.answered if known else None)
-    if flight.request and flight.request.token == flight.answered:
-        flight = flight.but(request=None)
-    flights = board.flights | {report.session: flight}
-    return run.but(board=board.but(flights=flights, unpicked=board.unpicked or not is_busy(flight)))
+        run, run_state = run.but(end=None), run_state.but(unprepared=True)
+    if report.notes and report.notes not in run_state.notes:
+        run_state = run_state.but(notes=(*run_state.notes, report.notes)[-NOTES_KEPT:])
+    task_state = report.flight.but(answered=known.answered if known else None)
+    if task_state.request and task_state.request.token == task_state.answered:
+        task_state = task_state.but(request=None)
+    flights = run_state.flights | {report.session: task_state}
+    return run.but(board=run_state.but(flights=flights, unpicked=run_state.unpicked or not is_busy(task_state)))
 
 
-def is_busy(flight: TaskState) -> bool:
+def is_busy(task_state: TaskState) -> bool:
     """True if the task holds one of the run's slots. A task that waits for a person does not."""
-    if flight.request and flight.request.wants_slot:
+    if task_state.request and task_state.request.wants_slot:
         return False
-    return flight.status in ("running", "paused") or _halts_the_run(flight)
+    return task_state.status in ("running", "paused") or _halts_the_run(task_state)
 
 
 def schedule(before: Session, run: Session, commands: list[Command]) -> Session:
@@ -81,17 +83,19 @@ def schedule(before: Session, run: Session, commands: list[Command]) -> Session:
 
 def _admit(run: Session, commands: list[Command]) -> Session:
     """Gives free slots to the tasks that are ready to go on, before any new task gets one."""
-    board = run.board
-    assert board
-    served = board.serving and board.serving.request
+    run_state = run.board
+    assert run_state
+    served = run_state.serving and run_state.serving.request
     # The slot of a task that starts again is spoken for while its request is served.
     if served and served.restarts:
         return run
-    for id, flight in board.flights.items():
-        if flight.request and flight.request.action == ADMIT and _has_room(board):
-            commands.append(Send(id, Admitted(at=run.updated, token=flight.request.token)))
-            board = board.but(flights=board.flights | {id: flight.but(request=None, answered=flight.request.token)})
-    return run if board is run.board else run.but(board=board)
+    for id, task_state in run_state.flights.items():
+        if task_state.request and task_state.request.action == ADMIT and _has_room(run_state):
+            commands.append(Send(id, Admitted(at=run.updated, token=task_state.request.token)))
+            run_state = run_state.but(
+                flights=run_state.flights | {id: task_state.but(request=None, answered=task_state.request.token)}
+            )
+    return run if run_state is run.board else run.but(board=run_state)
 
 
 def _is_at_move(run: Session) -> bool:
@@ -113,37 +117,39 @@ def _is_moving(run: Session) -> bool:
 def _take_results(run: Session, commands: list[Command]) -> Session:
     """Acts on what the run's own last steps returned."""
     assert run.board
-    data, board = run.run_data, run.board
+    data, run_state = run.run_data, run.board
     context = data.context or run.context
     if context is None:
         return run
-    context = context.but(tip=data.tip or context.tip, notes=board.notes)
+    context = context.but(tip=data.tip or context.tip, notes=run_state.notes)
     run = run.but(context=context)
-    if data.context and not board.unprepared:
+    if data.context and not run_state.unprepared:
         _steer(run, commands)
         # They are being woken, and each will report what becomes of it.
-        woken = {id: f.but(status="running", hold=None) for id, f in board.flights.items() if _will_wake(f)}
-        board = board if run.paused else board.but(flights=board.flights | woken)
-    if board.serving and data.answer:
-        board = _deliver(run, board, board.serving, data.answer, commands)
+        woken = {id: f.but(status="running", hold=None) for id, f in run_state.flights.items() if _will_wake(f)}
+        run_state = run_state if run.paused else run_state.but(flights=run_state.flights | woken)
+    if run_state.serving and data.answer:
+        run_state = _deliver(run, run_state, run_state.serving, data.answer, commands)
     if picked := data.picked:
-        gone = [id for id in picked.gone if id in board.flights]
+        gone = [id for id in picked.gone if id in run_state.flights]
         commands += [_cancel(run, id, "It is no longer open in the list.") for id in gone]
-        flights = {id: flight for id, flight in board.flights.items() if id not in gone}
-        board = board.but(flights=flights, open=picked.open, stuck=picked.stuck)
+        flights = {id: task_state for id, task_state in run_state.flights.items() if id not in gone}
+        run_state = run_state.but(flights=flights, open=picked.open, stuck=picked.stuck)
         for task in picked.tasks:
-            board = _start(run, board, task, commands)
-    return _drop_visit(run.but(board=board))
+            run_state = _start(run, run_state, task, commands)
+    return _drop_visit(run.but(board=run_state))
 
 
-def _deliver(run: Session, board: RunState, serving: Serving, answer: Verdict, commands: list[Command]) -> RunState:
+def _deliver(run: Session, run_state: RunState, serving: Serving, answer: Verdict, commands: list[Command]) -> RunState:
     """Sends a task the answer to its request."""
     id, request = serving.session, serving.request
-    flight = board.flights[id]
-    without = board.but(flights={other: each for other, each in board.flights.items() if other != id}, unpicked=True)
+    task_state = run_state.flights[id]
+    without = run_state.but(
+        flights={other: each for other, each in run_state.flights.items() if other != id}, unpicked=True
+    )
     if request is None:
         # A task that was retried while its mark was being made stays in flight.
-        return without if flight.status == "stuck" else board
+        return without if task_state.status == "stuck" else run_state
     if answer.outcome == "gone":
         commands.append(_cancel(run, id, answer.note))
         return without
@@ -154,18 +160,18 @@ def _deliver(run: Session, board: RunState, serving: Serving, answer: Verdict, c
     commands.append(Send(id, StepCompleted(at=run.updated, token=request.token, step=request.step, ending=answer)))
     if answer.outcome == "success" and not request.restarts:
         return without
-    return board.but(flights=board.flights | {id: flight.but(request=None, answered=request.token)})
+    return run_state.but(flights=run_state.flights | {id: task_state.but(request=None, answered=request.token)})
 
 
-def _start(run: Session, board: RunState, task: Task, commands: list[Command]) -> RunState:
-    if run.paused or run.cancelling or board.unprepared or not _has_room(board):
-        return board.but(unpicked=True)
-    if any(flight.task == task.key for flight in board.flights.values()):
-        return board.but(unpicked=True)
-    id = f"{run.id}-{board.started + 1}"
+def _start(run: Session, run_state: RunState, task: Task, commands: list[Command]) -> RunState:
+    if run.paused or run.cancelling or run_state.unprepared or not _has_room(run_state):
+        return run_state.but(unpicked=True)
+    if any(task_state.task == task.key for task_state in run_state.flights.values()):
+        return run_state.but(unpicked=True)
+    id = f"{run.id}-{run_state.started + 1}"
     spec = Spec(
         id=id,
-        workflow=board.orders.workflow,
+        workflow=run_state.orders.workflow,
         title=task.text,
         input=run.spec.input,
         repo=run.spec.repo,
@@ -179,7 +185,7 @@ def _start(run: Session, board: RunState, task: Task, commands: list[Command]) -
         at=run.updated, spec=spec, run=run.id, context=run.context, overrides=run.overrides, engine=run.engine
     )
     commands.append(Send(id, started))
-    return board.but(started=board.started + 1, flights=board.flights | {id: TaskState(task=task.key)})
+    return run_state.but(started=run_state.started + 1, flights=run_state.flights | {id: TaskState(task=task.key)})
 
 
 def _end_withdrawn(run: Session, commands: list[Command], moving: bool) -> Session:
@@ -187,9 +193,9 @@ def _end_withdrawn(run: Session, commands: list[Command], moving: bool) -> Sessi
     assert run.board
     served = run.board.serving.session if run.board.serving else None
     withdrawn = {
-        id: flight.but(request=None, answered=flight.request.token, status="cancelled")
-        for id, flight in run.board.flights.items()
-        if flight.request and flight.request.withdrawn and not (moving and id == served)
+        id: task_state.but(request=None, answered=task_state.request.token, status="cancelled")
+        for id, task_state in run.board.flights.items()
+        if task_state.request and task_state.request.withdrawn and not (moving and id == served)
     }
     if not withdrawn:
         return run
@@ -200,30 +206,30 @@ def _end_withdrawn(run: Session, commands: list[Command], moving: bool) -> Sessi
 
 def _choose(run: Session) -> Session:
     """Enters the run's next step, leaves it waiting for its tasks, or ends it."""
-    board = run.board
-    assert board
-    if board.unprepared:
-        return _enter(run.but(board=board.but(unprepared=False)), "prepares")
-    flights = board.flights.values()
-    has_room = _has_room(board)
-    for id, flight in board.flights.items():
-        if flight.status == "stuck" or (flight.request and (has_room or not flight.request.wants_slot)):
-            serving = Serving(session=id, task=flight.task, request=flight.request)
-            return _enter(run.but(board=board.but(serving=serving)), "serves")
-    if board.unpicked and has_room:
-        return _enter(run.but(board=board.but(unpicked=False)), "picks")
-    if any(is_busy(flight) and flight.hold is None for flight in flights):
+    run_state = run.board
+    assert run_state
+    if run_state.unprepared:
+        return _enter(run.but(board=run_state.but(unprepared=False)), "prepares")
+    flights = run_state.flights.values()
+    has_room = _has_room(run_state)
+    for id, task_state in run_state.flights.items():
+        if task_state.status == "stuck" or (task_state.request and (has_room or not task_state.request.wants_slot)):
+            serving = Serving(session=id, task=task_state.task, request=task_state.request)
+            return _enter(run.but(board=run_state.but(serving=serving)), "serves")
+    if run_state.unpicked and has_room:
+        return _enter(run.but(board=run_state.but(unpicked=False)), "picks")
+    if any(is_busy(task_state) and task_state.hold is None for task_state in flights):
         return run
-    holds = [flight.hold for flight in flights if flight.hold]
+    holds = [task_state.hold for task_state in flights if task_state.hold]
     if holds:
         return run.but(
             hold=min(holds, key=lambda hold: ("input", "budget", "task-budget", "person", "fault").index(hold.kind))
         )
-    if board.stuck:
-        note = f"{plural(board.stuck, 'task')} got stuck. See why: greenloop report {run.id}"
+    if run_state.stuck:
+        note = f"{plural(run_state.stuck, 'task')} got stuck. See why: greenloop report {run.id}"
         return transitions.finish(run.but(note=note), "stuck")
     # Under a workflow that lands nothing, a task that is done stays open in the list.
-    if board.open > sum(flight.status == "done" for flight in flights):
+    if run_state.open > sum(task_state.status == "done" for task_state in flights):
         return transitions.finish(run.but(note="Some tasks are still open."), "cancelled")
     return transitions.finish(run, "done")
 
@@ -237,18 +243,18 @@ def _drop_visit(run: Session) -> Session:
     return run.but(visit=None, hold=None, data=without_transient(run.data), board=run.board.but(serving=None))
 
 
-def _has_room(board: RunState) -> bool:
-    flights = board.flights.values()
-    return not any(map(_halts_the_run, flights)) and sum(map(is_busy, flights)) < board.orders.parallel
+def _has_room(run_state: RunState) -> bool:
+    flights = run_state.flights.values()
+    return not any(map(_halts_the_run, flights)) and sum(map(is_busy, flights)) < run_state.orders.parallel
 
 
-def _halts_the_run(flight: TaskState) -> bool:
+def _halts_the_run(task_state: TaskState) -> bool:
     """True if the task is held for a cause that would stop the next task too."""
-    return flight.hold is not None and flight.hold.kind in ("budget", "input")
+    return task_state.hold is not None and task_state.hold.kind in ("budget", "input")
 
 
-def _will_wake(flight: TaskState) -> bool:
-    return flight.hold is not None and flight.hold.kind != "person"
+def _will_wake(task_state: TaskState) -> bool:
+    return task_state.hold is not None and task_state.hold.kind != "person"
 
 
 def _steer(run: Session, commands: list[Command]) -> None:

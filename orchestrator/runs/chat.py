@@ -33,11 +33,11 @@ def launch(
     job = read_job({"repo": str(checkout.root), "input": {"task": task, RESUMED_FROM: resume}})
     base = _base(checkout, chain)
     notes = _notes(store, chain[0]) if chain else ()
-    orders = read_run_options(checkout, "tdd")
+    options = read_run_options(checkout, "tdd")
     if executor == "tdd":
-        started, text = start_job(sessions.new_id(), job, built_in("run"), orders.but(base=base))
+        started, text = start_job(sessions.new_id(), job, built_in("run"), options.but(base=base))
         return started.but(notes=notes), text
-    author = orders.model_dump(mode="json", include={"identity", "signing"})
+    author = options.model_dump(mode="json", include={"identity", "signing"})
     given: dict[str, Any] = job.input | {"author": author, "notes": [*notes]}
     for session in chain:
         if session.spec.workflow.name == "claude" and store.redis.hexists(keys.blobs(session.id), "draft"):

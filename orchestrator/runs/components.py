@@ -43,9 +43,9 @@ def design_request(
         {name: read_text(checkout.root / name, name, f"There is no design at {name}.") for name in names}
     )
     parse_list(text, path)
-    orders = require_landing(read_run_options(checkout, workflow))
-    orders = orders.but(autonomy=autonomy, parallel=parallel, protected=(*orders.protected, *names))
-    return RunRequest(str(checkout.root), None, path, orders, checkout, None, text, once=not again)
+    options = require_landing(read_run_options(checkout, workflow))
+    options = options.but(autonomy=autonomy, parallel=parallel, protected=(*options.protected, *names))
+    return RunRequest(str(checkout.root), None, path, options, checkout, None, text, once=not again)
 
 
 def check_committed_design(checkout: Checkout, design: str) -> None:

@@ -35,14 +35,14 @@ def checkup_spec(settings: Settings) -> Spec:
 
 def baseline_request(checkout: Checkout) -> RunRequest:
     """A run with no steps for its task, so that only the set-up and the baseline are run."""
-    orders = read_run_options(checkout, "tdd").but(workflow=Workflow(name="baseline", start=DONE, steps={}))
+    options = read_run_options(checkout, "tdd").but(workflow=Workflow(name="baseline", start=DONE, steps={}))
     text, input = one_line_list(CHECK_TESTS), dict[str, Any](afresh=True)
     # A run would commit the user's list, which may change what their set-up does.
     with suppress(InputError):
         path = checkout.locate(None)
         input["task_list"] = [path, read_list(checkout.root / path, path)]
     return RunRequest(
-        str(checkout.root), None, CHECK_TESTS, orders, checkout, None, text, input=input, beside=new_id(), aside=True
+        str(checkout.root), None, CHECK_TESTS, options, checkout, None, text, input=input, beside=new_id(), aside=True
     )
 
 
@@ -55,9 +55,9 @@ def replay_request(
     settings = checkout.settings()
     # The mutation check only informs a reviewer, and there is none.
     settings = settings.but(tests=settings.tests.but(bite_seconds=0))
-    orders = request.orders.but(workflow=built_in("replay"), settings=settings)
+    options = request.orders.but(workflow=built_in("replay"), settings=settings)
     text = "".join(map(one_line_list, fixes))
-    return replace(request, title=REPLAY, orders=orders, text=text, input=as_input(fixes)), fixes
+    return replace(request, title=REPLAY, orders=options, text=text, input=as_input(fixes)), fixes
 
 
 def _commits(checkout: Checkout, test_paths: Sequence[str]) -> Iterator[tuple[str, ManualFix]]:

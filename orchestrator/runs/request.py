@@ -53,19 +53,19 @@ def list_request(
     only: tuple[str, ...] = (),
 ) -> RunRequest:
     checkout = find_checkout(repo)
-    orders = require_landing(read_run_options(checkout, workflow)).but(autonomy=autonomy, parallel=parallel, only=only)
+    options = require_landing(read_run_options(checkout, workflow)).but(autonomy=autonomy, parallel=parallel, only=only)
     if checkout is None:
         assert repo
         path, branch = remote_list(repo, list_file)
-        return RunRequest(repo, branch, path, orders.but(sends_list=False), None, path, None)
+        return RunRequest(repo, branch, path, options.but(sends_list=False), None, path, None)
     path = checkout.locate(list_file)
     text = read_list(checkout.root / path, path)
     tasks = parse_list(text, path)
     if only:
         tasks.select(only)
     warnings = tuple(f"{path}: {warning}" for warning in tasks.warnings)
-    orders = orders.but(specs=checkout.uncommitted_specs(path))
-    return RunRequest(str(checkout.root), branch_for(checkout, path), path, orders, checkout, path, text, warnings)
+    options = options.but(specs=checkout.uncommitted_specs(path))
+    return RunRequest(str(checkout.root), branch_for(checkout, path), path, options, checkout, path, text, warnings)
 
 
 def list_reader(read: Callable[[str | None], RunRequest], list_file: str | None) -> Callable[[], RunRequest]:
@@ -104,11 +104,11 @@ def changed_options(run: Session) -> RunOptions | None:
 
     None if those are unchanged, or the checkout is not on this machine.
     """
-    orders, repo = run.board and run.board.orders, run.spec.repo
-    if not (orders and orders.settings and repo and Path(repo).is_dir()) or run.spec.outside:
+    options, repo = run.board and run.board.orders, run.spec.repo
+    if not (options and options.settings and repo and Path(repo).is_dir()) or run.spec.outside:
         return None
     settings = Checkout.around(repo).settings()
-    return None if settings == orders.settings else orders.but(settings=settings)
+    return None if settings == options.settings else options.but(settings=settings)
 
 
 def find_checkout(repo: str | None) -> Checkout | None:
@@ -167,10 +167,10 @@ def parse_list(text: str, name: str) -> tasklist.TaskList:
         raise InputError(f"{name}: {error}") from None
 
 
-def require_landing(orders: RunOptions) -> RunOptions:
+def require_landing(options: RunOptions) -> RunOptions:
     """Refuses a workflow that lands nothing, as it could tick no task."""
-    if not orders.workflow.lands:
+    if not options.workflow.lands:
         raise InputError(
-            f"The workflow {orders.workflow.name} lands nothing, so it can tick no task. Use `greenloop submit`."
+            f"The workflow {options.workflow.name} lands nothing, so it can tick no task. Use `greenloop submit`."
         )
-    return orders
+    return options

@@ -26,8 +26,8 @@ def read_jobs(jobs: Iterable[Mapping[str, Any]]) -> list[Start]:
     orders_for, run = cache(job_options), built_in("run")
     starts: list[Start] = []
     for asked in (read_job(dict(job)) for job in jobs):
-        repo, orders = orders_for(asked.workflow, asked.workflow_toml, asked.repo)
-        starts.append((*start_job(sessions.new_id(), asked.but(repo=repo), run, orders), key_name(asked)))
+        repo, options = orders_for(asked.workflow, asked.workflow_toml, asked.repo)
+        starts.append((*start_job(sessions.new_id(), asked.but(repo=repo), run, options), key_name(asked)))
     return starts
 
 

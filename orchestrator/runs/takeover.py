@@ -69,11 +69,11 @@ class Takeover:
             # Tests and their code were joined as a change. Less than that does only this task.
             joined=work.joined if kind in (None, "change") else (),
         )
-        orders = read_run_options(checkout, "tdd").but(workflow=built_in("takeover"), task=self._task)
+        options = read_run_options(checkout, "tdd").but(workflow=built_in("takeover"), task=self._task)
         title, path = f"Your fix for {spec.id}", spec.list_path
         text = read_list(checkout.root / path, path) if path else one_line_list(self._task.text)
         given = as_input({self._task.text: fix})
-        return RunRequest(str(checkout.root), spec.branch, title, orders, checkout, path, text, (), given, fix.commit)
+        return RunRequest(str(checkout.root), spec.branch, title, options, checkout, path, text, (), given, fix.commit)
 
     def close(self) -> list[str]:
         """Removes the worktree, unless it holds more than what has landed. Returns the paths that do."""

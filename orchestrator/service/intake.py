@@ -88,8 +88,8 @@ def accept(store: Store, document: object, engine: str) -> str:
 
 
 def _start_of(job: Job, now: float, engine: str = "") -> Change:
-    orders = RunOptions(workflow=workflow_of(job))
-    started, text = start_job(sessions.new_id(), job, built_in("run"), orders, outside=True)
+    options = RunOptions(workflow=workflow_of(job))
+    started, text = start_job(sessions.new_id(), job, built_in("run"), options, outside=True)
     started, name = started.but(at=now, engine=engine), key_name(job)
     blobs = {sessions.LIST: text.encode()} if text else {}
     return Change(None, started, decide(None, started), blobs=blobs, owns=(name, "") if name else None)

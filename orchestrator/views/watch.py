@@ -60,7 +60,7 @@ class Watcher:
             id in self._current and self._current[id].status == f.status for id, f in self.root.board.flights.items()
         )
         # A run that is held up has no slot for a task that asks for one.
-        asking = {id for id, flight in self.root.board.flights.items() if flight.request}
+        asking = {id for id, task_state in self.root.board.flights.items() if task_state.request}
         return (agreed or self.root.paused) and all(
             task.status != "running" or self.root.paused or task.id in asking for task in self.tasks.values()
         )
@@ -71,8 +71,8 @@ def waits_on_a_held_run(store: Store, task: Session) -> bool:
     if not (task.run and task.visit and task.hold and task.hold.kind == "slot"):
         return False
     run = sessions.load(store, task.run)
-    flight = run.board.flights.get(task.id) if run.board else None
-    unanswered = bool(flight and flight.request and flight.request.token == task.visit.alarm)
+    task_state = run.board.flights.get(task.id) if run.board else None
+    unanswered = bool(task_state and task_state.request and task_state.request.token == task.visit.alarm)
     return unanswered and run.status in ("waiting", "failed")
 
 

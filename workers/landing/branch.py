@@ -154,12 +154,12 @@ def sanitize_message(words: str) -> str:
     return re.sub(r"(?i)(greenloop)-(\w+:)", r"\1 \2", re.sub(r"[\x00-\x08\x0b-\x1f\x7f]", "", words))
 
 
-def commit_as(step: StepContext, orders: RunOptions, tree: str, parents: list[str], message: str) -> str:
+def commit_as(step: StepContext, options: RunOptions, tree: str, parents: list[str], message: str) -> str:
     """Makes a commit with the user's identity, signed if their git would sign it."""
-    if orders.signing is None:
-        return step.clone.commit(tree, parents, message, orders.identity)
+    if options.signing is None:
+        return step.clone.commit(tree, parents, message, options.identity)
     try:
-        return signed_commit(step.clone, tree, parents, message, orders)
+        return signed_commit(step.clone, tree, parents, message, options)
     except Unsigned as unsigned:
         # The key worked when the run began. The proven work waits for it.
         raise Interrupted(Snooze(why="checkout", reason=str(unsigned), seconds=CHECK_AGAIN_SECONDS)) from None

@@ -22,16 +22,16 @@ class Unsigned(Exception):
         super().__init__(f"Commits cannot be signed: {why}. Unlock your key, or set [git] sign = false in {FILE}.")
 
 
-def signed_commit(clone: Clone, tree: str, parents: Sequence[str], message: str, orders: RunOptions) -> str:
-    assert orders.signing
-    seconds = (orders.settings or Settings()).git.sign_seconds
+def signed_commit(clone: Clone, tree: str, parents: Sequence[str], message: str, options: RunOptions) -> str:
+    assert options.signing
+    seconds = (options.settings or Settings()).git.sign_seconds
     # Programs come from this machine's configuration: orders come through Redis, and this runs outside the sandbox.
-    settings = {**Repository(clone).configuration(_PROGRAMS), "gpg.format": orders.signing.format}
+    settings = {**Repository(clone).configuration(_PROGRAMS), "gpg.format": options.signing.format}
     arguments = [
         *(part for name, value in settings.items() for part in ("-c", f"{name}={value}")),
-        *("commit-tree", f"-S{orders.signing.key}", tree, *(f"-p{parent}" for parent in parents)),
+        *("commit-tree", f"-S{options.signing.key}", tree, *(f"-p{parent}" for parent in parents)),
     ]
-    command, env = Git(clone.git.directory, as_user=True).invocation(arguments, authorship(orders.identity))
+    command, env = Git(clone.git.directory, as_user=True).invocation(arguments, authorship(options.identity))
     env.pop("GPG_TTY", None)
     pipe = subprocess.PIPE
     # With no terminal, a signer cannot ask there. One that asks elsewhere is ended with all that it started.

@@ -21,8 +21,8 @@ def with_list(step: StepContext, factory: WorkspaceFactory) -> WorkspaceFactory:
 
 def with_tick(step: StepContext, factory: WorkspaceFactory, work: Work) -> WorkspaceFactory:
     """The factory with the list as the task's commit would leave it."""
-    board = step.session.board
-    key = board.serving.task if board and board.serving else step.spec.task and step.spec.task.key
+    run_state = step.session.board
+    key = run_state.serving.task if run_state and run_state.serving else step.spec.task and step.spec.task.key
     text = _of_the_run(step, "marked")
     if not (step.spec.list_path and key and text):
         return with_list(step, factory)

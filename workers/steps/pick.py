@@ -11,20 +11,20 @@ from workers.step.context import StepContext
 
 
 def perform(step: StepContext) -> Verdict:
-    board = step.session.board
-    assert board
+    run_state = step.session.board
+    assert run_state
     branch = RunBranch.of(step)
     tasks = branch.tasks
-    only = tasks.select(board.orders.only) if board.orders.only else None
-    busy = [flight.task for flight in board.flights.values() if is_busy(flight)]
-    idle = {id: flight for id, flight in board.flights.items() if not is_busy(flight)}
-    parked = [flight.task for flight in idle.values()]
+    only = tasks.select(run_state.orders.only) if run_state.orders.only else None
+    busy = [task_state.task for task_state in run_state.flights.values() if is_busy(task_state)]
+    idle = {id: task_state for id, task_state in run_state.flights.items() if not is_busy(task_state)}
+    parked = [task_state.task for task_state in idle.values()]
     texts = {key.text for key in only or ()}
     chosen = [task for task in tasks.tasks if only is None or task.key in only or {*task.parents} & texts]
-    ready = tasks.ready(busy, parked, board.orders.parallel, only)
-    if given := board.orders.task:
+    ready = tasks.ready(busy, parked, run_state.orders.parallel, only)
+    if given := run_state.orders.task:
         chosen = [task for task in tasks.tasks if task.key == given.key]
-        ready = [task for task in chosen if task.state != "done" and not board.started]
+        ready = [task for task in chosen if task.state != "done" and not run_state.started]
     open = [task for task in chosen if task.state == "open"]
     if ready:
         step.secrets.check_list(
@@ -37,7 +37,7 @@ def perform(step: StepContext) -> Verdict:
             for task in ready
             if not held_back(task, under_way, open)
         ),
-        gone=tuple(id for id, flight in idle.items() if tasks.state_of(flight.task) in (None, "done")),
+        gone=tuple(id for id, task_state in idle.items() if tasks.state_of(task_state.task) in (None, "done")),
         open=len(open),
         stuck=sum(task.state == "stuck" for task in chosen),
     )

@@ -25,26 +25,26 @@ LONGEST_INSTRUCTIONS = 60_000
 
 def perform(step: StepContext) -> Verdict:
     assert step.session.board
-    orders, clone = step.session.board.orders, step.clone
+    options, clone = step.session.board.orders, step.clone
     _refuse_its_format(step)
-    base = _find_base(step, orders.base)
+    base = _find_base(step, options.base)
     branch = RunBranch.find(step, base, otherwise=base)
     try_filters(clone, base, step.rules.conversions)
     if not clone.is_ancestor(base, branch.tip):
         return RunData(built=_catch_up(step, branch)).verdict("behind", "Taking in your new commits.")
-    settings = _settings(step, orders, branch.tip)
-    instructions = read_instructions(clone, branch.tip) if orders.instructions is None else orders.instructions
-    models = [each.model or "" for each in orders.workflow.steps.values()]
+    settings = _settings(step, options, branch.tip)
+    instructions = read_instructions(clone, branch.tip) if options.instructions is None else options.instructions
+    models = [each.model or "" for each in options.workflow.steps.values()]
     models.append(step.session.overrides.curator.get("model", "") if step.session.overrides else "")
     context = Context(
         base=base,
         tip=branch.tip,
         settings=settings,
         instructions=step.put(clip(instructions.strip(), LONGEST_INSTRUCTIONS).encode()),
-        identity=orders.identity,
-        hooks=orders.hooks,
+        identity=options.identity,
+        hooks=options.hooks,
         specs=specs.gather(step, branch.tip),
-        protected=(*filter(None, [step.spec.list_path]), *orders.protected),
+        protected=(*filter(None, [step.spec.list_path]), *options.protected),
         notices=price_notices(step, settings, models),
         conversions=step.rules.conversions,
     )
@@ -54,12 +54,12 @@ def perform(step: StepContext) -> Verdict:
     await_checkout(step)
     if not Repository(clone).is_writable():
         raise InputError(f"The worker's user may not write to the git directory of {clone.url}, so nothing could land.")
-    if orders.signing:
+    if options.signing:
         try:
-            signed_commit(clone, f"{base}^{{tree}}", [], "A trial", orders)
+            signed_commit(clone, f"{base}^{{tree}}", [], "A trial", options)
         except Unsigned as unsigned:
             raise InputError(str(unsigned)) from None
-    refuse_without_a_key(step, orders.workflow)
+    refuse_without_a_key(step, options.workflow)
     return found.verdict("success", f"Tests are run with: {settings.tests.command}")
 
 
@@ -87,18 +87,18 @@ def _find_base(step: StepContext, name: str) -> str:
     return base
 
 
-def _settings(step: StepContext, orders: RunOptions, tip: str) -> Settings:
+def _settings(step: StepContext, options: RunOptions, tip: str) -> Settings:
     clone = step.clone
-    settings = step.machine.policy.constrain(step.spec, orders.settings or read_settings(clone.text(tip, FILE)))
-    known = (orders.workflow.agents | {*MODEL_AGENTS}) - {TESTER}
+    settings = step.machine.policy.constrain(step.spec, options.settings or read_settings(clone.text(tip, FILE)))
+    known = (options.workflow.agents | {*MODEL_AGENTS}) - {TESTER}
     for agent in settings.agents.keys() - known - {*CHAT_AGENTS}:
         # Another workflow may have that agent, so only what looks like a slip is refused.
         if hint := did_you_mean(agent, known):
             raise InputError(f'{FILE}: [agents] has no agent "{agent}".{hint}')
     tests = detect(settings.tests, Project(clone.files(tip), lambda path: clone.text(tip, path)))
-    tests = with_their_tools(tests, orders.hooks)
+    tests = with_their_tools(tests, options.hooks)
     tests = tests.but(protected=(*tests.protected, *out_of_reach(clone, tip, settings)))
-    return settings.but(tests=tests, autonomy=orders.autonomy or settings.autonomy)
+    return settings.but(tests=tests, autonomy=options.autonomy or settings.autonomy)
 
 
 def _catch_up(step: StepContext, branch: RunBranch) -> BuiltCommit:

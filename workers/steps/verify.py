@@ -11,9 +11,9 @@ from workers.step.context import StepContext, verdict
 
 
 def perform(step: StepContext) -> Verdict:
-    board, tip = step.session.board, step.session.run_data.tip
-    assert board and board.serving and board.serving.request
-    data = board.serving.request.data
+    run_state, tip = step.session.board, step.session.run_data.tip
+    assert run_state and run_state.serving and run_state.serving.request
+    data = run_state.serving.request.data
     work, factory = Work.model_validate(data), step.workspaces_at(tip)
     moved = rebase(step, work, tip)
 

@@ -24,19 +24,19 @@ def how_to_take(run: Session) -> str:
 
 def command_to_continue(run: Session) -> str:
     """The command that goes on with a paused run."""
-    spec, orders = run.spec, run.board and run.board.orders
-    if orders and spec.list_path:
+    spec, options = run.spec, run.board and run.board.orders
+    if options and spec.list_path:
         words, usual = ["run", *([] if _is_default_list(run) else [spec.list_path])], "tdd"
     # The run of a design is named after its file, which it protects.
-    elif orders and any(path.startswith(spec.title) for path in orders.protected):
+    elif options and any(path.startswith(spec.title) for path in options.protected):
         words, usual = ["component", spec.title], "component"
     else:
         return f"greenloop resume {run.id}"
-    workflow = next((path for path in orders.protected if path.endswith(".toml")), orders.workflow.name)
+    workflow = next((path for path in options.protected if path.endswith(".toml")), options.workflow.name)
     words += ["--workflow", workflow] if workflow != usual else []
-    words += [word for chosen in orders.only for word in ("--only", chosen)]
-    words += ["--autonomy", orders.autonomy.value] if orders.autonomy else []
-    words += ["--parallel", str(orders.parallel)] if orders.parallel > 1 else []
+    words += [word for chosen in options.only for word in ("--only", chosen)]
+    words += ["--autonomy", options.autonomy.value] if options.autonomy else []
+    words += ["--parallel", str(options.parallel)] if options.parallel > 1 else []
     return shlex.join(["greenloop", *words])
 
 

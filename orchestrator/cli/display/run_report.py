@@ -76,10 +76,10 @@ def _skipped_boxes(report: RunReport) -> list[tuple[str, str | None]]:
 
 def _completion(report: RunReport, edited: bool) -> tuple[str, str]:
     """The closing line for a run that has done all it was given, which may be less than the list holds."""
-    orders, count = report.run.board and report.run.board.orders, len(report.skipped)
+    options, count = report.run.board and report.run.board.orders, len(report.skipped)
     if edited:
         return "The list has changes that this run did not read. Run it again to take them.", "yellow"
-    if report.untaken or (orders and (orders.only or orders.task)):
+    if report.untaken or (options and (options.only or options.task)):
         return "The chosen tasks are complete.", "green"
     if count:
         boxes = "1 box is" if count == 1 else f"{count:,} boxes are"
