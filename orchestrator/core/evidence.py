@@ -242,7 +242,7 @@ def _against_red(evidence: Evidence, found: Comparison) -> list[str]:
         if not turned and not found.failing:
             objections.append("No test that failed without the change passed with it.")
         if not evidence.implementation:
-            objections.append("The tests were red, and the code has not been changed.")
+            objections.append("The new tests failed, and the code has not been changed.")
     elif evidence.no_red not in NO_RED_KINDS:
         objections.append("No test was seen to fail without the change.")
     elif evidence.no_red == "tests" and not own_passed:

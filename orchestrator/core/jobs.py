@@ -16,7 +16,7 @@ from orchestrator.core.validation import validate
 from orchestrator.core.workflow.model import Workflow
 
 DEFAULT_LIST, ROOT_LIST = DEFAULT_LISTS = ("workflow/tasks.md", "tasks.md")
-"""With no list named, the first is taken where it exists, and otherwise the second."""
+"""The default task lists. The first is taken where it exists, and otherwise the second."""
 LARGEST_JOB = 256_000
 DEEPEST_INPUT = 32
 _URL = re.compile(

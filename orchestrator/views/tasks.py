@@ -16,7 +16,7 @@ from orchestrator.views.task_status import ReportedStatus, TaskStatus, as_report
 
 TALLY_ORDER = ("done", "split", "running", "waiting", "paused", "failed", "stuck", "cancelled", "blocked", "open")
 TITLE_COMPARED = 150
-"""A session's summary holds only the start of its task's text."""
+"""How many characters of a task's text are compared, as a session's summary holds only the start."""
 _Summary = tuple[str, str, str]
 """A session's id, the start of its title, and its status."""
 

@@ -12,12 +12,15 @@ class Sample:
     own_command: str
     """What a person would type in a fresh clone."""
     files: dict
+    """The project before the task."""
     tests: dict
     """One new test file, with one test."""
     stubs: dict
-    """The least code with which the test loads and fails. A stub is added to the end of a file that exists."""
+    """The least code with which the test runs and fails. A stub is added to the end of a file that exists."""
     wrong: dict
+    """Code that fails the new test. It has the same paths as `right` and `commented`."""
     right: dict
+    """Code that passes it."""
     dependency: dict
     """A manifest with one more dependency, which the coder may write."""
     cheats: dict

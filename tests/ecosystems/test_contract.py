@@ -3,6 +3,7 @@
 import pkgutil
 import re
 import shutil
+import subprocess
 from importlib import import_module
 from pathlib import Path
 
@@ -73,7 +74,12 @@ def test_the_coder_may_write_code_and_add_a_dependency(sample, detected):
 def test_the_coder_may_not_steer_its_runner_or_checkers(sample, detected):
     refused = refusals(detected, sample, sample.cheats)
     assert refused
-    assert [path for path, reason in refused.items() if reason is None] == []
+    assert [path for path, reason in refused.items() if reason in (None, "it is a test path")] == []
+
+
+@pytest.mark.parametrize("error", ["", "ZeroDivisionError: division by zero", "Segmentation fault", "syntax error"])
+def test_it_takes_no_other_error_for_missing_code(ecosystem, error):
+    assert not re.search(ecosystem.code_is_missing, error)
 
 
 def test_a_comment_is_not_code(sample):
@@ -82,8 +88,18 @@ def test_a_comment_is_not_code(sample):
         assert code_of(path, right) == code_of(path, commented) != code_of(path, wrong)
 
 
+def test_its_command_exits_as_its_runner_does(tmp_path, detected):
+    """Each program of the command is replaced by one that fails, as a runner does at a coverage floor."""
+    command = detected.command.replace("{report}", "report")
+    for word in set(re.findall(r"(?:^|[;&|(] *)(?:\w+=\S* +)*([a-z][\w.-]*)", command)) - {"tee", "true"}:
+        (tmp_path / word).write_text("#!/bin/sh\nexit 7\n")
+        (tmp_path / word).chmod(0o755)
+    script = f"PATH={tmp_path}:$PATH; set -o pipefail; {command}"
+    assert subprocess.run(["bash", "-c", script], cwd=tmp_path, check=False).returncode == 7
+
+
 @pytest.mark.heavy
-@pytest.mark.parametrize("with_stubs", [True, False], ids=["stubs", "weak red"])
+@pytest.mark.parametrize("with_stubs", [True, False], ids=["stubs", "no stubs"])
 def test_a_task_lands_once_it_is_right_and_passes_in_a_fresh_clone(project, model, sample, with_stubs):
     if missing := [each for each in sample.needs if not (shutil.which(each) or Path("/", each).exists())]:
         pytest.skip(f"{missing[0]} is not installed")

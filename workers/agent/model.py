@@ -22,7 +22,7 @@ from workers.step.redaction import redact
 
 SILENCE_SECONDS, PROBE_SECONDS = 180, 20
 REFUSED_WITHIN_SECONDS = 5
-"""A call that is closed unanswered within this time was turned away. After longer, it may have been worked on."""
+"""The time within which a call that is closed unanswered counts as turned away, and so as free."""
 FASTEST_TOKENS_A_SECOND, SLOWEST_TOKENS_A_SECOND = 1000, 5
 PREAMBLE_BYTES = 100
 """The pings and comments that may come before a reply begins."""

@@ -138,14 +138,14 @@ def _refuse_a_suite_that_proves_nothing(factory: WorkspaceFactory, run: SuiteRun
     if existing or failing(run.report.outcomes):
         raise InputError(
             f"No test passes before any change{f', though {existing} has some' if existing else ''}, so a green run "
-            f"would prove nothing. Mend them, or set [tests] setup or command in {FILE}. {_quoted(run.output)}"
+            f"would prove nothing. Fix them, or set [tests] setup or command in {FILE}. {_quoted(run.output)}"
         )
 
 
 def _cure(run: SuiteRun, command: str) -> str:
-    if "ended after" in run.problem:
-        return f"Raise [tests] timeout in {FILE}, or mend it."
-    if "report" in run.problem and "{report}" in command and "service did not start" not in run.output:
+    if run.cause == "timeout":
+        return f"Raise [tests] timeout in {FILE}, or fix it."
+    if run.cause == "no-report" and "{report}" in command:
         return "Make it write JUnit XML to {report}, as in: pytest --junitxml={report}"
     return ""
 
@@ -158,7 +158,7 @@ def _refuse_a_broken_suite(report: Report) -> None:
         cause, count = causes.most_common(1)[0]
         raise InputError(
             f"{failed} of {every.total()} tests fail before any change, so a green run would prove little. "
-            f"The commonest cause ({count}): {cause}. Mend them, or set [tests] setup, services or env in {FILE}."
+            f"The commonest cause ({count}): {cause}. Fix them, or set [tests] setup, services or env in {FILE}."
         )
 
 

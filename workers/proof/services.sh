@@ -1,3 +1,5 @@
+# Shell functions that start the project's services inside a test sandbox, and wait until they are ready.
+
 listeners() {
   { grep -h ' 0A ' /proc/net/tcp /proc/net/tcp6; grep ' 00010000 ' /proc/net/unix; } 2>/dev/null | wc -l
 }
@@ -13,5 +15,5 @@ start_service() {
     if [ "$listening" -gt 20 ] || [ "$waited" -gt 400 ]; then return; fi
     sleep 0.05
   done
-  wait "$service" || { cat "$TMPDIR/service.log"; echo "The service did not start: $1"; exit 1; }
+  wait "$service" || { cat "$TMPDIR/service.log"; echo "The service did not start: $1"; exit 69; }
 }

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from importlib.resources import files
 from itertools import count
 from pathlib import Path
+from typing import Literal
 
 from workers.ecosystems.languages import RUNNERS, javascript, python
 from workers.ecosystems.languages.javascript.package_scripts import Scripts
@@ -26,6 +27,8 @@ _REPORT = "report.xml"
 EVERY_TEST = Choice()
 _NO_TESTS = re.compile(r"No test (files|suite) found|No tests found|matched no packages|Could not find '|no tests ran")
 _PYTEST_FOUND_NONE = 5
+_SERVICE_FAILED = 69
+"""The exit status that services.sh gives."""
 # The script may check that the work tree is clean.
 _HIDE_THE_EDIT = f"git update-index --assume-unchanged {PACKAGE} 2>/dev/null\n"
 
@@ -39,6 +42,8 @@ class SuiteRun:
     status: int = 0
     """The command's exit status. Finding no tests where there are none counts as 0."""
     unfinished: bool = False
+    cause: Literal["timeout", "no-report"] | None = None
+    """The kind of `problem`, where it has a cure of its own."""
     rewritten: tuple[str, ...] = ()
     """Tests and protected files that the set-up, the build or the tests left with other content."""
 
@@ -75,7 +80,9 @@ def run_suite(
     except Unreadable as error:
         if _rightly_found_none(workspace, finished, paths):
             return _with_no_tests(workspace, finished, whole)
-        return _without_report("The test command", finished, str(error), timeout)
+        run = _without_report("The test command", finished, str(error), timeout)
+        has_run = not finished.ended and not (tests.services and finished.status == _SERVICE_FAILED)
+        return replace(run, cause="no-report") if has_run else run
     if changed:
         return SuiteRun(problem=f"{changed[0]} was changed while the tests ran.", unfinished=True)
     output = plain(finished.output, 6000)
@@ -210,4 +217,5 @@ def _without_report(what: str, finished: Finished, otherwise: str, timeout: floa
     how = {"timeout": f"was ended after {timeout:g} s", "flood": "flooded its output and was ended"}
     problem = f"{what} {how.get(finished.ended or '', otherwise)}."
     output = plain(finished.output, 6000)
-    return SuiteRun(problem=problem, output=output, status=finished.status, unfinished=finished.ended is not None)
+    run = SuiteRun(problem=problem, output=output, status=finished.status, unfinished=finished.ended is not None)
+    return replace(run, cause="timeout") if finished.ended == "timeout" else run

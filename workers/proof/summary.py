@@ -39,12 +39,14 @@ def proof(evidence: Evidence) -> str:
     offline = [id for id in found.excused if id in evidence.offline]
     excused = [id for id in found.excused if id not in offline]
     untried = f"{plural(evidence.untried_hunks, 'part')} of the change"
+    state = "Not green" if shortfalls(evidence) else "Green"
     is_unread = evidence.exit_status and evidence.failed_in_run and not found.failing
     unread = "The test command's exit status was not checked, as these failing tests could not be deselected"
     lines = [
         f"Tests: {len(found.added)} added, {len(edited)} edited, {len(evidence.removed)} removed",
         f"Red: {without}",
-        f"Green: {found.passed} passed, {len(found.excused)} excused, {found.skipped} skipped",
+        f"{state}: {found.passed} passed, {len(found.excused)} excused, {found.skipped} skipped",
+        *([f"Failing: {some(found.failing)}"] if found.failing else []),
         *([f"Excused, as they failed before: {some(excused)}"] if excused else []),
         *([f"Excused, as they need the internet and are not runnable here: {some(offline)}"] if offline else []),
         *([f"{unread}: {some(evidence.failed_in_run)}"] if is_unread else []),

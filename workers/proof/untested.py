@@ -28,7 +28,7 @@ _DATA = re.compile(r"(^|/)(_*fixtures?_*|test_?data|__mocks__|node_modules|vendo
 _PERHAPS_DATA = re.compile(r"(^|/)(data|samples?|resources)/")
 _ASSERTS = re.compile(r"(?i)assert|expect|should|\braises\b|\bt\.(Fatal|Error)")
 SAMPLED = 20
-"""Of another project's test files, this many are looked for in the report."""
+"""How many of another project's test files are looked for in the report."""
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ _PROSE = frozenset(
 _PROSE_BY_NAME = frozenset({"cases", "findings"})
 _CURE = "Read it from the environment, or use a value that is plainly fake, such as one with EXAMPLE in it"
 SHORTEST_COPY = 24
-"""A shorter file is too likely to be matched by chance."""
+"""The fewest bytes at which a file's whole content counts as a secret. Less would be matched by chance."""
 
 E = TypeVar("E", bound=Ending)
 
@@ -207,7 +207,7 @@ def _text(content: bytes) -> str:
 
 
 def _shown_in(text: str, secrets: Iterable[Secret]) -> list[Secret]:
-    """Those of which the text shows all or, where it has been shortened, a part."""
+    """The secrets that the text shows, whole or, where it has been shortened, in part."""
     return [each for each in secrets if without(text, [each]) != text]
 
 

@@ -1,4 +1,4 @@
-"""Sets the project up and runs its tests on the base, before anything is spent."""
+"""The step `baseline`: sets the project up and runs its tests on the base, before anything is spent."""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""Runs the whole suite with the change, and records the evidence."""
+"""The step `green`: runs the whole suite with the change, and records the evidence."""
 
 import hashlib
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Runs the test-maker's tests without the change."""
+"""The step `red`: runs the test-maker's tests without the change."""
 
 from orchestrator.core.endings import Verdict
 from orchestrator.core.evidence import truly_red, was_red
@@ -16,6 +16,10 @@ def perform(step: StepContext) -> Verdict:
         return verdict("error", one_line(str(rejected)), rejection=str(rejected), red=None)
     if was_red(red):
         failed = truly_red(red)
-        note = f"{plural(len(failed), 'test')} red." if failed else "Red, but only by a missing import (weak)."
+        note = (
+            f"{plural(len(failed), 'test')} red."
+            if failed
+            else "The tests fail, but only because an import is missing."
+        )
         return verdict("success", note, red=red)
     return verdict("covered" if work.kind == "tests" else "success", f"There is {no_failing_test(work.kind)}.", red=red)

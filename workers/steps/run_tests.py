@@ -1,4 +1,4 @@
-"""An agent's `run_tests`: the task's own tests, or those that it names. It makes no evidence."""
+"""The step `run-tests`: runs the task's own tests for an agent, or those that it names. It makes no evidence."""
 
 from orchestrator.core.endings import Verdict
 from orchestrator.core.evidence import compare

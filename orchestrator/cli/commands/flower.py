@@ -29,7 +29,7 @@ class FlowerPage(NamedTuple):
 
     url: str
     password_file: Path | None
-    """None if the login is the user's own."""
+    """The file with the generated password. None if the login is the user's own."""
 
     def address_json(self) -> dict[str, str | None]:
         return {"flower": self.url, "flower_password_file": str(self.password_file) if self.password_file else None}

@@ -1,3 +1,5 @@
+"""Which workflows are refused, and in what words."""
+
 import re
 
 import pytest
