@@ -62,7 +62,9 @@ def test_a_link_counts_as_the_place_it_leads_to(tmp_path):
     policy = FleetPolicy(Environment(allowed_reads=f"{tmp_path}/open"))
     reads = {"open/data": True, "open/out": False, "open/..": False, "opener": False}
     for path, allowed in reads.items():
-        assert passes(policy.hold, spec("outside"), read_settings(f'sandbox.read = ["{tmp_path}/{path}"]')) == allowed
+        assert (
+            passes(policy.constrain, spec("outside"), read_settings(f'sandbox.read = ["{tmp_path}/{path}"]')) == allowed
+        )
 
 
 @pytest.mark.parametrize(
@@ -81,7 +83,7 @@ def test_who_may_do_what_on_each_sort_of_worker(tmp_path, embedded, repos, admit
     (environment.data / "redis.url").write_text("unix:///local")
     policy = FleetPolicy(environment)
     assert [kind for kind in KINDS if passes(policy.admit, spec(kind))] == admitted.split()
-    assert [kind for kind in KINDS if passes(policy.hold, spec(kind), NO_SANDBOX)] == unconfined.split()
+    assert [kind for kind in KINDS if passes(policy.constrain, spec(kind), NO_SANDBOX)] == unconfined.split()
 
 
 @pytest.mark.parametrize(
@@ -102,7 +104,7 @@ def test_a_budget_can_go_below_the_fleets_cap_and_never_above(kind, caps, asked,
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_shared_worker_gives_set_up_only_the_credentials_that_it_names(kind, allowed, asked, given):
     policy = FleetPolicy(Environment(allowed_repos="/srv/*", allowed_credentials=allowed))
-    assert passes(policy.hold, spec(kind), read_settings(f"sandbox.credentials = {asked}")) == given
+    assert passes(policy.constrain, spec(kind), read_settings(f"sandbox.credentials = {asked}")) == given
 
 
 def test_a_shared_worker_holds_jobs_to_its_policy_before_anything_is_spent(own_fleet, model, tmp_path):
