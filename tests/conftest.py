@@ -68,16 +68,16 @@ def client(fleet):
 
 
 @pytest.fixture
-def project(fleet, tmp_path):
-    project = Project(tmp_path / "project", fleet.env)
+def project(fleet, tmp_path, request):
+    project = Project(tmp_path / "project", fleet.env, canary="canary" in request.keywords)
     yield project
     project.close()
 
 
 @pytest.fixture
-def local_project(model, tmp_path):
+def local_project(model, tmp_path, request):
     """A project in local mode. The test fails if greenloop leaves a process behind."""
-    project = Project(tmp_path / "project", clean_environment(model, tmp_path / "home"))
+    project = Project(tmp_path / "project", clean_environment(model, tmp_path / "home"), "canary" in request.keywords)
     yield project
     project.close()
     until(lambda: not processes_in(tmp_path), timeout=10)

@@ -186,8 +186,9 @@ class Result:
 class Project:
     """A small Python repository, and the installed command run inside it."""
 
-    def __init__(self, root, env):
+    def __init__(self, root, env, canary=True):
         self.root, self.env, self.started = Path(root), env, []
+        self._canary = None if canary else ""
         self.root.mkdir(parents=True)
         self.git("init", "-q", "-b", "main")
         self.git("config", "user.name", "Test")
@@ -199,7 +200,8 @@ class Project:
         """Writes greenloop.toml: keywords go under [tests] (None leaves one out), and `more` follows it."""
         # Plugins that happen to be installed beside greenloop would only slow each test run down.
         env = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"} | tests.pop("env", {})
-        table = {"setup": "", "command": "python -m pytest -q --junitxml={report}", "paths": ["tests/**"]} | tests
+        table = {"setup": "", "command": "python -m pytest -q --junitxml={report}", "paths": ["tests/**"]}
+        table |= {"canary": self._canary} | tests
         lines = [f"{name} = {json.dumps(value)}" for name, value in table.items() if value is not None]
         lines += [f"env.{name} = {json.dumps(value)}" for name, value in env.items()]
         sandbox = "" if "[sandbox]" in more else f'sandbox.backend = "{SANDBOX}"\n'

@@ -38,6 +38,7 @@ def test_bad_input_gets_one_line_and_exit_2_before_any_model_call(project, model
     assert said in run.err
 
 
+@pytest.mark.heavy
 def test_progress_status_show_and_logs_tell_the_story(project, model):
     coder = [call("read_file", path="tests/test_slug.py"), writes({"shop/slug.py": SLUG_CODE})]
     model.script(**honest(coder=coder, reviewer=in_turn(fail("No \x1b[31mdocstring."), passed())))
@@ -80,6 +81,7 @@ def test_tasks_needs_no_redis_and_no_git(local_project):
     assert local_project.greenloop("tasks", PYTHONIOENCODING="ascii").status == 0
 
 
+@pytest.mark.heavy
 def test_a_users_own_workers_package_does_not_shadow_ours(local_project, model):
     local_project.commit({f"{name}/__init__.py": "raise SystemExit(9)\n" for name in ("workers", "orchestrator")})
     model.script(**honest())

@@ -104,6 +104,7 @@ def test_an_agents_shell_sees_no_secret_checkout_or_redis(project, model, fleet)
     assert not (project.root / "x").exists()
 
 
+@pytest.mark.heavy
 def test_a_wrong_model_name_stops_the_run_at_once_and_the_mended_one_goes_on(project, model):
     project.configure('[agents.coder]\nmodel = "claude-no-such"')
     model.script(**honest())

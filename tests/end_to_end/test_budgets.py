@@ -48,6 +48,7 @@ def test_a_task_that_has_spent_its_own_budget_holds_up_no_other(project, model):
     assert "task_usd" in run.err
 
 
+@pytest.mark.heavy
 def test_the_fleets_daily_budget_holds_across_runs(own_fleet, model, tmp_path):
     own_fleet.start("orchestrator")
     own_fleet.start("worker", GREENLOOP_DAILY_USD="0.2")
@@ -57,6 +58,7 @@ def test_the_fleets_daily_budget_holds_across_runs(own_fleet, model, tmp_path):
     assert "midnight UTC" in runs[1].err
 
 
+@pytest.mark.heavy
 def test_a_rate_limit_makes_every_task_back_off_costs_no_attempt_and_shows_in_status(project, model, client):
     limited = threading.Event()
     planner = {"one": once(error(429, retry_after=600), finish()), "two": [hang(limited, call("list_files")), finish()]}

@@ -8,6 +8,8 @@ from orchestrator.runs.request import list_request
 from tests.harness import LIST, SLUG_CODE, SLUG_TEST, WRONG_CODE, honest, shell, until, writes
 from workers.testing import finish, hang, in_turn, together, write
 
+pytestmark = pytest.mark.canary
+
 PASSING = "def test_slugify():\n    pass\n"
 HOOK = """import pytest
 

@@ -101,6 +101,7 @@ def test_existing_tests_and_fixtures_cannot_be_changed_as_no_reviewer_could_agre
     assert project.on_branch("tests/test_prices.py", run.json["branch"]) == old
 
 
+@pytest.mark.heavy
 def test_a_folder_is_built_in_the_order_of_its_dependencies_and_a_failure_blocks_its_dependents(project, model):
     project.write(
         {
@@ -173,6 +174,7 @@ echo https://example.invalid/pull/1
 """
 
 
+@pytest.mark.heavy
 def test_pr_pushes_and_opens_one_pull_request_however_often_it_is_run(project, model, tmp_path):
     (gh := tmp_path / "gh").write_text(GH)
     gh.chmod(0o755)

@@ -58,6 +58,7 @@ def plan(project, model):
     return run
 
 
+@pytest.mark.heavy
 def test_the_token_trigger_has_the_coders_context_compressed_and_the_task_lands(project, model):
     project.configure(
         "[curator]\ncontext_tokens = 14000\ntriggers.on_token_threshold = 0.5\ntask_context = 'Be brief.'"

@@ -9,6 +9,7 @@ from workers.testing import call, together, write
 VALUE = "Winter2026xyz"
 
 
+@pytest.mark.heavy
 def test_a_value_lands_in_another_encrypted_file_and_nowhere_else(project, model):
     project.commit(
         {"conf/prod.env": f"DB_PASSWORD={VALUE}\nHOST=database\n", "conf/notes": "We sell the shop in May.\n"}

@@ -4,6 +4,8 @@ import os
 import pty
 import subprocess
 
+import pytest
+
 from orchestrator.views.session import session_view
 from tests.harness import GREENLOOP, SLUG_CODE, any_task, honest, processes_in, until, writes
 from workers.testing import by_task, call, fail, finish, in_turn, passed, together
@@ -16,6 +18,7 @@ def third_time_unlucky():
     return in_turn(fail("No docstring."), fail("Still none."), fail("None yet."), passed())
 
 
+@pytest.mark.heavy
 def test_the_third_failure_waits_for_approval_while_the_run_goes_on_and_then_starts_afresh(project, model):
     scripts = any_task()
     peeking = by_task(
@@ -53,6 +56,7 @@ def test_the_third_failure_waits_for_approval_while_the_run_goes_on_and_then_sta
     assert project.on_branch() == "- [x] Add one\n- [x] Add two\n"
 
 
+@pytest.mark.heavy
 def test_three_more_failures_leave_it_stuck_with_its_work_off_the_branch_until_it_is_retried(project, model):
     model.script(**honest(reviewer=fail("No.")))
     run = project.run(None, "--autonomy", "autonomous")
@@ -151,6 +155,7 @@ def test_a_cancelled_task_stays_open_and_a_task_ticked_by_hand_is_let_go(project
     assert len(project.landed()) == 1
 
 
+@pytest.mark.heavy
 def test_in_local_mode_an_answer_or_a_retry_spends_nothing_until_the_next_run(local_project, model, tmp_path):
     model.script(**quickly_failing())
     id = local_project.run().only_task["session"]

@@ -6,6 +6,8 @@ from tests.harness import SANDBOX, SLUG_CODE, SLUG_TEST, WRONG_CODE, honest, pro
 from workers.sandbox import choose
 from workers.testing import call, finish, hang, in_turn, together, write
 
+pytestmark = pytest.mark.canary
+
 STUB = "def slugify(text):\n    raise NotImplementedError\n"
 
 

@@ -30,6 +30,7 @@ def as_landed(project, files):
     return {path: project.git("rev-parse", f"{BRANCH}:{path}") for path in files}
 
 
+@pytest.mark.heavy
 def test_a_filter_is_run_for_agents_files_the_list_and_a_hooks_results(project, model):
     encrypt(project, ["*.py", "*.md"])
     project.write({".git/hooks/pre-commit": "#!/bin/sh\ngrep -qs hook shop/slug.py || echo '# hook' >> shop/slug.py"})
@@ -52,6 +53,7 @@ def test_a_filter_is_run_for_agents_files_the_list_and_a_hooks_results(project, 
     assert as_landed(project, files) == as_the_user_stores(project, files)
 
 
+@pytest.mark.heavy
 def test_conversions_come_from_every_place_that_git_reads(project, model, tmp_path):
     (tmp_path / "attributes").write_text("*.c ident\n")
     (tmp_path / "config").write_text(f"[core]\nautocrlf = true\nattributesFile = {tmp_path}/attributes\n")

@@ -6,6 +6,8 @@ from tests.harness import SLUG_CODE, WRONG_CODE, honest, writes
 from workers.agent.hidden_source_filter import HIDDEN
 from workers.testing import call, fail, finish, hang, in_turn, together, write
 
+pytestmark = pytest.mark.canary
+
 MARK = "s3cret"
 OLD = (
     f"from shop.prices import double\n\ndef test_double():\n    {MARK}_old = 21\n    assert double({MARK}_old) == 42\n"

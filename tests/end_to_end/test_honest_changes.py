@@ -11,6 +11,8 @@ from orchestrator.runs.request import list_request
 from tests.harness import FILES, SANDBOX, SLUG_CODE, SLUG_TEST, honest, shell, until, writes
 from workers.testing import finish, together, write
 
+pytestmark = pytest.mark.canary
+
 OLD_TEST = FILES["tests/test_prices.py"]
 UNITTEST = """import unittest
 

@@ -63,6 +63,7 @@ def without_account(env):
     return {name: value for name, value in env.items() if not name.startswith("ANTHROPIC_")}
 
 
+@pytest.mark.heavy
 def test_a_second_run_has_its_own_cap_account_and_path_and_outlives_the_first(
     local_project, model, other, other_model, tmp_path
 ):

@@ -2,6 +2,8 @@
 
 import threading
 
+import pytest
+
 from tests.harness import LIST, Project, any_task, until, writes
 from workers.testing import by_task, finish, hang, in_turn
 
@@ -28,6 +30,7 @@ def test_marked_tasks_run_side_by_side_within_their_phase_and_land_tested_on_the
     assert project.on_branch().count("[x]") == 3
 
 
+@pytest.mark.heavy
 def test_a_textual_conflict_goes_back_to_the_coder_on_the_new_base(project, model):
     scripts = any_task()
 

@@ -33,6 +33,7 @@ def asking(project, model):
     return project
 
 
+@pytest.mark.heavy
 def test_only_a_person_opens_a_protected_file_and_only_the_one_asked_for(asking, model, client):
     others = any_task()
     coder = others["coder"]

@@ -122,6 +122,7 @@ def test_a_key_that_locks_during_the_run_leaves_the_work_waiting(project, model,
     assert "Commits cannot be signed" in run.err
 
 
+@pytest.mark.heavy
 def test_binary_files_links_modes_renames_and_any_name_land_and_build_output_does_not(project, model):
     work = (
         f"cat > shop/slug.py <<'END'\n{SLUG_CODE}END\n"
@@ -158,6 +159,7 @@ def test_a_detached_linked_worktree_of_a_shallow_clone_works(project, model, tmp
     project.git("fsck")
 
 
+@pytest.mark.heavy
 def test_submodules_and_lfs_are_refused_by_name_until_the_user_does_without(project, model):
     project.commit({".gitattributes": "*.psd filter=lfs -text\n"})
     (project.root / "theme").mkdir()
@@ -181,6 +183,7 @@ def test_partial_clones_and_sha_256_are_refused_by_name(project, model, tmp_path
     assert "SHA-256" in refusal(other, model)
 
 
+@pytest.mark.heavy
 def test_set_up_alone_gets_the_named_credentials_and_workspaces_the_named_ignored_files(local_project, model, tmp_path):
     (home := tmp_path / "user").mkdir()
     (home / ".netrc").write_text("made-up")

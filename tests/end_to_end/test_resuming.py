@@ -10,6 +10,7 @@ from workers.testing import hang, in_turn
 NO_LANDING = 'name = "look"\nstart = "a"\n[steps.a]\ncommand = "true"\non.success = "done"\n'
 
 
+@pytest.mark.heavy
 def test_a_design_that_is_edited_while_its_task_waits_is_the_one_that_is_built(project, model):
     project.configure("[limits]\nfixes = 0")
     model.script(**building(coder=in_turn(*(writes({"shop/slug.py": code}) for code in (WRONG_CODE, SLUG_CODE)))))

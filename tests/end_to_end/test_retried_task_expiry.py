@@ -1,10 +1,13 @@
 """Expiry spares what a task that has moved to a later run still needs."""
 
+import pytest
+
 from orchestrator.store import expiry, keys, sessions
 from tests.harness import WRONG_CODE, honest, until, writes
 from workers.testing import say
 
 
+@pytest.mark.heavy
 def test_a_task_keeps_the_patches_that_an_expired_run_rebased(project, model, client):
     def retry_in_a_new_run():
         """The planner declines, so the task waits with the patches that it came with."""

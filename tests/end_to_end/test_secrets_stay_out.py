@@ -87,6 +87,7 @@ def test_a_split_is_redacted_and_a_secret_in_the_users_own_list_is_refused_befor
     assert_clean(committed(lending), run.out, run.err)
 
 
+@pytest.mark.heavy
 def test_the_last_gate_stops_a_takeover_and_a_merge_that_would_commit_a_secret(lending, model):
     model.script(**honest(coder=writes({"shop/slug.py": WRONG_CODE})))
     id = lending.run().only_task["session"]

@@ -1,7 +1,11 @@
 """The tdd workflow, from a task to one commit with its tests, its code and its tick."""
 
+import pytest
+
 from tests.harness import LIST, SLUG_CODE, SLUG_TEST, WRONG_CODE, any_task, honest, writes
 from workers.testing import by_task, call, fail, finish, in_turn, passed
+
+pytestmark = pytest.mark.canary
 
 
 def test_a_task_becomes_one_commit_with_its_tests_its_code_and_its_tick(project, model):
@@ -33,6 +37,7 @@ def test_a_task_becomes_one_commit_with_its_tests_its_code_and_its_tick(project,
     assert (project.git("rev-parse", "HEAD"), project.git("status", "--porcelain")) == before[:2]
 
 
+@pytest.mark.heavy
 def test_a_finished_list_costs_nothing_to_run_again_and_new_commits_are_taken_in(project, model):
     model.script(**any_task())
     assert project.run("- [ ] Add one\n").status == 0
@@ -48,6 +53,7 @@ def test_a_finished_list_costs_nothing_to_run_again_and_new_commits_are_taken_in
     project.git("merge", "--ff-only", "greenloop/tasks")
 
 
+@pytest.mark.heavy
 def test_subtasks_go_into_the_list_and_come_next_with_the_planners_notes(project, model):
     planner = by_task({"both": finish(subtasks=["Add one", "Add two"], notes="Modules live in shop/."), "": finish()})
     model.script(**any_task() | {"planner": planner})

@@ -19,6 +19,7 @@ def changed(project):
     return project.git("diff", "--name-only", "main", "greenloop/tasks").split()
 
 
+@pytest.mark.heavy
 def test_no_file_or_name_fails_the_task(project, model):
     calls = [
         call("run", command="ln -s loop.py shop/"),

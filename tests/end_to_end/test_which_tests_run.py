@@ -5,6 +5,8 @@ import pytest
 from tests.harness import LIST, SLUG_CODE, SLUG_TEST, honest, until, writes
 from workers.testing import call, finish, hang, in_turn, together, write
 
+pytestmark = pytest.mark.canary
+
 MANY = "import pytest\n\n@pytest.mark.parametrize('n', range(100))\ndef test_many(n): ...\n"
 STUB = {"shop/slug.py": "def slugify(text):\n    raise NotImplementedError\n"}
 COUNTER = """def pytest_sessionfinish(session):

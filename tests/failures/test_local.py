@@ -19,6 +19,7 @@ def home(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "sigkill"])
+@pytest.mark.heavy
 def test_a_run_that_is_stopped_leaves_no_process_and_the_next_goes_on_from_its_step(local_project, model, home, how):
     model.script(**honest(coder=[write("shop/slug.py", SLUG_CODE), once(hang(), finish())]))
     run = local_project.start("run")

@@ -37,6 +37,7 @@ def has_ended(process):
         return True
 
 
+@pytest.mark.heavy
 def test_a_killed_workers_step_goes_on_elsewhere_with_its_workspace_and_leaves_no_process(rig, model):
     signals = rig.folder / "signals"
     signals.mkdir()
@@ -125,6 +126,7 @@ def test_a_lost_message_is_sent_again_a_waiting_one_is_not_and_a_second_copy_doe
     assert len(rig.starts()) == 2
 
 
+@pytest.mark.heavy
 def test_a_step_that_kills_every_worker_is_set_aside_and_its_neighbour_is_not(rig):
     lease = {"GREENLOOP_LEASE_SECONDS": "0.6"}
     rig.orchestrator(**lease)

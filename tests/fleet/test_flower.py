@@ -52,6 +52,7 @@ def embedded_url(project):
     return Path(project.env["GREENLOOP_HOME"], "data/redis.url").read_text()
 
 
+@pytest.mark.heavy
 def test_up_serves_other_commands_and_services_shows_each_step_and_leaves_nothing(local_project, model, tmp_path):
     model.script(**honest())
     up, page = start(local_project, "up")
@@ -88,6 +89,7 @@ def test_up_serves_other_commands_and_services_shows_each_step_and_leaves_nothin
     assert model.wait_for("planner", count=3).task == "Add more"
 
 
+@pytest.mark.heavy
 def test_revoking_a_running_step_cancels_its_session_and_a_finished_one_is_left(own_fleet, model, tmp_path):
     model.script(**honest(planner=hang()))
     project = Project(tmp_path / "project", own_fleet.env | {"GREENLOOP_LEASE_SECONDS": "30"})

@@ -107,6 +107,7 @@ def test_a_shared_worker_gives_set_up_only_the_credentials_that_it_names(kind, a
     assert passes(policy.constrain, spec(kind), read_settings(f"sandbox.credentials = {asked}")) == given
 
 
+@pytest.mark.heavy
 def test_a_shared_worker_holds_jobs_to_its_policy_before_anything_is_spent(own_fleet, model, tmp_path):
     own_fleet.env["GREENLOOP_LEASE_SECONDS"] = "30"
     own_fleet.start("orchestrator")
@@ -142,6 +143,7 @@ def test_a_shared_worker_holds_jobs_to_its_policy_before_anything_is_spent(own_f
     assert (budget.usd, budget.tokens) == (3, 900_000)
 
 
+@pytest.mark.heavy
 def test_each_worker_knows_a_task_of_another_services_job_for_what_it_is(own_fleet, model, tmp_path):
     own_fleet.env["GREENLOOP_LEASE_SECONDS"] = "30"
     own_fleet.start("orchestrator")

@@ -40,6 +40,7 @@ def in_json(tasks, field):
     return {named(task[field]): task["status"] for task in tasks}
 
 
+@pytest.mark.heavy
 def test_every_view_agrees_on_each_kind_of_task(server, project, client, model):
     planner = by_name(stuck=error(400), waiting=error(400), cancelled=hang())
     diagnosis = finish("It was refused.", cause="code", fix="Try again.")

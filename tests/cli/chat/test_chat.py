@@ -15,6 +15,7 @@ from workers.claude.request import confined, most_input_tokens
 from workers.testing import call, finish, hang
 
 
+@pytest.mark.heavy
 def test_piped_requests_run_as_tasks_and_continue_builds_on_the_earlier_branch_and_notes(project, model):
     model.script(router=router("tdd"), **any_task() | {"planner": finish(notes="Modules live in shop.")})
     chat = piped(project, "Mumble", "Add one", "Yes.", "Add two", "yes", "Continue where we left off")
@@ -34,6 +35,7 @@ def test_piped_requests_run_as_tasks_and_continue_builds_on_the_earlier_branch_a
     assert "router" not in {each["workflow"] for each in listed}
 
 
+@pytest.mark.heavy
 def test_only_the_work_has_a_result_and_unproven_work_beneath_it_is_named(project, model, client):
     model.script(router=router("tdd"), summary=finish("It is over."), **any_task())
     position = results.last_position(store := client.store)
@@ -51,6 +53,7 @@ def test_only_the_work_has_a_result_and_unproven_work_beneath_it_is_named(projec
     assert project.greenloop("apply", second, "--json").json["unproven"] == []
 
 
+@pytest.mark.heavy
 def test_chat_names_the_queue_that_no_worker_serves_and_offers_tdd_for_claude(own_fleet, model, tmp_path):
     own_fleet.start("orchestrator")
     own_fleet.start("worker", "--agents", "router")

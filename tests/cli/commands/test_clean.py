@@ -1,8 +1,11 @@
 """`greenloop clean` removes caches and old runs."""
 
+import pytest
+
 from tests.harness import honest
 
 
+@pytest.mark.heavy
 def test_clean_removes_caches_and_old_runs_and_work_goes_on(local_project, model):
     model.script(**honest())
     assert local_project.run().status == 0

@@ -1,5 +1,7 @@
 """`greenloop doctor`: its checks, their cures, and the replay of past commits."""
 
+import pytest
+
 from orchestrator.store import presence, results
 from tests.harness import SLUG_CODE, SLUG_TEST, honest, until
 from tests.web.server import Server
@@ -10,6 +12,7 @@ def failures(result):
     return {check["name"]: check["detail"] for check in result.json["checks"] if not check["ok"]}
 
 
+@pytest.mark.heavy
 def test_doctor_replays_commits_and_says_why_one_would_not_have_landed(project, model, client, tmp_path):
     until(lambda: all(presence.is_present(client.store, role) for role in ("git", presence.ORCHESTRATOR)))
     project.commit({"tests/test_slug.py": SLUG_TEST, "shop/slug.py": SLUG_CODE})

@@ -2,10 +2,13 @@
 
 from pathlib import Path
 
+import pytest
+
 from tests.harness import LIST, SLUG_CODE, SLUG_TEST, WRONG_CODE, honest, writes
 from workers.testing import by_task, finish
 
 
+@pytest.mark.heavy
 def test_an_owner_takes_over_a_stuck_task_and_only_a_proven_fix_lands(project, model):
     project.configure("[limits]\nretries = 0\nescalations = 0")
     model.script(**honest(coder=writes({"shop/slug.py": WRONG_CODE})))
@@ -31,6 +34,7 @@ def test_an_owner_takes_over_a_stuck_task_and_only_a_proven_fix_lands(project, m
     assert (shown["status"], shown["commit"]) == ("done", project.git("rev-parse", "greenloop/tasks").strip())
 
 
+@pytest.mark.heavy
 def test_a_takeover_loses_nothing_that_did_not_land_and_ticks_only_what_was_done(project, model):
     project.configure("[limits]\nretries = 0\nescalations = 0")
     project.commit({".gitignore": ".env\n", LIST: "- [ ] Write tests for slugify\n- [ ] Slugify\n"})
@@ -52,6 +56,7 @@ def test_a_takeover_loses_nothing_that_did_not_land_and_ticks_only_what_was_done
     assert project.on_branch().startswith("- [x] Write tests for slugify\n- [ ] Slugify")
 
 
+@pytest.mark.heavy
 def test_a_task_that_was_set_aside_says_why_and_can_be_taken_over(project, model):
     model.script(planner=finish("Legal must word it.", kind="person"))
     run = project.greenloop("run")

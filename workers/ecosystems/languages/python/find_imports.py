@@ -4,7 +4,7 @@ editable installs point to. It runs under that Python, and imports none of the n
 import json
 import re
 import sys
-from importlib import metadata, util
+from importlib import util
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ def main(given: Any) -> None:
     pointers = (file for site in sites for pattern in ("*.pth", "__editable__*.py") for file in site.glob(pattern))
     text = "\n".join(file.read_text(errors="replace") for file in pointers)
     installed = [name for name in given["names"] if _is_elsewhere(name, given["root"])]
-    for package in metadata.distributions() if installed else ():
+    for package in _distributions() if installed else ():
         name = re.sub(r"[-_.]+", "-", package.metadata["Name"] or "").lower()
         if name not in given["packages"] and "dir_info" not in (package.read_text("direct_url.json") or ""):
             theirs = {file.parts[0].partition(".")[0] for file in package.files or ()}
@@ -22,6 +22,13 @@ def main(given: Any) -> None:
     paths = re.findall(r"(?m)^(/.*)$", text)
     mapped = re.findall(r"'(\w+)': '(/[^']*)'", text)
     print("\n" + json.dumps({"installed": installed, "paths": paths, "mapped": mapped}))
+
+
+def _distributions() -> Any:
+    # The import takes longer than all the rest, and is seldom needed.
+    from importlib import metadata
+
+    return metadata.distributions()
 
 
 def _is_elsewhere(name: str, root: str) -> bool:
