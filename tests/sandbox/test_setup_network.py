@@ -8,18 +8,14 @@ import sys
 import threading
 from base64 import b64encode
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 from uv import find_uv_bin
 
-from orchestrator.core.errors import InputError
 from tests.harness import until
 from tests.sandbox.servers import python_index, serving, socks_proxy
-from workers.sandbox import Policy, Sandbox, choose
 from workers.sandbox.hosts import Allowlist, Host
-from workers.sandbox.installers import PASSED
 
 SRT = pytest.param("srt", marks=pytest.mark.heavy)
 every_backend = pytest.mark.parametrize("box", ["bubblewrap", "landlock", SRT], indirect=True)
@@ -27,37 +23,6 @@ on_linux = pytest.mark.parametrize("box", ["bubblewrap", "landlock"], indirect=T
 PYTHON = Path(sys.executable).resolve()
 UV = Path(find_uv_bin())
 GET = "curl -sS --fail-with-body"
-
-
-@dataclass
-class Box:
-    sandbox: Sandbox
-    work: Path
-    known: Path
-
-    def trusted(self, command, stop=None, **more):
-        read = [Path(sys.base_prefix), UV]
-        policy = Policy(self.work, [self.work], read, network=True, known_hosts=self.known, timeout=120, **more)
-        return self.sandbox.run(command, policy, stop)
-
-    def confined(self, command, **more):
-        return self.trusted(command, indexes_only=True, **more)
-
-
-@pytest.fixture
-def box(request, tmp_path, monkeypatch):
-    try:
-        sandbox = choose(getattr(request, "param", "auto"))
-    except InputError as error:
-        pytest.skip(str(error))
-    monkeypatch.setenv("RUSTUP_HOME", os.environ.get("RUSTUP_HOME", str(Path.home() / ".rustup")))
-    for name in list(os.environ):
-        if PASSED.fullmatch(name) or name.startswith(("XDG_", "CARGO_", "PIP_", "GREENLOOP_SETUP")):
-            monkeypatch.delenv(name)
-    monkeypatch.setenv("HOME", str(tmp_path / "home"))
-    for name in ("work", "home"):
-        (tmp_path / name).mkdir()
-    return Box(sandbox, tmp_path / "work", tmp_path / "hosts")
 
 
 def python(code):
