@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from uv import find_uv_bin
 
 from orchestrator.core.errors import InputError
 from workers.sandbox import Policy, Sandbox, choose
@@ -19,7 +20,7 @@ class Box:
     known: Path
 
     def trusted(self, command, stop=None, **more):
-        read = [Path(sys.base_prefix), UV]
+        read = [Path(sys.base_prefix), Path(find_uv_bin())]
         policy = Policy(self.work, [self.work], read, network=True, known_hosts=self.known, timeout=120, **more)
         return self.sandbox.run(command, policy, stop)
 
