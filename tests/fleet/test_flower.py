@@ -168,7 +168,8 @@ def test_in_a_browser_a_person_sees_workers_queues_and_steps_and_ends_one(local_
 
     model.script(**honest(coder=hang()))
     _, address = start(local_project, "up")
-    run = local_project.start("run", "--json")
+    # With the same environment as `up`, the run shares its worker.
+    run = local_project.start("run", "--json", GREENLOOP_FLOWER_LOGIN=LOGIN)
     task = model.wait_for("coder", timeout=90).session
     pictures = Path(os.environ.get("TEST_SCREENSHOTS", tmp_path))
     expect.set_options(timeout=30_000)
