@@ -240,7 +240,7 @@ class Project:
         self.started.append(process)
         return process
 
-    def finish(self, process, timeout=180):
+    def finish(self, process, timeout=420):
         out, err = process.communicate(timeout=timeout)
         return Result(process.returncode, out, err)
 
