@@ -142,6 +142,7 @@ def test_a_password_inside_a_variable_is_found():
     assert "sunshine" in {each.value for each in secret_variables({"DSN": "host=x password=sunshine dbname=x"})}
 
 
+@pytest.mark.heavy
 def test_a_web_token_is_a_key_only_if_a_service_issued_it(monkeypatch, tmp_path):
     def token(claims):
         parts = (urlsafe_b64encode(each.encode()).decode().rstrip("=") for each in ('{"alg":"HS256"}', claims))

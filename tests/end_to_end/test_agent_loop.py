@@ -54,6 +54,7 @@ def test_an_agent_that_cannot_finish_is_stopped_and_the_task_escalates(project, 
     assert said in model.requests_of("diagnostician")[0].text
 
 
+@pytest.mark.heavy
 def test_tools_say_what_is_wrong_and_cut_their_output_to_size(project, model):
     project.commit({"long.txt": "".join(f"line {n}\n" for n in range(20_000))})
     calls = together(
@@ -79,6 +80,7 @@ def test_tools_say_what_is_wrong_and_cut_their_output_to_size(project, model):
     assert "no tool fly" in unknown
 
 
+@pytest.mark.heavy
 def test_work_survives_a_hand_over_to_the_tester_and_a_turn_limit(project, model):
     project.configure("[agents.coder]\nmax_turns = 2")
     model.script(
@@ -116,6 +118,7 @@ def test_a_wrong_model_name_stops_the_run_at_once_and_the_mended_one_goes_on(pro
     assert model.steps_of("planner") == 1
 
 
+@pytest.mark.heavy
 def test_a_wrong_key_stops_the_run_at_once(local_project, model):
     model.script(**honest())
     run = local_project.run("- [ ] Add one\n- [ ] Add two\n", ANTHROPIC_API_KEY="made-up-and-wrong")

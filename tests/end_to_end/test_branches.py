@@ -81,6 +81,7 @@ def test_a_run_that_has_landed_nothing_yet_keeps_its_branch(project, model):
     assert [(project.root / path).read_text() for path in ("tasks.md", LIST)] == ["- [x] Add one\n", "- [x] Add two\n"]
 
 
+@pytest.mark.heavy
 def test_a_branch_that_is_deleted_and_pruned_comes_back_whole(project, model):
     scripts = any_task()
 

@@ -20,6 +20,7 @@ def build(project, *arguments, design=DESIGN):
     return project.greenloop("component", "docs/slug.md", "--json", *arguments)
 
 
+@pytest.mark.heavy
 def test_a_design_becomes_one_commit_by_way_of_every_step(project, model, client):
     model.script(
         **building(
@@ -78,6 +79,7 @@ def test_three_rounds_of_the_same_failures_escalate_early(project, model):
     assert (run.status, model.steps_of("coder"), model.steps_of("diagnostician")) == (3, 3, 1)
 
 
+@pytest.mark.heavy
 def test_the_fix_loop_has_a_limit_and_goes_on_after_approval(project, model):
     project.configure("[limits]\nfixes = 1")
     wrong = [writes({"shop/slug.py": f"def slugify(text):\n    return '{n}'\n"}) for n in range(2)]
@@ -150,6 +152,7 @@ def test_a_bad_design_is_refused_before_any_model_call(project, model, files, de
     assert said in run.err
 
 
+@pytest.mark.heavy
 def test_a_job_names_a_design_in_the_repository(project, model, client):
     project.commit({"docs/slug.md": DESIGN})
     model.script(**building())

@@ -2,6 +2,8 @@
 
 import threading
 
+import pytest
+
 from tests.harness import ROOT, SLUG_CODE, SLUG_TEST, honest, writes
 from workers.testing import call, finish, hang, in_turn, together, write
 
@@ -27,6 +29,7 @@ def test_the_bugfix_example_fixes_nothing_until_the_bug_is_reproduced(project, m
     assert "double(-1) == -2" not in model.requests[2].text
 
 
+@pytest.mark.heavy
 def test_all_four_kinds_of_step_work_together_each_agent_on_its_own_queue(project, model, fleet):
     workflow = """
         name = "own"
@@ -156,6 +159,7 @@ def test_a_job_whose_workflow_lands_nothing_ends_as_done(project, model, client)
     assert project.git("branch", "--list", "greenloop/*") == ""
 
 
+@pytest.mark.heavy
 def test_a_job_in_local_mode_goes_on_after_submit_has_returned(local_project, model):
     release = threading.Event()
     model.script(**honest(planner=hang(release)))

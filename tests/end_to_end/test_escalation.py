@@ -95,6 +95,7 @@ def test_a_rejection_leaves_it_stuck(project, model, client):
     assert session_view(client.store, ended)["reason"] == reasons[ended.id]
 
 
+@pytest.mark.heavy
 def test_manual_shows_the_diagnosis_and_waits_for_retry(project, model):
     model.script(**quickly_failing())
     run = project.run(None, "--autonomy", "manual")
@@ -145,6 +146,7 @@ def test_at_a_terminal_it_asks_and_takes_a_modified_fix(project, model):
     assert "Use split." in model.requests_of("coder")[-1].text
 
 
+@pytest.mark.heavy
 def test_a_cancelled_task_stays_open_and_a_task_ticked_by_hand_is_let_go(project, model):
     model.script(**quickly_failing())
     one, two = (task["session"] for task in project.run("- [ ] Add one\n- [ ] Add two\n").tasks)

@@ -112,6 +112,7 @@ def test_a_few_failures_on_the_base_do_not_stop_the_run(project, model, suite):
     assert "so excused: tests.test_db::test_n[0]" in run.err
 
 
+@pytest.mark.heavy
 def test_a_service_that_listens_is_there_when_the_tests_start(project, model):
     if choose(SANDBOX).name != "bubblewrap":
         pytest.skip("Only bubblewrap gives tests a loopback of their own.")

@@ -19,6 +19,7 @@ def meeting(count, then):
     return script
 
 
+@pytest.mark.heavy
 def test_marked_tasks_run_side_by_side_within_their_phase_and_land_tested_on_the_tip(project, model):
     model.script(**any_task() | {"planner": by_task({"[P]": meeting(2, finish()), "": finish()})})
     run = project.run(
@@ -95,6 +96,7 @@ def test_a_task_that_depends_on_a_stuck_one_is_blocked(project, model):
     )
 
 
+@pytest.mark.heavy
 def test_a_second_run_on_the_branch_is_refused_and_an_edit_counts_from_the_next_task(project, model):
     edited = threading.Event()
     model.script(**any_task() | {"planner": hang(edited)})
@@ -110,6 +112,7 @@ def test_a_second_run_on_the_branch_is_refused_and_an_edit_counts_from_the_next_
     assert project.on_branch() == "# Mine\n\n- [x] Add three\n- [x] Add one\n"
 
 
+@pytest.mark.heavy
 def test_a_list_of_a_thousand_does_not_starve_one_job(project, model, client, tmp_path):
     model.script(**any_task() | {"planner": by_task({"Add one": finish(), "": finish(kind="person")})})
     model.delay = 0.2

@@ -48,6 +48,7 @@ for file in $({STAGED}); do grep -q '"' $file && sed -i "s/\\"/'/g" $file && ref
     assert not (project.root / "escaped").exists()
 
 
+@pytest.mark.heavy
 def test_a_hooks_refusal_goes_to_the_agent_that_owns_the_file(project, model):
     script(project.root / ".githooks/pre-commit", f"! grep -H TODO /dev/null $({STAGED})")
     project.git("add", ".githooks")
@@ -147,6 +148,7 @@ def test_binary_files_links_modes_renames_and_any_name_land_and_build_output_doe
     ]
 
 
+@pytest.mark.heavy
 def test_a_detached_linked_worktree_of_a_shallow_clone_works(project, model, tmp_path):
     project.commit({"README": "Second.\n"})
     project.git("clone", "-q", "--depth=1", f"file://{project.root}", tmp_path / "shallow")

@@ -67,6 +67,7 @@ def test_the_options_of_workflows_may_stand_before_its_command(local_project, tm
     assert checked.json == {"checked": ["tdd", "component", "look"]}
 
 
+@pytest.mark.heavy
 def test_a_run_that_was_killed_is_seen_as_paused_with_the_whole_command_that_goes_on(local_project, model, tmp_path):
     model.script(planner=hang())
     local_project.write({"w.toml": 'name = "w"\nextends = "tdd"\n'})

@@ -34,6 +34,7 @@ def committed(project):
     return project.git("log", "--all", "-p")
 
 
+@pytest.mark.heavy
 def test_an_agent_is_told_of_a_secret_that_it_wrote_and_lands_what_it_mends(lending, model):
     example = "DEBUG=true\nHOST=localhost\nPAY_TOKEN=\n"
     said = f"Tried with {VALUE}. {'Words. ' * 22}{KEY}"

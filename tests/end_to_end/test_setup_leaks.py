@@ -43,6 +43,7 @@ def test_a_setup_py_that_the_coder_takes_back_has_sent_nothing(project, model, i
     assert f"refused a connection to {listener.host}" in told
 
 
+@pytest.mark.heavy
 def test_a_projects_first_dependency_lands_with_no_person(project, model, index):
     install = "uv venv ~/v && uv pip install --python ~/v --target vendor -r requirements.txt"
     setup = f"if [ -f requirements.txt ]; then {install}; fi"

@@ -1,5 +1,7 @@
 """What a run makes of the lists that people keep."""
 
+import pytest
+
 from orchestrator.store import sessions
 from tests.harness import LIST, any_task, honest, until
 from workers.testing import by_task, call, finish
@@ -59,6 +61,7 @@ def test_the_specs_beside_an_ignored_list_reach_the_agents(project, model):
     assert (project.root / "plans/a/tasks.md").read_text() == "- [x] Add slugify\n"
 
 
+@pytest.mark.heavy
 def test_only_takes_what_is_named_and_an_edit_counts_from_the_next_task(project, model):
     def plan(request):
         project.write({"workflow/tasks.md": "# A\n- [ ] Add one\n# B\n- [ ] Add two\n- [ ] Add four\n"})

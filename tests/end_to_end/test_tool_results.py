@@ -67,6 +67,7 @@ def test_a_test_run_that_keeps_crashing_becomes_the_tools_result():
     assert ending(TOOL_RETRIES, asked).note.endswith("as it stands. KeyError: 'k'")
 
 
+@pytest.mark.heavy
 def test_a_windows_1252_file_keeps_its_bytes_and_the_reviewer_sees_them(project, model):
     project.commit({"a.txt": LATIN, "b.txt": LATIN})
     coder = [

@@ -36,6 +36,7 @@ def test_a_test_that_is_red_only_by_itself_reaches_no_coder(project, model):
     assert model.requests_of("coder") == []
 
 
+@pytest.mark.heavy
 def test_a_test_that_fails_by_itself_notices_no_undone_hunk(project, model):
     project.configure(command=WITH_A_PATH)
     project.commit({"tests/test_early.py": "import shop\n\ndef test_early():\n    shop.ready = True\n"} | STUB)
@@ -64,6 +65,7 @@ def test_run_tests_keeps_the_projects_own_choice_of_tests(project, model, where)
     assert model.requests_of("coder")[1].results[-1].endswith(" passed, 0 failed.")
 
 
+@pytest.mark.heavy
 def test_an_optional_check_that_has_come_to_fail_is_left_out_of_the_next_run(project, model):
     project.configure(optional_checks=[f"! grep -q teh {LIST}"])
     project.commit({})

@@ -230,6 +230,7 @@ def test_an_error_that_will_never_pass_stops_the_run_at_once_for_nothing(project
     assert (run.status, len(model.requests), run.json["usage"]["unconfirmed_usd"]) == (2, 1, 0)
 
 
+@pytest.mark.heavy
 def test_connections_that_are_closed_unanswered_use_none_of_the_cap(project, model):
     project.configure("[budget]\nusd = 0.5")
     model.script(planner=in_order(*[unanswered()] * 3, finish(kind="person")))

@@ -1,5 +1,7 @@
 """Expired sessions leave no key in Redis."""
 
+import pytest
+
 from orchestrator.store import expiry, keys
 from tests.failures.rig import GATE, NOTE
 from tests.harness import honest, until
@@ -8,6 +10,7 @@ FIXTURES = {keys.FORMAT, keys.EVENTS, keys.RESULTS, keys.PUBLISHED, keys.PRESENC
 """There is one of each, of bounded size, however many sessions there have been."""
 
 
+@pytest.mark.heavy
 def test_no_key_is_left_behind_once_ended_sessions_expire(rig, model):
     def lasting():
         names = [name.decode() for name in rig.redis.keys("greenloop*") if rig.redis.ttl(name) == -1]

@@ -2,6 +2,8 @@
 
 import threading
 
+import pytest
+
 from tests.harness import LIST, any_task, honest, until
 from workers.testing import by_task, hang, passed
 
@@ -41,6 +43,7 @@ def held_at_the_second_review(project, model):
     return run, reply
 
 
+@pytest.mark.heavy
 def test_a_branch_that_the_user_checks_out_and_commits_to_waits_and_keeps_their_commit(project, model):
     run, reply = held_at_the_second_review(project, model)
     theirs = project.root.with_name("theirs")
@@ -67,6 +70,7 @@ def test_a_branch_that_is_deleted_in_mid_run_comes_back_whole(project, model):
     assert (project.on_branch(), len(project.landed())) == ("- [x] Add one\n- [x] Add two\n", 2)
 
 
+@pytest.mark.heavy
 def test_a_branch_that_moves_after_the_commit_was_built_is_not_overwritten(rig, model):
     model.script(**honest())
     project, trigger = rig.project(), rig.folder / "objects-copied"

@@ -109,6 +109,7 @@ def test_an_attempt_stops_when_redis_has_lost_the_end_of_its_journal(rig):
         attempt.write_journal({"kind": "result"})
 
 
+@pytest.mark.heavy
 def test_a_lost_message_is_sent_again_a_waiting_one_is_not_and_a_second_copy_does_nothing(rig):
     lost, waiting, queue = rig.submit(GATE), rig.submit(GATE), keys.queue("clerk")
     rig.redis.rpop(queue)
@@ -167,6 +168,7 @@ def test_on_sigterm_a_worker_keeps_the_reply_in_hand_and_gives_the_step_back(rig
     assert (len(model.requests), rig.client.session(task).visit.faults) == (1, 0)
 
 
+@pytest.mark.heavy
 def test_status_and_run_say_when_no_worker_serves_a_queue(rig):
     rig.orchestrator()
     project = rig.project()

@@ -41,6 +41,7 @@ def test_the_published_schemas_are_those_of_the_code():
     assert written == {file.name: file.read_text() for file in SCHEMAS.glob("*.json")}
 
 
+@pytest.mark.heavy
 def test_a_job_on_the_stream_lands_and_its_result_names_its_workflow_and_last_commit(fleet, project, model):
     planner = by_task({"both": finish(subtasks=["Add one", "Add two"]), "": finish()})
     model.script(**any_task() | {"planner": planner})

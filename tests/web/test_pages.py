@@ -103,6 +103,7 @@ def test_the_report_of_a_job_with_no_repository_says_what_it_waits_for(server):
     assert "Go on?" in server.get(f"/v1/sessions/{server.submit(GATE)}/report").text
 
 
+@pytest.mark.heavy
 def test_in_local_mode_a_run_whose_command_was_killed_is_shown_as_paused(local_project, model, tmp_path):
     model.script(planner=hang())
     with Server(local_project.env, tmp_path) as server:

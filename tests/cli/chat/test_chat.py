@@ -84,6 +84,7 @@ def test_status_is_of_the_latest_activity_and_stop_and_interruption_cancel(proje
     assert client.wait(again).status == "cancelled"
 
 
+@pytest.mark.heavy
 def test_an_unanswered_question_is_no_success_and_stop_cancels_work_that_waits(project, model):
     project.configure("[budget]\nusd = 2.0")
     dear = call("read_file", path="shop/prices.py").but(usage={"output_tokens": 500_000})
