@@ -219,7 +219,9 @@ def failing(outcomes: Outcomes) -> list[str]:
 
 def stem(id: str) -> str:
     """A test's id without its parameters, which may depend on the code."""
-    return id.partition("[")[0]
+    # A file's name may hold brackets too, as `[slug].test.js` does.
+    at = id.find("[", id.find("::") + 1)
+    return id if at < 0 else id[:at]
 
 
 def _against_red(evidence: Evidence, found: Comparison) -> list[str]:

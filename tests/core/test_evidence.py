@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from orchestrator.core.evidence import Evidence, Red, Review, compare, consents, may_land
+from orchestrator.core.evidence import Evidence, Red, Review, compare, consents, may_land, stem
 
 OLD, NEW = ["a", "b", "c[1]", "c[2]"], "new"
 results = st.lists(st.sampled_from(["passed", "passed", "failed", "error", "skipped"]), max_size=3).map(tuple)
@@ -121,3 +121,7 @@ def test_a_pass_covers_only_what_the_reviewer_was_asked(needs_consent):
     assert lands(evidence)
     assert not lands(evidence, consents=())
     assert not may_land(evidence, "tree", {}, [])
+
+
+def test_a_stem_lacks_the_parameters_and_keeps_the_brackets_of_a_files_name():
+    assert [*map(stem, ["a::b[c::d]", "[a].test.js::b", "a[1]"])] == ["a::b", "[a].test.js::b", "a"]
