@@ -16,7 +16,7 @@ from orchestrator.store.environment import Environment
 _INCIDENTAL = re.compile(
     r"""_ | (OLD)?PWD | SHLVL | COLUMNS | LINES | (COLOR)?TERM(_\w+)? | WINDOWID | TMUX(_PANE)? | STY | WINDOW
     | SSH_(TTY|CLIENT|CONNECTION) | XDG_SESSION_ID | (ITERM|GNOME_TERMINAL|KONSOLE|KITTY|WEZTERM|WT)_\w+
-    | GREENLOOP_(ENGINE|REDIS_URL)""",
+    | GREENLOOP_(ENGINE|REDIS_URL) | FLOWER_UNAUTHENTICATED_API""",
     re.VERBOSE,
 )
 """Variables that say only which terminal a command was typed in, and those that local mode sets itself."""
