@@ -10,6 +10,7 @@ from orchestrator.checkout.checkout import Checkout, read_text
 from orchestrator.core import tasklist
 from orchestrator.core.errors import InputError
 from orchestrator.core.tasklist import Mark
+from orchestrator.core.tasklist.trailers import SESSION
 from orchestrator.core.text import some
 
 Entry = tuple[str, str]
@@ -34,6 +35,14 @@ def unproven(checkout: Checkout, branch: str) -> list[str]:
     """The commits that Claude Code made without evidence, which the branch has and HEAD lacks, oldest first."""
     found = checkout.git("rev-list", "--reverse", "--grep=^Greenloop-Unproven: ", f"HEAD..refs/heads/{branch}", "--")
     return (found or "").split()
+
+
+def untested(checkout: Checkout, branch: str, commit: str) -> list[str]:
+    """The files, but for the list, in which `commit` differs from the last tree that was tested on the branch."""
+    tested = checkout.text("rev-list", "-1", "--first-parent", f"--grep=^{SESSION}: ", f"refs/heads/{branch}", "--")
+    changed = checkout.paths("diff", "--name-only", "-z", tested, commit) if tested else []
+    lists = lists_on(checkout, branch) if changed else []
+    return [path for path in changed if path not in lists]
 
 
 def apply(checkout: Checkout, branch: str) -> str | None:

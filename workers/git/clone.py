@@ -228,10 +228,24 @@ class Clone:
         """The three-way merge of three trees, or None where they conflict."""
         root = self.commit(f"{base}^{{tree}}", [], "base")
         sides = [self.commit(f"{side}^{{tree}}", [root], "side") for side in (ours, theirs)]
-        merged = self.git.attempt("merge-tree", "--write-tree", *sides)
-        if merged.returncode > 1:
+        tree, conflicts = self.merge_commits(*sides)
+        return None if conflicts else tree
+
+    def merge_commits(self, ours: str, theirs: str) -> tuple[str, list[str]]:
+        """The merged tree, with markers where the commits conflict, and the paths of those files."""
+        options = ("--write-tree", "--name-only", "--no-messages", "-z")
+        merged = self.git.attempt("-c", "merge.conflictStyle=diff3", "merge-tree", *options, ours, theirs)
+        if merged.returncode > 1 or not merged.stdout:
             raise GitError(merged.stderr.decode(errors="replace"))
-        return None if merged.returncode else merged.stdout.decode().strip()
+        tree, *conflicts = split(merged.stdout)
+        # A conflict over a folder's name has no file.
+        return tree, conflicts or ["."] * merged.returncode
+
+    def receive(self, commit: str, pack: bytes) -> None:
+        """Takes in a commit that another worker made, whose parents are here."""
+        if not (self.git.directory / "refs/fetched" / commit).exists():
+            self.git("unpack-objects", "-q", input=pack)
+            self.keep(commit)
 
     def commit(self, tree: str, parents: Sequence[str], message: str, identity: tuple[str, str] | None = None) -> str:
         env = authorship(identity)

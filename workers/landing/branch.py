@@ -117,12 +117,17 @@ class RunBranch:
             marks = [*step.session.run_data.marks, *marks]
         elif marks:
             marks = trailers.standing(marks, step.clone.text(self.tip, path))
+        return _with_marks(self.users_text, tuple(marks))
+
+    @cached_property
+    def users_text(self) -> str:
+        step, path = self.step, self.step.spec.list_path
         assert step.session.board
         if path is None or step.session.board.orders.sends_list:
-            return _with_marks(step.get(f"{step.session.id}/{LIST}").decode(), tuple(marks))
+            return step.get(f"{step.session.id}/{LIST}").decode()
         if path not in step.clone.files(self.base):
             raise InputError(f"{step.clone.url} has no task list at {path}.")
-        return _with_marks(decode(path, step.clone.read(self.base, [path])[path]), tuple(marks))
+        return decode(path, step.clone.read(self.base, [path])[path])
 
     @property
     def tasks(self) -> TaskList:

@@ -5,7 +5,7 @@ from orchestrator.core.errors import InputError
 from orchestrator.core.run_data import BuiltCommit, Context, RunData
 from orchestrator.core.session import RunOptions
 from orchestrator.core.settings import FILE, Settings, read_settings
-from orchestrator.core.text import clip
+from orchestrator.core.text import clip, some
 from orchestrator.core.validation import did_you_mean
 from orchestrator.core.workflow.actions import CHAT_AGENTS, MODEL_AGENTS, TESTER
 from workers.agent import specs
@@ -14,6 +14,7 @@ from workers.ecosystems.detect import Project, detect
 from workers.git.git import GitError
 from workers.git.repository import Repository
 from workers.landing.branch import RunBranch, await_checkout
+from workers.landing.catch_up import merge_base_in
 from workers.landing.signing import Unsigned, signed_commit
 from workers.step.context import StepContext
 from workers.step.instructions import read_instructions
@@ -102,14 +103,9 @@ def _settings(step: StepContext, options: RunOptions, tip: str) -> Settings:
 
 
 def _catch_up(step: StepContext, branch: RunBranch) -> BuiltCommit:
-    """Builds the commit that merges the user's new commits into the run's branch."""
-    clone, name = step.clone, step.spec.branch
-    common = clone.git.attempt("merge-base", branch.base, branch.tip).stdout.decode().strip()
-    # The list is written anew in any case, so it cannot be what conflicts.
-    less_list = dict.fromkeys(filter(None, [step.spec.list_path]))
-    merged = common and clone.merge(*(clone.edit(each, less_list) for each in (common, branch.tip, branch.base)))
-    if not merged:
+    merge, name = merge_base_in(branch), step.spec.branch
+    if merge.conflicts:
         raise InputError(
-            f"Your new commits conflict with {name}. Merge it (git merge {name}), or delete it to start again."
+            f"Your new commits conflict with {name} in {some(merge.conflicts)}. Merge it (git merge {name})."
         )
-    return branch.build(merged, f"Merge {branch.base[:12]} into {name}\n", None, also_after=branch.base)
+    return merge.build()

@@ -40,15 +40,22 @@ def apply(
 def apply_branch(checkout: Checkout, branch: str, json: bool) -> dict[str, Any]:
     """Merges the branch, says so, and returns the JSON document."""
     from orchestrator.checkout.apply import apply as merge
-    from orchestrator.checkout.apply import unproven
+    from orchestrator.checkout.apply import unproven, untested
 
-    untested = unproven(checkout, branch)
+    by_claude = unproven(checkout, branch)
     commit = merge(checkout, branch)
     told = f"Applied {branch}. HEAD is now {commit[:10]}." if commit else f"HEAD already has all of {branch}."
     (warn if json else say)(told)
-    if untested:
-        warn(f"It holds work that is not proven by tests: {some(each[:10] for each in untested)}.", "yellow")
-    return {"branch": branch, "applied": commit, "unproven": untested}
+    if by_claude:
+        warn(f"It holds work that is not proven by tests: {some(each[:10] for each in by_claude)}.", "yellow")
+    beside = untested(checkout, branch, commit) if commit else []
+    if beside:
+        warn(
+            f"This merge is not tested: the work was proven without the changes to {some(beside, 5)}. "
+            "Run your tests, or `greenloop doctor`.",
+            "yellow",
+        )
+    return {"branch": branch, "applied": commit, "unproven": by_claude, "untested": beside}
 
 
 class ApplyAtEnd:
