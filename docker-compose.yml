@@ -86,7 +86,7 @@ services:
 
   agents:
     <<: *part
-    command: [greenloop, worker, --agents, "planner,test-maker,reviewer,diagnostician,curator,router,summary"]
+    command: [greenloop, worker, --agents, "planner,test-maker,reviewer,diagnostician,reproduce,curator,router,summary"]
     environment: *model
     healthcheck: {<<: *check, test: [CMD, greenloop, health, planner]}
 

@@ -62,6 +62,9 @@ spec:
       metadata: {address: "redis.greenloop.svc:6379", listName: greenloop.diagnostician, listLength: "8"}
       authenticationRef: {name: redis}
     - type: redis
+      metadata: {address: "redis.greenloop.svc:6379", listName: greenloop.reproduce, listLength: "8"}
+      authenticationRef: {name: redis}
+    - type: redis
       metadata: {address: "redis.greenloop.svc:6379", listName: greenloop.curator, listLength: "8"}
       authenticationRef: {name: redis}
     - type: redis

@@ -94,7 +94,7 @@ spec:
       containers:
         - name: agents
           image: greenloop
-          args: [greenloop, worker, --agents, "planner,test-maker,reviewer,diagnostician,curator,router,summary"]
+          args: [greenloop, worker, --agents, "planner,test-maker,reviewer,diagnostician,reproduce,curator,router,summary"]
           envFrom: [{configMapRef: {name: greenloop}}]
           env:
             - {name: REDIS_PASSWORD, valueFrom: {secretKeyRef: {name: greenloop, key: REDIS_PASSWORD}}}

@@ -14,6 +14,7 @@ from orchestrator.core.errors import InputError, OrchestratorError, Refused
 
 COMMAND_MODULES = (
     "run",
+    "do",
     "component",
     "submit",
     "demo",

@@ -1,5 +1,6 @@
 """The options that commands share."""
 
+import sys
 from typing import Annotated, Literal
 
 import typer
@@ -31,3 +32,10 @@ Parallel = Annotated[
 Pr = Annotated[bool, typer.Option("--pr", help="At the end, push the branch and open one pull request with gh.")]
 Detach = Annotated[bool, typer.Option("--detach", help="Print the run's id and leave it running.")]
 Apply = Annotated[bool, typer.Option("--apply", help="At the end, merge the branch into the checkout.")]
+
+
+def text_of(argument: str) -> str:
+    """The argument itself or, for `-`, all of standard input."""
+    if argument != "-":
+        return argument
+    return sys.stdin.buffer.read().decode("utf-8-sig", errors="replace") if sys.stdin else ""

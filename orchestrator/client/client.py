@@ -23,13 +23,20 @@ from orchestrator.core.events import (
     Started,
     TakenOver,
 )
-from orchestrator.core.proposals import OrchestratorProposal, OrchestratorState, ProposalDecision, ProposalResponse
+from orchestrator.core.proposals import (
+    AutonomyLevel,
+    OrchestratorProposal,
+    OrchestratorState,
+    ProposalDecision,
+    ProposalResponse,
+)
 from orchestrator.core.session import Overrides, Session
 from orchestrator.core.validation import check_unicode
 from orchestrator.local import assignment
 from orchestrator.local.supervisor import Local
 from orchestrator.runs import submission
 from orchestrator.runs.follower_lease import Attachment
+from orchestrator.runs.one_task import task_request
 from orchestrator.runs.request import RunRequest, changed_options
 from orchestrator.runs.start import branch_name, on_free_branch, start_or_resume
 from orchestrator.service.direct_decisions import decide_directly, first_change
@@ -109,6 +116,29 @@ class Client:
     def submit_many(self, jobs: Iterable[Mapping[str, Any]], config: OrchestratorConfig | None = None) -> list[str]:
         """Queues many jobs, in far fewer round trips than `submit`. If any of them is bad, none is queued."""
         return self._submit(jobs, config)
+
+    def do(
+        self,
+        task: str,
+        repo: str = ".",
+        *,
+        workflow: str = "tdd",
+        autonomy: AutonomyLevel | None = None,
+        again: bool = False,
+        timeout: float | None = None,
+        on_proposal: OnProposal | None = None,
+    ) -> RunReport:
+        """Does one task, as `greenloop do`, and returns the report once it has ended or waits for a person."""
+        level = AutonomyLevel(autonomy) if autonomy else None
+        return self.follow(task_request(str(repo), task, workflow, level, again=again), timeout, on_proposal)
+
+    def follow(
+        self, run_request: RunRequest, timeout: float | None = None, on_proposal: OnProposal | None = None
+    ) -> RunReport:
+        """Starts or resumes a run, and waits for it. On a timeout it is paused, and the same request resumes it."""
+        with self.running(run_request) as watcher:
+            self.wait(watcher.root.id, timeout, on_proposal)
+        return self.report(watcher.root.id)
 
     def accept(self, job: object) -> str:
         """Queues a job from another service.

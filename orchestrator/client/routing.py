@@ -6,7 +6,7 @@ from orchestrator.core.errors import InvalidState, SessionComplete
 from orchestrator.core.frozen import Frozen
 from orchestrator.core.workflow.model import ESCALATE, Workflow
 from orchestrator.runs.request import find_workflow
-from orchestrator.workflows import BUILT_IN, escalation_steps
+from orchestrator.workflows import RESERVED, escalation_steps
 
 
 class Result(Frozen):
@@ -45,5 +45,5 @@ def _find(workflow: str | Workflow) -> Workflow:
     return (
         workflow
         if isinstance(workflow, Workflow)
-        else find_workflow(workflow, None if workflow in BUILT_IN else Path())[0]
+        else find_workflow(workflow, None if workflow in RESERVED else Path())[0]
     )

@@ -58,8 +58,11 @@ def check_committed_design(checkout: Checkout, design: str) -> None:
 
 
 def has_built(store: Store, run: Session, request: RunRequest) -> bool:
-    """True if a run that has ended was given these very designs, and its work is still in the repository."""
+    """True if a run that has ended was given this very task or these designs, and its work is still there."""
     if run.end == "cancelled" or not (run.board and request.checkout and request.text):
+        return False
+    # The same words may ask for something new once the user has committed, which a design does not.
+    if request.beside and run.board.orders.base != request.orders.base:
         return False
     if run.board.orders.workflow.name != request.orders.workflow.name:
         return False

@@ -1,5 +1,7 @@
 """Builds a run's request from the user's checkout, and refuses bad input before anything starts."""
 
+import os
+import shlex
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,9 +16,10 @@ from orchestrator.core.jobs import check_repo, is_url
 from orchestrator.core.proposals import AutonomyLevel
 from orchestrator.core.session import RunOptions, Session
 from orchestrator.core.settings import FILE
+from orchestrator.core.text import one_line
 from orchestrator.core.validation import did_you_mean
 from orchestrator.core.workflow.model import Workflow
-from orchestrator.workflows import BUILT_IN, built_in, read_workflow
+from orchestrator.workflows import BUILT_IN, RESERVED, built_in, read_workflow
 
 OWN_WORKFLOWS = ".greenloop/workflows"
 
@@ -39,7 +42,7 @@ class RunRequest:
     beside: str | None = None
     """A lock name of its own, for a run that neither resumes nor replaces the one that has the branch."""
     once: bool = False
-    """True if an ended run of the same designs satisfies the request. For a list, the ticks say what is done."""
+    """True if an ended run of the same designs or task satisfies the request. A list's ticks say what is done."""
     aside: bool = False
     """True for a run that is only a check. No other service is told of its end."""
 
@@ -58,6 +61,7 @@ def list_request(
         assert repo
         path, branch = remote_list(repo, list_file)
         return RunRequest(repo, branch, path, options.but(sends_list=False), None, path, None)
+    _refuse_a_task(checkout, list_file)
     path = checkout.locate(list_file)
     text = read_list(checkout.root / path, path)
     tasks = parse_list(text, path)
@@ -66,6 +70,16 @@ def list_request(
     warnings = tuple(f"{path}: {warning}" for warning in tasks.warnings)
     options = options.but(specs=checkout.uncommitted_specs(path))
     return RunRequest(str(checkout.root), branch_for(checkout, path), path, options, checkout, path, text, warnings)
+
+
+def _refuse_a_task(checkout: Checkout, given: str | None) -> None:
+    """Points to `greenloop do` if what was given as a list is no file, and is not named like one."""
+    if not given or given.startswith("~") or given.lower().endswith((".md", ".markdown")):
+        return
+    if not any(os.path.lexists(place) for place in (given, checkout.root / given)):
+        shown = one_line(given, 100)
+        task = shlex.quote(given) if shown == given else "TEXT"
+        raise InputError(f"There is no task list at {shown}. To do that as one task: greenloop do {task}")
 
 
 def list_reader(read: Callable[[str | None], RunRequest], list_file: str | None) -> Callable[[], RunRequest]:
@@ -145,16 +159,18 @@ def read_run_options(checkout: Checkout | None, workflow: str) -> RunOptions:
 
 
 def find_workflow(name: str, root: Path | None) -> tuple[Workflow, Path | None]:
-    """A built-in workflow, a file, or one of the repository's own by name."""
-    if name in BUILT_IN:
+    """A file, one of the repository's own workflows by name, or a built-in one."""
+    if name in RESERVED:
         if root and (root / OWN_WORKFLOWS / f"{name}.toml").exists():
             raise InputError(f"{OWN_WORKFLOWS}/{name}.toml has the name of a built-in workflow. Rename it.")
         return built_in(name), None
     places = [Path(name), *([root / name, root / OWN_WORKFLOWS / f"{name}.toml"] if root else [])]
     file = next((place.resolve() for place in places if place.is_file()), None)
+    if file is None and name in BUILT_IN:
+        return built_in(name), None
     if file is None:
         raise InputError(
-            f'There is no workflow "{name}". Give {" or ".join(BUILT_IN)}, a file, or a name in {OWN_WORKFLOWS}.'
+            f'There is no workflow "{name}". Give {", ".join(BUILT_IN)}, a file, or a name in {OWN_WORKFLOWS}.'
         )
     return read_workflow(name, read_text(file, name)), file
 

@@ -10,7 +10,9 @@ from orchestrator.core.validation import read_toml, validate
 from orchestrator.core.workflow.model import Route, Workflow
 from orchestrator.core.workflow.validate import mistakes
 
-BUILT_IN = ("tdd", "component")
+RESERVED = ("tdd", "component")
+"""The names that no workflow of a user's may have. Over any other built-in name, the user's own file wins."""
+BUILT_IN = (*RESERVED, "bugfix")
 """The built-in workflows that a user may name or extend. The other files here are greenloop's own."""
 LONGEST_WORKFLOW = 200_000
 

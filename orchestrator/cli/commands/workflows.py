@@ -75,4 +75,4 @@ def _read(names: list[str] | None, repo: str | None) -> "list[tuple[str, Workflo
     with suppress(InputError):
         root = Checkout.around(repo).root
     own = sorted(file.stem for file in (root / OWN_WORKFLOWS).glob("*.toml"))
-    return [(name, find_workflow(name, root)[0]) for name in names or (*BUILT_IN, *own)]
+    return [(name, find_workflow(name, root)[0]) for name in names or dict.fromkeys((*BUILT_IN, *own))]

@@ -25,7 +25,7 @@ from orchestrator.core.session import Spec
 from orchestrator.core.workflow.mermaid import mermaid
 from orchestrator.core.workflow.validate import mistakes
 from orchestrator.runs.request import find_workflow
-from orchestrator.workflows import BUILT_IN, built_in, escalation_steps, read_workflow
+from orchestrator.workflows import BUILT_IN, RESERVED, built_in, escalation_steps, read_workflow
 from tests.harness import ROOT
 
 ORDER = [
@@ -156,7 +156,7 @@ def test_every_checked_workflow_ends_whatever_its_steps_return(text, outcomes):
     assert session.status in ("done", "stuck")
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("name", RESERVED)
 def test_the_diagrams_in_the_docs_are_drawn_from_the_definitions(name):
     drawing = mermaid(find_workflow(name, None)[0])
     assert f"```mermaid\n{drawing}\n```" in (ROOT / f"docs/{name}.md").read_text(), f"greenloop workflows draw {name}"

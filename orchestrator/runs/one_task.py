@@ -1,0 +1,57 @@
+"""The run request of `greenloop do`: one task with no list, on a branch of its own."""
+
+from typing import Any
+
+from orchestrator.core.errors import InputError
+from orchestrator.core.jobs import LARGEST_JOB
+from orchestrator.core.proposals import AutonomyLevel
+from orchestrator.core.tasklist import one_line_list, read
+from orchestrator.core.text import one_line
+from orchestrator.runs.request import RunRequest, find_checkout, read_run_options, require_landing
+from orchestrator.store.records import digest
+
+_TRACEBACK = "Traceback (most recent call last):"
+
+
+def task_request(
+    repo: str | None,
+    task: str,
+    workflow: str = "tdd",
+    autonomy: AutonomyLevel | None = None,
+    parallel: int = 1,
+    again: bool = False,
+    input: dict[str, Any] | None = None,
+) -> RunRequest:
+    """The request to do `task`, however many lines it has. The same text again resumes its run."""
+    check_text(task)
+    text = one_line_list(_titled(task))
+    title = one_line(read(text).tasks[0].text)
+    checkout = find_checkout(repo)
+    options = require_landing(read_run_options(checkout, workflow)).but(autonomy=autonomy, parallel=parallel)
+    # Many tasks share a first line, so the lock is named after the whole text.
+    lock = f'"{one_line(title, 60)}" ({digest(f"{options.workflow.name} {text}".encode())[:10]})'
+    root, given = str(checkout.root if checkout else repo), {"task": task} | (input or {})
+    return RunRequest(root, None, title, options, checkout, None, text, input=given, beside=lock, once=not again)
+
+
+def check_text(text: str, name: str = "The task") -> None:
+    """Refuses what cannot be a person's request: nothing, binary data, or more than a job may hold."""
+    try:
+        size = len(text.encode())
+    except UnicodeEncodeError:
+        raise InputError(f"{name} holds text that is not Unicode.") from None
+    if "\0" in text:
+        raise InputError(f"{name} is not text: it holds a NUL byte.")
+    if not text.strip():
+        raise InputError(f"{name} is empty. Say what is to be done.")
+    if size > LARGEST_JOB:
+        raise InputError(f"{name} is larger than {LARGEST_JOB:,} bytes. Give only the part that matters.")
+
+
+def _titled(task: str) -> str:
+    """The task under a first line that can be its title. A Python traceback names its error last."""
+    if not task.lstrip().startswith(_TRACEBACK):
+        return task
+    after = task.rpartition(_TRACEBACK)[2].splitlines()
+    error = next((line for line in after if line[:1].isalpha()), "this traceback")
+    return f"Fix {one_line(error, 120)}\n{task}"
