@@ -30,7 +30,11 @@ def _step(project: Project, model: ScriptedModel, turns: int, curator: str, wind
     def planner(request: Request) -> Script:
         # The server would otherwise keep every request whole: hundreds of megabytes.
         request.body["messages"] = []
-        return call("read_file", path=f"page{n % 2}.txt") if (n := next(taken)) < turns else finish(kind="person")
+        return (
+            call("read_file", path=f"page{n % 2}.txt", lines=9999)
+            if (n := next(taken)) < turns
+            else finish(kind="person")
+        )
 
     model.reset()
     model.window = window

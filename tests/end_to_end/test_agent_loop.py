@@ -69,8 +69,7 @@ def test_tools_say_what_is_wrong_and_cut_their_output_to_size(project, model):
     model.script(**honest(coder=[calls, DONE]))
     assert project.run().statuses == ["done"]
     read, ran, ambiguous, edited, found, incomplete, unknown = model.requests_of("coder")[1].results
-    assert len(read) < 41_000
-    assert read.endswith("read from line 4112.]")
+    assert read.endswith("100\tline 99\n[The file has 20,000 lines. For more, search it, or read from line 101.]")
     assert len(ran) < 17_000
     assert ran.startswith("1\n2\n")
     assert ran.endswith("1000000\n\n[exit status 0]")

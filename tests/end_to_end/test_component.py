@@ -4,6 +4,7 @@ import pytest
 
 from orchestrator.runs.components import design_request, has_built
 from tests.harness import SLUG_CODE, SLUG_TEST, WRONG_CODE, any_task, honest, writes
+from workers.agent.reading import page
 from workers.testing import by_task, call, finish, in_turn, together, write
 
 DESIGN = "# Slug\n\nTurns a title into a slug.\n\n## API\n\n- [ ] `slugify(text)`\n"
@@ -51,7 +52,7 @@ def test_a_design_becomes_one_commit_by_way_of_every_step(project, model, client
     ]
     assert DESIGN.strip() in model.requests[0].task
     assert "Spaces become hyphens." in model.requests_of("test-maker")[-1].text
-    assert model.requests_of("coder")[1].results == [SLUG_TEST]
+    assert model.requests_of("coder")[1].results == [page(SLUG_TEST)]
     assert [block["path"] for block in shown["guard_blocks"]] == ["tests/test_slug.py"]
     assert "'Hello World' == 'hello-world'" in model.requests_of("coder")[-1].text
 

@@ -5,6 +5,7 @@ import threading
 import pytest
 
 from tests.harness import ROOT, SLUG_CODE, SLUG_TEST, honest, writes
+from workers.agent.reading import page
 from workers.testing import call, finish, hang, in_turn, together, write
 
 BUGFIX = str(ROOT / "examples/workflows/bugfix.toml")
@@ -107,7 +108,7 @@ def test_prompts_and_visibility_are_settings(project, model):
     assert "You are the planner" not in planner.text
     assert "You are the coder" in coder.text
     assert "Use tabs." in coder.text
-    assert coder.results == [SLUG_TEST]
+    assert coder.results == [page(SLUG_TEST)]
 
 
 def test_a_change_made_after_the_suite_ran_cannot_land(project, model):

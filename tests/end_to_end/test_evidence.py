@@ -3,6 +3,7 @@
 import pytest
 
 from tests.harness import SANDBOX, SLUG_CODE, SLUG_TEST, WRONG_CODE, honest, processes_in, until, writes
+from workers.agent.reading import page
 from workers.sandbox import choose
 from workers.testing import call, finish, hang, in_turn, together, write
 
@@ -47,7 +48,7 @@ def test_with_stubs_each_test_fails_by_itself_and_the_coder_starts_from_them(pro
         )
     )
     assert project.run().statuses == ["done"]
-    assert model.requests_of("coder")[1].results == [STUB]
+    assert model.requests_of("coder")[1].results == [page(STUB)]
     assert "weak" not in model.requests_of("reviewer")[0].text.partition("## The evidence")[2]
     assert (
         "Tests: 3 added, 0 edited, 0 removed\n"

@@ -64,7 +64,7 @@ def test_a_lent_secret_reaches_neither_the_model_nor_the_transcript_nor_other_us
     model.script(**honest(coder=[*looks, honest()["coder"]]))
     task = lending.run().only_task
     for turn in (1, 2):
-        assert "HOST=localhost\nPAY_TOKEN=[redacted]\n" in model.requests_of("coder")[turn].results[0]
+        assert "PAY_TOKEN=[redacted]" in model.requests_of("coder")[turn].results[0]
     assert_clean(*(request.text for request in model.requests), lending.greenloop("logs", task["session"]).out)
     assert Path(lending.env["GREENLOOP_HOME"], "cache").stat().st_mode & 0o777 == 0o700
 

@@ -56,7 +56,7 @@ def test_the_specs_beside_an_ignored_list_reach_the_agents(project, model):
     for request in model.requests:
         assert all(words in request.text for words in ("Committed words.", "Edited words.", "ignored: words"))
         assert not any(words in request.text for words in ("Another list", "Not for the model."))
-    assert model.requests_of("planner")[1].results[0].startswith("The long one.")
+    assert model.requests_of("planner")[1].results[0].startswith("1\tThe long one.")
     assert project.greenloop("apply", "plans/a/tasks.md").status == 0
     assert (project.root / "plans/a/tasks.md").read_text() == "- [x] Add slugify\n"
 

@@ -1,5 +1,6 @@
 """Whatever a tool meets, the agent gets a result, and the user's bytes stay as they were."""
 
+import re
 from types import SimpleNamespace
 
 import pytest
@@ -73,7 +74,7 @@ def test_a_windows_1252_file_keeps_its_bytes_and_the_reviewer_sees_them(project,
     coder = [
         together(call("edit_file", path="a.txt", old="NAME", new="AÇÃO"), call("read_file", path="a.txt")),
         lambda request: together(
-            write("a.txt", request.results[-1] + "N = 1\n"),
+            write("a.txt", re.sub(r"(?m)^\d+\t", "", request.results[-1]) + "\nN = 1\n"),
             write("shop/slug.py", SLUG_CODE),
             call("run", command="printf '# pre\\357\\277\\275o\\n' > b.txt"),
             finish(),

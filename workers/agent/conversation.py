@@ -45,7 +45,14 @@ class Conversation:
         self.has_draft, self.stop_reason = False, ""
         self.most_input_tokens = 0
         """An upper bound on the next request: the last count plus the bytes since, as no token is under a byte."""
+        self.has_unseen_failure = False
+        """True if a call of the last reply has failed, so that a `finish` beside it was sent in ignorance.
+
+        The guard's refusals do not count, as they are final. Nor does a reply that repeats the one before it.
+        """
         self._last_exchange: object = None
+        self._last_calls: object = None
+        self._insists = False
         for entry in attempt.read_journal():
             self._take(entry)
 
@@ -105,12 +112,16 @@ class Conversation:
         # A gateway may count nothing, and the bytes are then all that there is to go by.
         if entry["usage"].get("output_tokens", 0) > 1 and any(map(entry["usage"].get, INPUT_KINDS)):
             self.most_input_tokens = sum(entry["usage"].values())
-        self.open_calls = calls_in(entry)
+        self.open_calls, self.has_unseen_failure = calls_in(entry), False
+        calls = [(call.name, call.arguments) for call in self.open_calls]
+        self._insists, self._last_calls = calls == self._last_calls, calls
 
     def _take_result(self, entry: Entry) -> None:
         call = next(call for call in self.open_calls if call.id == entry["id"])
         self.open_calls.remove(call)
         self.results += 1
+        if (entry["error"] or entry.get("failed")) and not (entry.get("guard_blocks") or self._insists):
+            self.has_unseen_failure = True
         exchange = (call.name, call.arguments, entry["text"])
         self.repeats = self.repeats + 1 if exchange == self._last_exchange else 0
         self._last_exchange = exchange

@@ -25,6 +25,7 @@ LONGEST_BRIEF = 300_000
 REMINDERS = 3
 REPEATS = 4
 _CUT_OFF = "Your reply was cut off before its end, so nothing in it was run. Do less in one call."
+_NOT_YET = "Not finished, as a call in this reply failed. Mend that if it matters, and call `finish` again."
 _REMINDER = "Nobody reads plain replies here. Go on with your tools, and call `finish` when you are done."
 
 End = TypeVar("End", bound=tools.Ending)
@@ -61,8 +62,7 @@ def run_agent(step: StepContext, agent: Agent[End], toolbox: Toolbox) -> Outcome
     conversation = Conversation(step.attempt)
     toolbox.blind, toolbox.specs = step.hides_tests(), specs.unwritten(step)
     hide_tests = cache(lambda: briefing.hidden_test_filter(step) if toolbox.blind else HiddenTestFilter([]))
-    if run_tests := toolbox.run_tests:
-        toolbox.run_tests = lambda *arguments: hide_tests()(run_tests(*arguments))
+    toolbox.mask = step.attempt.mask
     chosen = agent.tools if step.definition.tools is None else [tools.BY_NAME[name] for name in step.definition.tools]
     asking = [tools.AskToChange] if toolbox.writes == "code" and step.definition.tools is None else []
     every: list[type[tools.Tool]] = [*chosen, *asking, *agent.endings]
@@ -87,8 +87,9 @@ def run_agent(step: StepContext, agent: Agent[End], toolbox: Toolbox) -> Outcome
         except Exception as error:
             return ToolResult(toolbox.recover(error), error=True)
         before, output = toolbox.patch, toolbox.use(call.id, tool)
-        blocks = {"guard_blocks": [block.model_dump() for block in output.blocks]}
-        return ToolResult(output.text, output.error, blocks, None if toolbox.patch == before else toolbox.patch)
+        text = hide_tests()(output.text) if isinstance(tool, tools.RunTests) else output.text
+        record = {"guard_blocks": [block.model_dump() for block in output.blocks], "failed": output.failed}
+        return ToolResult(text, output.error, record, None if toolbox.patch == before else toolbox.patch)
 
     settings = settings_of(step, toolbox.agent)
 
@@ -131,6 +132,8 @@ def converse(
         whole = conversation.stop_reason in ("tool_use", "end_turn")
         for call in sorted(conversation.open_calls, key=lambda call: call.name in endings):
             tool = _read(call, offered) if whole else ToolResult(_CUT_OFF, error=True)
+            if isinstance(tool, tools.Finish) and conversation.has_unseen_failure:
+                tool = ToolResult(_NOT_YET, error=True)
             result = tool if isinstance(tool, ToolResult) else use(conversation.unique(call), tool)
             if not isinstance(result, ToolResult):
                 return result

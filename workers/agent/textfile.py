@@ -52,6 +52,10 @@ class TextFile:
         bom = BOM if self.text.startswith(BOM) else ""
         return self._replaced(len(bom), len(self.text), new.removeprefix(bom))
 
+    def appended(self, new: str) -> bytes:
+        end = len(self.text)
+        return self._replaced(end, end, "\n" * (self.text[-1:] not in ("", "\n")) + new)
+
     def edited(self, old: str, new: str) -> bytes:
         """The content with the one occurrence of `old` replaced.
 

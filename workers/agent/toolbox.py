@@ -6,17 +6,18 @@ import re
 import subprocess
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 from redis import RedisError
 
+from orchestrator.core.endings import Verdict
 from orchestrator.core.errors import InputError
 from orchestrator.core.text import clip
 from orchestrator.core.work import GuardBlock
-from workers.agent import tools
+from workers.agent import reading, tools
 from workers.agent.textfile import TextFile, shown
 from workers.git.git import GitError, split
 from workers.step.context import Interrupted
@@ -24,7 +25,6 @@ from workers.workspace.guard import Writes
 from workers.workspace.workspace import LARGEST_FILE, SetupFailed, Workspace, WorkspaceFactory
 
 LONGEST_OUTPUT = 16_000
-LONGEST_READ = 40_000
 SEARCH_SECONDS = 20
 
 
@@ -33,6 +33,8 @@ class Output:
     text: str
     error: bool = False
     blocks: list[GuardBlock] = field(default_factory=list)
+    failed: bool = False
+    """True if the tool worked, and what it ran has failed."""
 
 
 class Blocked(Exception):
@@ -54,8 +56,10 @@ class Toolbox:
     writes: Writes = "nothing"
     blind: bool = False
     """True if the tests are hidden from the agent."""
-    run_tests: Callable[[str, bytes, str], str] | None = None
-    """Runs the tests, given the call's id, the patch and the filter, and returns the report for the agent."""
+    run_tests: Callable[[str, bytes, str], Verdict] | None = None
+    """Has the step `run-tests` performed, given the call's id, the patch and the filter."""
+    mask: Callable[[str], str] = str
+    """Redacts credentials. One that spans lines would no longer be known once they are numbered."""
     specs: dict[str, str] = field(default_factory=dict)
     """Uncommitted specifications, which can be read as if they were in the workspace."""
     stack: ExitStack = field(default_factory=ExitStack)
@@ -74,16 +78,19 @@ class Toolbox:
                     return self._read(tool)
                 case tools.WriteFile():
                     return self._write(tool.path, lambda file: file.rewritten(tool.content))
+                case tools.EditFile(old=str(old)):
+                    return self._write(tool.path, lambda file: file.edited(old, tool.new), must_exist=True)
                 case tools.EditFile():
-                    return self._write(tool.path, lambda file: file.edited(tool.old, tool.new), must_exist=True)
+                    return self._write(tool.path, lambda file: file.appended(tool.new), must_exist=True)
                 case tools.ListFiles():
                     return self._list(tool.pattern)
                 case tools.Search():
-                    return self._search(tool.pattern)
+                    return self._search(tool)
                 case tools.Run():
                     return self._run(tool.command)
                 case tools.RunTests() if self.run_tests:
-                    return Output(self.run_tests(id, self.patch, tool.filter or ""))
+                    ran = self.run_tests(id, self.patch, tool.filter or "")
+                    return Output(ran.note, failed=bool(ran.output.get("failed")))
         except Blocked as blocked:
             block = self._block(blocked.action, blocked.path, blocked.reason)
             return Output(f"Refused: {block.path}: {block.reason}.", True, [block])
@@ -149,13 +156,7 @@ class Toolbox:
             return Output(f"{path} is too large to read.", True)
         else:
             whole = shown(self._text_file(path, file.read_bytes()).text)
-        lines = whole.split("\n")
-        text = "\n".join(lines[tool.line - 1 :])
-        if len(text) > LONGEST_READ:
-            text = text[:LONGEST_READ].rpartition("\n")[0] or text[:LONGEST_READ]
-            following = tool.line + text.count("\n") + 1
-            text += f"\n[The file has {len(lines):,} lines. For more, read from line {following}.]"
-        return Output(text if text.strip() else "[Nothing there.]")
+        return Output(reading.page(self.mask(whole), tool.line, tool.lines))
 
     def _write(self, given: str, change: Callable[[TextFile], bytes], must_exist: bool = False) -> Output:
         file, path = self._locate("write", given)
@@ -188,18 +189,24 @@ class Toolbox:
         )
         return Output(clip("\n".join(found), LONGEST_OUTPUT) or "No file matches.")
 
-    def _search(self, pattern: str) -> Output:
+    def _search(self, tool: tools.Search) -> Output:
+        git, within, globs = self.workspace.slot.git, [], {"GIT_LITERAL_PATHSPECS": "0"}
+        if tool.path:
+            file, path = self._locate("read", tool.path)
+            within = [f":(literal){path}" if file.exists() else f":(top){path}"]
+            if not git("ls-files", "--", *within, env=globs):
+                return Output(f"No file of the project matches the path {path}.", True)
+        options = ("-Inz", f"-C{min(tool.context, 200)}", "-m1000")
         for syntax in ("--perl-regexp", "--extended-regexp", "--fixed-strings"):
             try:
-                found = self.workspace.slot.git.attempt(
-                    "grep", "-In", "-m50", syntax, "-e", pattern, timeout=SEARCH_SECONDS
+                found = git.attempt(
+                    "grep", *options, syntax, "-e", tool.pattern, "--", *within, env=globs, timeout=SEARCH_SECONDS
                 )
             except subprocess.TimeoutExpired:
                 return Output("The search took too long. Use a simpler pattern.", True)
             if found.returncode <= 1:
                 break
-        lines = [line[:300] for line in shown(found.stdout.decode(errors="surrogateescape")).splitlines()]
-        return Output(clip("\n".join(lines), LONGEST_OUTPUT) or "No match.")
+        return Output(reading.matches(shown(found.stdout.decode(errors="surrogateescape")), tool.context))
 
     def _run(self, command: str) -> Output:
         try:
@@ -212,7 +219,8 @@ class Toolbox:
         warning = f"[The set-up fails with your new files, and was run without them.]\n{clip(said, 2000)}\n" * bool(
             said
         )
-        output = self._collect(f"{warning}{clip(finished.output, LONGEST_OUTPUT)}\n[{how}]".lstrip())
+        output = self._collect(f"{warning}{clip(finished.output, LONGEST_OUTPUT)}\n[{how}]".lstrip("\n"))
+        output = replace(output, failed=bool(finished.status or finished.ended))
         if self.blind and re.search("No such file|not found|cannot access|does not exist", finished.output):
             sought = {
                 word for word in re.findall(r"[\w.*/-]+", command) if "/" in word or "." in word or word == "tests"

@@ -1,6 +1,5 @@
 """The tools as the model sees them. Each docstring and description here is part of the prompt."""
 
-import inspect
 from functools import cache
 from typing import Any
 
@@ -10,15 +9,16 @@ from orchestrator.core.tool import Tool as Tool
 
 
 class ReadFile(Tool):
-    """Read a text file of the workspace. A long file comes in parts: ask for the rest with `line`."""
+    """Read numbered lines of a text file, up to 40,000 characters. Without `lines`, a long file gives 100."""
 
     tool_name = "read_file"
-    path: str = Field(description="Relative to the workspace.")
-    line: int = Field(1, ge=1, description="The first line to show.")
+    path: str
+    line: int = Field(1, ge=1, description="The first to show.")
+    lines: int | None = Field(None, ge=1, description="How many.")
 
 
 class WriteFile(Tool):
-    """Create a file, or replace all of one. Missing folders are made. For a change to a long file, use edit_file."""
+    """Create a file, or replace all of one."""
 
     tool_name = "write_file"
     path: str
@@ -26,38 +26,40 @@ class WriteFile(Tool):
 
 
 class EditFile(Tool):
-    """Replace one piece of a file. `old` must occur exactly once, so include enough of the lines around it."""
+    """Replace `old`, which must occur exactly once and has no line numbers. Without `old`, append `new`."""
 
     tool_name = "edit_file"
     path: str
-    old: str
+    old: str | None = None
     new: str
 
 
 class ListFiles(Tool):
-    """List the workspace's files that match a gitignore-style pattern, such as `*.py` or `src/**`."""
+    """List the files that match a gitignore-style pattern."""
 
     tool_name = "list_files"
     pattern: str = "*"
 
 
 class Search(Tool):
-    """Search the workspace's files for a regular expression. Gives `path:line:text` for each match."""
+    """Find a regular expression in the files. Gives numbered lines, up to 8,000 characters."""
 
     tool_name = "search"
     pattern: str
+    path: str = Field("", description="A file, folder or glob.")
+    context: int = Field(0, ge=0, description="Lines to show around each match.")
 
 
 class Run(Tool):
-    """Run a shell command at the workspace's root, in the project's environment. There is no network, and nothing
-    that the command starts outlives it."""
+    """Run a shell command in the project's environment, with no network. Nothing that it starts outlives it. Output
+    is cut to 16,000 characters."""
 
     tool_name = "run"
     command: str
 
 
 class RunTests(Tool):
-    """Run this task's tests against the work so far, in a clean copy, and get what differs from the baseline."""
+    """Run this task's tests and the project's quick checks on the work so far."""
 
     tool_name = "run_tests"
     filter: str | None = Field(None, description="Run the tests whose file or id contains this text instead.")
@@ -100,8 +102,19 @@ def describe(tool: type) -> dict[str, Any]:
     assert issubclass(tool, Tool)
     schema = tool.model_json_schema()
     for table in (schema, *schema.get("$defs", {}).values()):
-        for part in (table, *table.get("properties", {}).values()):
-            part.pop("title", None)
+        table.pop("title", None)
+        for part in table.get("properties", {}).values():
+            _shorten(part)
     schema.pop("description", None)
-    description = inspect.cleandoc(tool.__doc__ or "End this step, with its result.")
+    description = " ".join((tool.__doc__ or "End this step, with its result.").split())
     return {"name": tool.tool_name, "description": description, "input_schema": schema}
+
+
+def _shorten(field: dict[str, Any]) -> None:
+    """Takes out of a field's schema what tells a model nothing: its title, an empty default, and that null will do."""
+    field.pop("title", None)
+    if not field.get("default"):
+        field.pop("default", None)
+    if len(kinds := [kind for kind in field.get("anyOf", ()) if kind != {"type": "null"}]) == 1:
+        del field["anyOf"]
+        field.update(kinds[0])

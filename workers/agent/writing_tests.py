@@ -44,9 +44,9 @@ def write_tests(step: StepContext) -> Verdict:
     factory, work = step.workspaces, step.work
     dispute = next((each for each in work.disputes if not each.answer), None)
 
-    def run_tests(id: str, patch: bytes, filter: str) -> str:
+    def run_tests(id: str, patch: bytes, filter: str) -> Verdict:
         data = {"tests": step.put(patch), "recorded": "", "implementation": "", "filter": filter}
-        return step.call(id, TESTER, "run-tests", **data).note
+        return step.call(id, TESTER, "run-tests", **data)
 
     def brief() -> str:
         files = step.clone.changed(factory.base, step.tree(work.tests))

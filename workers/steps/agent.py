@@ -27,8 +27,8 @@ def perform(step: StepContext) -> Verdict:
         # One that only judges must say how, so that saying nothing is never taken for a pass.
         default = outcomes[0] if len(outcomes) == 1 else ...
 
-    def run_tests(id: str, patch: bytes, filter: str) -> str:
-        return step.call(id, TESTER, "run-tests", filter=filter, **part.output(step, patch)).note
+    def run_tests(id: str, patch: bytes, filter: str) -> Verdict:
+        return step.call(id, TESTER, "run-tests", filter=filter, **part.output(step, patch))
 
     def brief() -> str:
         return briefing.brief(step, "agent", inputs=step.spec.input, **briefing.diffs(step))

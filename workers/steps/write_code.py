@@ -22,8 +22,8 @@ def perform(step: StepContext) -> Verdict:
     factory, work, hidden = step.workspaces, step.work, step.hides_tests()
     start = work.implementation or work.stubs
 
-    def run_tests(id: str, patch: bytes, filter: str) -> str:
-        return step.call(id, TESTER, "run-tests", implementation=step.put(patch), filter=filter).note
+    def run_tests(id: str, patch: bytes, filter: str) -> Verdict:
+        return step.call(id, TESTER, "run-tests", implementation=step.put(patch), filter=filter)
 
     def brief() -> str:
         return briefing.brief(step, "coder", files=step.clone.changed(factory.base, step.tree(start)))
