@@ -29,6 +29,10 @@ Modules = Annotated[
 Parallel = Annotated[
     int, typer.Option(min=1, max=256, metavar="N", help="How many independent tasks to work on at once.")
 ]
+Model = Annotated[str | None, typer.Option("--model", metavar="NAME", help="The model for every agent.")]
+Budget = Annotated[
+    float | None, typer.Option("--budget", metavar="USD", help="The most that the run may spend. By default, 20.")
+]
 Pr = Annotated[bool, typer.Option("--pr", help="At the end, push the branch and open one pull request with gh.")]
 Detach = Annotated[bool, typer.Option("--detach", help="Print the run's id and leave it running.")]
 Apply = Annotated[bool, typer.Option("--apply", help="At the end, merge the branch into the checkout.")]

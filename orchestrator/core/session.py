@@ -70,6 +70,20 @@ class RunOptions(Frozen):
     """The one task to take, even if it is marked as stuck."""
     specs: dict[str, str] = {}
     """The specifications beside the list that are not committed."""
+    model: str = ""
+    """The model for every agent, whatever the settings and the workflow name."""
+    budget: float | None = None
+    """The cap in dollars, in place of `[budget] usd`."""
+
+    def applied_to(self, settings: Settings) -> Settings:
+        """The settings, with the model and the budget that were given for this run."""
+        if self.budget is not None:
+            settings = settings.but(budget=settings.budget.but(usd=self.budget))
+        if not self.model:
+            return settings
+        named = {step.agent for step in self.workflow.steps.values() if step.model} | settings.agents.keys()
+        agents = {name: settings.agent(name).but(model=self.model) for name in sorted(named)}
+        return settings.but(model=self.model, agents=agents, curator=settings.curator.but(model=""))
 
 
 class Overrides(Frozen):

@@ -150,6 +150,10 @@ class CuratorSettings(Frozen):
 
 
 class Settings(Frozen):
+    model: str = ""
+    """For every agent that names none."""
+    retry_model: str = ""
+    """For every agent of a task that has escalated."""
     autonomy: AutonomyLevel = AutonomyLevel.COLLABORATIVE
     proposal_timeout: Annotated[Amount, Field(gt=0)] | None = None
     curator: CuratorSettings = CuratorSettings()

@@ -1,9 +1,10 @@
 """Builds a run's request from the user's checkout, and refuses bad input before anything starts."""
 
+import math
 import os
 import shlex
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -98,6 +99,25 @@ def list_reader(read: Callable[[str | None], RunRequest], list_file: str | None)
     return again
 
 
+def with_model_and_budget(
+    read: Callable[[], RunRequest], model: str | None, budget: float | None
+) -> Callable[[], RunRequest]:
+    """A function that reads the request, and gives it `--model` and `--budget`."""
+    if model is not None and not model.strip():
+        raise InputError("--model needs a model's name.")
+    if budget is not None and not (math.isfinite(budget) and budget >= 0):
+        raise InputError("--budget needs a number of dollars, 0 or more.")
+
+    def chosen() -> RunRequest:
+        request = read()
+        options = request.orders.but(model=(model or "").strip(), budget=budget)
+        if options.settings is None and options != request.orders:
+            raise InputError("--model and --budget need a checkout.")
+        return replace(request, orders=options.but(settings=options.settings and options.applied_to(options.settings)))
+
+    return chosen
+
+
 def job_options(name: str, own_text: str | None, repo: str | None) -> tuple[str | None, RunOptions]:
     """The repository's full name and the options for a job that is submitted here, where files may be read."""
     workflow = (
@@ -121,7 +141,7 @@ def changed_options(run: Session) -> RunOptions | None:
     options, repo = run.board and run.board.orders, run.spec.repo
     if not (options and options.settings and repo and Path(repo).is_dir()) or run.spec.outside:
         return None
-    settings = Checkout.around(repo).settings()
+    settings = options.applied_to(Checkout.around(repo).settings())
     return None if settings == options.settings else options.but(settings=settings)
 
 

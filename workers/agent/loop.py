@@ -9,7 +9,6 @@ from typing import Any, Generic, TypeVar
 from pydantic import ValidationError
 
 from orchestrator.core.endings import Snooze
-from orchestrator.core.settings import DEFAULT_MODEL, AgentSettings
 from orchestrator.core.tool import ToolCall, mistakes
 from orchestrator.core.work import GuardBlock
 from workers.agent import briefing, prompt, specs, tools
@@ -17,6 +16,7 @@ from workers.agent.conversation import Conversation, ToolResult
 from workers.agent.curation import curate_if_due
 from workers.agent.hidden_source_filter import HiddenTestFilter
 from workers.agent.model_call import GaveUp, Overflow, take_turn
+from workers.agent.model_choice import settings_of
 from workers.agent.proposals import ask_to_change
 from workers.agent.toolbox import Toolbox, storable
 from workers.step.context import Interrupted, StepContext
@@ -105,12 +105,6 @@ def run_agent(step: StepContext, agent: Agent[End], toolbox: Toolbox) -> Outcome
         except GaveUp as gave_up:
             failure = f"The {toolbox.agent} did not finish: {gave_up}."
     return Outcome(ending, failure, tuple(dict.fromkeys((*step.work.guard_blocks, *conversation.guard_blocks)))[-50:])
-
-
-def settings_of(step: StepContext, agent: str) -> AgentSettings:
-    """The agent's settings, with its model filled in."""
-    settings = step.context.settings.agent(agent)
-    return settings.but(model=settings.model or step.definition.model or DEFAULT_MODEL)
 
 
 def converse(

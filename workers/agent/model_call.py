@@ -301,4 +301,4 @@ def _out_of_money(cap: Cap, left: Cost, wanted: Cost) -> Snooze:
         return Snooze(
             why="task-budget", reason=f"This task's budget is spent: {short}. Raise [budget] task_usd in {FILE}."
         )
-    return Snooze(why="budget", reason=f"The budget is spent: {short}. Raise [budget] usd in {FILE}.")
+    return Snooze(why="budget", reason=f"The budget is spent: {short}. Raise [budget] usd in {FILE}, or --budget.")

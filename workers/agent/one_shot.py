@@ -9,9 +9,9 @@ from orchestrator.core.tool import mistakes
 from workers.agent import prompt, tools
 from workers.agent.conversation import Conversation
 from workers.agent.model_call import GaveUp, RequestRejected, take_turn
+from workers.agent.model_choice import SMALL_MODEL, settings_of
 from workers.step.context import StepContext
 
-MODEL = "claude-haiku-5-5"
 LONGEST_REPLY = 2000
 TRIES = 2
 
@@ -28,8 +28,8 @@ def ask(step: StepContext, ending: type[End], brief: str) -> End | str:
     """Asks the agent, and returns its `finish` call or, failing that, the text of its reply."""
     admit(step)
     agent, conversation = step.definition.agent, Conversation(step.attempt)
-    own = step.context.settings.agent(agent)
-    settings = own.but(model=own.model or MODEL, max_tokens=min(own.max_tokens, LONGEST_REPLY))
+    own = settings_of(step, agent, SMALL_MODEL)
+    settings = own.but(max_tokens=min(own.max_tokens, LONGEST_REPLY))
     if not conversation.opening:
         system = f"{own.prompt or prompt.render(f'{agent}.md')}\n\n{own.add_to_prompt}".strip()
         text = f"{prompt.task_part(step)}\n\n{prompt.escape_task_tags(brief)}".strip()

@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterable
 
 from orchestrator.core.errors import InputError
-from orchestrator.core.settings import DEFAULT_MODEL, Settings
-from orchestrator.core.workflow.actions import CURATOR, MODEL_AGENTS
+from orchestrator.core.settings import Settings
 from orchestrator.core.workflow.model import Workflow
+from workers.agent.model_choice import environment_notices, models_in_use
 from workers.step.context import StepContext
 
 
@@ -26,10 +26,4 @@ def price_notices(step: StepContext, settings: Settings, models: Iterable[str]) 
     from workers.agent.prices import tariff
 
     tariffs = (tariff(model, settings, step.spec, step.machine.policy) for model in models_in_use(settings, models))
-    return tuple(each.notice for each in tariffs if each.notice)
-
-
-def models_in_use(settings: Settings, more: Iterable[str] = ()) -> list[str]:
-    usual = (settings.agent(name).model or DEFAULT_MODEL for name in MODEL_AGENTS if name != CURATOR)
-    named = (*usual, settings.curator.model, *(agent.model for agent in settings.agents.values()), *more)
-    return sorted(set(filter(None, named)))
+    return (*environment_notices(settings), *(each.notice for each in tariffs if each.notice))

@@ -8,7 +8,8 @@ from pathlib import Path
 from orchestrator.core.endings import Verdict
 from orchestrator.core.errors import InputError
 from orchestrator.core.settings import Settings
-from workers.agent.preflight import models_in_use, price_notices
+from workers.agent.model_choice import models_in_use
+from workers.agent.preflight import price_notices
 from workers.git.git import Git
 from workers.sandbox import choose
 from workers.step.context import StepContext, verdict

@@ -15,12 +15,13 @@ from typing import Any
 from orchestrator.core.endings import Verdict
 from orchestrator.core.errors import InputError
 from orchestrator.core.jobs import DEFAULT_LISTS
-from orchestrator.core.settings import DEFAULT_MODEL, AgentSettings
+from orchestrator.core.settings import AgentSettings
 from orchestrator.core.text import clip, one_line
 from orchestrator.core.work import GuardBlock
 from workers.agent import prompt
 from workers.agent.conversation import Conversation
 from workers.agent.model_call import GaveUp
+from workers.agent.model_choice import settings_of
 from workers.agent.one_shot import admit
 from workers.claude import in_sandbox
 from workers.claude.gateway import Checkpoint, Gateway
@@ -67,8 +68,7 @@ class UnprovenGuard(Guard):
 def perform(step: StepContext) -> Verdict:
     admit(step)
     program, conversation = find_program(step.context.settings), Conversation(step.attempt)
-    own = step.context.settings.agent("claude")
-    settings = own.but(model=own.model or DEFAULT_MODEL)
+    settings = settings_of(step, "claude")
     checkpoint, task, python = _checkpoint(step, conversation), prompt.task_part(step), Path(sys.executable).resolve()
     gateway = Gateway(step, settings, conversation, task)
     with tempfile.TemporaryDirectory(prefix="greenloop-claude-") as name:

@@ -16,8 +16,9 @@ from orchestrator.core.workflow.actions import CURATOR
 from workers.agent import prompt, tools
 from workers.agent.context_editor import ContextEditor
 from workers.agent.conversation import Conversation, ToolResult
-from workers.agent.loop import converse, settings_of
+from workers.agent.loop import converse
 from workers.agent.model_call import GaveUp, take_turn
+from workers.agent.model_choice import settings_of
 from workers.step.context import Interrupted, StepContext, verdict
 
 LONGEST_INSPECTION = 48_000

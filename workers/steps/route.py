@@ -6,7 +6,8 @@ from pydantic import Field
 
 from orchestrator.core.endings import Verdict
 from workers.agent import prompt, tools
-from workers.agent.one_shot import MODEL, ask
+from workers.agent.model_choice import SMALL_MODEL, settings_of
+from workers.agent.one_shot import ask
 from workers.agent.preflight import price_notices
 from workers.step.context import StepContext, verdict
 
@@ -23,7 +24,9 @@ class Intent(tools.Finish):
 def perform(step: StepContext) -> Verdict:
     assert step.spec.task
     said = ask(step, Intent, prompt.render("router.brief.md", **step.spec.input))
-    prices = list(price_notices(step, step.context.settings, [MODEL]))
+    prices = list(
+        price_notices(step, step.context.settings, [settings_of(step, step.definition.agent, SMALL_MODEL).model])
+    )
     if isinstance(said, str):
         return verdict("unclear", intent="unclear", price_notices=prices)
     if said.intent != "launch":

@@ -5,7 +5,19 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli.options import Apply, Autonomy, Detach, Json, Modules, Parallel, Pr, Repo, WorkflowName
+from orchestrator.cli.options import (
+    Apply,
+    Autonomy,
+    Budget,
+    Detach,
+    Json,
+    Model,
+    Modules,
+    Parallel,
+    Pr,
+    Repo,
+    WorkflowName,
+)
 
 commands = typer.Typer()
 
@@ -20,6 +32,8 @@ def component(
     again: Annotated[
         bool, typer.Option("--again", help="Build it anew, though a run has ended on this design.")
     ] = False,
+    model: Model = None,
+    budget: Budget = None,
     apply: Apply = False,
     pr: Pr = False,
     detach: Detach = False,
@@ -30,7 +44,9 @@ def component(
     from orchestrator.cli.foreground.follow import run_in_foreground
     from orchestrator.core.proposals import AutonomyLevel
     from orchestrator.runs.components import design_request
+    from orchestrator.runs.request import with_model_and_budget
 
     level = AutonomyLevel(autonomy) if autonomy else None
     request = partial(design_request, repo, design, level, parallel, workflow, again)
-    raise typer.Exit(run_in_foreground(request, modules or (), json, pr, detach, apply))
+    read = with_model_and_budget(request, model, budget)
+    raise typer.Exit(run_in_foreground(read, modules or (), json, pr, detach, apply))

@@ -5,7 +5,20 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli.options import Apply, Autonomy, Detach, Json, Modules, Parallel, Pr, Repo, WorkflowName, text_of
+from orchestrator.cli.options import (
+    Apply,
+    Autonomy,
+    Budget,
+    Detach,
+    Json,
+    Model,
+    Modules,
+    Parallel,
+    Pr,
+    Repo,
+    WorkflowName,
+    text_of,
+)
 
 commands = typer.Typer()
 
@@ -18,6 +31,8 @@ def do(
     parallel: Parallel = 1,
     workflow: WorkflowName = "tdd",
     again: Annotated[bool, typer.Option("--again", help="Do it anew, though a run has ended on this task.")] = False,
+    model: Model = None,
+    budget: Budget = None,
     apply: Apply = False,
     pr: Pr = False,
     detach: Detach = False,
@@ -28,7 +43,9 @@ def do(
     from orchestrator.cli.foreground.follow import run_in_foreground
     from orchestrator.core.proposals import AutonomyLevel
     from orchestrator.runs.one_task import task_request
+    from orchestrator.runs.request import with_model_and_budget
 
     level = AutonomyLevel(autonomy) if autonomy else None
     request = partial(task_request, repo, text_of(text), workflow, level, parallel, again)
-    raise typer.Exit(run_in_foreground(request, modules or (), json, pr, detach, apply))
+    read = with_model_and_budget(request, model, budget)
+    raise typer.Exit(run_in_foreground(read, modules or (), json, pr, detach, apply))

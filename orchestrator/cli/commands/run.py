@@ -5,7 +5,20 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli.options import Apply, Autonomy, Detach, Json, ListFile, Modules, Parallel, Pr, Repo, WorkflowName
+from orchestrator.cli.options import (
+    Apply,
+    Autonomy,
+    Budget,
+    Detach,
+    Json,
+    ListFile,
+    Model,
+    Modules,
+    Parallel,
+    Pr,
+    Repo,
+    WorkflowName,
+)
 
 commands = typer.Typer()
 
@@ -18,6 +31,8 @@ def run(
     parallel: Parallel = 1,
     only: Annotated[list[str] | None, typer.Option(help="Take only the tasks with this id, line or heading.")] = None,
     workflow: WorkflowName = "tdd",
+    model: Model = None,
+    budget: Budget = None,
     apply: Apply = False,
     pr: Pr = False,
     detach: Detach = False,
@@ -27,8 +42,9 @@ def run(
     """Work through a task list. Run again, it goes on where it stopped."""
     from orchestrator.cli.foreground.follow import run_in_foreground
     from orchestrator.core.proposals import AutonomyLevel
-    from orchestrator.runs.request import list_reader, list_request
+    from orchestrator.runs.request import list_reader, list_request, with_model_and_budget
 
     level = AutonomyLevel(autonomy) if autonomy else None
     request = partial(list_request, repo, workflow=workflow, autonomy=level, parallel=parallel, only=tuple(only or ()))
-    raise typer.Exit(run_in_foreground(list_reader(request, list_file), modules or (), json, pr, detach, apply))
+    read = with_model_and_budget(list_reader(request, list_file), model, budget)
+    raise typer.Exit(run_in_foreground(read, modules or (), json, pr, detach, apply))

@@ -37,6 +37,8 @@ def command_to_continue(run: Session) -> str:
     words += [word for chosen in options.only for word in ("--only", chosen)]
     words += ["--autonomy", options.autonomy.value] if options.autonomy else []
     words += ["--parallel", str(options.parallel)] if options.parallel > 1 else []
+    words += ["--model", options.model] if options.model else []
+    words += ["--budget", f"{options.budget:g}"] if options.budget is not None else []
     return shlex.join(["greenloop", *words])
 
 
