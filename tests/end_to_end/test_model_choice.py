@@ -1,5 +1,7 @@
 """Which model each agent gets, and the budget that a command gives."""
 
+import pytest
+
 from tests.harness import honest
 from workers.testing import fail, passed
 
@@ -24,16 +26,20 @@ def test_a_task_that_has_escalated_gets_the_retry_model(project, model):
     first = [("planner", HAIKU), ("test-maker", HAIKU), ("coder", SONNET), ("reviewer", HAIKU)]
     assert models(model)[:5] == [*first, ("diagnostician", OPUS)]
     assert {name for _, name in models(model)[4:]} == {OPUS}
-    assert "ANTHROPIC_MODEL is not used" in run.err
+    assert "ANTHROPIC_MODEL counts where the workers run" in run.err
 
 
-def test_the_options_override_the_settings_and_the_variable_fills_in(project, model):
+@pytest.mark.heavy
+def test_the_options_override_the_settings_and_the_variable_fills_in(local_project, model):
+    project = local_project
     project.configure(f'[agents.coder]\nmodel = "{SONNET}"\n[agents.planner]\nmax_turns = 9')
     model.script(**honest())
     assert "--budget" in project.run(None, "--budget", "nan").err
     spent = project.greenloop("run", "--model", HAIKU, "--budget", "0.001", ANTHROPIC_MODEL="opus")
     assert "of $0.00 is left" in spent.out + spent.err
-    assert f"greenloop run --model {HAIKU} --budget 0.001" in spent.out + spent.err
+    assert "ANTHROPIC_MODEL is not used" in spent.err
+    id = project.greenloop("status", "--json").json["sessions"][0]["id"]
+    assert f"greenloop run --model {HAIKU} --budget 0.001" in project.greenloop("resume", id).out
     assert model.requests == []
 
     assert project.run(None, "--model", HAIKU, "--budget", "1").statuses == ["done"]

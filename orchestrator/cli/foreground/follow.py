@@ -1,5 +1,6 @@
 """Follows a run to its end: prints its progress, sends it the user's edits, and asks about its proposals."""
 
+import os
 import sys
 import time
 from collections.abc import Callable, Sequence
@@ -37,6 +38,8 @@ def run_in_foreground(
         raise InputError("--pr opens the pull request when the work ends, so it cannot go with --detach.")
     applying = ApplyAtEnd(request.checkout, detach) if apply else None
     pr_checkout = pull_request.check(request.checkout) if pr else None
+    if os.environ.get("ANTHROPIC_MODEL") and os.environ.get("GREENLOOP_REDIS_URL") and not request.orders.model:
+        warn("In a fleet, ANTHROPIC_MODEL counts where the workers run, and not here. Use --model.", "yellow")
     if detach:
         with Client(modules=modules) as client:
             run = client.detach(request)
