@@ -64,6 +64,11 @@ class Work(StepOutputs):
     details: str | None = None
     """The task's details as they were when it last started afresh."""
     plan: str = ""
+    test_plan: str = ""
+    """The part of the plan that the coder is not shown."""
+    for_coder: tuple[str, ...] = ()
+    """The excerpts that the planner has named for the coder's brief, each as `path:first-last`."""
+    for_tests: tuple[str, ...] = ()
     notes: str = ""
     kind: str = "change"
     subtasks: tuple[str, ...] = ()
@@ -91,6 +96,8 @@ class Work(StepOutputs):
     red: Red | None = None
     implementation: str = ""
     summary: str = ""
+    remarks: str = ""
+    """What the coder has to tell the reviewer and the person, and not the commit's readers."""
     disputes: tuple[DisputedTest, ...] = ()
     evidence: str = ""
     proof: str = ""

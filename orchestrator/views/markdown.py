@@ -77,6 +77,7 @@ def _task(task: TaskView) -> Iterator[str]:
         "Why it is not done": why(session) if status not in ("done", "split", "running", "paused") else "",
         "Subtasks": "\n".join(work.subtasks) if status == "split" else "",
         "Change": work.summary if task.commit else "",
+        "The coder's remarks": work.remarks,
         "Evidence": work.proof if task.commit else "",
         "Review": "\n".join(f"{step}: {each.verdict} {each.feedback}".strip() for step, each in work.reviews.items()),
         "Guard blocks (refused reads and writes)": "\n".join(map(str, work.guard_blocks)),

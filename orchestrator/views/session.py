@@ -116,6 +116,7 @@ def session_view(store: Store, session: Session) -> dict[str, Any]:
         "plan": work.plan or work.design,
         "notes": work.notes,
         "interface": work.interface,
+        "remarks": work.remarks,
         "verdicts": [
             {"step": step, "verdict": review["verdict"], "feedback": review["feedback"]}
             for step, output in outputs

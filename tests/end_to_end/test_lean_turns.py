@@ -1,6 +1,6 @@
 """An agent can do its step in few, small turns."""
 
-from tests.harness import SLUG_CODE, honest
+from tests.harness import SLUG_CODE, SLUG_TEST, honest, writes
 from workers.testing import call, finish, together, write
 
 
@@ -27,3 +27,35 @@ def test_searches_narrow_and_finish_waits_only_for_a_call_that_failed(project, m
     assert ran.startswith("  indented\n")
     assert finished.startswith("Not finished")
     assert project.on_branch("shop/a.txt").endswith("five\ntwo\nsix\n")
+
+
+def test_briefs_hand_on_what_was_found_and_the_commit_holds_only_its_message(project, model):
+    check = "! grep -H TODO shop/*.py"
+    project.configure(checks=[check], bite_seconds=0)
+    project.commit({"notes.txt": "".join(f"row {n}\n" for n in range(1, 10))})
+    ranges = ["notes.txt:2-3", "./notes.txt:4", "shop/../tests/test_prices.py", "nowhere.py:1-2", "/etc/passwd"]
+    plan = finish("Add it.", test_plan="Imitate test_double.", for_coder=ranges, for_tests=["tests/test_prices.py:1"])
+    stubs = {"shop/slug.py": "def slugify(text):\n    raise NotImplementedError\n"}
+    done = finish("Links need them.", subject="feat: add slugs", remarks="I could not see the tests.")
+    model.script(
+        **honest(
+            planner=plan,
+            test_maker=writes({"tests/test_slug.py": SLUG_TEST}, stubs=stubs),
+            coder=[
+                together(write("shop/slug.py", SLUG_CODE + end), call("run_tests"), done) for end in ("# TODO\n", "")
+            ],
+        )
+    )
+    assert project.run().statuses == ["done"]
+    (tests,), (first, second), (review,) = map(model.requests_of, ("test-maker", "coder", "reviewer"))
+    assert "Imitate test_double." in tests.text
+    assert "== tests/test_prices.py, lines 1-1 of 5\nfrom shop.prices import double" in tests.text
+    assert "== notes.txt, lines 2-4 of 9\nrow 2\nrow 3\nrow 4\n\n" in first.text
+    assert "+    raise NotImplementedError" in first.text
+    assert "By the user" in first.text
+    assert not any(word in first.text for word in ("test_double", "test_prices", "root:"))
+    assert second.results[1].startswith(f"1 passed, 0 failed.\n\nThe check `{check}` fails:\nshop/slug.py:# TODO")
+    assert all(words in review.text for words in (check, "feat: add slugs", "I could not see the tests."))
+    (message,) = project.landed()
+    assert message.startswith("feat: add slugs\n\nLinks need them.\n\nTests: ")
+    assert "could not see" not in message

@@ -4,13 +4,15 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from orchestrator.core.text import clip
+from orchestrator.core import notes
+from orchestrator.core.text import clip, some
+from workers.agent import excerpts
 from workers.agent.hidden_source_filter import HiddenTestFilter
 from workers.agent.prompt import render
 from workers.ecosystems.manifests import is_lock_file
 from workers.step.context import StepContext
 
-LONGEST_DIFF = 120_000
+LONGEST_DIFF, LONGEST_START = 120_000, 16_000
 _HASH = re.compile(rb"\b[0-9a-f]{56,128}\b|(?<=sha512-)[\w+/]{86}==|(?<=h1:)[\w+/]{43}=")
 
 
@@ -18,7 +20,7 @@ def brief(step: StepContext, role: str, **values: Any) -> str:
     """Renders the role's brief template."""
     known = {
         "work": step.work,
-        "notes": step.context.notes,
+        "notes": notes.standing(step.context.notes),
         "advice": _advice(step, role),
         "hidden": step.hides_tests(),
     }
@@ -30,6 +32,20 @@ def diffs(step: StepContext) -> dict[str, str]:
     with_tests, whole = step.tree(step.work.tests, step.work.recorded), step.tree(*step.work.patches)
     pairs = {"tests_diff": (step.workspaces.base, with_tests), "code_diff": (with_tests, whole)}
     return {name: _diff(step, *trees) for name, trees in pairs.items()}
+
+
+def quoted(step: StepContext, ranges: Iterable[str]) -> str:
+    """The planner's excerpts, less any of a file that this step's agent may not see."""
+    factory = step.workspaces
+    return excerpts.quote(step.clone, factory.base, ranges, factory.guard.is_test if step.hides_tests() else None)
+
+
+def code_so_far(step: StepContext, patch: str) -> str:
+    """The stubs or the earlier work that a coder starts from, as a diff."""
+    base, tree = step.workspaces.base, step.tree(patch)
+    if len(diff := _diff(step, base, tree)) <= LONGEST_START:
+        return diff
+    return f"Too much to show here, in: {some(step.clone.changed(base, tree), 100)}."
 
 
 def hidden_test_filter(step: StepContext, *more_trees: str) -> HiddenTestFilter:
@@ -70,6 +86,7 @@ def _diff(step: StepContext, old: str, new: str) -> str:
     parts = step.clone.git("diff-tree", "-p", "-M", "--text", *trees).split(b"\ndiff --git ")
     # A byte that is not UTF-8 is shown by its value, so that no change to one looks like no change.
     text = b"\ndiff --git ".join(map(readable, parts)).decode(errors="backslashreplace").replace("\0", "\\0")
+    text = re.sub(r"(?m)^index \w+\.\.\w+.*\n", "", text)
     if len(text) <= LONGEST_DIFF:
         return text
     listing = clip("\n".join(changed).encode(errors="replace").decode(), 8000)

@@ -5,7 +5,8 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from orchestrator.core.text import clip
+from orchestrator.core.tasklist import trailers
+from orchestrator.core.text import clip, one_line
 from orchestrator.core.text import escape_task_tags as escape_task_tags
 from workers.agent import specs
 from workers.step.context import StepContext
@@ -18,6 +19,7 @@ def system_prompt(step: StepContext, role: str, agent: str, **values: Any) -> st
     parts = [
         own.prompt or step.definition.prompt or render(f"{role}.md", tests=settings.tests, **values),
         render("common.md"),
+        render("project.md", **{"checks": settings.tests.checks, "subjects": (), "files": ""} | values),
         own.add_to_prompt,
         render("instructions.md", instructions=instructions)
         if (instructions := step.get(step.context.instructions).decode())
@@ -31,10 +33,26 @@ def task_part(step: StepContext) -> str:
     """The start of an agent's first message: the task, and its place in the list."""
     task = step.spec.task
     assert task
-    around = render("surroundings.md", task=task, list_path=step.spec.list_path)
+    around = render("surroundings.md", task=task, list_path=step.spec.list_path, commits=_commits_of_the_run(step))
     task = task if step.work.details is None else task.but(details=step.work.details)
     words = clip("\n\n".join(f"{each.text}\n{each.details}".strip() for each in (task, *step.work.joined)), 250_000)
     return f"<task>\n{escape_task_tags(words)}\n</task>\n\n{escape_task_tags(around)}".strip()
+
+
+def subjects_to_imitate(step: StepContext) -> list[str]:
+    """The subjects of the user's last commits before the run."""
+    return _subjects(step, "-8", "--invert-grep", "--grep=^Greenloop-", step.context.base)
+
+
+def _commits_of_the_run(step: StepContext) -> list[str]:
+    base, tip = step.context.base, step.workspaces.base
+    return [] if base == tip else _subjects(step, "-12", "--reverse", f"--grep=^{trailers.SESSION}: ", f"{base}..{tip}")
+
+
+def _subjects(step: StepContext, *which: str) -> list[str]:
+    step.clone.fetch(step.context.base)
+    log = step.clone.git("log", "--no-merges", "--format=%s", *which).decode(errors="replace")
+    return [one_line(subject, 100) for subject in log.split("\n") if subject]
 
 
 def render(name: str, **values: Any) -> str:

@@ -26,6 +26,7 @@ class Stub(BaseModel):
 class Tests(tools.Finish):
     """End the step, once your tests are written."""
 
+    summary: str = Field("", description="Needed only to answer a dispute.")
     interface: str = ""
     stubs: list[Stub] | None = None
     cases: dict[str, str] = Field({}, description="Each test's name, and what it checks.")
@@ -50,7 +51,9 @@ def write_tests(step: StepContext) -> Verdict:
 
     def brief() -> str:
         files = step.clone.changed(factory.base, step.tree(work.tests))
-        return briefing.brief(step, "test-maker", files=files, dispute=dispute)
+        return briefing.brief(
+            step, "test-maker", files=files, dispute=dispute, excerpts=briefing.quoted(step, work.for_tests)
+        )
 
     def objection(tests: Tests) -> str | None:
         try:
@@ -71,7 +74,7 @@ def write_tests(step: StepContext) -> Verdict:
     answer = clip(tests.summary, 4000) or "None was given."
     return verdict(
         "success",
-        one_line(tests.summary),
+        one_line(tests.summary or tests.interface),
         interface=clip(tests.interface, 20_000) or work.interface,
         stubs=work.stubs if tests.stubs is None else step.put(_stub_patch(step, tests.stubs, toolbox.patch)),
         cases=work.cases | {name: one_line(text, 400) for name, text in list(tests.cases.items())[:500]},

@@ -1,8 +1,8 @@
 """What tools add to a change before its evidence is taken: lock files, and the work of the repository's hooks."""
 
-import textwrap
 from dataclasses import dataclass, field
 
+from orchestrator.core.commit_message import proposed_message as proposed_message
 from orchestrator.core.errors import InputError
 from orchestrator.core.settings import FILE
 from orchestrator.core.text import one_line
@@ -46,11 +46,6 @@ def finalize(step: StepContext, work: Work) -> Finalized:
             )
     refusals = {hook: words for hook, words in said.items() if words}
     return Finalized(_split_into_patches(step, work, tree).but(message=message.strip()), refusals)
-
-
-def proposed_message(work: Work, task: str) -> str:
-    paragraphs = [textwrap.fill(line, 72, break_long_words=False) for line in work.summary.splitlines()]
-    return "\n\n".join(filter(None, [one_line(work.subject or task, 72), "\n".join(paragraphs).strip()]))
 
 
 def try_hooks(step: StepContext) -> None:

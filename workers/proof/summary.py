@@ -9,19 +9,33 @@ from orchestrator.core.work import Work
 from workers.ecosystems.locating_tests import names
 from workers.ecosystems.reports import Failure
 
-FAILURES_SHOWN = 8
+FAILURES_IN_FULL, MOST_REASONS = 3, 60
+_VALUE = re.compile(r"""'[^']*'|"[^"]*"|-?\d[\d.]*|\b(?:None|True|False|null|undefined|true|false)\b""")
+_RUNNERS_FRAME = re.compile(r"\s+at .*(node:|node_modules/|\(<anonymous>\))")
 _FRAME = re.compile(r"(\S+?):\d+:( in \S+| \w+)?\s*$")
 
 
 def explain(failures: Mapping[str, Failure], cases: Mapping[str, str], is_test: Callable[[str], bool] | None) -> str:
-    """The failures in words. With `is_test`, the frames that lie in tests are left out."""
-    parts = []
-    for id, failure in list(failures.items())[:FAILURES_SHOWN]:
+    """The failures in words: the first few that differ in full, and a line of reason for each of the others.
+
+    With `is_test`, the frames that lie in tests are left out.
+    """
+    full: dict[str, str] = {}
+    brief: dict[tuple[str, str], list[str]] = {}
+    for id, failure in failures.items():
         case = next((f"\nIt checks: {text}" for name, text in cases.items() if names(name, id)), "")
-        parts.append(f"FAILED {id}{case}\n{_detail(failure, is_test)}")
-    if len(failures) > FAILURES_SHOWN:
-        parts.append(f"Also failing: {some(list(failures)[FAILURES_SHOWN:], 20)}.")
-    return "\n\n".join(parts)
+        reason = _reason(failure)
+        if (kind := _VALUE.sub("", reason)) not in full and len(full) < FAILURES_IN_FULL:
+            full[kind] = f"FAILED {id}{case}\n{_detail(failure, is_test)}"
+        else:
+            brief.setdefault((reason, case), []).append(id)
+    lines, told = [], {case for _, case in brief if any(case in each for each in full.values())}
+    for (reason, case), ids in list(brief.items())[:MOST_REASONS]:
+        lines.append(f"FAILED {some(ids, 30)}: {reason}{case * (case not in told)}")
+        told.add(case)
+    if rest := [id for ids in list(brief.values())[MOST_REASONS:] for id in ids]:
+        lines.append(f"Also failing: {some(rest)}. Give `run_tests` a filter to see why.")
+    return "\n\n".join(filter(None, [*full.values(), "\n".join(lines)]))
 
 
 def proof(evidence: Evidence) -> str:
@@ -85,10 +99,19 @@ def for_reviewer(evidence: Evidence, work: Work) -> str:
     return "\n\n".join(parts)
 
 
+def _reason(failure: Failure) -> str:
+    """A failure in one line. A first line that only announces the values, as node's does, is joined by them."""
+    said = re.findall(r"(?m)^E\s+(\S.*)", failure.body) if failure.message in ("", "collection failure") else []
+    lines = said or [line.strip() for line in (failure.message or failure.body).splitlines() if line.strip()]
+    first = lines[0] if lines else "no reason was given"
+    # The filter of hidden tests knows the mark of this cut, and takes out a line that it has halved.
+    return clip(" ".join(lines[:6]) if first.endswith(":") else first, 300)
+
+
 def _detail(failure: Failure, is_test: Callable[[str], bool] | None) -> str:
-    lines = failure.body.splitlines()
+    lines = [line for line in failure.body.splitlines() if not _RUNNERS_FRAME.match(line)]
     if is_test is None:
-        return clip(failure.body or failure.message, 3000)
+        return clip("\n".join(lines) or failure.message, 3000)
     if not any(line.startswith("E  ") for line in lines):
         # Other runners mark a quoted line with its number. Whatever is left of a test is the screen's to remove.
         kept = [line for line in lines if not re.match(r"\s*>?\s*\d*\s*\|", line)]

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 _PROSE = frozenset(
     {"note", "notes", "reason", "summary", "subject", "message", "plan", "subtasks", "design", "fixtures", "interface"}
     | {"feedback", "rejection", "answer", "diagnosis", "reasoning", "context_summary", "fix", "proof", "excused"}
-    | {"flaky", "unnoticed", "path"}
+    | {"flaky", "unnoticed", "path", "remarks", "test_plan"}
 )
 _PROSE_BY_NAME = frozenset({"cases", "findings"})
 _CURE = "Read it from the environment, or use a value that is plainly fake, such as one with EXAMPLE in it"

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from orchestrator.core import notes
 from orchestrator.core.endings import Verdict
 from orchestrator.core.proposals import AutonomyLevel, OrchestratorProposal
 from orchestrator.core.tasklist import Task
@@ -20,12 +21,16 @@ DEEPEST = 3
 class Plan(tools.Finish):
     """End the step with your plan."""
 
-    summary: str = Field("", description="The plan, for the test-maker and the coder.")
-    subtasks: list[str] = Field([], description="Empty when the task is atomic; otherwise 2 to 5 lines.")
+    summary: str = ""
+    test_plan: str = ""
+    for_coder: list[str] = Field([], description="Each as path:first-last.")
+    for_tests: list[str] = []
+    subtasks: list[str] = []
     kind: Literal["change", "docs", "config", "refactor", "tests", "done", "person"] = "change"
     join: list[int] = Field([], description="The lines of other tasks that are one piece of work with this one.")
     touches_tests: bool = False
-    notes: str = Field("", description="What later tasks should know about this project.")
+    notes: str = ""
+    wrong_notes: list[int] = Field([], description="The numbers of earlier notes that are not true, to drop them.")
 
 
 def perform(step: StepContext) -> Verdict:
@@ -33,23 +38,37 @@ def perform(step: StepContext) -> Verdict:
     task = step.spec.task
     factory, may_split = step.workspaces, len(task.parents) < DEEPEST
 
+    # The system prompt lists the files of the run's base, and so is cached for all of its tasks.
+    step.clone.fetch(step.context.base)
+    at_first = step.clone.files(step.context.base).keys()
+
     def objection(plan: Plan) -> str | None:
         count = len([text for text in plan.subtasks if text.strip()])
         fits = not may_split or not plan.subtasks or 2 <= count == len(plan.subtasks) <= 5
         return _against_joining(task, plan) if fits else "Give 2 to 5 subtasks, or none if the task is atomic."
 
     def brief() -> str:
-        files = describe_files(step.clone.files(factory.base))
-        return briefing.brief(step, "planner", may_split=may_split, files=files, partners=task.partners)
+        now = step.clone.files(factory.base).keys()
+        added, deleted = describe_files(sorted(now - at_first)), describe_files(sorted(at_first - now))
+        return briefing.brief(
+            step, "planner", may_split=may_split, added=added, deleted=deleted, partners=task.partners
+        )
 
     toolbox = Toolbox(step.definition.agent, factory, factory.base)
-    outcome = run_agent(step, Agent("planner", tools.READING, [Plan], brief, objection=objection), toolbox)
+    values = {"files": describe_files(at_first)}
+    outcome = run_agent(step, Agent("planner", (*tools.READING, tools.Run), [Plan], brief, values, objection), toolbox)
     plan, kept = outcome.ending, {"base": factory.base, "guard_blocks": outcome.guard_blocks}
     if plan is None:
         return verdict("error", outcome.failure, **kept)
     # One unsplittable plan's subtasks are still a good outline of it.
     parts = "".join(f"\n- {text}" for text in plan.subtasks)
-    kept |= {"plan": clip(plan.summary + parts, 8000), "notes": one_line(plan.notes or plan.summary, 600)}
+    wrong = [note for number, note in enumerate(notes.standing(step.context.notes), 1) if number in plan.wrong_notes]
+    kept |= {"plan": clip(plan.summary + parts, 8000), "notes": notes.entry(plan.notes, wrong)}
+    kept |= {
+        "test_plan": clip(plan.test_plan, 8000),
+        "for_coder": plan.for_coder[:40],
+        "for_tests": plan.for_tests[:40],
+    }
     kept["joined"] = [other for other in task.partners if other.line in plan.join]
     if plan.subtasks and may_split:
         # A subtask becomes a task, and a task reaches the coder word for word.

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from orchestrator.core.commit_message import proposed_message
 from orchestrator.core.endings import Verdict
 from orchestrator.core.evidence import Evidence, Review, consents, shortfalls
 from orchestrator.core.text import clip, one_line
@@ -17,6 +18,7 @@ from workers.step.context import StepContext, verdict
 class ReviewResult(tools.Finish):
     """End the step with your verdict."""
 
+    summary: str = Field("", description="With PASS: only what the person should know.")
     verdict: Literal["PASS", "FAIL"]
     feedback: str = Field("", description="With FAIL: all that must change.")
     fault: Literal["code", "tests"] = Field("code", description="With FAIL: who must act.")
@@ -28,9 +30,9 @@ def perform(step: StepContext) -> Verdict:
     asked = consents(evidence)
 
     def brief() -> str:
-        return briefing.brief(
-            step, "reviewer", account=for_reviewer(evidence, work), consents=asked, **briefing.diffs(step)
-        )
+        message = work.message or proposed_message(work, step.spec.task.text if step.spec.task else step.spec.title)
+        values = {"account": for_reviewer(evidence, work), "consents": asked, "message": message, "notes": ()}
+        return briefing.brief(step, "reviewer", **values, **briefing.diffs(step))
 
     toolbox = Toolbox(step.definition.agent, step.workspaces, step.tree(*work.patches))
     outcome = run_agent(step, Agent("reviewer", (*tools.READING, tools.Run), [ReviewResult], brief), toolbox)

@@ -1,4 +1,7 @@
-"""The step `run-tests`: runs the task's own tests for an agent, or those that it names. It makes no evidence."""
+"""The step `run-tests`: runs the task's own tests for an agent, or those that it names, and the quick checks.
+
+It makes no evidence. Its output `failed` says that the agent has something to mend.
+"""
 
 from orchestrator.core.endings import Verdict
 from orchestrator.core.evidence import compare
@@ -8,10 +11,14 @@ from workers.ecosystems.reports import is_whole_file
 from workers.ecosystems.runners import Choice
 from workers.proof.baseline import baseline
 from workers.proof.changed_tests import test_changes
-from workers.proof.suite import run_suite
+from workers.proof.quick_checks import QuickChecks, quick_checks
+from workers.proof.suite import SuiteRun, run_suite
 from workers.proof.summary import explain
 from workers.proof.trees import set_up, with_list
 from workers.step.context import StepContext, verdict
+
+_NOT_FOUND = "No test was found."
+_NO_TESTS = "This task has no tests of its own. The whole suite is run before it lands; a `filter` runs some of it now."
 
 
 def perform(step: StepContext) -> Verdict:
@@ -22,10 +29,14 @@ def perform(step: StepContext) -> Verdict:
     named = [
         path for path in step.clone.files(tree) if factory.guard.is_test(path) and is_source(path) and file_part in path
     ]
+    has_tests, writes_tests = bool(work.filter or work.tests), step.definition.written == "tests"
     with factory.workspace() as workspace:
-        run = set_up(workspace, tree) or run_suite(workspace, Choice(named[:200] if work.filter else changes.modules))
-    if run.problem:
-        return verdict("success", f"{run.problem}\n{run.output}")
+        if (run := set_up(workspace, tree)) is None:
+            choice = Choice(named[:200] if work.filter else changes.modules)
+            run = run_suite(workspace, choice) if has_tests else SuiteRun()
+        if run.problem:
+            return verdict("success", f"{run.problem}\n{run.output}", failed=True)
+        checks = quick_checks(workspace)
     unloadable = {id for id, failure in run.report.failures.items() if is_whole_file(id, failure)}
     whole_files = not work.filter or (named and "::" not in work.filter)
     outcomes = {
@@ -35,8 +46,17 @@ def perform(step: StepContext) -> Verdict:
     }
     found = compare({id: before[id] for id in outcomes.keys() & before.keys()}, outcomes, changes.edited)
     hidden = factory.guard.is_test if step.hides_tests() else None
+    tests, code = changes.paths, step.clone.changed(step.tree(work.tests, work.recorded), tree)
+    # What a check says of the other agent's files alone, this one cannot mend.
+    own, other = (tests, code) if writes_tests else (code, tests)
+    others = [
+        check
+        for check, said in checks.failed.items()
+        if not any(path in said for path in own) and any(path in said for path in other)
+    ]
     parts = [
-        f"{found.passed} passed, {len(found.failing)} failed." if outcomes else "No test was found.",
+        f"{found.passed} passed, {len(found.failing)} failed." if outcomes else _NOT_FOUND if has_tests else _NO_TESTS,
+        _in_words(checks, others),
         f"Newly skipped, which is not green: {some(found.newly_skipped)}." if found.newly_skipped else "",
         f"Failing before this task too, and not your concern: {some(found.excused)}." if found.excused else "",
         "Snapshots are recorded again when you finish, so an old one may fail here."
@@ -44,4 +64,18 @@ def perform(step: StepContext) -> Verdict:
         else "",
         explain({id: run.report.failures[id] for id in found.failing}, work.cases, hidden),
     ]
-    return verdict("success", "\n\n".join(filter(None, parts)))
+    failed = found.newly_skipped or len(others) < len(checks.failed) or (found.failing and not writes_tests)
+    return verdict("success", "\n\n".join(filter(None, parts)), failed=bool(failed))
+
+
+def _in_words(checks: QuickChecks, others: list[str]) -> str:
+    """`others` are the checks that fail only in files which the agent may not change."""
+    lines = [
+        f"The check `{check}` fails{', in files that are not yours to mend' * (check in others)}:\n{said}"
+        for check, said in checks.failed.items()
+    ]
+    if checks.passed:
+        lines.append(f"Checks that pass: {some(checks.passed, 20)}.")
+    if checks.slow:
+        lines.append(f"Too slow to run now, and run before the change lands: {some(checks.slow, 20)}.")
+    return "\n".join(lines)

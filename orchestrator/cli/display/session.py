@@ -36,8 +36,9 @@ def print_session(session: Session, document: dict[str, Any], report: RunReport 
             for each in document["history"]
         ),
         "Plan": document["plan"],
-        "Planner's notes": document["notes"] if document["notes"] != one_line(document["plan"], 600) else None,
+        "Planner's notes": document["notes"],
         "Interface": document["interface"],
+        "Coder's remarks": document["remarks"],
         "Verdicts": "\n".join(
             f"{each['step']}: {each['verdict']}  {each['feedback']}".strip() for each in document["verdicts"]
         ),

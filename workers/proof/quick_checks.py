@@ -1,0 +1,37 @@
+"""The project's checks as feedback for an agent: only those that end soon. They are no evidence."""
+
+from dataclasses import dataclass, field
+
+from workers.ecosystems.reports import plain
+from workers.proof.suite import scripts_in
+from workers.workspace.workspace import Workspace
+
+QUICK_SECONDS = 30
+_slow: set[tuple[str, str]] = set()
+"""The checks that have run out of time on this worker, by repository, so that it waits for each only once."""
+
+
+@dataclass
+class QuickChecks:
+    passed: list[str] = field(default_factory=list)
+    failed: dict[str, str] = field(default_factory=dict)
+    """What each said."""
+    slow: list[str] = field(default_factory=list)
+
+
+def quick_checks(workspace: Workspace) -> QuickChecks:
+    """Runs the checks, and the linters in the test script, which a run of some tests leaves out."""
+    tests, found = workspace.factory.settings.tests, QuickChecks()
+    for check in dict.fromkeys([*scripts_in(workspace).checkers(tests.command or ""), *tests.checks]):
+        key, before = (workspace.factory.clone.url, check), workspace.slot.modified()
+        finished = None if key in _slow else workspace.run(check, min(QUICK_SECONDS, tests.timeout))
+        if finished is None or finished.ended == "timeout":
+            _slow.add(key)
+            found.slow.append(check)
+        elif finished.status or finished.ended:
+            found.failed[check] = plain(finished.output.replace(f"{workspace.root}/", ""), 2500)
+        elif rewritten := sorted(workspace.slot.modified() - before):
+            found.failed[check] = f"It changed {', '.join(rewritten[:10])}. Run it, and keep what it changes."
+        else:
+            found.passed.append(check)
+    return found
