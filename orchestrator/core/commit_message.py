@@ -8,7 +8,7 @@ from orchestrator.core.work import Work
 WIDTH = 72
 LONGEST_SUBJECT = 100
 _SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)[.!?] (?=[^a-z])")
-_CLAUSE_END = re.compile(r"[,;] | [-\u2013\u2014(]+ ?| (?=(?:so that|so|because|which|that|when|with|instead) )")
+_CLAUSE_END = re.compile(r"[,;] | [-\u2013\u2014(]+ ?| (?=(?:so|because|which|when|with|instead) )")
 _LOOSE_END = re.compile(r"(?i)(?:\s+(?:a|an|the|and|or|of|to|in|on|for|by|as|at|from|with|is|that)|[\s,:;-])+$")
 
 

@@ -14,12 +14,13 @@ def curate_if_due(step: StepContext, conversation: Conversation) -> None:
     If the context still overflows after that, its oldest turns are compressed without a model (see `History.relief`).
     """
     history, settings = conversation.history, step.session.curator
+    turns_left = step.context.settings.agent(step.definition.agent).max_turns - conversation.turns
     while True:
         id = f"{step.attempt.visit.number}.{conversation.length}"
         relief = history.relief() if history.overflowing else None
         if history.overflowing and relief is None:
             raise GaveUp("its conversation outgrew the model's window, and no more of it can be compressed")
-        if trigger := history.due(settings):
+        if trigger := history.due(settings, turns_left):
             step.call(id, CURATOR, "curate", trigger=trigger)
         if relief is None:
             return

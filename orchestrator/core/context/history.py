@@ -4,6 +4,7 @@ The curator, the settings and the commands call a turn a "commit", since a histo
 """
 
 from collections.abc import Iterable
+from math import inf
 from typing import Any, Literal
 
 from pydantic_core import to_json
@@ -11,7 +12,7 @@ from pydantic_core import to_json
 from orchestrator.core.context.edits import Branch, Compress, Edit, Pin, Skip, as_action, from_action
 from orchestrator.core.context.turn import BYTES_PER_TOKEN, LESSON, SUMMARY, Block, Message, Turn, note
 from orchestrator.core.errors import Refused
-from orchestrator.core.settings import CuratorSettings
+from orchestrator.core.settings import CuratorSettings, TriggerConfig
 from orchestrator.core.text import clip
 
 Entry = dict[str, Any]
@@ -19,6 +20,14 @@ Trigger = Literal["overflow", "tokens", "commits", "compile", "demand"]
 
 LEAST_RELIEF = 1000
 """The bytes that each `History.relief` must save, so that an overflow that cannot be cured comes to an end."""
+
+_DEFAULT_THRESHOLD = (TriggerConfig().on_token_threshold or 0) * CuratorSettings().context_tokens
+_WRITE, _OUTPUT = 25, 100
+"""The prices of a token that is written to the cache, and of one of output, over that of a token read from it."""
+_CURATORS_INPUT, _SUMMARY_TOKENS, _RECENT_TURNS = 12_000, 2000, 2
+"""What a usual curation reads, writes and leaves alone."""
+_CROWDED = 0.75
+"""The share of the budget from which room matters more than money."""
 
 
 class History:
@@ -82,19 +91,39 @@ class History:
         """
         return {"edit": as_action(edit), "afresh": any(turn.thinks for turn in self.active)}
 
-    def due(self, settings: CuratorSettings) -> Trigger | None:
-        """The trigger that calls for the curator before the next model call, if any."""
+    def due(self, settings: CuratorSettings, turns_left: float = inf) -> Trigger | None:
+        """The trigger that calls for the curator before the next model call, if any.
+
+        The default token threshold waits until curating pays. One that the user has moved fires where it was put.
+        """
         triggers = settings.triggers
         if not settings.enabled or len(self.active) < 2:
             return None
         if self.overflowing:
             return None if self._overflow_curated else "overflow"
         share = triggers.on_token_threshold
-        if share and self._least_since_fired < share * settings.context_tokens <= self.tokens:
+        threshold = (share or 0) * settings.context_tokens
+        if self._least_since_fired < threshold <= self.tokens and (
+            threshold != _DEFAULT_THRESHOLD or self._curating_pays(settings, turns_left)
+        ):
             return "tokens"
         if triggers.on_commit_count and self._turns_uncurated >= triggers.on_commit_count:
             return "commits"
         return "compile" if triggers.on_compile and self._turns_uncurated else None
+
+    def _curating_pays(self, settings: CuratorSettings, turns_left: float) -> bool:
+        """Whether a compression would save money, or room that is running out.
+
+        It has what stays written to the cache again, and each later turn reads less. A conversation is expected to go
+        on for as many turns as it has had.
+        """
+        old = (turn for turn in self.active[:-_RECENT_TURNS] if not (turn.pinned or turn.skipped))
+        freed = self.tokens * sum(turn.size for turn in old) // self.size - _SUMMARY_TOKENS
+        if self.tokens >= _CROWDED * settings.context_tokens:
+            return freed >= self.tokens // 10
+        turns = min(sum(turn.kind == "turn" for turn in self.turns), turns_left)
+        cost = _WRITE * (self.tokens - freed + _CURATORS_INPUT) + _OUTPUT * _SUMMARY_TOKENS
+        return freed * turns > cost
 
     def between(self, first: int, last: int) -> list[Turn]:
         """The turns from `first` to `last` by their place on the branch, as a summary's number is out of order."""
