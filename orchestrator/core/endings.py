@@ -15,6 +15,8 @@ class Verdict(Frozen):
     outcome: str
     output: dict[str, Any] = Field(default_factory=dict)
     note: str = ""
+    routed_as: tuple[str, str] | None = Field(default=None, exclude_if=lambda route: route is None)
+    """Another step and outcome, whose route it follows. The merge queue answers so for the `green` whose run it did."""
 
 
 class Fault(Frozen):

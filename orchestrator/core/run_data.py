@@ -12,7 +12,7 @@ from orchestrator.core.endings import Verdict
 from orchestrator.core.frozen import Frozen
 from orchestrator.core.git_conversions import Conversions
 from orchestrator.core.settings import Settings
-from orchestrator.core.tasklist.model import Mark, Task
+from orchestrator.core.tasklist.model import Mark, Task, TaskKey
 from orchestrator.core.work import StepOutputs
 
 
@@ -31,6 +31,8 @@ class Context(Frozen):
     notes: tuple[str, ...] = ()
     notices: tuple[str, ...] = ()
     """Warnings about the models' prices, from the worker that prepared the run."""
+    side_by_side: bool = False
+    """True if the run has several tasks under way at once, so that the tip may move before a task lands."""
 
     @model_validator(mode="before")
     @classmethod
@@ -68,10 +70,42 @@ class BuiltCommit(Frozen):
     """The commit again, if it holds a task's work rather than a mark or a merge."""
 
 
-class Verified(Frozen):
-    """The result of testing a task's change again, on a tip that has moved. It has either `work` or a `refusal`."""
+class Change(Frozen):
+    """What a task in the merge queue would land, for the trials of those behind it."""
+
+    base: str
+    patches: tuple[str, str, str]
+    evidence: str
+    ticks: tuple[TaskKey, ...]
+
+
+class Place(Frozen):
+    """A task's place in the merge queue."""
+
+    session: str
+    id: str
+    change: Change
+    trial: str = ""
+    """The id of the call that tests it, once it has one."""
+    ahead: tuple[str, ...] = ()
+    """The ids of the places that the trial builds on, less those that have landed since."""
+
+
+class Trial(Frozen):
+    """What a task in the merge queue is tested on: the tip, and the changes that are expected to land before it."""
 
     tip: str
+    ahead: tuple[Change, ...]
+
+
+class Verified(Frozen):
+    """The result of a trial. It has a `refusal` unless the change passed, and `work` if the suite was run."""
+
+    tip: str
+    base_tree: str = ""
+    """The digest of the tree that the change was put on. It is empty if that could not be set up."""
+    predicted: bool = False
+    """True if the results on that tree were predicted, as the changes ahead were still being tested."""
     work: dict[str, Any] | None = Field(default=None, exclude_if=lambda work: work is None)
     """The fields of the task's `Work` that differ on this tip: its patches and its evidence."""
     refusal: Verdict | None = Field(default=None, exclude_if=lambda refusal: refusal is None)
@@ -85,6 +119,8 @@ class RunData(StepOutputs):
     """The commit that the next one builds on."""
     landed: str | None = None
     """The last commit that landed a task's work."""
+    last_evidence: str = ""
+    """A reference to the evidence of the last commit that was built, which has the results of its tree."""
     excused: tuple[str, ...] = ()
     """The tests that failed on the base already, and so are not held against any task."""
     marked: str = ""
@@ -99,12 +135,15 @@ class RunData(StepOutputs):
     context: Context | None = None
     picked: Picked | None = None
     built: BuiltCommit | None = None
+    queued: Change | None = None
+    """The change of the request that is being served, if it needs a trial before it can land."""
     verified: Verified | None = None
+    """The output of a trial, which the run reads from the task's next request."""
     answer: Verdict | None = None
     """The reply to the request that is being served. The task gets it once the branch has moved."""
 
 
-_TRANSIENT = frozenset({"context", "picked", "built", "verified", "answer"})
+_TRANSIENT = frozenset({"context", "picked", "built", "queued", "verified", "answer"})
 
 
 def without_transient(data: dict[str, Any]) -> dict[str, Any]:

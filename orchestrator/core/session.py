@@ -6,7 +6,7 @@ from orchestrator.core.endings import Call, Verdict
 from orchestrator.core.frozen import Frozen
 from orchestrator.core.git_conversions import Conversions
 from orchestrator.core.proposals import AutonomyLevel, OrchestratorProposal
-from orchestrator.core.run_data import Context, RunData
+from orchestrator.core.run_data import Context, Place, RunData
 from orchestrator.core.settings import CuratorSettings, Settings
 from orchestrator.core.tasklist.model import Task, TaskKey
 from orchestrator.core.work import Decided, Work
@@ -154,6 +154,8 @@ class TaskRequest(Frozen):
     reviewers: tuple[str, ...] = ()
     withdrawn: bool = False
     """True if the task was cancelled while it waited."""
+    returned: tuple[str, Verdict] | None = None
+    """The id of the task's last trial in the merge queue, and how it ended."""
 
     @property
     def restarts(self) -> bool:
@@ -174,6 +176,8 @@ class TaskState(Frozen):
     request: TaskRequest | None = None
     answered: str | None = None
     """The last request that was answered, which a report that crossed with the answer still shows as open."""
+    stalled: bool = False
+    """True if the task was paused by itself and asks for nothing, so that the merge queue must not wait for it."""
 
 
 class Serving(Frozen):
@@ -191,6 +195,8 @@ class RunState(Frozen):
     flights: dict[str, TaskState] = {}
     """The tasks that have started and not yet left the run, by their sessions' ids."""
     serving: Serving | None = None
+    queue: tuple[Place, ...] = ()
+    """The merge queue: the tasks that wait to land, in order."""
     started: int = 0
     returns: dict[str, int] = {}
     """For each task that a person has retried, the number of the last retry that the run has heard of."""
