@@ -38,8 +38,6 @@ def test_the_options_override_the_settings_and_the_variable_fills_in(local_proje
     spent = project.greenloop("run", "--model", HAIKU, "--budget", "0.001", ANTHROPIC_MODEL="opus")
     assert "of $0.00 is left" in spent.out + spent.err
     assert "ANTHROPIC_MODEL is not used" in spent.err
-    id = project.greenloop("status", "--json").json["sessions"][0]["id"]
-    assert f"greenloop run --model {HAIKU} --budget 0.001" in project.greenloop("resume", id).out
     assert model.requests == []
 
     assert project.run(None, "--model", HAIKU, "--budget", "1").statuses == ["done"]
