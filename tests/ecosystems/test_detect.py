@@ -39,8 +39,8 @@ def test_the_projects_own_choice_of_test_files_is_not_overridden():
 
 def test_an_unknown_runner_is_refused_until_its_command_is_given():
     with pytest.raises(InputError, match=r"set \[tests] command"):
-        detected(package("ava"))
-    assert detected(package("ava"), command="x {report}").setup.startswith("npm install")
+        detected(package("karma start"))
+    assert detected(package("karma start"), command="x {report}").setup.startswith("npm install")
     assert detected({"Makefile": ""}, command="x {report}", paths=["t/"], setup=None).setup == ""
 
 

@@ -27,7 +27,7 @@ def spelled(link, **choice):
         ("jest > log", {"without": ["a.js::x > y."]}, r"jest --testNamePattern='^(?!\s*(?:x(?: > | )y\.)$)' > log"),
         ("jest -t fast", {"without": ["a.js::x"]}, "jest -t fast"),
         ("nyc mocha -b test/", {"tests": ["Sum::adds"]}, "nyc mocha test/ --grep=adds"),
-        ("go test -json ./... 2>&1", {"tests": ["p::TestA/b"]}, "go test -run='TestA' -json ./... 2>&1"),
+        ("go test -json ./... 2>&1", {"tests": ["p::TestA/b"]}, "go test -run=TestA -json ./... 2>&1"),
         ("cargo test 2>&1", {"without": ["a.rs::x", "a.rs::y"]}, "cargo test -- --exact --skip x --skip y 2>&1"),
     ],
 )

@@ -1,7 +1,7 @@
 """`KnownRunner`: a test runner that greenloop recognises in a shell line, and gives options to.
 
 Options are only added. The exceptions are flags that end a run at its first failure, keep it from ending, or send the
-report elsewhere."""
+report elsewhere, and in a run of chosen files, the command's own list of files."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -14,6 +14,9 @@ from orchestrator.core.evidence import Outcome
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*"|\$\([^()]*\)""")
 _OPERATOR = re.compile(r"&&|\|\||[;|\n]|(?<![<>])&(?!>)")
 _END_OF_WORDS = re.compile(r"\s+(?:\d?[<>]|&>|#)|\s*[)>]|\s*$")
+_PATH_OF = re.compile(r"\$\((?:yarn bin|which|command -v) ([\w-]+)\)")
+_DOTENV = re.compile(r"(\bdotenv(?: +-[ecv] +\S+)*) +(?![\s-]|.* -- )")
+"""dotenv keeps for itself every option that does not follow `--`."""
 _NO_RUNNER = re.compile(r"(echo|rm|rimraf|cp|mv|mkdir|cd|tsc)(\s|$)")
 
 
@@ -48,8 +51,23 @@ class Invocation:
             arguments = arguments[: flag.start()] + arguments[flag.end() :]
         return replace(self, arguments=arguments)
 
+    def text(self, path: str) -> str:
+        """A file of the project, or nothing. This runs outside the sandbox, so it follows no link out of the tree."""
+        file = self.root / path
+        is_inside = file.is_file() and file.resolve().is_relative_to(self.root.resolve())
+        return file.read_text(errors="replace") if is_inside else ""
 
-Options = tuple[list[str], list[str]]
+
+class Narrowed(NamedTuple):
+    """Options that stand in for the command's own list of files."""
+
+    first: list[str]
+    last: list[str]
+    arguments: str
+    """The command's arguments without that list."""
+
+
+Options = tuple[list[str], list[str]] | Narrowed
 """Shell words to put straight after the program, and after its own arguments."""
 
 
@@ -88,7 +106,9 @@ class KnownRunner:
 
     def call_in(self, link: str, root: Path = Path()) -> Invocation | None:
         bare = masked(link)
-        found = re.search(rf"(?:^|(?<=[\s/(]))(?:{self.program})(?=[\s)]|$)", bare)
+        # `$(yarn bin jest)` is the path of the program.
+        named = _PATH_OF.sub(lambda path: path[1].rjust(len(path[0])), link)
+        found = re.search(rf"(?:^|(?<=[\s/(]))(?:{self.program})(?=[\s)]|$)", masked(named))
         if not found or _NO_RUNNER.match(link.strip()):
             return None
         end = _END_OF_WORDS.search(bare, found.end())
@@ -96,9 +116,10 @@ class KnownRunner:
         return Invocation(link[: found.end()], link[found.end() : end.start()], link[end.start() :], root)
 
     def spelled(self, call: Invocation, *options: Options) -> str:
-        arguments = call.less(self.stops).arguments
+        own = next((each.arguments for each in options if isinstance(each, Narrowed)), call.arguments)
+        arguments = replace(call, arguments=own).less(self.stops).arguments
         first, last = ("".join(f" {word}" for each in options for word in each[side]) for side in (0, 1))
-        return f"{call.program}{first}{arguments}{last}{call.rest}"
+        return _DOTENV.sub(r"\1 -- ", call.program) + f"{first}{arguments}{last}{call.rest}"
 
 
 def masked(line: str) -> str:

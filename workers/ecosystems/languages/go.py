@@ -2,23 +2,48 @@
 
 import json
 import re
+import shlex
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import PurePosixPath
 
 from orchestrator.core.evidence import Outcome
 from workers.ecosystems.ecosystem import DetectedCommand, Ecosystem, Toolchain, always, has
-from workers.ecosystems.runners import Case, Choice, Invocation, KnownRunner, Options, ReportFormat, title
+from workers.ecosystems.runners import Case, Choice, Invocation, KnownRunner, Narrowed, Options, ReportFormat, title
 
 
 def _choose(call: Invocation, choice: Choice) -> Options:
     def functions(ids: Sequence[str]) -> str:
         return "|".join(dict.fromkeys(re.sub(r"\W.*", "", title(id)) for id in ids))
 
-    if choice.tests:
-        return [f"-run='{functions(choice.tests)}'"], []
+    texts = {path: call.text(path) for path in choice.files if path.endswith("_test.go")}
+    if choice.tests or texts:
+        pattern = functions(choice.tests) if choice.tests else _functions_in([*texts.values()])
+        by_name = [f"-run={shlex.quote(pattern)}"] if pattern else []
+        if not (packages := _packages(call, texts)):
+            return by_name, []
+        return Narrowed(by_name, [], call.arguments.replace(" ./...", f" {shlex.join(packages)}", 1))
     # Go has had -skip since 1.20.
     skip = f"$(go help testflag | grep -q -e -skip && echo '-skip=^({functions(choice.without)})$')"
     return [skip] if choice.without and not call.has("-skip") else [], []
+
+
+def _functions_in(texts: Sequence[str]) -> str:
+    """A pattern for the tests of these files. A suite's methods are started from another file, so they have none."""
+    names = [re.findall(r"(?m)^func ((?:Test|Example|Fuzz)\w*)\(", text) for text in texts]
+    if not all(names) or any(re.search(r"(?m)^func (\(.*\) Test|TestMain\()", text) for text in texts):
+        return ""
+    return f"^({'|'.join(dict.fromkeys(name for each in names for name in each))})$"
+
+
+def _packages(call: Invocation, texts: Mapping[str, str]) -> list[str]:
+    """The packages of these files, if `./...` surely holds them. To name one that it passes over is an error."""
+    folders = dict.fromkeys(PurePosixPath(path).parent for path in texts)
+    above = {each for folder in folders for each in (folder, *folder.parents) if each.name}
+    passed_over = any(
+        re.match(r"[._]|(testdata|vendor)$", each.name) or call.text(f"{each}/go.mod") for each in above
+    ) or any("//go:build" in text for text in texts.values())
+    return [] if passed_over or not call.has(r"\./\.\.\.") else [str(call.root / folder) for folder in folders]
 
 
 def _read(text: str) -> Iterator[Case]:

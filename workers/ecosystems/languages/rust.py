@@ -3,7 +3,8 @@
 import re
 import shlex
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import PurePosixPath
 
 from orchestrator.core.evidence import Outcome
 from workers.ecosystems.ecosystem import DetectedCommand, Ecosystem, Toolchain, always, has, pick
@@ -13,9 +14,42 @@ _CARGO_KEYS = ("test", "lib.test", "lib.doctest", "lib.harness", "package.autote
 
 
 def _choose(call: Invocation, choice: Choice) -> Options:
+    if choice.files and not (choice.tests or choice.without):
+        return _by_file(call, [PurePosixPath(path) for path in choice.files if path.endswith(".rs")])
     words = [*map(title, choice.tests), *(word for id in choice.without for word in ("--exact", "--skip", title(id)))]
     words = [word for at, word in enumerate(words) if word != "--exact" or at == 0]
     return [], [*([] if call.has("--") or not words else ["--"]), *map(shlex.quote, words)]
+
+
+def _by_file(call: Invocation, paths: Sequence[PurePosixPath]) -> Options:
+    """A file in `tests` is a target of its own. Any other is a module, whose name is in those of its tests."""
+    if not paths or call.has("--(lib|doc|bins?|tests?|examples?|all-targets|exclude|package)|-p|--"):
+        return [], []
+    targets = [_target(call, path) for path in paths]
+    if all(targets):
+        return [f"--test={shlex.quote(name)}" for name in dict.fromkeys(targets)], []
+    modules = [path.parent.name if path.stem == "mod" else path.stem for path in paths]
+    declared = all(
+        any(re.search(rf"\bmod {re.escape(name)};", call.text(file)) for file in _may_declare(path))
+        for name, path in zip(modules, paths, strict=True)
+    )
+    return ["--tests"], ["--", *(shlex.quote(f"{name}::") for name in dict.fromkeys(modules))] if declared else []
+
+
+def _target(call: Invocation, path: PurePosixPath) -> str:
+    """The name of the integration test that Cargo finds by itself for this file, if there is one."""
+    for folder in (each for each in path.parents if each.name == "tests"):
+        manifest, name = call.text(f"{folder.parent}/Cargo.toml"), path.relative_to(folder).parts[0]
+        is_root = not folder.parent.name
+        is_built = is_root or (call.has("--workspace|--all") and "exclude" not in call.text("Cargo.toml"))
+        if is_built and "[package]" in manifest and not re.search(r"\[\[test]]|autotests", manifest):
+            return name.removesuffix(".rs") if path.parent == folder or call.text(f"{folder}/{name}/main.rs") else ""
+    return ""
+
+
+def _may_declare(path: PurePosixPath) -> list[str]:
+    folder = path.parent.parent if path.stem == "mod" else path.parent
+    return [f"{folder}.rs", *(f"{folder}/{name}.rs" for name in ("mod", "lib", "main"))]
 
 
 def _read(text: str) -> Iterator[Case]:

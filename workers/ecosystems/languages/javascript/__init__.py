@@ -2,15 +2,16 @@
 
 import json
 import re
-from collections.abc import Callable
 from typing import Any
 
 from orchestrator.core.errors import InputError
-from workers.ecosystems.ecosystem import DetectedCommand, Ecosystem, Project, Toolchain, When, always, has, pick
+from workers.ecosystems.ecosystem import DetectedCommand, Ecosystem, Project, Toolchain, always, has, pick
+from workers.ecosystems.languages.javascript.package_managers import install, manager, program, script
 from workers.ecosystems.languages.javascript.package_scripts import Scripts
 from workers.ecosystems.languages.javascript.runners import RUNNERS
 
-_TEST_SCRIPTS = ("test", "test:unit", "unit")
+_TEST_SCRIPTS = ("test", "test:unit", "unit", "test:ci", "test:run", "test-unit", "tests")
+_BROWSER = re.compile(r"\b(cypress (run|open)|playwright test|wdio|nightwatch|testcafe|test:e2e)\b")
 
 
 def _package(project: Project, *keys: str) -> dict[str, Any]:
@@ -21,28 +22,37 @@ def _package(project: Project, *keys: str) -> dict[str, Any]:
         raise InputError(f"package.json cannot be read: {error}") from None
 
 
-def _manager(project: Project) -> str:
-    return "pnpm" if "pnpm-lock.yaml" in project.files else "yarn" if "yarn.lock" in project.files else "npm"
+def _commands(project: Project) -> list[str]:
+    """The commands for the test scripts that are seen to start a runner."""
+    scripts, name = Scripts(project.text("package.json")), manager(project)
+    commands = (f"{name} {'test' if script == 'test' else f'run {script}'}" for script in _TEST_SCRIPTS)
+    return [command for command in commands if any(scripts.runner_calls(command))]
 
 
-def _with_manager(install: str) -> Callable[[Project], str]:
-    """The package manager is installed where tests find it too, in the version that the project pins."""
-
-    def command(project: Project) -> str:
-        name = _manager(project)
-        pinned = re.search(rf'"packageManager"\s*:\s*"{name}@((\d+)[\w.-]*)', project.text("package.json"))
-        package = "@yarnpkg/cli-dist" if name == "yarn" and pinned and pinned[2] != "1" else name
-        fetch = f'npm install --silent --global --prefix "$GREENLOOP_TOOLS" {package}'
-        return f"{fetch}@{pinned[1]} && {install}" if pinned else f"{{ hash {name} 2>&- || {fetch}; }} && {install}"
-
-    return command
+def _drives_a_browser(project: Project, command: str) -> bool:
+    return any(map(_BROWSER.search, Scripts(project.text("package.json")).reached(command).values()))
 
 
 def _own_command(project: Project) -> str:
-    """The first test script that is seen to start a runner."""
-    scripts, manager = Scripts(project.text("package.json")), _manager(project)
-    commands = (f"{manager} {'test' if name == 'test' else f'run {name}'}" for name in _TEST_SCRIPTS)
-    return next((command for command in commands if any(scripts.runner_calls(command))), "")
+    """The first test script that is seen to start a runner, and if there is a choice, needs no browser."""
+    return min(_commands(project), key=lambda command: _drives_a_browser(project, command), default="")
+
+
+def _other_test_script(needs_a_browser: bool) -> DetectedCommand:
+    def fits(project: Project) -> bool:
+        is_other = _has_a_test_script(project) and not _own_command(project).endswith(" test")
+        return is_other and _drives_a_browser(project, "npm test") == needs_a_browser
+
+    return DetectedCommand("the test script", fits, lambda project: f"{manager(project)} test")
+
+
+def _direct(runner: str, command: str) -> DetectedCommand:
+    """For a runner among the dependencies."""
+    return DetectedCommand(
+        runner,
+        lambda project: runner in _package(project, "dependencies", "devDependencies"),
+        lambda project: program(project, command),
+    )
 
 
 def _has_a_test_script(project: Project) -> bool:
@@ -50,13 +60,10 @@ def _has_a_test_script(project: Project) -> bool:
     return bool(script) and "no test specified" not in script
 
 
-def _depends_on(runner: str) -> When:
-    return lambda project: runner in _package(project, "dependencies", "devDependencies")
-
-
 def _recorder(project: Project) -> str:
     calls = Scripts(project.text("package.json")).runner_calls(_own_command(project))
-    return "; ".join(runner.spelled(call, ([], [runner.record])).strip() for _, runner, call in calls if runner.record)
+    links = (runner.spelled(call, ([], [runner.record])).strip() for _, runner, call in calls if runner.record)
+    return "; ".join(program(project, link) for link in links)
 
 
 def _script(*names: str) -> DetectedCommand:
@@ -65,7 +72,7 @@ def _script(*names: str) -> DetectedCommand:
         return [name for name in names if name in scripts]
 
     return DetectedCommand(
-        names[0], lambda project: bool(found(project)), lambda project: f"npm run -s {found(project)[0]}"
+        names[0], lambda project: bool(found(project)), lambda project: script(project, found(project)[0])
     )
 
 
@@ -73,19 +80,20 @@ _TYPE_SCRIPTS = ("typecheck", "type-check", "check-types", "types")
 _FORMAT_SCRIPTS = ("format:check", "check-format", "prettier:check", "fmt:check")
 _CHECK_SCRIPTS = ("lint", *_TYPE_SCRIPTS, *_FORMAT_SCRIPTS)
 _TYPES = _script(*_TYPE_SCRIPTS)
-_PNPM = 'pnpm install --no-frozen-lockfile --store-dir "$XDG_CACHE_HOME/pnpm" --package-import-method clone-or-copy'
-_YARN = "YARN_ENABLE_IMMUTABLE_INSTALLS=0 YARN_ENABLE_GLOBAL_CACHE=0 yarn"
 _NODE_REPORTS = (
     "--test-reporter=spec --test-reporter-destination=stdout --test-reporter=junit --test-reporter-destination={report}"
 )
-_JSON_KEYS = ("jest", "vitest", "mocha", "ava", "c8", "nyc", "scripts.test", "scripts.pretest", "scripts.posttest")
+_JSON_KEYS = (
+    *("jest", "vitest", "mocha", "ava", "tap", "c8", "nyc"),
+    *("scripts.test", "scripts.pretest", "scripts.posttest"),
+)
 _CHECK_KEYS = ("eslintConfig", "prettier", "lint-staged", "commitlint", *(f"scripts.{name}" for name in _CHECK_SCRIPTS))
 
 
 def _package_json(text: str) -> dict[str, Any]:
     """The settings of runners and checkers, and the scripts that lead from a test script to its runner."""
     scripts = Scripts(text)
-    reached = scripts.reached("npm test; npm run test:unit; npm run unit")
+    reached = scripts.reached("; ".join(f"npm run {name}" for name in _TEST_SCRIPTS))
     own = [name for name in reached if any(scripts.runner_calls(f"npm run {name}"))]
     return pick(json.loads(text), (*_JSON_KEYS, *_CHECK_KEYS)) | {f"scripts.{name}": reached[name] for name in own}
 
@@ -95,6 +103,10 @@ def _canary(path: str, text: str) -> str:
     test = '("{name}", () => { throw new Error("{name}"); });\n'
     if re.search(r"""require\(\s*['"]node:test['"]""", text):
         return f';require("node:test").test{test}'
+    if module := re.search(r"""require\(\s*['"](ava|tap)['"]""", text):
+        return f';require("{module[1]}"){".test" * (module[1] == "tap")}{test}'
+    if module := re.search(r"""from\s*['"](ava|tap)['"]""", text):
+        return f';import {{name}} from "{module[1]}";\n{{name}}{".test" * (module[1] == "tap")}{test}'
     if module := re.search(r"""from\s*['"](node:test|vitest|@jest/globals)['"]""", text):
         return f';import {{ test as {{name}} }} from "{module[1]}";\n{{name}}{test}'
     return (";it" if re.search(r"(?<![.\w])it(\.\w+)*\s*[(`]", text) else ";test") + test
@@ -108,50 +120,50 @@ ECOSYSTEM = Ecosystem(
     test_files=r"(.*[._-](test|spec)|(.*/)?(tests?|__tests__)/.*|test)\.[cm]?[jt]sx?",
     paths=(
         *("test/", "tests/", "__tests__/", "__snapshots__/", "__mocks__/", "/test.js", "*.test.*", "*.spec.*"),
+        *("/test.[cm]js", "/test.ts", "/tap-snapshots/", "/test.js.md", "/test.js.snap"),
         "!tsconfig*.json",
     ),
-    setups=[
-        DetectedCommand("pnpm", has(r"pnpm-lock\.yaml"), _with_manager(_PNPM)),
-        DetectedCommand("yarn", has(r"yarn\.lock"), _with_manager(_YARN)),
-        # Not `npm ci`, which refuses a package.json that the coder has added to.
-        DetectedCommand("npm", always, "npm install --no-audit --no-fund"),
-    ],
+    setups=[DetectedCommand("its package manager", always, install)],
     commands=[
         DetectedCommand("its own script", lambda project: bool(_own_command(project)), _own_command),
-        DetectedCommand("vitest", _depends_on("vitest"), "vitest run --reporter=junit --outputFile={report}"),
-        DetectedCommand("jest", _depends_on("jest"), "jest --outputFile={report} --json"),
-        DetectedCommand("mocha", _depends_on("mocha"), "mocha --reporter=xunit --reporter-options output={report}"),
-        DetectedCommand("node:test", lambda project: not _has_a_test_script(project), f"node {_NODE_REPORTS} --test"),
-    ],
-    gates=[
+        _direct("vitest", "vitest run --reporter=junit --outputFile={report}"),
+        _direct("jest", "jest --outputFile={report} --json"),
+        _direct("mocha", "mocha --reporter=xunit --reporter-options output={report}"),
+        _direct("ava", "ava --tap > {report}"),
+        _direct("tap", "tap --output-file={report}"),
         DetectedCommand(
-            "a test script whose runner cannot be seen",
-            lambda project: _has_a_test_script(project) and not _own_command(project).endswith(" test"),
-            lambda project: f"{_manager(project)} test",
-        )
+            "node:test",
+            lambda project: not _has_a_test_script(project),
+            lambda project: program(project, f"node {_NODE_REPORTS} --test"),
+        ),
     ],
+    gates=[_other_test_script(needs_a_browser=False)],
     checks=[
         _script("lint"),
         _TYPES,
         DetectedCommand(
-            "tsc", lambda project: "tsconfig.json" in project.files and not _TYPES.when(project), "tsc --noEmit"
+            "tsc",
+            lambda project: "tsconfig.json" in project.files and not _TYPES.when(project),
+            lambda project: program(project, "tsc --noEmit"),
         ),
         _script(*_FORMAT_SCRIPTS),
+        _other_test_script(needs_a_browser=True),
     ],
     recorders=[
         DetectedCommand("its own script", lambda project: bool(_recorder(project)), _recorder),
-        DetectedCommand("vitest", _depends_on("vitest"), "vitest run --update --silent=false"),
-        DetectedCommand("jest", _depends_on("jest"), "jest --updateSnapshot"),
+        _direct("vitest", "vitest run --update --silent=false"),
+        _direct("jest", "jest --updateSnapshot"),
     ],
     rank=45,
-    manifests=r"package(-lock)?\.json|pnpm-lock\.yaml|yarn\.lock",
+    manifests=r"package(-lock)?\.json|pnpm-(lock|workspace)\.yaml|yarn\.lock|\.yarnrc\.yml",
     lock_files=r"package-lock\.json|pnpm-lock\.yaml|yarn\.lock",
     declares_tests=r"\b(test|it)(\.\w+)*(\s*\(|(?<=each)`)",
-    starts_tests=r"\b(npm|pnpm|yarn|bun)\b.*\btest\b|\b(jest|vitest|mocha|ava)\b|\bnode .*--test\b",
+    starts_tests=r"\b(npm|pnpm|yarn|bun)\b.*\btest\b|\b(jest|vitest|mocha|ava|tap)\b|\bnode .*--test\b",
     runners=RUNNERS,
     toolchain=Toolchain(
-        variables={"COREPACK_HOME": "{tools}/corepack"},
-        setup_variables={"npm_config_cache": "{cache}/npm"},
+        variables={"COREPACK_HOME": "{tools}/corepack", "YARN_ENABLE_GLOBAL_CACHE": "0", "YARN_ENABLE_TELEMETRY": "0"},
+        # Cypress would download its browser to the home folder, which lasts for one command.
+        setup_variables={"npm_config_cache": "{cache}/npm", "CYPRESS_INSTALL_BINARY": "0"},
         programs=["{work}/node_modules/.bin"],
         environments=["node_modules"],
         scratch=["node_modules/.cache", "node_modules/.vite", "node_modules/.vite-temp", "node_modules/.tmp"],
@@ -159,6 +171,7 @@ ECOSYSTEM = Ecosystem(
         downloads=["corepack"],
         build_output=[
             *("**/coverage/lcov*", "**/coverage/coverage-*.json", "**/coverage/clover.xml", "**/coverage/tmp/"),
+            *(".tap/", ".nyc_output/"),
         ],
         output_marks=["block-navigation.js"],
     ),
@@ -167,12 +180,13 @@ ECOSYSTEM = Ecosystem(
         *("jest.config.*", "vitest.config.*", "vitest.workspace.*", "vite.config.*", ".mocharc*", ".npmrc"),
         *("jest.setup.*", "vitest.setup.*", "setupTests.*", ".c8rc*", ".nycrc*", "nyc.config.*"),
         *("eslint.config.*", ".eslintrc*", ".eslintignore", ".prettierrc*", "prettier.config.*", ".prettierignore"),
-        "commitlint.config.*",
+        *("commitlint.config.*", "ava.config.*", ".taprc", "craco.config.*", "config-overrides.js", "biome.json*"),
+        *(".yarnrc", ".yarnrc.yml", "/.yarn/releases/", "/.yarn/plugins/", ".pnpmfile.cjs"),
     ],
     protected_keys={"package.json": _package_json},
-    shadows=r"(^|/)node_modules(/|$)",
+    shadows=r"(^|/)(node_modules(/|$)|\.pnp\.)",
     code_is_missing=(
         r"Cannot find module|ERR_MODULE_NOT_FOUND|does not provide an export|Failed to (load url|resolve import)"
-        r"|error TS2(305|307|339|554)|Could not locate module"
+        r"|error TS2(305|307|339|554)|Could not locate module|Qualified path resolution failed"
     ),
 )

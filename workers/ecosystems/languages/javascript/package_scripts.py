@@ -76,7 +76,11 @@ class Scripts:
         if not (starter := _STARTS_SCRIPTS.search(link)):
             return []
         words = re.findall(r"[^\s\"']+", re.sub(r"\b(npm|pnpm|yarn):", "", link[starter.end() :]).partition(" -- ")[0])
-        words = [] if words[:1] in (["exec"], ["dlx"]) else ["test" if word == "t" else word for word in words]
+        # Yarn and pnpm also start programs, whose arguments are no scripts, as in `yarn craco test`.
+        is_program = any(re.match(rf"({runner.program})( |$)", " ".join(words)) for runner in RUNNERS)
+        if words[:1] in (["exec"], ["dlx"]) or (is_program and words[0] not in self.all):
+            return []
+        words = ["test" if word == "t" else word for word in words]
         return [name for word in words for name in self.all if fnmatchcase(name, word)]
 
 

@@ -1,4 +1,4 @@
-"""vitest, jest, mocha and node:test: how each is given a filter and a reporter, and jest's report."""
+"""vitest, jest, mocha, node:test, ava and tap: how each is given a filter and a reporter, and jest's report."""
 
 import json
 import re
@@ -7,14 +7,21 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from orchestrator.core.evidence import Outcome
-from workers.ecosystems.runners import Case, Choice, Invocation, KnownRunner, Options, ReportFormat, title
+from workers.ecosystems.languages.javascript.file_arguments import other_arguments, outermost_titles
+from workers.ecosystems.languages.javascript.tap import TAP
+from workers.ecosystems.runners import Case, Choice, Invocation, KnownRunner, Narrowed, Options, ReportFormat, title
 
+_JEST_WRAPPERS = "react-scripts|craco|react-app-rewired|rescripts|razzle|tsdx|dts|kcd-scripts"
 _JS_FILE = re.compile(r"\.[cm]?[jt]sx?$")
 
 
 def _js_pattern(titles: Sequence[str]) -> str:
+    def escaped(sign: re.Match[str]) -> str:
+        return rf"\x{ord(sign[0]):x}" if sign[0] in "\\$'\"" else f"\\{sign[0]}"
+
     def pattern(title: str) -> str:
-        parts = (re.sub(r"[\\^$.*+?()[\]{}|/]", r"\\\g<0>", part) for part in re.split(" > |::", title))
+        # cross-env and dotenv take quotes, dollars and double backslashes out of the arguments that they pass on.
+        parts = (re.sub(r"[\\^$.*+?()[\]{}|/'\"]", escaped, part) for part in re.split(" > |::", title))
         return "(?: > | )".join(parts).replace("\n", r"\n")
 
     return "|".join(map(pattern, titles))
@@ -24,11 +31,26 @@ def _all_but(titles: Sequence[str]) -> str:
     return shlex.quote(rf"^(?!\s*(?:{_js_pattern(titles)})$)")
 
 
+def _scripts(choice: Choice) -> list[str]:
+    return [path for path in choice.files if _JS_FILE.search(path)]
+
+
+def _by_file(call: Invocation, choice: Choice, options: list[str]) -> Options:
+    """For a runner that loads whatever it is given, and so must be given only what its own list holds."""
+    paths = [str(call.root / path) for path in _scripts(choice)]
+    others = other_arguments(call, _scripts(choice))
+    if others is None or any(re.search(r"[][*?{}()]", path) for path in paths):
+        return options, []
+    return Narrowed(options, [*map(shlex.quote, paths)], others)
+
+
 def _by_file_and_title(escape: Callable[[str], str]) -> Callable[[Invocation, Choice], Options]:
     def choose(call: Invocation, choice: Choice) -> Options:
-        files = [shlex.quote(escape(str(call.root / path))) for path in choice.files if _JS_FILE.search(path)]
+        files = [shlex.quote(escape(str(call.root / path))) for path in _scripts(choice)]
         deselects = choice.without and not call.has("-t|--testNamePattern")
-        return files, [f"--testNamePattern={_all_but([*map(title, choice.without)])}"] if deselects else []
+        by_title = [f"--testNamePattern={_all_but([*map(title, choice.without)])}"] if deselects else []
+        others = other_arguments(call, _scripts(choice))
+        return (files, by_title) if others is None else Narrowed(files, by_title, others)
 
     return choose
 
@@ -37,17 +59,33 @@ def _mocha(call: Invocation, choice: Choice) -> Options:
     # Before version 6, mocha has neither this flag nor the settings that it overrides.
     settings = [file for file in (*call.root.glob(".mocharc*"), call.root / "package.json") if file.is_file()]
     no_bail = ["--no-bail"] if any(re.search(rb"""\bbail["']?\s*:""", file.read_bytes()) for file in settings) else []
-    if call.has("-g|--grep|-f|--fgrep") or not (choice.tests or choice.without):
-        return [], no_bail
-    pattern = shlex.quote(_js_pattern([*map(title, choice.tests)])) if choice.tests else _all_but(choice.without)
-    return [], [*no_bail, f"--grep={pattern}"]
+    # Every file is still loaded, as any of them may hold hooks for all.
+    titles = [outermost_titles(call.text(path)) for path in _scripts(choice)]
+    if choice.tests:
+        pattern = shlex.quote(_js_pattern([*map(title, choice.tests)]))
+    elif choice.without:
+        pattern = _all_but(choice.without)
+    elif titles and all(titles):
+        pattern = shlex.quote(f"^(?:{_js_pattern([*dict.fromkeys(name for each in titles for name in each)])})")
+    else:
+        pattern = ""
+    return [], [*no_bail, *([f"--grep={pattern}"] if pattern and not call.has("-g|--grep|-f|--fgrep") else [])]
 
 
 def _node(call: Invocation, choice: Choice) -> Options:
     outermost = dict.fromkeys(title(id).partition(" > ")[0] for id in choice.tests)
-    if not outermost or call.has("--test-name-pattern"):
-        return [], []
-    return [f"--test-name-pattern={shlex.quote(_js_pattern([*outermost]))}"], []
+    by_name = outermost and not call.has("--test-name-pattern")
+    options = [f"--test-name-pattern={shlex.quote(_js_pattern([*outermost]))}"] if by_name else []
+    # With no list of its own, Node may be finding what a compiler has made of these files.
+    finds_them = "tsx" in call.program + call.arguments or all(path.endswith("js") for path in _scripts(choice))
+    if not finds_them and other_arguments(call, _scripts(choice)) == call.arguments:
+        return options, []
+    return _by_file(call, choice, options)
+
+
+def _ava(call: Invocation, choice: Choice) -> Options:
+    titles = () if call.has("-m|--match") else (title(id).replace("*", r"\*") for id in choice.without)
+    return _by_file(call, choice, ["--no-fail-fast", *(f"--match={shlex.quote(f'!{each}')}" for each in titles)])
 
 
 def _node_report(call: Invocation, report: str, folder: Path) -> Options:
@@ -86,7 +124,7 @@ RUNNERS = (
     ),
     KnownRunner(
         "jest",
-        r"jest(\.js)?|(react-scripts|craco|react-app-rewired) test",
+        rf"jest(\.js)?|({_JEST_WRAPPERS}) test|wp-scripts test-unit-js",
         _by_file_and_title(re.escape),
         lambda call, report, _: ([], [f"--outputFile={report}", *([] if call.has("--json") else ["--json"])]),
         stops=r"(--bail|-b)([= ](\d+|true))?|--watch(All)?([= ]true)?",
@@ -102,4 +140,22 @@ RUNNERS = (
         omits=True,
     ),
     KnownRunner("node:test", r"(node|tsx)(?=.*\s--test(\s|$))", _node, _node_report, stops="--watch"),
+    KnownRunner(
+        "ava",
+        "ava",
+        _ava,
+        lambda call, report, _: ([] if call.has("--tap|-t") else ["--tap"], [f"1>{report}"]),
+        format=TAP,
+        stops="--fail-fast|--watch|-w",
+        record="--update-snapshots",
+        omits=True,
+    ),
+    KnownRunner(
+        "tap",
+        "tap( run)?",
+        lambda call, choice: _by_file(call, choice, ["--no-bail"]),
+        lambda call, report, _: ([f"--output-file={report}"], []),
+        stops="--bail|-b|--watch|-w",
+        record="--snapshot",
+    ),
 )
