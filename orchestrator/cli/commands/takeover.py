@@ -25,7 +25,7 @@ def takeover(
     id: Id,
     land: Annotated[bool, typer.Option("--land", help="Prove and land what you have made of the worktree.")] = False,
     kind: Annotated[
-        Literal["change", "docs", "config", "refactor", "tests"] | None,
+        Literal["change", "docs", "config", "refactor", "tests", "assets"] | None,
         typer.Option(help="With --land: all but change need no failing test. By default, what the planner said."),
     ] = None,
     repo: Repo = None,
