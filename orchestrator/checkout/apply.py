@@ -7,7 +7,7 @@ from pathlib import Path
 
 from orchestrator.checkout.branches import branch_for, lists_on
 from orchestrator.checkout.checkout import Checkout, read_text
-from orchestrator.core import tasklist
+from orchestrator.core import empty_commit, tasklist
 from orchestrator.core.errors import InputError
 from orchestrator.core.tasklist import Mark
 from orchestrator.core.tasklist.trailers import SESSION
@@ -33,7 +33,7 @@ def find_branch(checkout: Checkout, given: str | None) -> str:
 
 def unproven(checkout: Checkout, branch: str) -> list[str]:
     """The commits that Claude Code made without evidence, which the branch has and HEAD lacks, oldest first."""
-    found = checkout.git("rev-list", "--reverse", "--grep=^Greenloop-Unproven: ", f"HEAD..refs/heads/{branch}", "--")
+    found = checkout.git("rev-list", "--reverse", "--grep=^Greenloop-Unproven: ", checkout.beyond_head(branch), "--")
     return (found or "").split()
 
 
@@ -51,7 +51,7 @@ def apply(checkout: Checkout, branch: str) -> str | None:
     if tip is None or checkout.holds(head, tip):
         return None
     checkout.refuse_if_midway()
-    changed = checkout.paths("diff", "--name-only", "--no-renames", "-z", f"{head}...{tip}")
+    changed = checkout.paths("diff", "--name-only", "--no-renames", "-z", _common(checkout, head, tip), tip)
     path = next((each for each in lists_on(checkout, branch) if each in changed), None)
     marks = checkout.marks(branch, path) if path else []
     new = tip if checkout.holds(tip, head) else _merge(checkout, branch, head, tip, path, marks)
@@ -60,19 +60,32 @@ def apply(checkout: Checkout, branch: str) -> str | None:
     else:
         _check_out_around_the_list(checkout, branch, head, new, path, marks)
     checkout.must("update-ref", "ORIG_HEAD", head)
+    head = head if checkout.commit_of_head() else ""
     checkout.must("update-ref", "-m", f"greenloop apply: {branch}", "HEAD", new, head)
     return new
 
 
+def _common(checkout: Checkout, head: str, tip: str) -> str:
+    """The last commit that both share. A branch that began before the user's first commit shares only its emptiness."""
+    if checkout.holds(tip, empty_commit.ID):
+        return checkout.git("merge-base", head, tip) or empty_commit.ID
+    if common := checkout.git("merge-base", head, tip):
+        return common
+    raise InputError("Your commits share no history with the branch, so it cannot be merged.")
+
+
 def _merge(checkout: Checkout, branch: str, head: str, tip: str, path: str | None, marks: list[Mark]) -> str:
-    merged = checkout.attempt("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", head, tip)
+    options = ("--write-tree", "--allow-unrelated-histories", "--name-only", "--no-messages", "-z")
+    merged = checkout.attempt("merge-tree", *options, head, tip)
     if merged.returncode > 1 or not merged.stdout:
         raise InputError(f"{branch} cannot be merged: {merged.stderr.decode(errors='replace')}")
     tree, *conflicts = filter(None, os.fsdecode(merged.stdout).split("\0"))
     if merged.returncode and conflicts != [path]:
         named = some(each for each in conflicts if each != path) or "a folder's name"
         raise InputError(f"{branch} conflicts with your commits in {named}. Resolve that with: git merge {branch}")
-    if path and (conflicts or checkout.paths("diff", "--name-only", "-z", f"{tip}...{head}", "--", path)):
+    if path and (
+        conflicts or checkout.paths("diff", "--name-only", "-z", _common(checkout, head, tip), head, "--", path)
+    ):
         tree = _with(checkout, tree, path, _marked(checkout, path, _in_commit(checkout, head, path), marks))
     signed = ["-S"] if checkout.git("config", "--type=bool", "commit.gpgsign") == "true" else []
     return checkout.text("commit-tree", *signed, tree, "-p", head, "-p", tip, "-m", f"Merge branch '{branch}'")

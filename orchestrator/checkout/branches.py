@@ -36,7 +36,7 @@ def lists_on(checkout: Checkout, branch: str) -> list[str]:
     if checkout.tip(branch) is None:
         return []
     log = ("log", "--format=%x00%H", "--name-only", "--no-renames", "--no-show-signature", "-z", *trailers.MARKING)
-    for commits in ([f"HEAD..refs/heads/{branch}"], ["-1", f"refs/heads/{branch}"]):
+    for commits in ([checkout.beyond_head(branch)], ["-1", f"refs/heads/{branch}"]):
         found = []
         for record in filter(None, (checkout.git(*log, *commits, "--") or "").split("\0\0")):
             commit, *changed = (part.removeprefix("\n") for part in record.strip("\0").split("\0"))

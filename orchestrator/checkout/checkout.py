@@ -1,18 +1,22 @@
 """The user's checkout, which only `apply` and `init` ever change."""
 
 import os
+import re
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+from orchestrator.core import empty_commit
 from orchestrator.core.errors import InputError
 from orchestrator.core.jobs import DEFAULT_LIST, ROOT_LIST
 from orchestrator.core.settings import FILE, INSTRUCTION_FILES, Settings, read_settings
 from orchestrator.core.tasklist import Mark, specs, trailers
-from orchestrator.core.text import one_line
+from orchestrator.core.text import one_line, some
 from orchestrator.core.validation import decode
 
 LARGEST_FILE = 20_000_000
+_NO_PROJECT = re.compile(rf"(?i)^(\.|specs?/|docs?/|openspec/|licen[cs]e|{FILE}$)|\.(md|mdx|rst|png|jpg|svg|pdf)$")
+"""The files that a repository with no commit may hold: a list, and what describes the project to come."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,7 @@ class Checkout:
             raise InputError(f"There is no folder {folder}.")
         root = next((each for each in (start, *start.parents) if (each / ".git").exists()), None)
         if root is None:
-            raise InputError(f"{start} is not in a git repository. Run `git init` and commit, or give --repo.")
+            raise InputError(f"{start} is not in a git repository. Run `git init`, or give --repo.")
         return cls(root)
 
     def git(self, *arguments: str) -> str | None:
@@ -85,7 +89,7 @@ class Checkout:
 
     def marks(self, branch: str, list_path: str) -> list[Mark]:
         """The marks that the branch has made in its list, and that HEAD lacks."""
-        log = self.git(*trailers.LOG_ARGUMENTS, f"HEAD..refs/heads/{branch}", "--") or ""
+        log = self.git(*trailers.LOG_ARGUMENTS, self.beyond_head(branch), "--") or ""
         marks = [each.mark for each in trailers.read(log)]
         return trailers.standing(marks, self.committed_text(f"refs/heads/{branch}", list_path)) if marks else []
 
@@ -106,16 +110,32 @@ class Checkout:
         paths = [file.relative_to(self.root).as_posix() for file in nearby if file.is_file() and file.resolve() == file]
         if not (paths := [path for path in paths if specs.may_be_spec(list_path, path) and path.isprintable()]):
             return {}
-        changed = self.paths("diff", "--name-only", "-z", "HEAD", "--", *paths)
+        changed = self.paths("diff", "--name-only", "-z", self.head(), "--", *paths)
         changed += self.paths("ls-files", "--others", "-z", "--", *paths)
         texts = {path: (self.root / path).read_text("utf-8-sig", errors="replace") for path in changed}
         return specs.within_limit(specs.specs_among(list_path, texts))
 
     def head(self) -> str:
-        head = self.git("rev-parse", "--verify", "--quiet", "HEAD^{commit}")
-        if not head:
-            raise InputError(f"{self.root} has no commit yet. Commit the project first.")
-        return head
+        """The commit that work starts from. Before the first, that is an empty one, to which HEAD is not moved."""
+        if head := self.commit_of_head():
+            return head
+        files = self.paths("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+        if project := [path for path in files if not _NO_PROJECT.search(path)]:
+            raise InputError(
+                f"{self.root} has no commit yet, so agents would not see {some(project, 3)}. Commit first."
+            )
+        return self.empty_commit()
+
+    def commit_of_head(self) -> str | None:
+        return self.git("rev-parse", "--verify", "--quiet", "HEAD^{commit}")
+
+    def empty_commit(self) -> str:
+        self.must("hash-object", "-w", "-t", "tree", "--stdin")
+        return self.text("hash-object", "-w", "-t", "commit", "--stdin", input=empty_commit.CONTENT)
+
+    def beyond_head(self, branch: str) -> str:
+        """The range of the branch's commits that HEAD lacks."""
+        return f"{'HEAD..' if self.commit_of_head() else ''}refs/heads/{branch}"
 
     def identity(self) -> tuple[str, str] | None:
         name, _, rest = (self.git("var", "GIT_AUTHOR_IDENT") or "").partition(" <")

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from itertools import islice, takewhile
 
-from orchestrator.core import tasklist
+from orchestrator.core import empty_commit, tasklist
 from orchestrator.core.errors import InputError
 from orchestrator.core.run_data import BuiltCommit
 from orchestrator.core.tasklist import trailers
@@ -49,12 +49,14 @@ def title(branch: RunBranch) -> str:
 def merge_base_in(branch: RunBranch) -> Merge:
     clone, name = branch.step.clone, branch.step.spec.branch
     common = clone.git.attempt("merge-base", branch.base, branch.tip).stdout.decode().strip()
-    if not common:
+    # The branch may have begun before the user's first commit.
+    start = empty_commit.ID if not common and _began_empty(branch) else None
+    if not (common := common or start or ""):
         raise InputError(f"Your commits share no history with {name}. Delete that branch to start again.")
     own = clone.git.text("rev-list", "--topo-order", branch.tip, f"^{branch.base}").split()
     named = _last_named(branch, own)
     newer = list(takewhile(lambda commit: commit != named, own))
-    taken = _last_contained(branch, common, newer) or named
+    taken = _last_contained(branch, common, newer) or named or start
     # With that commit as a second parent, git merges as if the user had merged it.
     theirs = clone.commit(f"{branch.base}^{{tree}}", [branch.base, taken], "taken") if taken else branch.base
     tree, conflicts = clone.merge_commits(branch.tip, theirs)
@@ -63,6 +65,10 @@ def merge_base_in(branch: RunBranch) -> Merge:
     # Moving a branch to the base would be a forced push where the repository is a URL.
     is_needless = taken == branch.tip and clone.url.startswith("/") and _has_its_marks(branch)
     return Merge(branch, tree, tuple(conflicts), taken or common, is_needless)
+
+
+def _began_empty(branch: RunBranch) -> bool:
+    return empty_commit.ID in branch.step.clone.git.text("rev-list", "--max-parents=0", branch.tip).split()
 
 
 def _last_named(branch: RunBranch, own: list[str]) -> str | None:

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from orchestrator.checkout.apply import find_branch
 from orchestrator.checkout.checkout import Checkout
+from orchestrator.core import empty_commit
 from orchestrator.core.errors import InputError
 from orchestrator.core.jobs import DEFAULT_LIST, DEFAULT_LISTS, is_url
 from orchestrator.core.proposals import AutonomyLevel
@@ -18,7 +19,8 @@ def how_to_take(run: Session) -> str:
         read, take = f"git fetch origin {branch} && git log -p HEAD..FETCH_HEAD", "git merge FETCH_HEAD"
     else:
         named = "" if _is_default_branch(run) else f" {branch}"
-        read, take = f"git log -p HEAD..{branch}", f"greenloop apply{named}"
+        began_empty = run.board and run.board.orders.base == empty_commit.ID
+        read, take = f"git log -p {'' if began_empty else 'HEAD..'}{branch}", f"greenloop apply{named}"
     return f"Read the work:  {read}\nTake it:        {take}"
 
 
