@@ -21,8 +21,8 @@ log = logging.getLogger("greenloop")
 
 
 def auto_approve(proposal: OrchestratorProposal) -> ProposalResponse | None:
-    """Approves every proposal but one that would open a protected file, which is left for a person."""
-    return None if proposal.opens_file else ProposalResponse(decision=ProposalDecision.APPROVED)
+    """Approves every proposal but one to open a protected file or to loosen a gate, which is left for a person."""
+    return None if proposal.needs_a_person else ProposalResponse(decision=ProposalDecision.APPROVED)
 
 
 def log_and_approve(proposal: OrchestratorProposal) -> ProposalResponse | None:

@@ -15,7 +15,7 @@ Outcomes = dict[str, tuple[Outcome, ...]]
 
 CanaryFate = Literal["failed", "passed", "missing", "off"]
 
-NO_RED_KINDS = ("docs", "config", "refactor", "tests")
+NO_RED_KINDS = ("docs", "config", "refactor", "tests", "assets")
 
 
 class Baseline(Frozen):
@@ -80,6 +80,10 @@ class Evidence(Frozen):
     """New test files that the runner never collected."""
     unrun: tuple[str, ...] = ()
     """Changed test files of the base that the runner does not collect."""
+    configured: tuple[str, ...] = ()
+    """The configuration of runners and checkers that the plan opened, and the change edits."""
+    loosened: tuple[str, ...] = ()
+    """In words, each gate of the base that the change makes easier to pass."""
     canary: CanaryFate = "off"
     failed_checks: tuple[str, ...] = ()
     breaches: tuple[str, ...] = ()
@@ -99,6 +103,8 @@ class Review(Frozen):
     change: str
     consents: tuple[str, ...] = ()
     """What the reviewer was told that a PASS agrees to."""
+    allowed: tuple[str, ...] = ()
+    """The loosened gates that a person, and not the reviewer, has allowed."""
 
 
 @dataclass(frozen=True)
@@ -140,6 +146,9 @@ def may_land(evidence: Evidence, tree: str, reviews: Mapping[str, Review], revie
             consented.update(review.consents)
     if lacking := [each for each in consents(evidence) if each not in consented]:
         objections.append(f"No reviewer agreed to this: {some(lacking)}.")
+    allowed = {each for review in reviews.values() for each in review.allowed}
+    if lacking := [each for each in evidence.loosened if each not in allowed]:
+        objections.append(f"No person allowed it to loosen this: {some(lacking)}.")
     return Judgement(tuple(objections))
 
 
@@ -182,6 +191,8 @@ def consents(evidence: Evidence) -> list[str]:
         *(f"the test {id} is edited" for id in dict.fromkeys(map(stem, evidence.edited))),
         *(f"existing lines of {path} are changed" for path in evidence.touched),
         *(f"{path} is changed, and the test command does not run it" for path in evidence.unrun),
+        *(f"the configuration of a runner or checker is changed in {path}" for path in evidence.configured),
+        *(f"a gate is loosened, which a person must then allow too: {each}" for each in evidence.loosened),
     ]
 
 

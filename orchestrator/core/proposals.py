@@ -12,6 +12,9 @@ from orchestrator.core.tool import Tool, mistakes
 from orchestrator.core.validation import UserRecord
 
 OPEN_FILE = "open a protected file"
+CONFIGURE = "open configuration files to this task"
+LOOSEN = "loosen a gate"
+SET_ASIDE = "leave the task to a person"
 
 
 class AutonomyLevel(StrEnum):
@@ -52,6 +55,15 @@ class OrchestratorProposal(Frozen):
     def opens_file(self) -> bool:
         return self.recommended_action.get("action") == OPEN_FILE
 
+    @property
+    def configures(self) -> bool:
+        return self.recommended_action.get("action") == CONFIGURE
+
+    @property
+    def needs_a_person(self) -> bool:
+        """True if no level of autonomy, and no callback that approves everything, may answer it."""
+        return self.recommended_action.get("action") in (OPEN_FILE, LOOSEN)
+
 
 class ProposalResponse(UserRecord):
     decision: ProposalDecision
@@ -68,7 +80,9 @@ class Fix(Tool):
 
 def action_schema(proposal: OrchestratorProposal) -> type[Tool]:
     """The model of the fields in a proposal's action that an answer may change."""
-    return Tool if proposal.opens_file else EDITS.get(str(proposal.recommended_action.get("action")), Fix)
+    if proposal.needs_a_person or proposal.configures:
+        return Tool
+    return EDITS.get(str(proposal.recommended_action.get("action")), Fix)
 
 
 def action_after(proposal: OrchestratorProposal, response: ProposalResponse) -> dict[str, JsonValue]:

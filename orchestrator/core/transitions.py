@@ -69,7 +69,7 @@ def open_gate(session: Session, may_act: bool = True) -> Session:
     """
     assert session.visit and session.step
     if session.visit.asked and session.proposal:
-        return _open_within(session, session.proposal, session.proposal.id)
+        return _open_within(session, session.proposal, session.proposal.id, may_act)
     own = OrchestratorProposal(reasoning=session.step.gate, context_summary=session.note, level=session.step.autonomy)
     # The step before may have put the question more exactly.
     asked = OrchestratorProposal.model_validate(session.data.get(_PROPOSAL) or own)
@@ -160,12 +160,16 @@ def take_interposed(session: Session) -> Session:
     return session.but(visit=visit.but(call=visit.interposed, interposed=None, faults=0))
 
 
-def _open_within(session: Session, asked: OrchestratorProposal, id: str) -> Session:
-    """Opens a proposal that a step asked for, which always waits for a person.
+def _open_within(session: Session, asked: OrchestratorProposal, id: str, may_act: bool = True) -> Session:
+    """Opens a proposal that a step asked for. All but a plan's, for configuration files, always wait for a person.
 
     The curator has applied its own ceiling before it asks.
     """
-    ceiling = session.ceiling if asked.opens_file else AutonomyLevel.COLLABORATIVE
+    if asked.configures:
+        asked = asked.but(level=AutonomyLevel.AUTONOMOUS)
+        session, response = _open(session, asked, id, session.ceiling), automatic_response(session.ceiling, asked)
+        return answer(session, response, by="autonomy") if response and may_act else session
+    ceiling = session.ceiling if asked.needs_a_person else AutonomyLevel.COLLABORATIVE
     return _open(session, asked.but(level=AutonomyLevel.COLLABORATIVE), id, ceiling)
 
 

@@ -110,7 +110,11 @@ class Work(StepOutputs):
     decided: Decided | None = None
     advice: str = ""
     opened: tuple[str, ...] = ()
-    """The protected files that a person has allowed this task to change."""
+    """The protected files that this task may change: those of `configures`, and those that a person has allowed."""
+    configures: tuple[str, ...] = ()
+    """The configuration of runners and checkers that the plan has opened, as paths and patterns."""
+    allowed: tuple[str, ...] = ()
+    """The loosened gates that a person has allowed."""
     commit: str | None = None
     unnoticed: tuple[str, ...] = ()
     flaky: tuple[str, ...] = ()

@@ -1,9 +1,10 @@
 """Proposals that an agent makes to a person in the middle of a step."""
 
 import posixpath
+from collections.abc import Sequence
 
 from orchestrator.core.endings import Snooze
-from orchestrator.core.proposals import OPEN_FILE, OrchestratorProposal, ProposalDecision
+from orchestrator.core.proposals import LOOSEN, OPEN_FILE, OrchestratorProposal, ProposalDecision
 from orchestrator.core.text import clip
 from orchestrator.core.tool import ToolCall
 from orchestrator.core.work import Decided, GuardBlock
@@ -30,6 +31,18 @@ def propose(step: StepContext, id: str, proposal: OrchestratorProposal) -> Decid
     raise Interrupted(Snooze(why="person", reason=proposal.reasoning, question=(id, proposal)))
 
 
+def allow_loosening(step: StepContext, loosened: Sequence[str]) -> Decided:
+    """A person's answer to whether the change may loosen these gates."""
+    proposal = OrchestratorProposal(
+        reasoning="The change has passed its review, but it loosens what the project checks:"
+        + clip("".join(f"\n- {each}" for each in loosened), 8000),
+        recommended_action={"action": LOOSEN},
+        alternatives=({"action": "reject, and the coder takes that back"},),
+        context_summary=step.spec.title,
+    )
+    return propose(step, LOOSEN, proposal)
+
+
 def ask_to_change(step: StepContext, call: ToolCall, asked: AskToChange, hide_tests: HiddenTestFilter) -> ToolResult:
     """Carries out the tool with which a coder asks to change a protected file."""
     path, guard, agent = posixpath.normpath(asked.path), step.workspaces.guard, step.definition.agent
@@ -37,7 +50,7 @@ def ask_to_change(step: StepContext, call: ToolCall, asked: AskToChange, hide_te
     if outside or not guard.can_open(path) or guard.is_test(path) or posixpath.basename(path) == "conftest.py":
         block = GuardBlock(agent=agent, action="open", path=path, reason="nobody can open it to an agent")
         return ToolResult(f"Refused: {path}: {block.reason}.", True, {"guard_blocks": [block.model_dump()]})
-    if path in step.work.opened and not answer_to(step, call.id):
+    if guard.is_open("code", path) and not answer_to(step, call.id):
         return ToolResult(f"{path} is open to you already.")
     if not (path in step.work.opened or is_manifest(path) or step.workspaces.refusal("code", path, b"", b"")):
         return ToolResult(f"{path} is not protected, so there is nothing to ask for.", error=True)

@@ -34,6 +34,17 @@ def lock_files(manifests: Collection[str]) -> list[str]:
     return [*filter(is_lock_file, manifests), *needed]
 
 
+def has_settings(path: str) -> bool:
+    """Whether a file of this name may configure a runner or a checker, beside what else it holds."""
+    return posixpath.basename(path) in _READERS
+
+
+def protected_settings(path: str, content: bytes) -> Mapping[str, Any] | None:
+    """The value of each protected key, or None for a file that is not protected by key."""
+    reader = _READERS.get(posixpath.basename(path))
+    return None if reader is None else _read(reader, content) or {}
+
+
 def protected_change(path: str, old: bytes | None, new: bytes | None) -> str | None:
     """The first protected key that differs."""
     reader = _READERS.get(path.rpartition("/")[2])

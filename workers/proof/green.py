@@ -10,6 +10,7 @@ from workers.proof.baseline import measured, remember
 from workers.proof.canary import find_hosts, try_canaries
 from workers.proof.changed_tests import declared_tests, test_changes
 from workers.proof.checks import failed_checks
+from workers.proof.configuration import with_configuration
 from workers.proof.excused import deselectable, run_without, still_fail
 from workers.proof.suite import SuiteRun, fails_beside_the_runner, run_suite, scripts_in
 from workers.proof.task_kinds import misfit
@@ -66,6 +67,7 @@ def prove(step: StepContext, factory: WorkspaceFactory, work: Work) -> Green:
         and (wrong := misfit(clone, work.kind, factory.base, with_tests, tree))
     ):
         return Green(evidence.but(breaches=(wrong,)), SuiteRun(), misfit=True)
+    evidence = with_configuration(evidence, factory, step.context.base, tree, work)
     declared = declared_tests([*work.removed, *(work.red.renumbered if work.red else ())], before)
     code = clone.changed(with_tests, tree)
     with with_tick(step, factory, work).workspace() as workspace:

@@ -6,13 +6,15 @@ from pydantic import Field
 
 from orchestrator.core import notes
 from orchestrator.core.endings import Verdict
-from orchestrator.core.proposals import AutonomyLevel, OrchestratorProposal
+from orchestrator.core.proposals import SET_ASIDE, AutonomyLevel, OrchestratorProposal
 from orchestrator.core.tasklist import Task
-from orchestrator.core.text import clip, one_line
+from orchestrator.core.text import clip, one_line, some
 from workers.agent import briefing, tools
+from workers.agent.configuring import open_to_task, protected_files, to_open
 from workers.agent.file_tree import describe_files
 from workers.agent.loop import Agent, run_agent
 from workers.agent.toolbox import Toolbox
+from workers.ecosystems.locating_tests import is_source
 from workers.step.context import StepContext, verdict
 
 DEEPEST = 3
@@ -26,9 +28,10 @@ class Plan(tools.Finish):
     for_coder: list[str] = Field([], description="Each as path:first-last.")
     for_tests: list[str] = []
     subtasks: list[str] = []
-    kind: Literal["change", "docs", "config", "refactor", "tests", "done", "person"] = "change"
+    kind: Literal["change", "docs", "config", "refactor", "tests", "assets", "done", "person"] = "change"
     join: list[int] = Field([], description="The lines of other tasks that are one piece of work with this one.")
     touches_tests: bool = False
+    configures: list[str] = []
     notes: str = ""
     wrong_notes: list[int] = Field([], description="The numbers of earlier notes that are not true, to drop them.")
 
@@ -45,14 +48,18 @@ def perform(step: StepContext) -> Verdict:
     def objection(plan: Plan) -> str | None:
         count = len([text for text in plan.subtasks if text.strip()])
         fits = not may_split or not plan.subtasks or 2 <= count == len(plan.subtasks) <= 5
-        return _against_joining(task, plan) if fits else "Give 2 to 5 subtasks, or none if the task is atomic."
+        if not fits:
+            return "Give 2 to 5 subtasks, or none if the task is atomic."
+        is_worked_on = not (plan.subtasks and may_split) and plan.kind not in ("done", "person")
+        # The question comes last, so that the plan which a person agrees to is the one that stands.
+        return _against_joining(task, plan) or open_to_task(step, plan.configures if is_worked_on else (), plan.summary)
 
     def brief() -> str:
         now = step.clone.files(factory.base).keys()
         added, deleted = describe_files(sorted(now - at_first)), describe_files(sorted(at_first - now))
-        return briefing.brief(
-            step, "planner", may_split=may_split, added=added, deleted=deleted, partners=task.partners
-        )
+        values: dict[str, object] = {"added": added, "deleted": deleted, "protected": some(protected_files(step), 30)}
+        values |= {"is_new": not any(map(is_source, now))}
+        return briefing.brief(step, "planner", may_split=may_split, partners=task.partners, **values)
 
     toolbox = Toolbox(step.definition.agent, factory, factory.base)
     values = {"files": describe_files(at_first)}
@@ -79,11 +86,13 @@ def perform(step: StepContext) -> Verdict:
         claim = "It seems to be done already." if plan.kind == "done" else "Only a person can do this."
         proposal = OrchestratorProposal(
             reasoning=f"{claim} {plan.summary}",
-            recommended_action={"action": "leave the task to a person"},
+            recommended_action={"action": SET_ASIDE},
             alternatives=({"action": "reject, to have it planned again"},),
             level=AutonomyLevel.COLLABORATIVE,
         )
         return verdict("not-for-agents", claim, proposal=proposal, **kept)
+    if paths := to_open(step, plan.configures):
+        kept |= {"configures": [*step.work.configures, *paths], "opened": [*step.work.opened, *paths]}
     needs_tests = plan.kind in ("change", "tests") or plan.touches_tests or bool(step.work.tests)
     return verdict("success" if needs_tests else "no-red", one_line(plan.summary), kind=plan.kind, **kept)
 

@@ -7,9 +7,11 @@ from pydantic import Field
 from orchestrator.core.commit_message import proposed_message
 from orchestrator.core.endings import Verdict
 from orchestrator.core.evidence import Evidence, Review, consents, shortfalls
-from orchestrator.core.text import clip, one_line
+from orchestrator.core.proposals import ProposalDecision
+from orchestrator.core.text import clip, one_line, some
 from workers.agent import briefing, tools
 from workers.agent.loop import Agent, run_agent
+from workers.agent.proposals import allow_loosening
 from workers.agent.toolbox import Toolbox
 from workers.proof.summary import for_reviewer
 from workers.step.context import StepContext, verdict
@@ -53,4 +55,11 @@ def perform(step: StepContext) -> Verdict:
             f"The reviewer passed it, but the evidence does not allow it to land. {one_line(' '.join(objections))}",
             **kept,
         )
+    if loosened := [each for each in evidence.loosened if each not in work.allowed]:
+        decided = allow_loosening(step, loosened)
+        if decided.decision == ProposalDecision.REJECTED:
+            refusal = f"A person refused to have this loosened, so take it back: {some(loosened, 30)}. {decided.reason}"
+            return verdict("fail", one_line(refusal), feedback=[*work.feedback, refusal.strip()], **kept)
+        kept["allowed"] = [*work.allowed, *loosened]
+    kept["reviews"] = work.reviews | {step.name: review.but(allowed=evidence.loosened)}
     return verdict("pass", "PASS", **kept)

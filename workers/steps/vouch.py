@@ -10,5 +10,6 @@ def perform(step: StepContext) -> Verdict:
     evidence = Evidence.model_validate_json(step.get(step.work.evidence))
     agreed = consents(evidence)
     review = Review(verdict="PASS", feedback="Its owner made it.", change=evidence.change, consents=tuple(agreed))
+    review = review.but(allowed=evidence.loosened)
     note = f"On your word: {some(agreed)}." if agreed else "It is your own change, so no agent reviews it."
     return verdict("success", note, reviews={step.name: review})
