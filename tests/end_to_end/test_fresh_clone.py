@@ -175,11 +175,11 @@ def test_a_change_to_a_project_that_is_not_tested_is_not_green(project, model):
 
 
 USES = {
-    "socket": "import socket\n\ndef test_uses():\n    socket.create_server(('127.0.0.1', 0)).close()\n",
+    "socket": "import socket\n\ndef test_uses():\n    socket.socket(socket.AF_UNIX).close()\n",
     "/tmp": "import tempfile\n\ndef test_uses():\n    tempfile.NamedTemporaryFile(dir='/tmp').close()\n",
     "terminal": "import pty\n\ndef test_uses():\n    pty.openpty()\n",
     "socket, even": (
-        "import pytest, socket\n\ndef test_uses():\n    try:\n        socket.socket()\n"
+        "import pytest, socket\n\ndef test_uses():\n    try:\n        socket.socket(socket.AF_UNIX)\n"
         "    except OSError as error:\n        pytest.skip(f'No socket: {error}')\n"
     ),
 }

@@ -1,5 +1,6 @@
 """The real back ends, tried on files, listeners and processes that each test makes for itself."""
 
+import errno
 import fcntl
 import os
 import shlex
@@ -328,7 +329,7 @@ for make in socket.socket, lambda *how: socket.socketpair(*how)[0]:
 @both
 def test_io_uring_is_absent(box):
     code = "import ctypes; ctypes.CDLL(None, use_errno=True).syscall(425, 1, 0); print(ctypes.get_errno())"
-    assert box.python(code).output == "38\n"
+    assert box.python(code).output in (f"{errno.ENOSYS}\n", f"{errno.EPERM}\n")
 
 
 @both
@@ -348,7 +349,7 @@ def test_bubblewrap_gives_a_loopback_and_a_user_other_than_root(box):
 
 @landlock
 def test_landlock_names_the_cure_for_a_refused_socket_only(box, home):
-    assert "bubblewrap" in box.python(TALK_TO_ITSELF).output.splitlines()[-1]
+    assert "bubblewrap" in box.python("import socket; socket.socket(socket.AF_UNIX)").output.splitlines()[-1]
     assert "bubblewrap" not in box.run(f"cat {put(home / 'notes')}").output
 
 

@@ -85,6 +85,10 @@ class Sandbox(ABC):
         finished = replace(finished, output=without_passwords(finished.output, given))
         return explained(finished, proxy, policy.indexes_only)
 
+    def has_loopback(self) -> bool:
+        """Whether a command can connect to a TCP server that it has started."""
+        return True
+
     def _proxy_port(self, proxy: Proxy) -> int:
         """The port at which a command finds the proxy."""
         return proxy.port

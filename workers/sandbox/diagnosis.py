@@ -11,6 +11,7 @@ import psutil
 
 from orchestrator.core.errors import InputError
 from orchestrator.core.settings import FILE
+from workers.sandbox.backend import Sandbox
 from workers.sandbox.selection import choose
 
 _DENIAL = re.compile(r"(?i)permission denied|operation not permitted|\b(EACCES|EPERM)\b|unable to open database file")
@@ -25,6 +26,7 @@ _NO_ROUTE = re.compile(
 _LOOPBACK = re.compile(r"localhost|\b127\.\d+\.\d+\.\d+|0\.0\.0\.0|::1\b")
 _REMOTE = re.compile(r"https?://[\w-]+\.\w|\b\d{1,3}(\.\d{1,3}){3}\b|getaddrinfo")
 _REFUSED = re.compile(r"(?i)connection refused|ECONNREFUSED")
+_PORT_TAKEN = re.compile(r"(?i)address already in use|EADDRINUSE")
 _PORT = re.compile(r"""(?:localhost|127\.0\.0\.1|::1)["'\])]*[,:\s]+(?:port[= ])?(\d{2,5})\b""")
 _FILE_ERRORS = "No such file or directory|Permission denied|Read-only file system"
 _FILE = re.compile(
@@ -59,13 +61,24 @@ def obstacle(sandbox: str, error: str) -> str | None:
         if _TERMINAL.search(error) or (denied and _TERMINAL_CALL.search(error)):
             return f"It gives tests no terminal. {_to_get_bubblewrap()}"
         if denied and _SOCKET.search(error):
-            return f"It lets tests open no socket, even to themselves. {_to_get_bubblewrap()}"
+            return f"It refuses tests this socket, even to themselves. {_to_get_bubblewrap()}"
+        if sandbox == "landlock" and _PORT_TAKEN.search(error):
+            return f"It gives tests no ports of their own, and one was taken. {_to_get_bubblewrap()}"
         if denied and _SHARED_PLACE.search(error):
             return f"It gives tests no /tmp or /dev of their own. {_to_get_bubblewrap()}"
     for name in _VARIABLE.findall(error):
         if name in os.environ and "environ" in error and not name.startswith(("ANTHROPIC_", "GREENLOOP_")):
             return f"It clears your variables, and the test reads {name}. Set [tests] env.{name} in {FILE}."
     return None if sandbox == "none" else _hidden_file(error) or _hidden_server(error)
+
+
+def shortcomings(sandbox: Sandbox) -> str:
+    """What `doctor` says of a back end that is not the best, with the command that gets the best. Else nothing."""
+    if sandbox.name != "landlock":
+        return ""
+    if sandbox.has_loopback():
+        return f"Tests can talk to themselves over TCP, but have no UDP, unix socket or /tmp. {_to_get_bubblewrap()}"
+    return f"Tests cannot talk to themselves over loopback here. {_to_get_bubblewrap()}"
 
 
 def _hidden_file(error: str) -> str | None:
@@ -101,14 +114,15 @@ def _to_get_bubblewrap() -> str:
     installer = next((command for name, command in _INSTALLERS.items() if shutil.which(name)), "apt-get install")
     steps = [] if shutil.which("bwrap") else [f"{sudo}{installer} bubblewrap"]
     if Path("/.dockerenv").exists() or Path("/run/.containerenv").exists():
-        steps.append(f"start the container with: docker run {_DOCKER}")
-    elif _kernel("kernel/apparmor_restrict_unprivileged_userns") == "1":
+        install = f"put `{steps[0]}` in the image, and " if steps else ""
+        return f"bubblewrap allows it. To get that, {install}start the container with: docker run {_DOCKER}"
+    if _kernel("kernel/apparmor_restrict_unprivileged_userns") == "1":
         steps.append(_APPARMOR)
     elif _kernel("kernel/unprivileged_userns_clone") == "0":
         steps.append(f"{sudo}sysctl kernel.unprivileged_userns_clone=1")
     elif _kernel("user/max_user_namespaces") == "0" or not steps:
         steps.append(f"{sudo}sysctl user.max_user_namespaces=15000")
-    return f"bubblewrap allows it. To get that: {', then '.join(steps)}"
+    return f"bubblewrap allows it. To get that: {' && '.join(steps)}"
 
 
 def _kernel(setting: str) -> str | None:

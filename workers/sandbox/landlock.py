@@ -1,4 +1,7 @@
-"""The Landlock back end, which needs nothing installed: Landlock for files and signals, and seccomp for sockets."""
+"""The Landlock back end, which needs nothing installed: Landlock for files and signals, and seccomp for sockets.
+
+Where sandlock can run, it gives commands TCP connections to themselves.
+"""
 
 import os
 import platform
@@ -11,6 +14,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 
 import py_landlock
@@ -20,6 +24,7 @@ from py_landlock.abi import get_supported_fs, get_supported_net, get_supported_s
 from orchestrator.core.errors import InputError
 from workers.sandbox.backend import Launch, Sandbox
 from workers.sandbox.filesystem import FileAccess, VisibleFiles
+from workers.sandbox.launcher import Loopback
 from workers.sandbox.output import Running
 from workers.sandbox.paths import within
 from workers.sandbox.policy import Finished, Policy
@@ -40,8 +45,9 @@ SHARED_MEMORY = Path("/dev/shm")
 DENIAL = re.compile(r"permission denied|operation not permitted|EACCES|EPERM", re.IGNORECASE)
 SOCKET = re.compile(r"socket|\b(listen|connect|bind|dial|tcp|udp)\b|connection", re.IGNORECASE)
 NEARBY = 400
+_TRIAL = 'chmod 700 "$HOME"'
 CANNOT_CONFINE = "Landlock cannot hold set-up to package indexes here. Install bubblewrap, or use Linux 6.7 or later."
-ADVICE = "greenloop: Landlock allows no sockets. Install bubblewrap, which gives tests a loopback of their own.\n"
+ADVICE = "greenloop: Landlock refused a socket. Install bubblewrap, which gives tests a loopback of their own.\n"
 
 
 class Landlock(Sandbox):
@@ -51,7 +57,7 @@ class Landlock(Sandbox):
 
     def run(self, command: str, policy: Policy, stop: threading.Event | None = None) -> Finished:
         finished = super().run(command, policy, stop)
-        if finished.status != 0 and not policy.network and _shows_refused_socket(finished.output):
+        if finished.status and not policy.network and _shows_refused_socket(finished.output):
             return replace(finished, output=finished.output.removesuffix("\n") + "\n" + ADVICE)
         return finished
 
@@ -73,26 +79,40 @@ class Landlock(Sandbox):
                 raise InputError(CANNOT_CONFINE)
         # A rule of Landlock's opens a port on every host, so it is for where the handler cannot make the connections.
         ports = [] if intercepted else [port for _, port in addresses]
+        loopback = _for_sandlock(launch.files) if not proxy and self.has_loopback() else None
         families = (socket.AF_INET, socket.AF_INET6, socket.AF_NETLINK) if launch.network else ()
-        program = build_filter(families, namespaced=False, only_tcp=bool(addresses), intercepted=intercepted)
+        program = build_filter(
+            families, namespaced=False, only_tcp=bool(addresses), intercepted=intercepted, loopback=bool(loopback)
+        )
         numbers = call_numbers()
         if program is None:
             raise InputError(f"greenloop has no seccomp filter for {platform.machine()}")
         names = {numbers[name]: name for name in intercepted if name in numbers}
         writable = {str(path): access is FileAccess.WRITE for path, access in launch.files.changes()}
         with (
-            _ruleset(launch, abi, ports) as ruleset,
-            supervised(launch, (ruleset, program, numbers["seccomp"], (names, writable, addresses))) as running,
+            _ruleset(launch.files, abi, None if launch.network or loopback else ports) as ruleset,
+            supervised(
+                launch, (ruleset, program, numbers["seccomp"], (names, writable, addresses), loopback)
+            ) as running,
         ):
             yield running
 
     def _has_handler(self) -> bool:
         return _handler_works()
 
+    def has_loopback(self) -> bool:
+        return self._has_handler() and _sandlock_works()
+
 
 class _Trial(Landlock):
+    def __init__(self, loopback: bool) -> None:
+        self._loopback = loopback
+
     def _has_handler(self) -> bool:
         return True
+
+    def has_loopback(self) -> bool:
+        return self._loopback
 
 
 @cache
@@ -101,7 +121,23 @@ def _handler_works() -> bool:
 
     It cannot where Yama forbids reading a child's memory, or where a container's own filter has a listener.
     """
-    return _Trial().run('chmod 700 "$HOME"', Policy(cwd=Path("/"), write=(), timeout=30)).status == 0
+    return _Trial(loopback=False).run(_TRIAL, Policy(cwd=Path("/"), write=(), timeout=30)).status == 0
+
+
+@cache
+def _sandlock_works() -> bool:
+    """Whether sandlock can run here. It needs Linux 6.7, and `pidfd_getfd`, which default Docker refuses."""
+    if not (find_spec("sandlock") and get_supported_net(_abi())):
+        return False
+    return _Trial(loopback=True).run(_TRIAL, Policy(cwd=Path("/"), write=(), timeout=30)).status == 0
+
+
+def _for_sandlock(files: VisibleFiles) -> Loopback:
+    """sandlock knows only reading and writing. The finer rights of `_grants` hold too, in a layer beneath its own."""
+    found = find_spec("sandlock")
+    assert found and found.origin
+    grants = {path: bool(rights & AccessFs.WRITE_FILE) for path, rights in _grants(files) if Path(path).exists()}
+    return str(Path(found.origin).parents[1]), grants
 
 
 def _abi() -> py_landlock.ABIVersion:
@@ -119,14 +155,15 @@ def _shows_refused_socket(output: str) -> bool:
 
 
 @contextmanager
-def _ruleset(launch: Launch, abi: py_landlock.ABIVersion, ports: list[int]) -> Iterator[int]:
+def _ruleset(files: VisibleFiles, abi: py_landlock.ABIVersion, ports: list[int] | None) -> Iterator[int]:
+    """A ruleset that grants the files, and TCP connections to `ports`. With None it leaves the network alone."""
     handled = int(get_supported_fs(abi))
-    network = 0 if launch.network else get_supported_net(abi)
+    network = 0 if ports is None else get_supported_net(abi)
     ruleset = py_landlock.create_ruleset(py_landlock.RulesetAttr(handled, network, get_supported_scope(abi)))
     try:
-        for path, rights in _grants(launch.files):
+        for path, rights in _grants(files):
             _allow(ruleset, path, int(rights) & handled)
-        for port in ports:
+        for port in ports or ():
             py_landlock.add_rule(ruleset, py_landlock.NetPortAttr(AccessNet.CONNECT_TCP, port))
         yield ruleset
     finally:

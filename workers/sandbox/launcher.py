@@ -22,8 +22,11 @@ KILLED = 128 + signal.SIGKILL
 
 Rules = tuple[dict[int, str], dict[str, bool], dict[tuple[str, int], tuple[str, int]]]
 """The arguments of a `SyscallHandler`."""
-Confinement = tuple[int, bytes, int, Rules]
-"""A Landlock ruleset's descriptor, a seccomp filter, the number of the seccomp call, and the handler's rules."""
+Loopback = tuple[str, dict[str, bool]]
+"""The folder from which sandlock is imported, and the paths that it is to grant."""
+Confinement = tuple[int, bytes, int, Rules, Loopback | None]
+"""A Landlock ruleset's descriptor, a seccomp filter, the number of the seccomp call, the handler's rules, and what
+sandlock needs if the command is to have a loopback."""
 
 
 class SeccompProgram(ctypes.Structure):
@@ -44,7 +47,8 @@ def drop_capabilities() -> None:
 
 def confine(confinement: Confinement, channel: _socket.socket) -> None:
     """Applies Landlock and seccomp to this process, and sends the descriptor on which intercepted calls arrive."""
-    ruleset, steps, seccomp, (intercepted, _, _) = confinement
+    ruleset, steps, seccomp, (names, _, _), loopback = confinement
+    intercepted = names and not loopback
     # With no new privileges, not even root gets its capabilities back by running a program.
     call("prctl", PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
     drop_capabilities()
@@ -58,6 +62,18 @@ def confine(confinement: Confinement, channel: _socket.socket) -> None:
         channel.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, listener.to_bytes(4, sys.byteorder))])
 
 
+def run_with_loopback(argv: list[str], env: dict[str, str], confinement: Confinement, channel: _socket.socket) -> int:
+    """Makes this process sandlock's supervisor. It is confined first, as it acts in the command's place."""
+    *_, rules, loopback = confinement
+    assert loopback
+    sys.path += [__file__.rpartition("/")[0], loopback[0]]
+    run, handler = __import__("loopback").run, __import__("syscall_handler").SyscallHandler(-1, *rules)
+    confine(confinement, channel)
+    channel.close()
+    status: int = run(argv, env, loopback[1], rules[0], handler.judge)
+    return status
+
+
 def exec_command(
     argv: list[str], cwd: str, env: dict[str, str], confinement: Confinement | None, channel: _socket.socket
 ) -> None:
@@ -68,10 +84,12 @@ def exec_command(
         # Python ignores these two, and a program would inherit that.
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
         signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+        if confinement and confinement[4]:
+            os._exit(run_with_loopback(argv, env, confinement, channel))
         if confinement:
             confine(confinement, channel)
         os.execve(argv[0], argv, env)
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RuntimeError, ImportError) as error:
         print(f"The command could not be started: {error}", file=sys.stderr, flush=True)
     finally:
         os._exit(CANNOT_RUN)

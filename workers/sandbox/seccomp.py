@@ -66,11 +66,17 @@ def call_numbers() -> dict[str, int]:
 
 
 def build_filter(
-    families: Collection[int], *, namespaced: bool, only_tcp: bool = False, intercepted: Collection[str] = ()
+    families: Collection[int],
+    *,
+    namespaced: bool,
+    only_tcp: bool = False,
+    intercepted: Collection[str] = (),
+    loopback: bool = False,
 ) -> bytes | None:
     """A filter that allows sockets of these families only, or None on a processor whose calls are not listed.
 
-    `only_tcp` takes the place of the families. The `intercepted` calls go to the filter's listener.
+    `only_tcp` takes the place of the families. The `intercepted` calls go to the filter's listener. With
+    `loopback`, TCP sockets may listen too, and connections and the intercepted calls are left to sandlock's filter.
     """
     calls = call_numbers()
     if not calls:
@@ -84,8 +90,11 @@ def build_filter(
     ]
     for call in (*IO_URING, *(calls[name] for name in absent)):
         steps += _when(call, ABSENT)
-    if only_tcp:
-        steps += _unconnected_tcp(calls)
+    intercepted = () if loopback else intercepted
+    if loopback:
+        steps += _unconnected_tcp(calls, (socket.AF_INET, socket.AF_INET6))
+    elif only_tcp:
+        steps += [*_unconnected_tcp(calls, (socket.AF_INET,)), *_when(calls["listen"], REFUSE)]
     else:
         steps += _when(calls["socket"], _step(LOAD, FIRST_ARGUMENT), *_only(families))
     if not namespaced:
@@ -101,14 +110,14 @@ def build_filter(
     return b"".join([*steps, ALLOW])
 
 
-def _unconnected_tcp(calls: Mapping[str, int]) -> list[bytes]:
+def _unconnected_tcp(calls: Mapping[str, int], families: Collection[int]) -> list[bytes]:
     """Rules that allow TCP sockets, and leave connect() as the one way to give them a peer."""
     stream = [_step(LOAD, SECOND_ARGUMENT), _step(AND, SOCKET_TYPE_MASK)]
     stream += [*_when(socket.SOCK_STREAM, _step(LOAD, THIRD_ARGUMENT), *_only([0, socket.IPPROTO_TCP])), REFUSE]
     # Programs list the machine's addresses with this one.
     routes = [_step(LOAD, THIRD_ARGUMENT), *_only([NETLINK_ROUTE])]
-    kinds = [*_when(socket.AF_INET, *stream), *_when(AF_NETLINK, *routes), REFUSE]
-    steps = [*_when(calls["socket"], _step(LOAD, FIRST_ARGUMENT), *kinds), *_when(calls["listen"], REFUSE)]
+    kinds = [*(step for family in families for step in _when(family, *stream)), *_when(AF_NETLINK, *routes), REFUSE]
+    steps = _when(calls["socket"], _step(LOAD, FIRST_ARGUMENT), *kinds)
     # With TCP Fast Open, sending connects.
     for name, flags in {"sendto": FOURTH_ARGUMENT, "sendmsg": THIRD_ARGUMENT, "sendmmsg": FOURTH_ARGUMENT}.items():
         steps += _when(calls[name], _step(LOAD, flags), _step(AND, MSG_FASTOPEN), *_only([0]))

@@ -58,21 +58,26 @@ class SyscallHandler:
         try:
             fcntl.ioctl(self._notifications, RECEIVE, call)
             id, thread, _, number, _, _, *arguments = CALL.unpack(call)
-            name, error = self._names[number], 0
+            name, error, flags = self._names[number], 0, 0
             try:
-                if name in SIGNALLING:
-                    _check_signal(_int(arguments[0]))
-                elif name == "connect":
+                if name == "connect":
                     self._connect(id, thread, _int(arguments[0]), arguments[1])
-                else:
-                    self._change(name, thread, arguments)
+                elif self.judge(name, thread, arguments):
+                    flags = GO_ON
             except OSError as failure:
                 error = failure.errno or errno.ETIMEDOUT
-            flags = GO_ON if name in SIGNALLING and not error else 0
             fcntl.ioctl(self._notifications, RESPOND, RESPONSE.pack(id, 0, -error, flags))
         except OSError:
             # The caller was killed meanwhile.
             return
+
+    def judge(self, name: str, thread: int, arguments: list[int]) -> bool:
+        """Checks a signal, which the kernel is then to send (True), or changes a file. Raises OSError to refuse."""
+        if name in SIGNALLING:
+            _check_signal(_int(arguments[0]))
+            return True
+        self._change(name, thread, arguments)
+        return False
 
     def _connect(self, id: int, thread: int, descriptor: int, pointer: int) -> None:
         """Put a socket that is connected already in the place of the command's."""

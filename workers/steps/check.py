@@ -12,6 +12,7 @@ from workers.agent.model_choice import models_in_use
 from workers.agent.preflight import price_notices
 from workers.git.git import Git
 from workers.sandbox import choose
+from workers.sandbox.diagnosis import shortcomings
 from workers.step.context import StepContext, verdict
 
 
@@ -28,7 +29,8 @@ def _git(step: StepContext, settings: Settings) -> str:
 
 
 def _sandbox(step: StepContext, settings: Settings) -> str:
-    return choose(settings.sandbox.backend).name
+    sandbox = choose(settings.sandbox.backend)
+    return f"{sandbox.name}\n{shortcomings(sandbox)}".strip()
 
 
 def _key(step: StepContext, settings: Settings) -> str:
