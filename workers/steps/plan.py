@@ -56,7 +56,10 @@ def perform(step: StepContext) -> Verdict:
 
     def brief() -> str:
         now = step.clone.files(factory.base).keys()
-        added, deleted = describe_files(sorted(now - at_first)), describe_files(sorted(at_first - now))
+        added, deleted = (
+            describe_files(sorted(now - at_first - {step.spec.list_path or ""})),
+            describe_files(sorted(at_first - now)),
+        )
         values: dict[str, object] = {"added": added, "deleted": deleted, "protected": some(protected_files(step), 30)}
         values |= {"is_new": not any(map(is_source, now))}
         return briefing.brief(step, "planner", may_split=may_split, partners=task.partners, **values)
