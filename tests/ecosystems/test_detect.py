@@ -58,7 +58,7 @@ def test_checks_are_the_projects_own_in_its_locked_versions_unless_the_user_name
         "ruff format --check",
         "mypy --python-executable python3 .",
     )
-    assert detected(files).setup.count("uv tool install -q ruff==0.5.0;") == 1
+    assert detected(files).setup.count("uv tool install -q ruff==0.5.0 ") == 1
     assert not detected(files, checks=["make lint"]).optional_checks
     scripted = package("jest", lint="eslint") | {"tsconfig.json": ""}
     assert detected(scripted).optional_checks == ("npm run -s lint", "tsc --noEmit")

@@ -75,7 +75,9 @@ def _gradle_check(task: str, plugin: str) -> DetectedCommand:
 
 def _gradle_testing(text: str) -> dict[str, list[str] | None]:
     """The statements of a build script that speak of tests or checkers, less the dependencies that they declare."""
-    text = re.sub(r"(?m)^\s*\w*(Implementation|RuntimeOnly|Compile(Only)?|AnnotationProcessor)\b[^{};\n]*$", "", text)
+    text = re.sub(
+        r"(?m)^\s*\w*([iI]mplementation|[aA]pi|[rR]untimeOnly|[cC]ompile(Only)?|Processor)\b[^{};\n]*$", "", text
+    )
     statements = re.split(r"(?m)^(?=[^\s})])", text)
     return {"test settings": [" ".join(each.split()) for each in statements if _GRADLE_TESTING.search(each)] or None}
 

@@ -3,6 +3,7 @@
 import re
 import shlex
 
+from workers.ecosystems.conventions import with_env_file
 from workers.ecosystems.ecosystem import Project
 
 _PNPM = 'pnpm install --no-frozen-lockfile --store-dir "$XDG_CACHE_HOME/pnpm" --package-import-method clone-or-copy'
@@ -25,7 +26,12 @@ def manager(project: Project) -> str:
 
 
 def install(project: Project) -> str:
-    """The set-up command. The package manager is installed where tests find it too."""
+    """The set-up command."""
+    return with_env_file(project, _packages(project))
+
+
+def _packages(project: Project) -> str:
+    """The package manager is installed where tests find it too."""
     name, pinned, version = manager(project), _pinned(project), _version(project)
     command, package = _INSTALL[name], name
     if _is_modern_yarn(project):

@@ -1,0 +1,127 @@
+"""What is detected of the kinds of project that people have: their installers, versions and conventions."""
+
+import json
+
+import pytest
+
+from tests.ecosystems.test_detect import detected, package
+from workers.workspace.guard import Guard
+
+TEST = {"tests/test_a.py": ""}
+APPLICATION = '[project]\nname = "a"\ndependencies = []\n'
+MANAGE = 'os.environ.setdefault("DJANGO_SETTINGS_MODULE", "site.settings.local")'
+WORKFLOW = """env:
+  SECRET_KEY: made-up
+jobs:
+  release:
+    env:
+      UPLOAD_TOKEN: other
+    run: pip install mock
+  test:
+    env:
+      API_KEY: ${{ secrets.KEY }}
+      DATABASE_URL: postgres://localhost/a
+      PYTEST_ADDOPTS: --no-cov
+    steps:
+      - run: pip install pytest-mock httpx twine
+      - run: |
+          export BOT_TOKEN="123"  # DEBUG=1
+          pytest
+"""
+
+
+def pinned(manager):
+    return {"package.json": json.dumps({"packageManager": manager, "scripts": {"test": "jest", "lint": "xo"}})}
+
+
+@pytest.mark.parametrize(
+    ("files", "wanted"),
+    [
+        ({"Pipfile": '[requires]\npython_version = "3.9"'}, ["uv venv -p 3.9", "pipenv requirements --dev"]),
+        (
+            {
+                "pdm.lock": 'groups = ["default", "test"]',
+                "pyproject.toml": "[project.optional-dependencies]\ntest = []",
+            },
+            ["pdm install --group=test"],
+        ),
+        ({"pyproject.toml": '[tool.poetry]\nname = "a"\ndependencies.python = "^3.12"'}, ["venv -p 3.12", "--no-root"]),
+        ({"pyproject.toml": APPLICATION, "app/main.py": ""}, ["install -r pyproject.toml pytest"]),
+        ({"pyproject.toml": APPLICATION + '[tool.uv]\ndev-dependencies = ["six>1"]'}, ["-e . pytest 'six>1'"]),
+        ({"requirements.txt": "a", "Dockerfile": "FROM python:3.8-slim"}, ["uv venv -p 3.8"]),
+        ({"requirements.txt": "a", "pytest.ini": "[pytest]\naddopts = --cov=a"}, ["pytest pytest-cov"]),
+        (
+            {"requirements.txt": "-r requirements/prod.txt", "requirements/local.txt": "-r base.txt"},
+            ["install -r requirements/local.txt pytest"],
+        ),
+        (
+            {"requirements.txt": "a", ".env.example": "A=1", "README.md": "Copy `.env.example` to `.env`."},
+            ["cp .env.example .env"],
+        ),
+        ({".flake8": "[flake8]", "requirements-lint.txt": "flake8>=6,<7"}, ["tool install -q 'flake8<7,>=6'"]),
+        ({"ruff.toml": "", ".pre-commit-config.yaml": "- repo: a/ruff-pre-commit\n  rev: v0.4.1"}, ["ruff==0.4.1"]),
+    ],
+)
+def test_python_is_set_up_as_the_project_says(files, wanted):
+    setup = detected(files | TEST).setup
+    assert [each for each in wanted if each not in setup] == [], setup
+
+
+def test_an_example_that_names_a_server_is_not_copied():
+    files = {".env.example": "DATABASE_URL=postgres://db/a", "README.md": "cp .env.example .env"}
+    assert ".env" not in detected(files | TEST).setup
+
+
+def test_only_the_applications_plain_variables_and_test_packages_are_taken_from_the_job_that_tests():
+    found = detected({".github/workflows/ci.yml": WORKFLOW} | TEST)
+    assert found.command.startswith("SECRET_KEY=made-up BOT_TOKEN=123 python -m pytest")
+    assert found.setup == "uv venv && uv pip install pytest pytest-mock httpx"
+
+
+def test_django_in_a_folder_is_tested_with_its_test_settings_and_static_files():
+    settings = {"src/site/settings/test.py": "", "src/site/settings/base.py": "ManifestStaticFilesStorage"}
+    found = detected(
+        {"src/manage.py": MANAGE, "src/a/tests_views.py": "class A(TestCase):", "requirements.txt": ""} | settings
+    )
+    assert found.command.startswith("PYTHONPATH=src python -m pytest -q --ds=site.settings.test")
+    assert "tests_*.py" in found.command and "tests_*.py" in found.paths
+    assert "src/manage.py collectstatic" in found.setup
+
+
+@pytest.mark.parametrize(
+    ("files", "installs", "command"),
+    [
+        (pinned("pnpm@9.1.0+sha512.ab"), " pnpm@9.1.0 &&", "pnpm test"),
+        (pinned("npm@9.8.1"), " npm@9.8.1 && hash -r", "npm test"),
+        (pinned("yarn@4.9.1"), " @yarnpkg/cli-dist@4.9.1 &&", "yarn test"),
+        (package("jest") | {"yarn.lock": "__metadata:\n  version: 6\n"}, " @yarnpkg/cli-dist@3 &&", "yarn test"),
+        (package("jest") | {"pnpm-lock.yaml": "lockfileVersion: '6.0'"}, " pnpm@8 &&", "pnpm test"),
+    ],
+)
+def test_the_package_manager_is_the_one_that_is_pinned_or_wrote_the_lock_file(files, installs, command):
+    assert installs in detected(files).setup
+    assert detected(files).command == command
+
+
+def test_under_plug_n_play_checks_are_started_by_yarn():
+    assert detected(pinned("yarn@4.9.1") | {"tsconfig.json": ""}).optional_checks == (
+        "yarn run lint",
+        "yarn tsc --noEmit",
+    )
+
+
+def test_a_script_that_drives_a_browser_is_a_check_only_if_it_passes_here():
+    found = detected(package("npm run test:unit && cypress run", **{"test:unit": "vitest"}))
+    assert (found.command, found.checks, found.optional_checks) == ("npm run test:unit", (), ("npm test",))
+
+
+def test_the_coder_may_add_to_gradles_dependencies_and_not_steer_its_tests():
+    old = "dependencies {\n  testImplementation 'a:b:1'\n}\n\ntest {\n  useJUnitPlatform()\n}\n"
+    assert detected({"build.gradle": old}).command.startswith("gradle --no-daemon")
+
+    def refusal(new):
+        return Guard((), (), ()).refusal("code", "build.gradle", old.encode(), new.encode())
+
+    assert refusal(old.replace("'a:b:1'", "'a:b:1'\n  implementation 'c:test-kit:2'\n  implementation 'd:e:1'")) is None
+    assert "protected" in refusal(old.replace("()", "()\n  exclude '**/A*'"))
+    assert "protected" in refusal(old + "tasks.withType(Test) { enabled = false }\n")

@@ -1,0 +1,52 @@
+"""What a project's README and CI workflows say that its tests need, beside what its manifests declare."""
+
+import re
+import shlex
+
+from workers.ecosystems.ecosystem import Project
+
+_WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml|\.gitlab-ci\.yml|\.circleci/config\.yml|\.travis\.yml")
+_ASSIGNMENT = re.compile(
+    r"""(?m)^[\s-]*(?:run: )?(?:export )?([A-Z][A-Z0-9_]*)(?:=|: +)(["']?)([\w./:@+=-]+)\2(?=\s|$)"""
+)
+# An agent may edit a workflow, so nothing is taken from one that could steer a runner.
+_OF_THE_APPLICATION = re.compile(
+    r"(?!PYTEST|PYTHON|COV|UV_|PIP_|LD_|POSTGRES|MYSQL|MARIADB|GITHUB_)"
+    r"\w*(KEY|TOKEN|SECRET|PASSWORD|_ID|ENV|ENVIRONMENT|DEBUG|TESTING|FLASK_APP|ALLOWED_HOSTS|DATABASE_UR[IL])"
+)
+_SERVER = re.compile(r"(?im)^[^#\n]*(\b(postgres|mysql|mariadb|redis|mongodb|amqp)[\w+]*://|(DB|POSTGRES|MYSQL)_HOST)")
+_COPIES = re.compile(
+    r"\b(?:cp|mv|[Cc]opy|[Rr]ename)\b[^\n]{0,30}?([\w.-]*env[\w.-]*)\b[^\n]{0,30}?[\s`/]\.env(?![\w.]\w)"
+)
+
+
+def testing_jobs(project: Project, starts_tests: str) -> str:
+    """The text of the CI jobs that run tests, each with the variables of its workflow."""
+    jobs = []
+    for path in sorted(filter(_WORKFLOW.fullmatch, project.files)):
+        head, _, body = re.sub(r"(?m)(^|\s)#.*", "", project.text(path)).partition("\njobs:")
+        indent = re.match(r"\s*\n( *)", body)
+        parts = re.split(rf"(?m)^{indent[1]}(?=\S)", body) if indent else [head]
+        if testing := [part for part in parts if re.search(starts_tests, part)]:
+            jobs += dict.fromkeys([head, *testing])
+    return "\n".join(jobs)
+
+
+def variables(jobs: str) -> dict[str, str]:
+    """The application's settings to which the jobs give plain values, such as a made-up API key."""
+    found = {name: value for name, _, value in _ASSIGNMENT.findall(jobs) if _OF_THE_APPLICATION.fullmatch(name)}
+    return {name: value for name, value in found.items() if "://" not in value or value.startswith("sqlite")}
+
+
+def with_env_file(project: Project, setup: str) -> str:
+    """The set-up, after making `.env` from its example if the project says to. One that names a server is left alone,
+    as the defaults that it overrides may need none."""
+    told = (
+        path
+        for path in project.files
+        if re.fullmatch(r"(?i)(readme|contributing)[.\w]*", path) or _WORKFLOW.fullmatch(path)
+    )
+    for example in (name for path in sorted(told) for name in _COPIES.findall(project.text(path))):
+        if ".env" not in project.files and example in project.files and not _SERVER.search(project.text(example)):
+            return f"{{ [ -e .env ] || cp {shlex.quote(example)} .env; }} && {setup}"
+    return setup
