@@ -15,6 +15,7 @@ from orchestrator.core.errors import InputError, OrchestratorError, Refused
 COMMAND_MODULES = (
     "run",
     "do",
+    "plan",
     "component",
     "submit",
     "demo",

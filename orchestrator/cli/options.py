@@ -33,6 +33,9 @@ Model = Annotated[str | None, typer.Option("--model", metavar="NAME", help="The 
 Budget = Annotated[
     float | None, typer.Option("--budget", metavar="USD", help="The most that the run may spend. By default, 20.")
 ]
+For = Annotated[
+    str | None, typer.Option("--for", metavar="DURATION", help="Start no new task after this long, as in 5h or 90m.")
+]
 Pr = Annotated[bool, typer.Option("--pr", help="At the end, push the branch and open one pull request with gh.")]
 Detach = Annotated[bool, typer.Option("--detach", help="Print the run's id and leave it running.")]
 Apply = Annotated[bool, typer.Option("--apply", help="At the end, merge the branch into the checkout.")]

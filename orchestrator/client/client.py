@@ -1,9 +1,11 @@
 """`Client`: submits jobs, starts runs, and reads and steers sessions."""
 
 import getpass
+import math
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 from orchestrator.client import curator, polling
@@ -23,6 +25,7 @@ from orchestrator.core.events import (
     Started,
     TakenOver,
 )
+from orchestrator.core.plans import questions_in
 from orchestrator.core.proposals import (
     AutonomyLevel,
     OrchestratorProposal,
@@ -37,7 +40,9 @@ from orchestrator.local.supervisor import Local
 from orchestrator.runs import submission
 from orchestrator.runs.follower_lease import Attachment
 from orchestrator.runs.one_task import task_request
-from orchestrator.runs.request import RunRequest, changed_options
+from orchestrator.runs.paused_runs import marking_request
+from orchestrator.runs.planning import place_for_list, plan_request, save_plan
+from orchestrator.runs.request import RunRequest, changed_options, with_model_and_budget
 from orchestrator.runs.start import branch_name, on_free_branch, start_or_resume
 from orchestrator.service.direct_decisions import decide_directly, first_change
 from orchestrator.store import keys, local_engines, sessions
@@ -46,6 +51,7 @@ from orchestrator.store.environment import read_environment
 from orchestrator.store.transaction import transact
 from orchestrator.views.fleet import unserved_roles
 from orchestrator.views.listing import open_proposals
+from orchestrator.views.plans import Plan
 from orchestrator.views.run import RunReport, report_run
 from orchestrator.views.watch import SessionEvent, Watcher
 
@@ -54,6 +60,7 @@ if TYPE_CHECKING:
 
 SHORTEST_ATTACHMENT = 10
 STRANDED_POLL_SECONDS = 1
+MARKING_SECONDS = 120
 
 
 class Client:
@@ -125,12 +132,46 @@ class Client:
         workflow: str = "tdd",
         autonomy: AutonomyLevel | None = None,
         again: bool = False,
+        model: str | None = None,
+        budget: float | None = None,
         timeout: float | None = None,
         on_proposal: OnProposal | None = None,
     ) -> RunReport:
         """Does one task, as `greenloop do`, and returns the report once it has ended or waits for a person."""
         level = AutonomyLevel(autonomy) if autonomy else None
-        return self.follow(task_request(str(repo), task, workflow, level, again=again), timeout, on_proposal)
+        read = partial(task_request, str(repo), task, workflow, level, again=again)
+        return self.follow(with_model_and_budget(read, model, budget)(), timeout, on_proposal)
+
+    def plan(
+        self,
+        request: str,
+        repo: str = ".",
+        *,
+        output: str | None = None,
+        on_questions: Callable[[list[str]], str] | None = None,
+        model: str | None = None,
+        budget: float | None = None,
+        timeout: float | None = None,
+    ) -> Plan:
+        """Drafts a task list from a sentence or a file, and writes it, as `greenloop plan`.
+
+        `on_questions` gets the planner's questions, and returns the answers. Raises `Refused` if no list was drafted.
+        """
+
+        def answer(proposal: OrchestratorProposal) -> ProposalResponse | None:
+            if on_questions and (questions := questions_in(proposal)):
+                return ProposalResponse(decision=ProposalDecision.APPROVED, reason=on_questions(questions))
+            return None
+
+        read = partial(plan_request, str(repo), str(request), on_questions is not None)
+        planning = with_model_and_budget(read, model, budget)()
+        assert planning.checkout
+        file = place_for_list(planning.checkout, output)
+        report = self.follow(planning, timeout, answer)
+        if plan := save_plan(self.store, report.run, planning.checkout, file):
+            return plan
+        reasons = (task.session.reason for task in report.tasks if task.session)
+        raise Refused(f"No list was drafted. {report.problem or next(reasons, report.run.reason)}")
 
     def follow(
         self, run_request: RunRequest, timeout: float | None = None, on_proposal: OnProposal | None = None
@@ -336,7 +377,10 @@ class Client:
         if "." not in id and session.proposal is None:
             raise Refused(f"{id} has no open proposal. `greenloop proposals` lists those that are.")
         proposal = session.proposal.id if session.proposal and "." not in id else id
-        return self.request(session.id, Answered(proposal=proposal, response=response, by=_who()))
+        session = self.request(session.id, Answered(proposal=proposal, response=response, by=_who()))
+        if self._local and session.end == "stuck" and session.run and session.spec.list_path:
+            self._mark_as_stuck(session, self.session(session.run))
+        return session
 
     def curate(
         self, session: str | Session, config: OrchestratorConfig | None = None, timeout: float | None = None
@@ -356,6 +400,8 @@ class Client:
         session = self.session(id)
         run = self.session(session.run) if session.run else session
         options = None if run.end else changed_options(run)
+        if run.board and not run.end and (run.board.orders.until or math.inf) <= self.store.now():
+            options = (options or run.board.orders).but(until=None)
         if options and run is not session and not run.paused:
             self.request(run.id, Resumed(orders=options))
         return self.request(id, Resumed(orders=options if run is session else None))
@@ -402,6 +448,17 @@ class Client:
         self._catch_up()
         return self.session(id)
 
+    def _mark_as_stuck(self, task: Session, run: Session) -> None:
+        """Gives a task its mark now, if its run is paused. Should that fail, the run makes the mark when it goes on."""
+        if not (run.paused and run.context) or run.end:
+            return
+        with suppress(InputError, Refused, TimeoutError), self.running(marking_request(self.store, run, task)) as mark:
+            try:
+                self.wait(mark.root.id, MARKING_SECONDS)
+            finally:
+                with suppress(Refused):
+                    self.cancel(mark.root.id)
+
     def _assign_engine(self, session: Session, event: Event) -> None:
         """Moves the work that `event` starts to this client's engine, unless another command is working on it."""
         run = event.run if isinstance(event, Retried) else session.run
@@ -441,7 +498,7 @@ class Client:
     @contextmanager
     def _attached(self, run_request: RunRequest) -> Iterator[tuple[str, Attachment]]:
         what = run_request.beside or run_request.branch or run_request.title
-        name = branch_name(run_request.repo, what)
+        name = run_request.lock or branch_name(run_request.repo, what)
         attachment = Attachment(self.store, name, max(self.environment.lease_seconds, SHORTEST_ATTACHMENT))
         with attachment.held(what):
             self.start_engine()

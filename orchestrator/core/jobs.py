@@ -9,11 +9,12 @@ from pydantic import ConfigDict, Field, JsonValue, field_validator
 from orchestrator.core.errors import InputError
 from orchestrator.core.events import Started
 from orchestrator.core.frozen import Frozen
+from orchestrator.core.plans import DRAFT_LIST
 from orchestrator.core.session import ReplyAddress, RunOptions, Session, Spec
 from orchestrator.core.tasklist import one_line_list
 from orchestrator.core.text import one_line
 from orchestrator.core.validation import validate
-from orchestrator.core.workflow.model import Workflow
+from orchestrator.core.workflow.model import IDLE, STUCK, Route, Workflow
 
 DEFAULT_LIST, ROOT_LIST = DEFAULT_LISTS = ("workflow/tasks.md", "tasks.md")
 """The default task lists. The first is taken where it exists, and otherwise the second."""
@@ -24,6 +25,7 @@ _URL = re.compile(
     r"|file:///\S*"
     r"|\w[\w.-]*@\w[\w.-]*:[^\s:-]\S*"
 )
+_TRACEBACK = "Traceback (most recent call last):"
 _OWN_KEYS = re.compile(r"greenloop[:.].*|_kombu.*|unacked.*|celeryev.*|.*\.pidbox")
 
 
@@ -143,8 +145,30 @@ def start_job(
     task = job.input.get("task") or _implied_task(workflow, job)
     if not isinstance(task, str) or not task.strip() or "\0" in task:
         raise InputError('The job needs its task as text, as in: {"input": {"task": "Add slugify"}}')
-    spec = Spec(workflow=run, title=one_line(task), repo=job.repo, branch=f"greenloop/{id}", **known)
+    task = titled(task)
+    spec = Spec(workflow=run_for(workflow, run), title=one_line(task), repo=job.repo, branch=f"greenloop/{id}", **known)
     return Started(spec=spec, orders=options.but(base=job.base or options.base)), one_line_list(task)
+
+
+def run_for(workflow: Workflow, run: Workflow) -> Workflow:
+    """The run's own workflow, less the baseline where its tasks only draft a list or get a mark.
+
+    Those need no tests, and so work where the suite is slow or broken.
+    """
+    if workflow.start != STUCK and {step.action for step in workflow.steps.values()} != {DRAFT_LIST}:
+        return run
+    (first,), tests = run.where(lambda action: action.role == "prepares"), run.doing("baseline")
+    routes = {name: Route(to=IDLE) if route.to in tests else route for name, route in run.steps[first].on.items()}
+    return run.but(steps=run.steps | {first: run.steps[first].but(on=routes)})
+
+
+def titled(task: str) -> str:
+    """The task under a first line that can be its title. A Python traceback names its error last."""
+    if not task.lstrip().startswith(_TRACEBACK):
+        return task
+    after = task.rpartition(_TRACEBACK)[2].splitlines()
+    error = next((line for line in after if line[:1].isalpha()), "this traceback")
+    return f"Fix {one_line(error, 120)}\n{task}"
 
 
 def result_of(session: Session) -> JobResult:

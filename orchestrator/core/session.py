@@ -74,6 +74,8 @@ class RunOptions(Frozen):
     """The model for every agent, whatever the settings and the workflow name."""
     budget: float | None = None
     """The cap in dollars, in place of `[budget] usd`."""
+    until: float | None = None
+    """The time after which no new task starts."""
 
     def applied_to(self, settings: Settings) -> Settings:
         """The settings, with the model and the budget that were given for this run."""

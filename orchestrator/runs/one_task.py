@@ -3,14 +3,12 @@
 from typing import Any
 
 from orchestrator.core.errors import InputError
-from orchestrator.core.jobs import LARGEST_JOB
+from orchestrator.core.jobs import LARGEST_JOB, titled
 from orchestrator.core.proposals import AutonomyLevel
 from orchestrator.core.tasklist import one_line_list, read
 from orchestrator.core.text import one_line
 from orchestrator.runs.request import RunRequest, find_checkout, read_run_options, require_landing
 from orchestrator.store.records import digest
-
-_TRACEBACK = "Traceback (most recent call last):"
 
 
 def task_request(
@@ -24,7 +22,7 @@ def task_request(
 ) -> RunRequest:
     """The request to do `task`, however many lines it has. The same text again resumes its run."""
     check_text(task)
-    text = one_line_list(_titled(task))
+    text = one_line_list(titled(task))
     title = one_line(read(text).tasks[0].text)
     checkout = find_checkout(repo)
     options = require_landing(read_run_options(checkout, workflow)).but(autonomy=autonomy, parallel=parallel)
@@ -46,12 +44,3 @@ def check_text(text: str, name: str = "The task") -> None:
         raise InputError(f"{name} is empty. Say what is to be done.")
     if size > LARGEST_JOB:
         raise InputError(f"{name} is larger than {LARGEST_JOB:,} bytes. Give only the part that matters.")
-
-
-def _titled(task: str) -> str:
-    """The task under a first line that can be its title. A Python traceback names its error last."""
-    if not task.lstrip().startswith(_TRACEBACK):
-        return task
-    after = task.rpartition(_TRACEBACK)[2].splitlines()
-    error = next((line for line in after if line[:1].isalpha()), "this traceback")
-    return f"Fix {one_line(error, 120)}\n{task}"

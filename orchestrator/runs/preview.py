@@ -9,7 +9,7 @@ from orchestrator.checkout.checkout import Checkout, read_list
 from orchestrator.core import tasklist
 from orchestrator.core.errors import InputError
 from orchestrator.core.jobs import is_url
-from orchestrator.runs.request import parse_list
+from orchestrator.runs.request import RunRequest, parse_list
 
 
 def preview(repo: str | None, list_file: str | None) -> tuple[list[dict[str, Any]], list[str]]:
@@ -46,3 +46,14 @@ def preview(repo: str | None, list_file: str | None) -> tuple[list[dict[str, Any
         if task.state == "stuck"
     ]
     return found, [*own.warnings, *stuck]
+
+
+def open_tasks(request: RunRequest) -> int:
+    """How many tasks a run would take. It is 0 where only a worker can read the list."""
+    if request.text is None:
+        return 0
+    checkout, branch, path = request.checkout, request.branch, request.list_path
+    marks = checkout.marks(branch, path) if checkout and branch and path else []
+    tasks = tasklist.read(tasklist.apply_marks(request.text, marks))
+    chosen = tasks.select(request.orders.only) if request.orders.only else None
+    return sum(chosen is None or task.key in chosen for task in tasks.open)

@@ -2,7 +2,9 @@
 
 import math
 import os
+import re
 import shlex
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -23,6 +25,8 @@ from orchestrator.core.workflow.model import Workflow
 from orchestrator.workflows import BUILT_IN, RESERVED, built_in, read_workflow
 
 OWN_WORKFLOWS = ".greenloop/workflows"
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+_PART = r"(\d{1,9}(?:\.\d+)?)([smhd])"
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,8 @@ class RunRequest:
     """True if an ended run of the same designs or task satisfies the request. A list's ticks say what is done."""
     aside: bool = False
     """True for a run that is only a check. No other service is told of its end."""
+    lock: str | None = None
+    """The name that a run already holds in the store, for a request that only resumes it."""
 
 
 def list_request(
@@ -103,10 +109,7 @@ def with_model_and_budget(
     read: Callable[[], RunRequest], model: str | None, budget: float | None
 ) -> Callable[[], RunRequest]:
     """A function that reads the request, and gives it `--model` and `--budget`."""
-    if model is not None and not model.strip():
-        raise InputError("--model needs a model's name.")
-    if budget is not None and not (math.isfinite(budget) and budget >= 0):
-        raise InputError("--budget needs a number of dollars, 0 or more.")
+    check_model_and_budget(model, budget)
 
     def chosen() -> RunRequest:
         request = read()
@@ -116,6 +119,31 @@ def with_model_and_budget(
         return replace(request, orders=options.but(settings=options.settings and options.applied_to(options.settings)))
 
     return chosen
+
+
+def check_model_and_budget(model: str | None, budget: float | None) -> None:
+    if model is not None and not model.strip():
+        raise InputError("--model needs a model's name.")
+    if budget is not None and not (math.isfinite(budget) and budget >= 0):
+        raise InputError("--budget needs a number of dollars, 0 or more.")
+
+
+def with_time_limit(read: Callable[[], RunRequest], limit: str | None) -> Callable[[], RunRequest]:
+    """A function that reads the request, and gives it `--for`, counted from now."""
+    until = None if limit is None else time.time() + seconds_in(limit)
+
+    def limited() -> RunRequest:
+        request = read()
+        return replace(request, orders=request.orders.but(until=until))
+
+    return limited
+
+
+def seconds_in(limit: str) -> float:
+    """The length of a duration such as `5h` or `1h30m`."""
+    if not re.fullmatch(rf"(\s*{_PART})+\s*", limit.lower()):
+        raise InputError(f'--for takes a duration such as 5h, 90m or 1h30m, not "{one_line(limit, 40)}".')
+    return sum(float(number) * _UNITS[unit] for number, unit in re.findall(_PART, limit.lower()))
 
 
 def job_options(name: str, own_text: str | None, repo: str | None) -> tuple[str | None, RunOptions]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from orchestrator.core.errors import InputError, Refused
 from orchestrator.core.events import Paused, Resumed, Retried, Started
-from orchestrator.core.jobs import branches_for
+from orchestrator.core.jobs import branches_for, run_for
 from orchestrator.core.session import Spec
 from orchestrator.local.assignment import assign
 from orchestrator.runs.components import has_built
@@ -28,7 +28,7 @@ def on_free_branch(store: Store, request: RunRequest) -> RunRequest:
 
     The repository cannot tell that of a run that has landed nothing yet.
     """
-    if request.list_path is None or request.beside:
+    if request.list_path is None or request.beside or request.lock:
         return request
     plain, unique = branches_for(request.list_path)
 
@@ -72,7 +72,7 @@ def start_or_resume(store: Store, request: RunRequest, name: str, attachment: At
         id = sessions.new_id()
         spec = Spec(
             id=id,
-            workflow=built_in("run"),
+            workflow=run_for(request.orders.workflow, built_in("run")),
             title=request.title,
             input=request.input,
             repo=request.repo,

@@ -125,7 +125,7 @@ class Attempt:
         match self._script("reserve", named, self.claim, name, cost.nanodollars, cost.tokens, *limits):
             case [b"reserved"]:
                 crash_point("money-reserved")
-                return Reservation(name, cost, caps)
+                return Reservation(name, cost, caps, self.agent)
             case [b"contended"]:
                 return Contended()
             case [b"spent", place, nanodollars, tokens]:

@@ -96,6 +96,14 @@ def baseline(digest: str) -> str:
     return f"greenloop:baseline:{digest}"
 
 
+def past_tasks(repo: str) -> str:
+    return f"greenloop:past-tasks:{repo}"
+
+
+def suite_seconds(repo: str) -> str:
+    return f"greenloop:suite-seconds:{repo}"
+
+
 def daily_ledger(day: str) -> str:
     return f"greenloop:ledger:{day}"
 

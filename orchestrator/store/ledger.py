@@ -42,6 +42,7 @@ class Reservation:
     name: str
     cost: Cost
     caps: Sequence[Cap]
+    agent: str = ""
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,8 @@ class Settlement:
             "tokens": self.charged.tokens - reserved.tokens,
         }
         counts = charged | self.usage | {"paid": self.paid} | ({f"replies:{self.replied}": 1} if self.replied else {})
+        share = f"by:{self.reservation.agent}:{self.replied or ''}"
+        counts |= {f"{share}:{name}": amount for name, amount in (self.usage | {"paid": self.paid}).items() if amount}
         return {name: str(amount) for name, amount in counts.items()}
 
 
@@ -91,6 +94,18 @@ def usages(store: Store, sessions: Iterable[str]) -> dict[str, dict[str, Any]]:
     ids = list(sessions)
     stored = store.ask(*(("HMGET", keys.ledger(id), *TOKEN_KINDS, "paid", "charged") for id in ids))
     return dict(zip(ids, map(_usage, stored), strict=True))
+
+
+def shares(store: Store, session: str) -> dict[tuple[str, str], dict[str, Any]]:
+    """A session's usage for each agent and model."""
+    found: dict[tuple[str, str], dict[str, bytes]] = {}
+    for name, amount in store.redis.hgetall(keys.ledger(session)).items():
+        if name.startswith(b"by:"):
+            # A model's name may hold colons.
+            _, agent, rest = name.decode().split(":", 2)
+            model, _, kind = rest.rpartition(":")
+            found.setdefault((agent, model), {})[kind] = amount
+    return {names: _usage([*map(each.get, (*TOKEN_KINDS, "paid", "paid"))]) for names, each in found.items()}
 
 
 def _usage(stored: list[bytes | None]) -> dict[str, Any]:

@@ -100,6 +100,12 @@ def owner(store: Store, name: str) -> str | None:
     return found.decode() if found else None
 
 
+def owned(store: Store, id: str) -> str | None:
+    """The name that a session took when it started: its branch, its lock or its job's key."""
+    found = store.redis.hget(keys.session(id), "owns")
+    return found.decode() if found else None
+
+
 def blob(store: Store, reference: str) -> bytes:
     """The content that `session/name` refers to. An empty reference is empty content."""
     if not reference:

@@ -10,7 +10,7 @@ from orchestrator.core.commands import Announce, Command, Decision, Dispatch, Re
 from orchestrator.core.events import Event
 from orchestrator.core.session import Session
 from orchestrator.store import changes as change_feed
-from orchestrator.store import keys, listing, records, results
+from orchestrator.store import keys, listing, past_tasks, records, results
 from orchestrator.store.celery_message import step_message
 from orchestrator.store.connection import Store
 from orchestrator.store.events import StreamEntry
@@ -79,6 +79,7 @@ def _writes(change: Change) -> Iterator[Write]:
     yield ("HSET", keys.SUMMARIES, id, records.dump_summary(session))
     yield change_feed.write(before, change.event, session)
     yield from listing.writes(before, session)
+    yield from past_tasks.writes(before, session)
     if session.run and (before is None or before.run != session.run):
         yield ("ZADD", keys.tasks(session.run), "NX", repr(session.updated), id)
     if session.run is None and session.end != (before.end if before else None):

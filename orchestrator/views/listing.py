@@ -6,7 +6,7 @@ from typing import Any
 
 from orchestrator.core.proposals import OrchestratorProposal
 from orchestrator.core.session import Session, Status
-from orchestrator.store import listing, sessions
+from orchestrator.store import ledger, listing, sessions
 from orchestrator.store.connection import Store
 from orchestrator.store.listing import CURSOR, Kind, counts, page
 from orchestrator.views.session import RESUMED_FROM
@@ -31,12 +31,13 @@ STUCK_SHOWN_SECONDS = 86_400
 
 
 def for_status(store: Store, summaries: list[Summary], id: str | None) -> list[Summary]:
-    """Summaries as `greenloop status` gives them: with `unproven`, and the notices of `id` or of the newest runs."""
+    """Summaries for `greenloop status`: with `unproven`, `usd`, and the notices of `id` or of the newest runs."""
     recent = [id] if id else [each["id"] for each in summaries[-NOTICES_READ:] if not each["run"]]
     notices = {each.id: each.notices for each in sessions.load_readable(store, recent)[0].values()}
+    spent = ledger.usages(store, (each["id"] for each in summaries))
     return [
         each
-        | {"unproven": each["workflow"] == "claude" and each["run"] is None}
+        | {"unproven": each["workflow"] == "claude" and each["run"] is None, "usd": spent[each["id"]]["usd"]}
         | ({"notices": said} if (said := notices.get(each["id"])) else {})
         for each in summaries
     ]

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 
 from orchestrator.core.text import clip, one_line, plural, printable, some
 from orchestrator.store.secret_formats import without_keys
+from orchestrator.views.costs import Costs
 from orchestrator.views.run import RunReport
 from orchestrator.views.session import why
 from orchestrator.views.task_status import BLOCKED_BECAUSE, TICKED_ELSEWHERE
@@ -24,6 +25,7 @@ def markdown(report: RunReport, earlier: Sequence[str] = (), most: float = float
     parts = [
         "\n\n".join(_opening(report)),
         *("\n\n".join(_task(task)) for task in unfinished_first),
+        *(["\n\n".join(_costs(report.costs))] if report.costs and report.tokens else []),
         *(f"## Stuck before this run: {_code(text)}" for text in report.stuck_before),
         *(f"## From an earlier run\n\n{_block(message)}" for message in earlier),
     ]
@@ -61,6 +63,16 @@ def _opening(report: RunReport) -> Iterator[str]:
     if report.skipped:
         boxes = (f"line {box.line}: {one_line(box.text, 100)}\n  {box.why}" for box in report.skipped)
         yield "Open boxes that were skipped:\n\n" + _block("\n".join(boxes))
+
+
+def _costs(costs: Costs) -> Iterator[str]:
+    yield f"## Cost\n\n{costs.total.cache_share:.0%} of the input was read from cache."
+    for title, rows in {"Task": [*costs.by_task.values()], "Agent": costs.by_agent, "Model": costs.by_model}.items():
+        lines = [f"| {title} | Cost | Tokens | From cache |", "|---|--:|--:|--:|"]
+        for row in rows:
+            name = _code(one_line(row.name, 80)).replace("|", "\\|")
+            lines.append(f"| {name} | ${row.usd:.2f} | {row.total_tokens:,} | {row.cache_share:.0%} |")
+        yield "\n".join(lines)
 
 
 def _task(task: TaskView) -> Iterator[str]:

@@ -7,6 +7,7 @@ from orchestrator.core.session import Session
 from orchestrator.core.tasklist import SkippedBox
 from orchestrator.store import ledger, sessions
 from orchestrator.store.connection import Store
+from orchestrator.views.costs import Costs, costs_of
 from orchestrator.views.tasks import RunTasks, TaskView, marked_list, skipped_boxes
 
 ALL_DONE, STUCK, BAD_INPUT, WAITING, INTERRUPTED = 0, 1, 2, 3, 130
@@ -25,6 +26,7 @@ class RunReport:
     """How many open tasks of the list are not among `tasks`."""
     skipped: tuple[SkippedBox, ...] = ()
     """The open boxes of the list that are not read as tasks."""
+    costs: Costs | None = None
 
     @property
     def warnings(self) -> list[str]:
@@ -69,13 +71,15 @@ class RunReport:
         ]
         known: dict[str, Any] = {"session": self.run.id, "status": self.run.status, "branch": self.run.spec.branch}
         known |= {"warnings": self.warnings} if self.skipped else {}
+        known |= {"costs": self.costs.document()} if self.costs else {}
         return known | {"tasks": tasks, "usage": self.usage} | ({"error": self.problem} if self.problem else {})
 
 
 def report_run(store: Store, id: str) -> RunReport:
     run = sessions.load(store, id)
     listed = marked_list(store, run)
-    tasks = RunTasks(run, listed, sessions.load_many(store, sessions.tasks_of(store, id)).values())
+    taken = sessions.load_many(store, sessions.tasks_of(store, id)).values()
+    tasks = RunTasks(run, listed, taken)
     reported = tasks.sessions | tasks.blocked
     others = [task for task in (listed.tasks if listed else ()) if task.key not in reported]
     return RunReport(
@@ -85,4 +89,5 @@ def report_run(store: Store, id: str) -> RunReport:
         usage=ledger.usage(store, id),
         untaken=sum(task.state == "open" for task in others),
         skipped=skipped_boxes(store, run),
+        costs=costs_of(store, id, taken),
     )

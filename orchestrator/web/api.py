@@ -19,6 +19,7 @@ from orchestrator.core.proposals import OrchestratorProposal
 from orchestrator.core.session import Session, Status
 from orchestrator.views import listing
 from orchestrator.views.markdown import markdown
+from orchestrator.views.plans import plan_of
 from orchestrator.views.session import session_view
 from orchestrator.views.transcript import entries
 
@@ -65,6 +66,14 @@ class Proposals(BaseModel):
 
 class Transcript(BaseModel):
     entries: list[dict[str, Any]]
+
+
+class DraftedList(BaseModel):
+    session: str
+    text: str
+    usd: float = Field(description="What the drafting cost.")
+    estimate: dict[str, Any]
+    command: str = Field(description="Runs the list, once it is saved as tasks.md.")
 
 
 class NewJob(Job):
@@ -176,6 +185,21 @@ def transcript(client: Greenloop, session: Found, start: Annotated[int, Query(ge
 def report(client: Greenloop, session: Found) -> Response:
     """The report of the session's run, as `greenloop report` prints it."""
     return PlainTextResponse(markdown(client.report(session.run or session.id)), media_type="text/markdown")
+
+
+@router.get("/sessions/{id}/plan", response_model=DraftedList)
+def plan(client: Greenloop, session: Found) -> Any:
+    """The task list that a job of the workflow `plan` has drafted. No file is written."""
+    if (drafted := plan_of(client.store, session)) is None:
+        raise HTTPException(404, f"{session.id} has drafted no list. It is {session.status}.")
+    return drafted.document()
+
+
+@router.get("/sessions/{id}/tasks.md", response_class=Response, responses={200: {"content": {"text/markdown": {}}}})
+def drafted_list(client: Greenloop, session: Found) -> Response:
+    """The same list, as a file to save."""
+    headers = {"Content-Disposition": 'attachment; filename="tasks.md"'}
+    return PlainTextResponse(plan(client, session)["text"], headers=headers, media_type="text/markdown")
 
 
 @router.post("/sessions/{id}/retry")

@@ -12,9 +12,12 @@ from fastapi.responses import RedirectResponse
 from orchestrator.client.client import Client
 from orchestrator.core.attempts import dispatched_at
 from orchestrator.core.evidence import compare, shortfalls, truly_red
+from orchestrator.core.plans import questions_in
 from orchestrator.core.session import Session, Status
 from orchestrator.views import listing, transcript
+from orchestrator.views.costs import costs_of
 from orchestrator.views.fleet import fleet_view
+from orchestrator.views.plans import plan_of
 from orchestrator.views.session import evidence_of, needs_a_person, session_view, why
 from orchestrator.views.tasks import RunProgress, skipped_boxes
 from orchestrator.views.usage import usages
@@ -25,7 +28,7 @@ from orchestrator.web.rendering import render, templates
 
 ROWS, TASKS, ENTRIES, DIFF_LINES = 50, 100, 80, 2000
 router = APIRouter(include_in_schema=False)
-templates.globals |= {"why": why, "truly_red": truly_red}
+templates.globals |= {"why": why, "truly_red": truly_red, "questions_in": questions_in}
 
 
 @router.get("/")
@@ -61,6 +64,11 @@ def one_session(
 @router.get("/new")
 def new_job(request: Request) -> Response:
     return render("new", repo=request.app.state.repo, key=f"dashboard-{secrets.token_hex(8)}")
+
+
+@router.get("/plan")
+def new_plan(request: Request) -> Response:
+    return render("plan", repo=request.app.state.repo, key=f"dashboard-{secrets.token_hex(8)}")
 
 
 @router.get("/login")
@@ -109,6 +117,8 @@ def _run_page(client: Client, run: Session, start: int | None) -> Response:
         run=run,
         rows=rows,
         progress=progress,
+        plan=plan_of(client.store, run),
+        spending=costs_of(client.store, run.id),
     )
 
 
@@ -123,6 +133,7 @@ def _session_page(client: Client, session: Session, start: int | None) -> Respon
         now=store.now(),
         session=session,
         view=view,
+        plan=plan_of(store, session),
         work=session.work,
         cards=[session] if needs_a_person(session) or session.status == "stuck" else [],
         graph=lay_out(session.spec.workflow, view["path"]),

@@ -12,7 +12,7 @@ from orchestrator.core.workflow.validate import mistakes
 
 RESERVED = ("tdd", "component")
 """The names that no workflow of a user's may have. Over any other built-in name, the user's own file wins."""
-BUILT_IN = (*RESERVED, "bugfix")
+BUILT_IN = (*RESERVED, "bugfix", "plan")
 """The built-in workflows that a user may name or extend. The other files here are greenloop's own."""
 LONGEST_WORKFLOW = 200_000
 

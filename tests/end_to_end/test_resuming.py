@@ -64,7 +64,7 @@ def test_the_options_of_workflows_may_stand_before_its_command(local_project, tm
     (own := tmp_path / "other/.greenloop/workflows").mkdir(parents=True)
     (own / "look.toml").write_text(NO_LANDING)
     checked = local_project.greenloop("workflows", "--repo", str(tmp_path / "other"), "--json", "check")
-    assert checked.json == {"checked": ["tdd", "component", "bugfix", "look"]}
+    assert checked.json == {"checked": ["tdd", "component", "bugfix", "plan", "look"]}
 
 
 @pytest.mark.heavy

@@ -10,6 +10,7 @@ from orchestrator.cli.options import (
     Autonomy,
     Budget,
     Detach,
+    For,
     Json,
     Model,
     Modules,
@@ -34,6 +35,7 @@ def component(
     ] = False,
     model: Model = None,
     budget: Budget = None,
+    limit: For = None,
     apply: Apply = False,
     pr: Pr = False,
     detach: Detach = False,
@@ -44,9 +46,9 @@ def component(
     from orchestrator.cli.foreground.follow import run_in_foreground
     from orchestrator.core.proposals import AutonomyLevel
     from orchestrator.runs.components import design_request
-    from orchestrator.runs.request import with_model_and_budget
+    from orchestrator.runs.request import with_model_and_budget, with_time_limit
 
     level = AutonomyLevel(autonomy) if autonomy else None
     request = partial(design_request, repo, design, level, parallel, workflow, again)
-    read = with_model_and_budget(request, model, budget)
+    read = with_time_limit(with_model_and_budget(request, model, budget), limit)
     raise typer.Exit(run_in_foreground(read, modules or (), json, pr, detach, apply))

@@ -3,6 +3,7 @@
 Each is decided and stored in this process, so it answers at once.
 """
 
+import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,10 +11,12 @@ import typer
 
 from orchestrator.cli.display.output import emit, say
 from orchestrator.cli.options import Id, Json, Repo
+from orchestrator.core.text import one_line, printable
 
 if TYPE_CHECKING:
     from orchestrator.client.client import Client
     from orchestrator.core.session import Session
+    from orchestrator.runs.request import RunRequest
 
 commands = typer.Typer()
 Reason = Annotated[str, typer.Option(help="Kept with your answer, and passed on to the agents.")]
@@ -34,13 +37,13 @@ def approve(
     from orchestrator.cli.display.proposal_prompt import read_changes
 
     changes = ({} if modify is None else read_changes(modify)) | ({"fix": fix} if fix else {})
-    _send("Approved", json, lambda client: client.approve(id, changes or None, reason))
+    _send("Approved", json, lambda client: client.approve(id, changes or None, reason), answering=True)
 
 
 @commands.command()
 def reject(id: Id, reason: Reason = "", repo: Repo = None, json: Json = False) -> None:
     """Turn a proposal down."""
-    _send("Rejected", json, lambda client: client.reject(id, reason))
+    _send("Rejected", json, lambda client: client.reject(id, reason), answering=True)
 
 
 @commands.command()
@@ -51,7 +54,7 @@ def retry(
     json: Json = False,
 ) -> None:
     """Try a stuck, failed, cancelled or waiting task again."""
-    _send("Retrying", json, lambda client: client.retry(id, advice))
+    _send("Retrying", json, lambda client: client.retry(id, advice), answering=True)
 
 
 @commands.command()
@@ -73,7 +76,12 @@ def resume(id: Id, repo: Repo = None, json: Json = False) -> None:
 
 
 def _send(
-    done: str, json: bool, request: "Callable[[Client], Session]", pausing: bool = False, resuming: bool = False
+    done: str,
+    json: bool,
+    request: "Callable[[Client], Session]",
+    pausing: bool = False,
+    resuming: bool = False,
+    answering: bool = False,
 ) -> None:
     from orchestrator.cli.display.next_commands import command_to_continue
     from orchestrator.client.client import Client
@@ -81,6 +89,7 @@ def _send(
     with Client() as client:
         session = request(client)
         run = client.session(session.run) if session.run else session
+        going_on = _way_to_go_on(client, run) if answering and not json else None
     if json:
         emit({"id": session.id, "status": session.status})
         return
@@ -93,7 +102,27 @@ def _send(
         say("It ends as soon as the commit that is landing has landed.")
     elif session.proposal and resuming:
         say("It still waits for an answer: greenloop proposals")
+    elif going_on and _confirms(f"Go on with {one_line(run.spec.title, 60)} now?"):
+        from orchestrator.cli.foreground.follow import run_in_foreground
+
+        raise typer.Exit(run_in_foreground(going_on, (), json, again=command_to_continue(run)))
     elif session.hold and not session.proposal and session.hold.kind != "slot":
         say(session.hold.reason)
     elif run.paused and not run.end and not pausing:
         say(f"The work goes on with the next `{command_to_continue(run)}`.")
+
+
+def _way_to_go_on(client: "Client", run: "Session") -> "Callable[[], RunRequest] | None":
+    """A reader of the request that resumes a paused local run, if a person is at the terminal to be offered that."""
+    from orchestrator.runs.paused_runs import resumer
+
+    at_a_terminal = sys.stdin.isatty() and sys.stderr.isatty()
+    return resumer(client.store, run) if at_a_terminal and client.is_local and run.paused and not run.end else None
+
+
+def _confirms(question: str) -> bool:
+    try:
+        return typer.confirm(printable(question), default=True, err=True)
+    except typer.Abort:
+        say()
+        return False

@@ -10,6 +10,7 @@ from orchestrator.cli.options import (
     Autonomy,
     Budget,
     Detach,
+    For,
     Json,
     Model,
     Modules,
@@ -33,6 +34,7 @@ def do(
     again: Annotated[bool, typer.Option("--again", help="Do it anew, though a run has ended on this task.")] = False,
     model: Model = None,
     budget: Budget = None,
+    limit: For = None,
     apply: Apply = False,
     pr: Pr = False,
     detach: Detach = False,
@@ -43,9 +45,9 @@ def do(
     from orchestrator.cli.foreground.follow import run_in_foreground
     from orchestrator.core.proposals import AutonomyLevel
     from orchestrator.runs.one_task import task_request
-    from orchestrator.runs.request import with_model_and_budget
+    from orchestrator.runs.request import with_model_and_budget, with_time_limit
 
     level = AutonomyLevel(autonomy) if autonomy else None
     request = partial(task_request, repo, text_of(text), workflow, level, parallel, again)
-    read = with_model_and_budget(request, model, budget)
+    read = with_time_limit(with_model_and_budget(request, model, budget), limit)
     raise typer.Exit(run_in_foreground(read, modules or (), json, pr, detach, apply))

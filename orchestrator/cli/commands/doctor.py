@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -33,22 +33,44 @@ def doctor(
             help="Also check that the last N commits' tests fail without their code, and pass with it.",
         ),
     ] = 0,
+    live: Annotated[
+        bool, typer.Option("--live", help="Have the real agents redo those commits. This costs money.")
+    ] = False,
+    model: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="The model for every agent. With --live, give two to compare."),
+    ] = None,
+    budget: Annotated[
+        float | None, typer.Option(metavar="USD", help="The most that --live may spend in all. By default, a run's.")
+    ] = None,
     repo: Repo = None,
     json: Json = False,
 ) -> None:
-    """Check all that a run needs, and spend nothing."""
-    doctor = Doctor(json)
+    """Check all that a run needs, and spend nothing without --live."""
+    from orchestrator.cli.interrupts import interrupt_once
+    from orchestrator.runs.request import check_model_and_budget
+
+    if live and not replay:
+        raise InputError("--live needs --replay N, the number of commits to redo.")
+    if budget is not None and not live:
+        raise InputError("--budget goes with --live. Without that, nothing is spent.")
+    for name in (None, *(model or ())):
+        check_model_and_budget(name, budget)
+    interrupt_once()
+    doctor = Doctor(json, [name.strip() for name in model or ()], live, budget)
     doctor.examine(repo, replay)
     if json:
-        emit({"ok": doctor.passed(), "checks": doctor.checks, "replay": doctor.replayed})
+        emit({"ok": doctor.passed(), "checks": doctor.checks, "replay": doctor.replayed} | doctor.live_results)
     raise typer.Exit(0 if doctor.passed() else 2)
 
 
 class Doctor:
     """Runs the checks in order, and prints and keeps the result of each."""
 
-    def __init__(self, json: bool) -> None:
+    def __init__(self, json: bool, models: Sequence[str] = (), live: bool = False, budget: float | None = None) -> None:
         self._out = warn if json else say
+        self._models, self._live, self._budget = models, live, budget
+        self.live_results: dict[str, Any] = {}
         self.checks: list[dict[str, Any]] = []
         self.replayed: list[dict[str, Any]] = []
 
@@ -57,8 +79,10 @@ class Doctor:
 
     def examine(self, repo: str | None, replay: int) -> None:
         from orchestrator.client.client import Client
+        from orchestrator.core.session import RunOptions
         from orchestrator.core.settings import Settings
         from orchestrator.runs.request import read_run_options
+        from orchestrator.workflows import built_in
 
         checkout, settings = None, Settings()
         with self._checking("repository"):
@@ -74,11 +98,14 @@ class Doctor:
                 self._note("redis", True, "embedded" if client.is_local else "the fleet's")
             if self.passed("redis"):
                 with self._checking("workers"):
-                    self._workers(client, settings)
+                    for model in dict.fromkeys(self._models or [""]):
+                        self._workers(client, RunOptions(workflow=built_in("tdd"), model=model).applied_to(settings))
             if checkout and self.passed("settings", "redis", "workers", "git", "sandbox"):
                 with self._checking("tests"):
                     paths = self._baseline(client, checkout)
-                    if replay:
+                    if self._live:
+                        self._replay_live(client, checkout, paths, replay)
+                    elif replay:
                         self._replay(client, checkout, paths, replay)
             else:
                 self._out(f"{'skipped':<8}{'tests':<12}They need the above to be put right.", "yellow")
@@ -158,6 +185,20 @@ class Doctor:
         landing = sum(each["lands"] for each in self.replayed)
         self._out(f"{landing} of {len(fixes)} would have landed, given a reviewer's PASS.")
 
+    def _replay_live(self, client: Client, checkout: Checkout, paths: tuple[str, ...], count: int) -> None:
+        from orchestrator.cli.foreground.live_replay import LiveReplay
+
+        if not self.passed("key"):
+            self._out(f"{'skipped':<8}{'live':<12}It needs the key to be put right.", "yellow")
+            return
+        budget = checkout.settings().budget
+        budget = budget if self._budget is None else budget.but(usd=self._budget)
+        live = LiveReplay(client, checkout, self._models, budget, self._out)
+        live.replay(paths, count)
+        self.live_results = {"live": live.document()}
+        if live.problem:
+            self._note("live", False, live.problem)
+
     @contextmanager
     def _checking(self, name: str) -> Iterator[None]:
         try:
@@ -166,6 +207,9 @@ class Doctor:
             self._note(name, False, str(error))
 
     def _note(self, name: str, ok: bool, detail: str) -> None:
-        self.checks.append({"name": name, "ok": ok, "detail": detail})
+        # The workers are checked once for each model.
+        if (check := {"name": name, "ok": ok, "detail": detail}) in self.checks:
+            return
+        self.checks.append(check)
         lines = f"\n{'':<20}".join(clip(detail, 2000).splitlines())
         self._out(f"{'ok' if ok else 'FAILED':<8}{name:<12}{lines}", None if ok else "red")

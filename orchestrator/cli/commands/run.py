@@ -10,6 +10,7 @@ from orchestrator.cli.options import (
     Autonomy,
     Budget,
     Detach,
+    For,
     Json,
     ListFile,
     Model,
@@ -33,6 +34,7 @@ def run(
     workflow: WorkflowName = "tdd",
     model: Model = None,
     budget: Budget = None,
+    limit: For = None,
     apply: Apply = False,
     pr: Pr = False,
     detach: Detach = False,
@@ -42,9 +44,9 @@ def run(
     """Work through a task list. Run again, it goes on where it stopped."""
     from orchestrator.cli.foreground.follow import run_in_foreground
     from orchestrator.core.proposals import AutonomyLevel
-    from orchestrator.runs.request import list_reader, list_request, with_model_and_budget
+    from orchestrator.runs.request import list_reader, list_request, with_model_and_budget, with_time_limit
 
     level = AutonomyLevel(autonomy) if autonomy else None
     request = partial(list_request, repo, workflow=workflow, autonomy=level, parallel=parallel, only=tuple(only or ()))
-    read = with_model_and_budget(list_reader(request, list_file), model, budget)
+    read = with_time_limit(with_model_and_budget(list_reader(request, list_file), model, budget), limit)
     raise typer.Exit(run_in_foreground(read, modules or (), json, pr, detach, apply))

@@ -16,12 +16,14 @@ from orchestrator.cli.display.output import warn
 from orchestrator.client.client import Client
 from orchestrator.core import tasklist
 from orchestrator.core.endings import Call
+from orchestrator.core.estimate import Estimate
 from orchestrator.core.events import Started, StepCompleted
 from orchestrator.core.session import Session
 from orchestrator.core.settings import FILE, INSTRUCTION_FILES
 from orchestrator.core.text import duration, one_line, plural, printable
 from orchestrator.core.workflow.actions import CURATOR
 from orchestrator.runs.request import RunRequest
+from orchestrator.views.costs import estimate_run
 from orchestrator.views.session import calls_of, is_outdated
 from orchestrator.views.usage import usage
 from orchestrator.views.watch import SessionEvent, Watcher, describe_event
@@ -40,6 +42,8 @@ class Progress:
         self._client = client
         self._spinner = Spinner("dots")
         self._introduced, self._titled = False, ""
+        self.estimate: Estimate | None = None
+        self._owes_estimate = False
         self._unserved: list[str] = []
         self._attempts: dict[str, int] = {}
 
@@ -95,6 +99,9 @@ class Progress:
                 self._introduced = True
                 for warning in self._request.warnings:
                     self._line(warning, "yellow")
+            # A new run learns how many tasks are open when it first picks some.
+            if self._owes_estimate and session.board.open and (step == "pick" or session.board.flights):
+                self._estimate(session, session.board.open)
             return
         self._title(session)
         if ending and ending.kind == "verdict" and session.spec.workflow.step(step).action == "write-code":
@@ -130,6 +137,13 @@ class Progress:
             )
         self._line(f"Run {run.id}: {request.title} onto {run.spec.branch}. {baseline}")
         self._line(IN_A_BROWSER)
+        self._owes_estimate = request.orders.workflow.lands and not request.orders.task
+
+    def _estimate(self, run: Session, tasks: int) -> None:
+        self._owes_estimate, self.estimate = False, estimate_run(self._store, run, tasks)
+        self._line(self.estimate.text)
+        if self.estimate.warning:
+            self._line(self.estimate.warning, "yellow")
 
     def _title(self, session: Session) -> None:
         if session.run and self._titled != session.id:

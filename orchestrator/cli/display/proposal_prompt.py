@@ -1,6 +1,7 @@
 """Puts a proposal to the person at the terminal."""
 
 import json
+from contextlib import suppress
 
 from pydantic import JsonValue
 from rich.console import Console
@@ -9,6 +10,7 @@ from rich.prompt import Prompt
 from rich.text import Text
 
 from orchestrator.core.errors import InputError
+from orchestrator.core.plans import questions_in
 from orchestrator.core.proposals import (
     Fix,
     OrchestratorProposal,
@@ -17,10 +19,12 @@ from orchestrator.core.proposals import (
     action_after,
     action_schema,
 )
-from orchestrator.core.text import clip, printable
+from orchestrator.core.text import clip, plural, printable
 
 
 def proposal_text(proposal: OrchestratorProposal) -> str:
+    if questions_in(proposal):
+        return f"{proposal.reasoning}\nAnswer with: greenloop approve {proposal.id} --reason TEXT"
     action = [f"{name.capitalize()}: {value}" for name, value in proposal.recommended_action.items() if name != "cause"]
     return "\n".join([proposal.reasoning, *action])
 
@@ -28,6 +32,8 @@ def proposal_text(proposal: OrchestratorProposal) -> str:
 def cli_prompt(proposal: OrchestratorProposal, title: str = "") -> ProposalResponse | None:
     """Asks for a decision on a proposal. Returns None to leave it open, to be answered later."""
     console = Console(stderr=True)
+    if questions := questions_in(proposal):
+        return _answers(questions, console)
     console.print(
         Panel(Text(printable(_in_full(proposal))), title=Text(printable(title or proposal.id)), border_style="yellow")
     )
@@ -47,6 +53,18 @@ def cli_prompt(proposal: OrchestratorProposal, title: str = "") -> ProposalRespo
                     return None
     except EOFError:
         return None
+
+
+def _answers(questions: list[str], console: Console) -> ProposalResponse:
+    """Asks the planner's questions one by one."""
+    console.print(f"\nThe planner has {plural(len(questions), 'question')}. An empty line leaves one to it.")
+    answers = []
+    with suppress(EOFError):
+        for number, question in enumerate(questions, 1):
+            console.print(Text(printable(f"\n{number}. {question}"), style="bold"))
+            if typed := console.input("> ").strip():
+                answers.append(f"{number}. {typed.encode(errors='replace').decode()}")
+    return ProposalResponse(decision=ProposalDecision.APPROVED, reason="\n".join(answers))
 
 
 def _in_full(proposal: OrchestratorProposal) -> str:

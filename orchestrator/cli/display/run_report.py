@@ -6,16 +6,17 @@ from orchestrator.cli.display.next_commands import command_to_continue, commands
 from orchestrator.cli.display.output import COLOURS, say, warn
 from orchestrator.cli.display.proposal_prompt import proposal_text
 from orchestrator.core.session import Session
-from orchestrator.core.text import duration, one_line, some
+from orchestrator.core.text import duration, one_line, plural, some
+from orchestrator.views.costs import Costs
 from orchestrator.views.run import ALL_DONE, RunReport
 from orchestrator.views.session import why
 from orchestrator.views.task_status import BLOCKED_BECAUSE, TICKED_ELSEWHERE
 from orchestrator.views.tasks import TaskView
 
-SKIPPED_SHOWN = 20
+SKIPPED_SHOWN, DEAREST_SHOWN = 20, 10
 
 
-def print_report(report: RunReport, json: bool, taken: bool = False, edited: bool = False) -> None:
+def print_report(report: RunReport, json: bool, taken: bool = False, edited: bool = False, again: str = "") -> None:
     """Prints the report.
 
     `taken` is true if the checkout has the work already, and `edited` if the list has changes that the run never read.
@@ -25,7 +26,7 @@ def print_report(report: RunReport, json: bool, taken: bool = False, edited: boo
     if report.problem and not landed:
         warn(one_line(report.problem, 2000))
         return
-    for text, colour in report_lines(report, taken, "the same command again", edited):
+    for text, colour in report_lines(report, taken, again or "the same command again", edited):
         out(text, colour)
     if report.problem:
         warn(one_line(report.problem, 2000), "red")
@@ -53,6 +54,7 @@ def report_lines(
         unsure = f", and up to ${report.lost_usd:.2f} for replies that were lost" if report.lost_usd else ""
         spent = f"${report.usage['usd']:.2f} and {report.tokens:,} tokens{unsure}"
         lines.append((f"\n{spent}, in {duration(run.updated - run.created)}.", None))
+        lines += [(line, None) for line in _cost_lines(report.costs)] if report.costs else []
     if report.exit_status == ALL_DONE:
         lines.append(_completion(report, edited))
     elif run.visit and run.hold and not report.problem:
@@ -64,6 +66,22 @@ def report_lines(
     if not run.end:
         lines.append((f"Go on:          {again or command_to_continue(run)}", None))
     return lines
+
+
+def _cost_lines(costs: Costs) -> list[str]:
+    """Where the money went. Of many tasks, only the dearest are named."""
+    if not costs.total.total_tokens:
+        return []
+    tasks = sorted(costs.by_task.values(), key=lambda each: -each.usd)
+    parts = {"By task": tasks[:DEAREST_SHOWN], "By agent": costs.by_agent, "By model": costs.by_model}
+    lines = [f"{costs.total.cache_share:.0%} of the input was read from cache."]
+    for title, rows in parts.items():
+        for place, row in enumerate(rows):
+            figures = f"{f'${row.usd:.2f}':>8} {row.cache_share:>4.0%} cached"
+            lines.append(f"  {'' if place else title:<9}{figures}  {one_line(row.name, 70)}")
+        if title == "By task" and (rest := tasks[DEAREST_SHOWN:]):
+            lines.append(f"{f'${sum(row.usd for row in rest):.2f}':>19}{'':<14}{plural(len(rest), 'other')}")
+    return [*lines, ""]
 
 
 def _skipped_boxes(report: RunReport) -> list[tuple[str, str | None]]:

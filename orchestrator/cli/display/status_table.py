@@ -25,15 +25,16 @@ def print_table(listed: list[Summary], whole: bool, now: float) -> None:
     shown = listed if whole else older + listed[-NEWEST:]
     width = max((len(each["id"]) for each in shown), default=0)
     step_width = max([13, *(len(each["step"] or "") for each in shown)]) + 2
-    heading = f"{'ID':<{width}}  {'STATUS':<10}{'STEP':<{step_width}}{'CHANGED':<13}WHAT"
+    heading = f"{'ID':<{width}}  {'STATUS':<10}{'STEP':<{step_width}}{'CHANGED':<13}{'COST':>7}  WHAT"
     say(heading if shown else "There are no sessions.", bold=bool(shown))
     # A task is indented, so it has to stand under its own run.
     places = {each["id"]: at for at, each in enumerate(listed)}
     for each in sorted(shown, key=lambda each: places.get(each["run"], places[each["id"]])):
         what = ("  " if each["run"] else "") + ("Unproven: " if each["unproven"] else "") + one_line(each["title"], 70)
         changed = f"{duration(now - each['updated'])} ago"
-        row = f"{each['id']:<{width}}  {each['status']:<10}{each['step'] or '':<{step_width}}{changed:<13}{what}"
-        say(row, COLOURS.get(each["status"]))
+        row = f"{each['id']:<{width}}  {each['status']:<10}{each['step'] or '':<{step_width}}{changed:<13}"
+        cost = f"${each['usd']:.2f}"
+        say(f"{row}{cost:>7}  {what}", COLOURS.get(each["status"]))
         if each["reason"] and each["status"] != "cancelled" and (each["run"] or each["step"]):
             say(f"{'':<{width + 2}}{one_line(each['reason'], 160)}")
         for notice in each.get("notices", ()):

@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from typing import Any, NamedTuple
 
 from orchestrator.cli.commands.apply import ApplyAtEnd
 from orchestrator.cli.display import run_report
@@ -15,12 +16,15 @@ from orchestrator.cli.foreground.edits import EditSender
 from orchestrator.cli.interrupts import interrupt_once
 from orchestrator.client.client import Client
 from orchestrator.core.errors import InputError, Refused
+from orchestrator.core.estimate import Estimate
 from orchestrator.core.proposals import AutonomyLevel
 from orchestrator.core.session import Session
 from orchestrator.forge import pull_request
+from orchestrator.runs.preview import open_tasks
 from orchestrator.runs.request import RunRequest
 from orchestrator.store.connection import OUTAGES
-from orchestrator.views.run import BAD_INPUT, INTERRUPTED
+from orchestrator.views.costs import estimate_run
+from orchestrator.views.run import BAD_INPUT, INTERRUPTED, RunReport
 from orchestrator.views.watch import POLL_SECONDS, Watcher
 
 
@@ -31,8 +35,12 @@ def run_in_foreground(
     pr: bool = False,
     detach: bool = False,
     apply: bool = False,
+    again: str = "",
 ) -> int:
-    """Starts or resumes a run, follows it unless `detach` is set, and returns the exit status."""
+    """Starts or resumes a run, follows it unless `detach` is set, and returns the exit status.
+
+    `again` is the command that goes on with it, where that is not the one in hand.
+    """
     request = read_request()
     if pr and detach:
         raise InputError("--pr opens the pull request when the work ends, so it cannot go with --detach.")
@@ -43,9 +51,13 @@ def run_in_foreground(
     if detach:
         with Client(modules=modules) as client:
             run = client.detach(request)
+            tasks = 0 if run.end else open_tasks(request)
+            estimate = estimate_run(client.store, run, tasks) if tasks else None
         warned = {"warnings": request.warnings} if request.warnings else {}
-        emit({"session": run.id, "branch": run.spec.branch} | warned) if json else say(run.id)
-        for notice in (*request.warnings, *run.notices):
+        emit({"session": run.id, "branch": run.spec.branch} | warned | _document(estimate)) if json else say(run.id)
+        if estimate:
+            warn(estimate.text)
+        for notice in (*request.warnings, *run.notices, *filter(None, [estimate.warning if estimate else None])):
             warn(notice, "yellow")
         goes_on = (
             f"The run goes on without this command, onto {run.spec.branch}. Follow it with: greenloop status {run.id}"
@@ -54,31 +66,49 @@ def run_in_foreground(
         return 0
     interrupt_once()
     with Client(modules=modules) as client:
-        id, interrupted, edits = None, False, EditSender(read_request, request)
-        try:
-            with client.running(request) as watcher, Progress(client, watcher, request) as progress:
-                id = watcher.root.id
-                if request.once and watcher.root.end == "done":
-                    warn(_built_already(watcher.root))
-                _follow(client, watcher, progress, edits)
-        except KeyboardInterrupt:
-            interrupted = True
-        report = client.report(id) if id else None
+        report, interrupted, edits, estimate = follow_to_the_end(client, read_request, request)
     if report is None or interrupted:
-        warn("\nStopped. Run the same command to go on from here.")
+        warn(f"\nStopped. Run {f'`{again}`' if again else 'the same command'} to go on from here.")
         if json:
             emit(report.document() if report else {"error": "Interrupted."})
         return INTERRUPTED
     tip = report.run.run_data.tip
     has_it = apply or bool(tip and request.checkout and request.checkout.holds("HEAD", tip))
-    run_report.print_report(report, json, has_it, edits.list_is_unread())
+    run_report.print_report(report, json, has_it, edits.list_is_unread(), again)
     address = pull_request.open_once(pr_checkout, report) if pr_checkout and not report.problem else None
     taken = applying.finish(report, json) if applying else {}
     if json:
-        emit(report.document() | ({"pull_request": address} if pr else {}) | taken)
+        emit(report.document() | ({"pull_request": address} if pr else {}) | taken | _document(estimate))
     elif address:
         say(f"Pull request:   {address}")
     return BAD_INPUT if "error" in taken else report.exit_status
+
+
+class Followed(NamedTuple):
+    """How following a run ended. There is no report if it was interrupted before it started."""
+
+    report: RunReport | None
+    interrupted: bool
+    edits: EditSender
+    estimate: Estimate | None
+
+
+def follow_to_the_end(client: Client, read_request: Callable[[], RunRequest], request: RunRequest) -> Followed:
+    """Starts or resumes a run, and shows its progress until it has ended, needs a person or is interrupted."""
+    id, interrupted, edits, progress = None, False, EditSender(read_request, request), None
+    try:
+        with client.running(request) as watcher, Progress(client, watcher, request) as progress:
+            id = watcher.root.id
+            if request.once and watcher.root.end == "done":
+                warn(_built_already(watcher.root))
+            _follow(client, watcher, progress, edits)
+    except KeyboardInterrupt:
+        interrupted = True
+    return Followed(client.report(id) if id else None, interrupted, edits, progress.estimate if progress else None)
+
+
+def _document(estimate: Estimate | None) -> dict[str, Any]:
+    return {"estimate": estimate.document()} if estimate else {}
 
 
 def _built_already(run: Session) -> str:

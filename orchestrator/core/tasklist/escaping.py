@@ -17,7 +17,7 @@ def subtask_texts(tasks: TaskList, proposed: Sequence[str]) -> tuple[str, ...]:
     """The planner's subtasks as plain lines, each of which is unique in the list."""
     texts: dict[str, None] = {}
     for words in proposed:
-        base = _plain(words) or "Untitled step"
+        base = plain(words) or "Untitled step"
         # A second holder of an id would capture the dependencies on the first.
         if syntax.label_of(base):
             base = f"Step: {base}"
@@ -32,7 +32,7 @@ def subtask_texts(tasks: TaskList, proposed: Sequence[str]) -> tuple[str, ...]:
 def one_line_list(task: str) -> str:
     """A list with a single task, whose title is the request's first line and whose details are the rest."""
     lines = split_lines(task.strip())[0]
-    title = next(filter(None, map(_plain, lines)), None)
+    title = next(filter(None, map(plain, lines)), None)
     if title is None:
         raise InputError("The task is empty. Say what is to be done.")
     # Where the title had to be reworded, the agents still get the request as it was written.
@@ -45,7 +45,8 @@ def one_line_list(task: str) -> str:
     return f"- [ ] {title}\n" + "".join(f"  {line}\n" if line else "\n" for line in block)
 
 
-def _plain(words: str) -> str:
+def plain(words: str) -> str:
+    """The words on one line, less whatever a list would read as a box, a mark or a dependency."""
     # Taking one piece of markup out can bring another together.
     while (text := _without_markup(words)) != words:
         words = text

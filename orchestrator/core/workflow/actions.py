@@ -81,6 +81,7 @@ ACTIONS = {
     "read-design": Action(
         "planner", _PLAIN, asks_model=True, task_input=("design", "Build the component that {} describes")
     ),
+    "draft-list": Action("planner", _PLAIN, asks_model=True),
     "write-fixtures": Action("test-maker", _PLAIN, asks_model=True, writes="tests"),
     "write-tests": Action("test-maker", _PLAIN, asks_model=True, writes="tests"),
     "write-red-tests": Action("test-maker", _PLAIN, asks_model=True, writes="tests"),

@@ -86,7 +86,7 @@ async function send(form) {
   const body = {};
   for (const [name, value] of new FormData(form)) {
     const [outer, inner] = name.split(".");
-    if (value) body[outer] = inner ? { [inner]: value } : value;
+    if (value) body[outer] = inner ? { ...body[outer], [inner]: value } : value;
   }
   const request = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
   const answer = await fetch(form.action, request);

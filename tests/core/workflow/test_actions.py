@@ -58,7 +58,7 @@ def test_a_built_in_workflow_agrees_with_the_registry(name):
     for step in built_in(name).steps.values():
         action = ACTIONS[step.action]
         assert action.agent in (None, step.agent)
-        assert step.on.keys() <= {*action.outcomes, OTHERWISE}
+        assert action.outcomes is None or step.on.keys() <= {*action.outcomes, OTHERWISE}
 
 
 def test_entries_refer_to_actions_and_fields_that_exist():
