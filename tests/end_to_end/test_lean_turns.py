@@ -9,6 +9,7 @@ def test_searches_narrow_and_finish_waits_only_for_a_call_that_failed(project, m
     first = together(
         call("search", pattern="two", path="shop", context=1),
         call("search", pattern="two", path="b.*"),
+        call("search", pattern="three", after=1),
         call("search", pattern="two", path="."),
         call("search", pattern="def", path="tests"),
         call("run", command="echo '  indented'"),
@@ -19,9 +20,10 @@ def test_searches_narrow_and_finish_waits_only_for_a_call_that_failed(project, m
     model.script(**honest(coder=[first, second]))
     assert project.run().statuses == ["done"]
     _, last = model.requests_of("coder")
-    around, by_glob, everywhere, hidden, ran, _, finished = last.results
+    around, by_glob, following, everywhere, hidden, ran, _, finished = last.results
     assert around == "== shop/a.txt\n1\tone\n2\t  two\n3\tthree\n--\n5\tfive\n6\ttwo"
     assert by_glob == "b.txt:1:two"
+    assert following == "== shop/a.txt\n3\tthree\n4\tfour"
     assert everywhere == "b.txt:1:two\nshop/a.txt:2:  two\nshop/a.txt:6:two"
     assert "tests are hidden" in hidden
     assert ran.startswith("  indented\n")

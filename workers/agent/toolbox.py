@@ -196,7 +196,8 @@ class Toolbox:
             within = [f":(literal){path}" if file.exists() else f":(top){path}"]
             if not git("ls-files", "--", *within, env=globs):
                 return Output(f"No file of the project matches the path {path}.", True)
-        options = ("-Inz", f"-C{min(tool.context, 200)}", "-m1000")
+        after = max(tool.after, tool.context)
+        options = ("-Inz", f"-B{min(tool.context, 200)}", f"-A{min(after, 200)}", "-m1000")
         for syntax in ("--perl-regexp", "--extended-regexp", "--fixed-strings"):
             try:
                 found = git.attempt(
@@ -206,7 +207,7 @@ class Toolbox:
                 return Output("The search took too long. Use a simpler pattern.", True)
             if found.returncode <= 1:
                 break
-        return Output(reading.matches(shown(found.stdout.decode(errors="surrogateescape")), tool.context))
+        return Output(reading.matches(shown(found.stdout.decode(errors="surrogateescape")), after))
 
     def _run(self, command: str) -> Output:
         try:

@@ -48,6 +48,7 @@ class Search(Tool):
     pattern: str
     path: str = Field("", description="A file, folder or glob.")
     context: int = Field(0, ge=0, description="Lines to show around each match.")
+    after: int = Field(0, ge=0, description="Lines to show after each match, as for a function's body.")
 
 
 class Run(Tool):
