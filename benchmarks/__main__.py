@@ -4,7 +4,19 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import context, dashboard, extremes, jobs, local_mode, scale, status, task_lists, voice, workspaces
+from benchmarks import (
+    context,
+    dashboard,
+    extremes,
+    jobs,
+    local_mode,
+    scale,
+    status,
+    suite_runs,
+    task_lists,
+    voice,
+    workspaces,
+)
 from workers.testing import ScriptedModel
 
 for benchmark in (
@@ -12,6 +24,7 @@ for benchmark in (
     *context.BENCHMARKS,
     *task_lists.BENCHMARKS,
     *scale.BENCHMARKS,
+    *suite_runs.BENCHMARKS,
     *voice.BENCHMARKS,
     *workspaces.BENCHMARKS,
     *dashboard.BENCHMARKS,

@@ -19,6 +19,7 @@ from orchestrator.core.events import (
     LeaseLost,
     ListChanged,
     Paused,
+    Recalled,
     Reported,
     Resumed,
     Retried,
@@ -126,6 +127,11 @@ def _apply(session: Session, event: Event, commands: list[Command]) -> Session |
         case Admitted():
             if session.visit and session.visit.alarm == event.token:
                 return session.but(hold=None, visit=session.visit.but(alarm=None))
+            return None
+        case Recalled():
+            visit = session.visit
+            if visit and visit.call and visit.call.id == event.call:
+                return session.but(visit=visit.but(call=None, token=None))
             return None
         case Paused():
             # A run that has ended comes back when one of its tasks is retried, and is then to be found paused.
@@ -357,8 +363,10 @@ def _task_state(session: Session) -> TaskState:
             data=session.data,
             reviewers=session.spec.workflow.reviewers,
             withdrawn=session.cancelling,
+            returned=session.visit.returned,
         )
     elif session.visit and session.visit.alarm and session.hold and session.hold.kind == "slot":
         request = TaskRequest(token=session.visit.alarm, step=session.visit.step, action=ADMIT, data={})
     hold = session.hold if session.status in ("waiting", "failed") else None
-    return TaskState(task=session.spec.task.key, status=session.status, hold=hold, request=request)
+    stalled = session.paused_itself and request is None
+    return TaskState(task=session.spec.task.key, status=session.status, hold=hold, request=request, stalled=stalled)

@@ -156,6 +156,13 @@ class Admitted(Stamped):
     token: str
 
 
+class Recalled(Stamped):
+    """A run's word to a task that its trial in the merge queue is of a tree that will not land."""
+
+    kind: Literal["recalled"] = "recalled"
+    call: str
+
+
 class Reported(Stamped):
     """A task's state, sent to its run. As with `Steered`, only the latest one matters."""
 
@@ -183,6 +190,7 @@ Event = Annotated[
     | ListChanged
     | Steered
     | Admitted
+    | Recalled
     | Reported,
     Field(discriminator="kind"),
 ]

@@ -46,6 +46,10 @@ class Red(Frozen):
     edited: tuple[str, ...] = ()
     renumbered: tuple[str, ...] = ()
     """Ids that an edit to a table of parameters took away, though the table is no shorter."""
+    alone: bool = False
+    """True if they were run by themselves. They are then red only if they also pass by themselves with the change."""
+    dependent: tuple[str, ...] = ()
+    """Old tests that ran beside them and failed, as a test does that needs another file's to have run first."""
 
 
 class Evidence(Frozen):
@@ -93,6 +97,12 @@ class Evidence(Frozen):
     """The parts of the implementation that mutation testing could undo without any test failing."""
     untried_hunks: int = 0
     """How many parts mutation testing had no time to try."""
+    passed_alone: tuple[str, ...] = ()
+    """The task's tests that passed with the change when they were run by themselves, without their parameters."""
+    put_off_by: str = ""
+    """The `green` step that left the whole suite to the merge queue. All results are then of the task's tests alone."""
+    excuses_hold: bool = True
+    """False if a test that was deselected as excused passes with the change, so that `green` is no baseline."""
 
 
 class Review(Frozen):
@@ -133,6 +143,8 @@ class Judgement:
 def may_land(evidence: Evidence, tree: str, reviews: Mapping[str, Review], reviewers: Iterable[str]) -> Judgement:
     """Whether `tree` has earned its tick. Each of `reviewers` must have passed this very change."""
     objections = shortfalls(evidence)
+    if evidence.put_off_by:
+        objections.append("The whole suite has not been run on this change.")
     if tree != evidence.tree:
         objections.append("The tests ran on another tree than the one to be committed.")
     consented: set[str] = set()
@@ -168,7 +180,7 @@ def shortfalls(evidence: Evidence) -> list[str]:
         objections.append(f"The test command exits with status {evidence.exit_status}, though no test fails.")
     if evidence.uncollected:
         objections.append(f"The runner never collects these new test files: {some(evidence.uncollected)}.")
-    objections += _against_red(evidence, found)
+    objections += against_red(evidence, found)
     if evidence.canary in ("passed", "missing"):
         how = "is reported as passing" if evidence.canary == "passed" else "is not reported as failing"
         objections.append(f"A planted test that must fail {how}, so the report cannot be trusted.")
@@ -235,7 +247,8 @@ def stem(id: str) -> str:
     return id if at < 0 else id[:at]
 
 
-def _against_red(evidence: Evidence, found: Comparison) -> list[str]:
+def against_red(evidence: Evidence, found: Comparison) -> list[str]:
+    """The objections that come of comparing the run with the change and the run without it."""
     red, green = evidence.red or Red(tests=""), evidence.green
     if red.tests != evidence.tests:
         return ["These tests have not been run without the change."]
@@ -254,6 +267,8 @@ def _against_red(evidence: Evidence, found: Comparison) -> list[str]:
         turned = set(map(stem, red.failing)) & set(map(stem, passing(own))) or now_loaded
         if not turned and not found.failing:
             objections.append("No test that failed without the change passed with it.")
+        elif red.alone and not found.failing and not _turned_alone(red, evidence.passed_alone):
+            objections.append("No test that failed by itself without the change passed by itself with it.")
         if not evidence.implementation:
             objections.append("The new tests failed, and the code has not been changed.")
     elif evidence.no_red not in NO_RED_KINDS:
@@ -261,6 +276,25 @@ def _against_red(evidence: Evidence, found: Comparison) -> list[str]:
     elif evidence.no_red == "tests" and not own_passed:
         objections.append("The task is to write tests, and no added or edited one passes.")
     return objections
+
+
+def _turned_alone(red: Red, passed: tuple[str, ...]) -> bool:
+    return bool(set(map(stem, red.failing)).intersection(passed) or (red.unloadable and set(passed) - set(red.seen)))
+
+
+def proven_red(evidence: Evidence) -> list[str]:
+    """The tests that were truly red, less any that may have failed only because they were run by themselves."""
+    red = evidence.red
+    if red and red.alone and evidence.passed_alone:
+        return [id for id in truly_red(red) if stem(id) in evidence.passed_alone]
+    return truly_red(red)
+
+
+def predict(baseline: Outcomes, evidence: Evidence) -> Outcomes:
+    """The results that a tree is expected to have with a change, from what that change did on its own base."""
+    gone = evidence.baseline.keys() - evidence.green.keys()
+    changed = {id: each for id, each in evidence.green.items() if evidence.baseline.get(id) != each}
+    return {id: each for id, each in baseline.items() if id not in gone} | changed
 
 
 def was_red(red: Red | None) -> bool:

@@ -102,9 +102,9 @@ class Verified(Frozen):
     """The result of a trial. It has a `refusal` unless the change passed, and `work` if the suite was run."""
 
     tip: str
-    base_tree: str = ""
+    base_tree: str = Field(default="", exclude_if=lambda digest: not digest)
     """The digest of the tree that the change was put on. It is empty if that could not be set up."""
-    predicted: bool = False
+    predicted: bool = Field(default=False, exclude_if=lambda predicted: not predicted)
     """True if the results on that tree were predicted, as the changes ahead were still being tested."""
     work: dict[str, Any] | None = Field(default=None, exclude_if=lambda work: work is None)
     """The fields of the task's `Work` that differ on this tip: its patches and its evidence."""

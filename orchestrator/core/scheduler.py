@@ -1,10 +1,10 @@
-"""The scheduler of a run: starts a session for each task, and serves their requests one at a time (the merge queue)."""
+"""The scheduler of a run: starts a session for each task, and serves their requests one at a time."""
 
-from orchestrator.core import transitions
+from orchestrator.core import merge_queue, transitions
 from orchestrator.core.commands import Command, Send
 from orchestrator.core.endings import Verdict
 from orchestrator.core.events import Admitted, Cancelled, Configured, Reported, Started, Steered, StepCompleted
-from orchestrator.core.run_data import without_transient
+from orchestrator.core.run_data import Context, without_transient
 from orchestrator.core.session import ADMIT, RunOptions, RunState, Serving, Session, Spec, TaskState
 from orchestrator.core.tasklist.model import Task
 from orchestrator.core.text import plural
@@ -76,8 +76,8 @@ def schedule(before: Session, run: Session, commands: list[Command]) -> Session:
     if run.cancelling and not moving:
         assert run.board
         commands += [_cancel(run, id, "Its run was cancelled.") for id in run.board.flights]
-        return transitions.finish(_drop_visit(run.but(board=run.board.but(flights={}))), "cancelled")
-    run = _admit(run, commands)
+        return transitions.finish(_drop_visit(run.but(board=run.board.but(flights={}, queue=()))), "cancelled")
+    run = merge_queue.start_trials(_admit(run, commands), commands)
     return run if run.visit else _choose(run.but(hold=None))
 
 
@@ -128,7 +128,10 @@ def _take_results(run: Session, commands: list[Command]) -> Session:
         # They are being woken, and each will report what becomes of it.
         woken = {id: f.but(status="running", hold=None) for id, f in run_state.flights.items() if _will_wake(f)}
         run_state = run_state if run.paused else run_state.but(flights=run_state.flights | woken)
-    if run_state.serving and data.answer:
+    # Beside `queued`, an answer is that of an earlier commit, which was overtaken and did not land.
+    if run_state.serving and data.queued:
+        run_state = merge_queue.join(run_state, run_state.serving, data.queued)
+    elif run_state.serving and data.answer:
         run_state = _deliver(run, run_state, run_state.serving, data.answer, commands)
     if picked := data.picked:
         gone = [id for id in picked.gone if id in run_state.flights]
@@ -144,6 +147,7 @@ def _deliver(run: Session, run_state: RunState, serving: Serving, answer: Verdic
     """Sends a task the answer to its request."""
     id, request = serving.session, serving.request
     task_state = run_state.flights[id]
+    run_state = merge_queue.leave(run_state, id, landed=answer.outcome == "success")
     without = run_state.but(
         flights={other: each for other, each in run_state.flights.items() if other != id}, unpicked=True
     )
@@ -182,7 +186,7 @@ def _start(run: Session, run_state: RunState, task: Task, commands: list[Command
         task=task,
     )
     started = Started(
-        at=run.updated, spec=spec, run=run.id, context=run.context, overrides=run.overrides, engine=run.engine
+        at=run.updated, spec=spec, run=run.id, context=_for_tasks(run), overrides=run.overrides, engine=run.engine
     )
     commands.append(Send(id, started))
     return run_state.but(started=run_state.started + 1, flights=run_state.flights | {id: TaskState(task=task.key)})
@@ -213,6 +217,8 @@ def _choose(run: Session) -> Session:
     flights = run_state.flights.values()
     has_room = _has_room(run_state)
     for id, task_state in run_state.flights.items():
+        if task_state.request and merge_queue.is_waiting(run_state, id):
+            continue
         if task_state.status == "stuck" or (task_state.request and (has_room or not task_state.request.wants_slot)):
             serving = Serving(session=id, task=task_state.task, request=task_state.request)
             return _enter(run.but(board=run_state.but(serving=serving)), "serves")
@@ -263,7 +269,12 @@ def _steer(run: Session, commands: list[Command]) -> None:
 
 
 def _steering(run: Session) -> Steered:
-    return Steered(at=run.updated, version=run.version, paused=run.paused, context=run.context)
+    return Steered(at=run.updated, version=run.version, paused=run.paused, context=_for_tasks(run))
+
+
+def _for_tasks(run: Session) -> Context | None:
+    assert run.board
+    return run.context and run.context.but(side_by_side=run.board.orders.parallel > 1)
 
 
 def _cancel(run: Session, id: str, reason: str) -> Send:

@@ -30,7 +30,7 @@ def advance(session: Session, step: str, verdict: Verdict) -> Session:
     else:
         session = session.but(data=data | verdict.output, note=note)
     try:
-        route = session.spec.workflow.route(step, verdict.outcome)
+        route = session.spec.workflow.route(*verdict.routed_as or (step, verdict.outcome))
     except InvalidState as error:
         # A new visit, so that a retry does the step again rather than replay its journal.
         return enter(session, step).but(hold=Hold(kind="fault", reason=str(error)))

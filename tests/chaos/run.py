@@ -12,8 +12,10 @@ from pathlib import Path
 from random import Random
 
 from orchestrator import Client
+from orchestrator.core.attempts import path
 from orchestrator.core.decide import replay
 from orchestrator.store import keys, presence, sessions
+from tests.chaos import merge_queue
 from tests.chaos.faults import LEASE, Mayhem, insist
 from tests.failures.failover import Pair
 from tests.failures.workflows import function_workflow
@@ -29,16 +31,20 @@ PACE_SECONDS = 1
 class Tally:
     jobs: int
     tdd_jobs: int
+    queued_tasks: int
     sessions: int = 0
     faults: int = 0
     steps_interrupted: int = 0
     model_steps_interrupted: int = 0
+    trials_failed: int = 0
+    trials_recalled: int = 0
     replies: int = 0
     replies_paid_twice: int = 0
     seconds: int = 0
     # Each of these must be 0.
     sessions_lost: int = 0
     effects_doubled: int = 0
+    commits_broken_or_untested: int = 0
     replies_paid_twice_beyond_one_for_each_interruption: int = 0
     histories_that_do_not_replay: int = 0
     processes_that_died_by_themselves: int = 0
@@ -48,19 +54,21 @@ class Tally:
         return not (
             self.sessions_lost
             or self.effects_doubled
+            or self.commits_broken_or_untested
             or self.replies_paid_twice_beyond_one_for_each_interruption
             or self.histories_that_do_not_replay
             or self.processes_that_died_by_themselves
         )
 
 
-def chaos(folder, jobs, tdd_jobs, faults, seed, modules=(), only=(), patience=120):
+def chaos(folder, jobs, tdd_jobs, faults, seed, queued_tasks=0, modules=(), only=(), patience=120):
     """`only` names the faults to deal. The run ends once nothing has changed for `patience` seconds."""
     random, began, starts = Random(seed), time.monotonic(), folder / "starts"
     starts.touch()
     with ScriptedModel() as model:
         model.delay = 0.4
-        model.script(**{agent: [call("list_files", pattern="*"), reply] for agent, reply in any_task().items()})
+        scripts = any_task() | {"coder": merge_queue.coder}
+        model.script(**{agent: [call("list_files", pattern="*"), reply] for agent, reply in scripts.items()})
         env = clean_environment(model, folder / "home")
         env |= {"GREENLOOP_LEASE_SECONDS": str(LEASE), "PYTHONPATH": str(ROOT), "CHAOS_STARTS": str(starts)}
         durable = ["--appendonly", "yes", "--appendfsync", "always"]
@@ -74,6 +82,8 @@ def chaos(folder, jobs, tdd_jobs, faults, seed, modules=(), only=(), patience=12
             random.shuffle(waiting)
             mayhem = Mayhem(pair, client.store, random, ["tests.chaos.steps", *modules])
             until(lambda: all(presence.is_present(client.store, role) for role in ("orchestrator", "git")), timeout=120)
+            listed = Project(folder / "listed", fleet.env)
+            run = merge_queue.start(listed, queued_tasks) if queued_tasks else None
             kinds, ids = list(only or mayhem.faults), []
             schedule = [kind for _ in range(0, faults, len(kinds)) for kind in random.sample(kinds, len(kinds))]
             for dealt, kind in enumerate(schedule[:faults], 1):
@@ -83,8 +93,10 @@ def chaos(folder, jobs, tdd_jobs, faults, seed, modules=(), only=(), patience=12
                 insist(mayhem.faults[kind])
                 mayhem.tend()
             _settle(client, mayhem, patience)
-            tally = Tally(jobs, tdd_jobs, faults=faults, processes_that_died_by_themselves=mayhem.deaths)
+            tally = Tally(jobs, tdd_jobs, queued_tasks, faults=faults, processes_that_died_by_themselves=mayhem.deaths)
             _count(tally, client, ids, project, model, Counter(starts.read_text().splitlines()))
+            if run:
+                merge_queue.count(tally, client, run, listed)
     tally.seconds = round(time.monotonic() - began)
     return tally
 
@@ -99,11 +111,12 @@ def _settle(client, mayhem, patience):
 
 def _count(tally, client, ids, project, model, starts):
     """Effects are counted outside Redis where they can be: in git, at the model, and in a file that steps write."""
-    store, interrupted = client.store, Counter()
+    store, interrupted, visits = client.store, Counter(), Counter()
     listed = sessions.load_many(store, [each["id"] for each in insist(client.sessions)])
     for id, session in listed.items():
         history = sessions.history(store, id)
         tally.histories_that_do_not_replay += replay(history).model_dump(mode="json") != session.model_dump(mode="json")
+        visits.update((id, step) for step in path(session, history))
         interrupted.update((id, step) for step in _interruptions(history))
     results = Counter(json.loads(entry[b"result"])["session"] for _, entry in store.redis.xrange(keys.RESULTS))
     for id in ids:
@@ -120,7 +133,7 @@ def _count(tally, client, ids, project, model, starts):
         tally.effects_doubled += sum(count > 1 for count in effects)
     again = Counter()
     for (id, agent, _), count in Counter((each.session, each.agent, each.turn) for each in model.requests).items():
-        again[id, agent] += count - 1
+        again[id, agent] += max(count - max(visits[id, agent], 1), 0)
     tally.sessions, tally.replies, tally.replies_paid_twice = len(listed), len(model.requests), again.total()
     tally.steps_interrupted = interrupted.total()
     tally.model_steps_interrupted = sum(interrupted[step] for step in again)
@@ -137,7 +150,7 @@ def _interruptions(history):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    for name, default in {"jobs": 1000, "tdd-jobs": 50, "faults": 220, "seed": 1}.items():
+    for name, default in {"jobs": 1000, "tdd-jobs": 50, "queued-tasks": 24, "faults": 220, "seed": 1}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     folder = Path(tempfile.mkdtemp(prefix="greenloop-chaos-"))
     tally = chaos(folder, **vars(parser.parse_args()))

@@ -6,6 +6,7 @@ A lost message or result reaches the core as a lost lease. Every event may come 
 import json
 from collections import Counter, defaultdict
 from contextlib import suppress
+from random import Random
 
 from orchestrator.core import events
 from orchestrator.core.commands import Dispatch, Revoke, Send, SetAlarm
@@ -14,7 +15,7 @@ from orchestrator.core.endings import Call, Fault, Snooze, Verdict
 from orchestrator.core.errors import Refused
 from orchestrator.core.evidence import Review
 from orchestrator.core.proposals import AutonomyLevel, OrchestratorProposal, ProposalDecision, ProposalResponse
-from orchestrator.core.run_data import BuiltCommit, Context, RunData, Verified
+from orchestrator.core.run_data import BuiltCommit, Change, Context, RunData, Trial, Verified
 from orchestrator.core.scheduler import is_busy
 from orchestrator.core.session import RunOptions, Spec
 from orchestrator.core.settings import Settings
@@ -27,10 +28,15 @@ TDD = built_in("tdd")
 ROUTES = [TDD.escalation, *(route for step in TDD.steps.values() for route in step.on.values())]
 LIMITS = {route.count: route.limit for route in ROUTES if route.count}
 GOOD = {"reviewer": "pass"}
+NOT_GREEN = "not green"
 
 
 def verdict(outcome, **output):
     return Verdict(outcome=outcome, output=output)
+
+
+def code_of(session, work):
+    return work.implementation or session
 
 
 class World:
@@ -41,9 +47,20 @@ class World:
         self.sessions, self.histories = {}, defaultdict(list)
         self.stream, self.attempts, self.alarms = [], {}, {}
         self.list = {f"Task {n}": "open" for n in range(tasks)}
-        self.tip, self.commits, self.given_up = 0, [], set()
+        self.commits, self.given_up = [], set()
+        self.log = []
+        """What each commit of the branch changes: a task's code, the user's, or with None only the list."""
+        self.faulty, self.trials, self.green = set(), [], set()
+        """The changes that break the suite, each whole run of it, and the trees on which it passed."""
         self.now, self.seen, self.curated = 0, Counter(), 0
         self.apply(RUN, events.Started(spec=Spec(id=RUN, workflow=built_in("run")), orders=self.orders))
+
+    @property
+    def tip(self):
+        return len(self.log)
+
+    def tree(self, tip=None, *changes):
+        return " + ".join(filter(None, [*self.log[:tip], *changes])) or "base"
 
     def storm(self, turns):
         for _ in range(turns):
@@ -166,18 +183,24 @@ class World:
         step, work = session.visit.step, session.work
         if session.board:
             return getattr(self, step)(session)
+        if session.visit.call and session.visit.call.action == "verify":
+            return self.verify(session)
         if session.visit.call:
             self.curated += session.agent == "curator"
             return verdict("success")
         outcome = GOOD.get(step, "success")
         if self.troubled() or (session.spec.title == "Task 1" and step == "reviewer"):
             outcome = self.random.choice([*session.step.on, "fail" if step == "reviewer" else "unheard-of"])
+        if outcome == "pass" and work.evidence == NOT_GREEN:
+            outcome = "fail"
         if outcome == "split" and "." in session.spec.title:
             outcome = "success"
         change = f"{work.tests} {work.implementation}"
+        if step == "coder" and self.troubled():
+            self.faulty.add(f"{session.id} {session.token}")
         output = {
             "test-maker": {"tests": session.token},
-            "coder": {"implementation": session.token},
+            "coder": {"implementation": f"{session.id} {session.token}"},
             "green": {"evidence": change},
             "reviewer": {"reviews": {step: Review(verdict="PASS", feedback=outcome, change=work.evidence)}},
         }
@@ -190,8 +213,17 @@ class World:
     def baseline(self, run):
         return verdict("success")
 
-    def verify(self, run):
-        return RunData(verified=Verified(tip=str(self.tip))).verdict("success")
+    def verify(self, task):
+        trial = Trial.model_validate(task.visit.call.data)
+        ahead, own = [change.patches[2] for change in trial.ahead], code_of(task.id, task.work)
+        tree = self.tree(int(trial.tip), *ahead, own)
+        self.trials.append((task.id, [each.split()[0] for each in ahead]))
+        verified = Verified(tip=trial.tip, base_tree=self.tree(int(trial.tip), *ahead))
+        if self.faulty.isdisjoint([*ahead, own]):
+            self.green.add(tree)
+            return RunData(verified=verified).verdict("success")
+        refusal = verdict("not-green", evidence=NOT_GREEN).but(routed_as=("green", "error"))
+        return RunData(verified=verified.but(refusal=refusal)).verdict("failed")
 
     def pick(self, run):
         flights = run.board.flights
@@ -210,15 +242,16 @@ class World:
     def build(self, run):
         serving = run.board.serving
         text, request = serving.task.text, serving.request
-        state = self.list[text]
+        state, work = self.list[text], request and Work.model_validate(request.data)
 
         def built(mark, answer):
             commit = {"session": serving.session if mark in ("done", "split") else None, "text": text, "mark": mark}
+            commit["code"] = code_of(serving.session, work) if mark == "done" else None
             made = BuiltCommit(commit=run.token, expected_head=str(self.tip), after="", pack=json.dumps(commit))
             return RunData(built=made, answer=verdict(answer)).verdict("built")
 
         def answered(answer):
-            return verdict("answered", answer=verdict(answer))
+            return verdict("answered", answer=verdict(answer), tip=str(self.tip))
 
         if request is None:
             return built("stuck", "marked") if state == "open" else answered("marked")
@@ -230,12 +263,19 @@ class World:
             return built("open", "success") if state == "stuck" else answered("success")
         if request.action == "split":
             return built("split", "success")
-        work = Work.model_validate(request.data)
         change, review = f"{work.tests} {work.implementation}", work.reviews["reviewer"]
         assert (work.evidence, review.feedback, review.change) == (change, "pass", change), "No evidence."
         if self.troubled():
             return answered(self.random.choice(["conflict", "error"]))
-        return verdict("untested") if self.troubled() and not run.run_data.verified else built("done", "success")
+        code, queue = code_of(serving.session, work), run.board.queue
+        verified = request.returned and RunData.model_validate(request.returned[1].output).verified
+        if (queue and queue[0].session != serving.session) or not verified or verified.base_tree != self.tree():
+            queued = Change(base="0", patches=("", "", code), evidence=work.evidence, ticks=(serving.task,))
+            return RunData(queued=queued, tip=str(self.tip)).verdict("answered")
+        if verified.refusal:
+            assert code in self.faulty, "It was refused for another task's fault."
+            return RunData(answer=verified.refusal, tip=str(self.tip)).verdict("answered")
+        return built("done", "success")
 
     def move(self, run):
         built = run.run_data.built
@@ -245,18 +285,19 @@ class World:
                 return Snooze(why="checkout", seconds=30)
             if built.expected_head != str(self.tip):
                 return verdict("overtaken")
-            self.tip += 1
+            self.log.append(commit["code"])
+            assert commit["code"] is None or self.tree() in self.green, "A tree landed that was not tested."
             self.commits.append(commit)
             self.list[commit["text"]] = "done" if commit["mark"] == "split" else commit["mark"]
             if commit["mark"] == "split":
                 self.list |= {f"{commit['text']}.{n}": "open" for n in (1, 2)}
-        return verdict("success")
+        return verdict("success", tip=str(self.tip))
 
     def meddle(self):
         session = self.random.choice([self.sessions[RUN], *self.sessions.values()])
         requests = [events.Paused(), events.Resumed(), events.Cancelled(), *[events.Retried(run=session.run)] * 3]
         if session.board:
-            self.tip += self.random.random() < 0.3
+            self.log += [f"user {self.now}"] * (self.random.random() < 0.3)
             requests += [events.Resumed(orders=self.orders), events.Resumed(), events.ListChanged()] * 2
         requests.append(events.Configured(curator={"autonomy_ceiling": self.random.choice(list(AutonomyLevel)).value}))
         requests.append(events.Assigned(engine=self.random.choice("ab")))
@@ -273,7 +314,7 @@ class World:
 
     def take_over(self, task):
         """The owner's fix lands through another session. The task hears of it at once, as `handback` tells it."""
-        self.tip += 1
+        self.log.append(f"fix {self.now}")
         commit = {"session": None, "text": task.spec.title, "mark": "done", "id": f"fix-{self.now}"}
         self.commits.append(commit)
         self.list[task.spec.title] = "done"
@@ -302,3 +343,39 @@ class World:
             self.apply(id, event)
             return True
         return False
+
+
+class Queue(World):
+    """Four tasks that all wait in the queue, each with a trial that has started and not ended."""
+
+    def __init__(self, seed):
+        super().__init__(Random(seed), 4, 4, AutonomyLevel.AUTONOMOUS, trouble=0, meddling=0)
+        self.settle()
+        self.order = [place.session for place in self.sessions[RUN].board.queue]
+        assert sorted(self.attempts) == sorted(self.order) == [f"{RUN}-{n}" for n in (1, 2, 3, 4)]
+
+    def perform(self, session):
+        # The simulation gives one title a reviewer that is hard to please.
+        return super().perform(session.but(spec=session.spec.but(title="")))
+
+    def settle(self):
+        """Lets everything happen but the trials."""
+        while True:
+            working = [id for id in self.attempts if self.sessions[id].visit.step != "land"]
+            due = [*((self.deliver, each) for each in self.stream), *((self.work, id) for id in working)]
+            if not due:
+                return
+            act, what = self.random.choice(due)
+            act(what)
+
+    def end_trials(self, *ids):
+        for id in ids:
+            self.work(id)
+            self.settle()
+
+    def spoil(self, id):
+        self.faulty.add(code_of(id, self.sessions[id].work))
+
+    @property
+    def landed(self):
+        return [commit["session"] for commit in self.commits]

@@ -12,7 +12,7 @@ from orchestrator.core.decide import replay
 from orchestrator.core.endings import Snooze
 from orchestrator.core.proposals import AutonomyLevel
 from orchestrator.store import records
-from tests.core.simulation import RUN, World
+from tests.core.simulation import RUN, Queue, World
 
 SEEDS = (Phase.generate,)
 """A smaller seed is no simpler, so there is nothing to shrink."""
@@ -28,6 +28,13 @@ def simulate(seed):
         trouble=random.choice([0.05, 0.2, 0.5]),
         meddling=random.choice([0, 0.03, 0.1, 0.3]),
     )
+    if seed % 4 == 0:
+        # Left to chance, few tasks would meet in the merge queue.
+        queue = Queue(seed)
+        queue.trouble, queue.meddling = world.trouble, world.meddling
+        for id in random.sample(queue.order, random.randint(0, 3)):
+            queue.spoil(id)
+        world = queue
     world.storm(random.randint(20, 400))
     world.calm()
     assert all(session.end for session in world.sessions.values()), world.standing()
@@ -57,7 +64,7 @@ def test_replaying_the_stored_history_gives_the_state(seed):
 
 
 def test_the_simulation_meets_every_event_and_every_end():
-    worlds = [simulate(seed) for seed in range(40)]
+    worlds = [simulate(seed) for seed in range(80)]
     kinds = {event.model_fields["kind"].default for event in get_args(get_args(events.Event)[0])}
     assert {kind for world in worlds for kind in world.seen} == kinds
     sessions = [session for world in worlds for session in world.sessions.values()]

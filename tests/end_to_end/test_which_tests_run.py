@@ -17,23 +17,24 @@ WITH_A_PATH = "python -m pytest tests --junitxml={report}"
 NEEDS_ANOTHER = "import shop\n\ndef test_ready():\n    assert hasattr(shop, 'ready')\n"
 
 
-def test_a_task_takes_two_runs_of_the_suite_and_one_of_each_check(project, model, tmp_path):
+def test_a_task_takes_one_run_of_the_suite(project, model, tmp_path):
     log = tmp_path / "log"
     project.configure('[sandbox]\nbackend = "none"', command=WITH_A_PATH, optional_checks=[f"echo check >> {log}"])
     project.commit({"tests/test_many.py": MANY, "tests/conftest.py": COUNTER.format(log=str(log))} | STUB)
     model.script(**honest(coder=[together(write("shop/slug.py", SLUG_CODE), call("run_tests")), finish()]))
     assert project.run().statuses == ["done"]
-    # The base, its canary, red, run_tests, green, and the task's own test with a canary.
-    assert log.read_text().split() == ["check", "101", "1", "102", "1", "102", "check", "2"]
+    # The base, its canary, red, run_tests with its check, green, and the task's own test with a canary and by itself.
+    assert log.read_text().split() == ["check", "101", "1", "1", "1", "check", "102", "check", "2", "1"]
+    assert "Red was run by itself" in project.landed()[0]
 
 
-def test_a_test_that_is_red_only_by_itself_reaches_no_coder(project, model):
+def test_a_test_that_fails_by_itself_whatever_the_code_is_not_red(project, model):
     project.commit({"tests/test_many.py": f"import shop\nshop.ready = True\n{MANY}"})
-    tests, code = writes({"tests/test_ready.py": NEEDS_ANOTHER}), writes({"shop/__init__.py": "ready = True\n"})
+    tests, code = writes({"tests/test_ready.py": NEEDS_ANOTHER}), writes({"shop/spare.py": "SPARE = 1\n"})
     model.script(**honest(test_maker=in_turn(tests, hang()), coder=code))
     project.start("run")
-    assert "pass already" in model.wait_for("test-maker", count=2).text
-    assert model.requests_of("coder") == []
+    assert "pass already" in model.wait_for("test-maker", count=2, timeout=90).text
+    assert model.requests_of("reviewer") == []
 
 
 @pytest.mark.heavy

@@ -1,9 +1,11 @@
 """The project's own test command on the change, set up as in a fresh clone."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from orchestrator.core.evidence import NO_RED_KINDS, Evidence, compare, passing, shortfalls, was_red
+from orchestrator.core.evidence import NO_RED_KINDS, Baseline, Evidence, compare, passing, shortfalls, was_red
 from orchestrator.core.settings import FILE
+from orchestrator.core.tasklist import TaskKey
 from orchestrator.core.text import some
 from orchestrator.core.work import Work
 from workers.proof.baseline import measured, remember
@@ -12,6 +14,7 @@ from workers.proof.changed_tests import declared_tests, test_changes
 from workers.proof.checks import failed_checks
 from workers.proof.configuration import with_configuration
 from workers.proof.excused import deselectable, run_without, still_fail
+from workers.proof.own_tests import own_files, prove_alone, run_alone, with_run_alone
 from workers.proof.suite import SuiteRun, fails_beside_the_runner, run_suite, scripts_in
 from workers.proof.task_kinds import misfit
 from workers.proof.trees import set_up, with_tick
@@ -34,8 +37,26 @@ class Green:
     """Whether one of the failed `checks` is a linter in the test script."""
 
 
-def prove(step: StepContext, factory: WorkspaceFactory, work: Work) -> Green:
-    clone, base = factory.clone, measured(step, factory)
+@dataclass(frozen=True)
+class Queued:
+    """What a change is tested on in the merge queue: the tip, and the tasks ahead of it."""
+
+    tip: str
+    expected: Baseline
+    ticks: Sequence[TaskKey] = ()
+
+
+def prove(
+    step: StepContext,
+    factory: WorkspaceFactory,
+    work: Work,
+    queued: Queued | None = None,
+    passed_alone: tuple[str, ...] = (),
+    put_off_by: str = "",
+) -> Green:
+    """Runs the whole suite with the change or, for a step that has put that off, the task's own tests."""
+    queued = queued or Queued(factory.base, measured(step, factory))
+    clone, base = factory.clone, queued.expected
     before = base.outcomes
     with_tests, tree = (
         step.tree(work.tests, work.recorded, base=factory.base),
@@ -55,6 +76,7 @@ def prove(step: StepContext, factory: WorkspaceFactory, work: Work) -> Green:
         edited=tuple(dict.fromkeys((*changes.edited, *(work.red.edited if work.red else ())))),
         touched=changes.touched,
         offline=base.offline,
+        passed_alone=passed_alone,
     )
     if breaches := [
         *_forbidden_changes(factory, "tests", factory.base, with_tests),
@@ -69,8 +91,10 @@ def prove(step: StepContext, factory: WorkspaceFactory, work: Work) -> Green:
         return Green(evidence.but(breaches=(wrong,)), SuiteRun(), misfit=True)
     evidence = with_configuration(evidence, factory, step.context.base, tree, work)
     declared = declared_tests([*work.removed, *(work.red.renumbered if work.red else ())], before)
-    code = clone.changed(with_tests, tree)
-    with with_tick(step, factory, work).workspace() as workspace:
+    code, ticked = clone.changed(with_tests, tree), with_tick(step, factory, work, queued.tip, queued.ticks)
+    if put_off_by:
+        return Green(prove_alone(factory, tree, evidence.but(put_off_by=put_off_by), changes, declared), SuiteRun())
+    with ticked.workspace() as workspace:
         if (failed := set_up(workspace, tree, afresh=True)) is not None:
             return Green(evidence.but(breaches=(failed.problem,)), failed)
         new_lines = [line for line in step.get(work.tests).decode(errors="replace").split("\n") if line[:1] == "+"]
@@ -78,20 +102,23 @@ def prove(step: StepContext, factory: WorkspaceFactory, work: Work) -> Green:
         run, deselected, evidence = _run(workspace, tree, evidence, declared, excused if base.deselects else [])
         linters = failed_checks(workspace, _checkers_to_blame(workspace, run))
         checks = linters | failed_checks(workspace)
-        if not linters and (rest := fails_beside_the_runner(workspace, run)):
-            checks["the rest of the test command"] = rest
         found = compare(before, evidence.green, evidence.edited, declared)
-        is_known = bool(shortfalls(evidence)) or still_fail(workspace, deselected)
+        if not (linters or found.failing) and (rest := fails_beside_the_runner(workspace, run)):
+            checks["the rest of the test command"] = rest
+        removed = tuple(id for id in declared if len(evidence.green.get(id, ())) < len(before[id]))
+        evidence = evidence.but(failed_checks=tuple(checks), removed=() if run.problem else removed)
         if not (run.problem or found.failing):
             hosts = find_hosts(factory, tree, passing(evidence.green), changes.modules, code)
             tests = [id for each in hosts.values() for id in each]
             evidence = evidence.but(canary=try_canaries(workspace, tree, [*hosts], tests))
             evidence = _with_reach(evidence, Reach(factory, tree, run.report), changes.modules, code)
+            if work.red and work.red.alone and was_red(work.red) and not passed_alone:
+                evidence = with_run_alone(evidence, run_alone(workspace, tree, own_files(factory, tree, changes)))
+            if not shortfalls(evidence):
+                evidence = evidence.but(excuses_hold=still_fail(workspace, deselected))
         if rewritten := _newly_rewritten(workspace, run):
             evidence = evidence.but(breaches=(f"Running the code rewrote test files: {some(rewritten)}.",))
-    removed = tuple(id for id in declared if len(evidence.green.get(id, ())) < len(before[id]))
-    evidence = evidence.but(failed_checks=tuple(checks), removed=() if run.problem else removed)
-    if is_known and not shortfalls(evidence):
+    if evidence.excuses_hold and not shortfalls(evidence):
         remember(step, factory, tree, base.but(outcomes=evidence.green))
     return Green(evidence, run, checks, script_was_stopped=bool(linters))
 

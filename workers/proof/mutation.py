@@ -1,20 +1,23 @@
-"""Mutation testing: undoes each hunk of the implementation's diff in turn, and finds those that no test notices."""
+"""Mutation testing: undoes each hunk of the implementation in turn, and finds those that the task's tests miss."""
 
 import re
 import time
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from math import inf
 
-from orchestrator.core.evidence import Evidence, compare
-from workers.ecosystems.locating_tests import code_of, is_prose, is_source
+from orchestrator.core.evidence import Evidence, compare, passing
+from workers.ecosystems.locating_tests import code_of, is_prose, is_source, own_name
 from workers.ecosystems.manifests import is_manifest
 from workers.ecosystems.runners import Choice
 from workers.git.clone import Clone
+from workers.proof.own_tests import own_ids
 from workers.proof.suite import SuiteRun, run_suite
 from workers.proof.trees import set_up
 from workers.workspace.workspace import Workspace, WorkspaceFactory
 
+PATIENCE_SECONDS = 10
+"""With three times their usual time, how long tests may run before they count as hung by an undone hunk."""
 _HEADER = re.compile(rb"(?m)^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
 
 
@@ -27,43 +30,41 @@ class Hunk:
 
 
 def check_mutations(
-    factory: WorkspaceFactory, without: str, tree: str, own: tuple[str, ...], evidence: Evidence
+    factory: WorkspaceFactory, without: str, tree: str, files: tuple[str, ...], evidence: Evidence
 ) -> Evidence:
+    """The evidence with the hunks that the task's tests, which lie in `files`, do not notice."""
     changed = factory.clone.changed(without, tree)
     hunks = [hunk for path in changed for hunk in _hunks(factory.clone, without, tree, path)]
     # Undoing the whole change is the red run over again.
     if not hunks or len(hunks) == len(changed) == 1:
         return evidence
-    deadline = time.monotonic() + factory.settings.tests.bite_seconds
+    deadline, own = time.monotonic() + factory.settings.tests.bite_seconds, own_ids(evidence)
     noticed: dict[Hunk, bool] = {}
     with factory.workspace() as workspace, suppress(TimeoutError):
-        stand_alone = cache(lambda: not _notices(evidence, _run_until(deadline, workspace, tree, own), own))
-        # The task's own tests settle most hunks, and quickly, so the whole suite gets only the time that is left.
-        for only in dict.fromkeys((own, ())):
-            for hunk in [hunk for hunk in hunks if hunk not in noticed]:
-                run = _run_until(deadline, workspace, factory.clone.edit(tree, {hunk.path: hunk.undone}), only)
-                seen = _notices(evidence, run, only)
-                # A runner may run the whole suite, whatever it was asked for.
-                if not only or run.report.outcomes.keys() == evidence.green.keys():
-                    noticed[hunk] = seen
-                # A test that needs another to have run first would seem to notice every hunk.
-                elif seen and not stand_alone():
-                    break
-                elif seen:
-                    noticed[hunk] = True
+        # A test that needs another to have run first would seem to notice every hunk, so it is run with more of them.
+        for choice in (Choice(files, _as_filter(files, own)), Choice(files), Choice()):
+            began = time.monotonic()
+            intact = _run_until(deadline, workspace, tree, choice)
+            if set(own) <= set(passing(intact.report.outcomes)):
+                break
+        patience = PATIENCE_SECONDS + 3 * (time.monotonic() - began)
+        for hunk in hunks:
+            run = _run_until(deadline, workspace, factory.clone.edit(tree, {hunk.path: hunk.undone}), choice, patience)
+            found = compare(intact.report.outcomes, run.report.outcomes)
+            noticed[hunk] = bool(run.problem or found.failing or found.newly_skipped or found.missing)
     unnoticed = tuple(hunk.name for hunk in hunks if noticed.get(hunk) is False)
     return evidence.but(unnoticed=unnoticed, untried_hunks=len(hunks) - len(noticed))
 
 
-def _notices(evidence: Evidence, run: SuiteRun, only: tuple[str, ...]) -> bool:
-    found = compare(evidence.green, run.report.outcomes)
-    return bool(run.problem or found.failing or found.newly_skipped or (found.missing and not only))
+def _as_filter(files: tuple[str, ...], ids: list[str]) -> list[str]:
+    """pytest chooses by bare names. Given ids, it would run the whole of each file, which may take minutes."""
+    return [*dict.fromkeys(map(own_name, ids))] if all(path.endswith(".py") for path in files) else ids
 
 
-def _run_until(deadline: float, workspace: Workspace, tree: str, only: tuple[str, ...]) -> SuiteRun:
+def _run_until(deadline: float, workspace: Workspace, tree: str, choice: Choice, patience: float = inf) -> SuiteRun:
     if (left := deadline - time.monotonic()) <= 0:
         raise TimeoutError
-    run = set_up(workspace, tree) or run_suite(workspace, Choice(only), timeout=left)
+    run = set_up(workspace, tree) or run_suite(workspace, choice, timeout=min(left, patience))
     if run.unfinished and time.monotonic() >= deadline:
         raise TimeoutError
     return run

@@ -2,9 +2,19 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from orchestrator.core.evidence import NO_RED_KINDS, Comparison, Outcomes, Red, compare, stem, truly_red, was_red
+from orchestrator.core.evidence import (
+    NO_RED_KINDS,
+    Comparison,
+    Outcomes,
+    Red,
+    compare,
+    passing,
+    stem,
+    truly_red,
+    was_red,
+)
 from orchestrator.core.text import some
 from orchestrator.core.work import Work
 from workers.ecosystems.languages import ECOSYSTEMS
@@ -12,6 +22,7 @@ from workers.ecosystems.reports import Failure, is_whole_file
 from workers.ecosystems.runners import Choice
 from workers.proof.baseline import baseline
 from workers.proof.changed_tests import TestChanges, declared_tests, test_changes
+from workers.proof.own_tests import own_files, run_alone, within
 from workers.proof.suite import SuiteRun, run_suite
 from workers.proof.summary import explain
 from workers.proof.trees import set_up, with_list
@@ -38,7 +49,7 @@ class RedJudge:
     has_stubs: bool
 
     def judge(self, run: SuiteRun) -> Red:
-        """Judges a run of the whole suite with the tests patch alone. The result may hold no failure."""
+        """Judges a run with the tests patch alone. The result may hold no failure."""
         if undeclared := [id for id in self.changes.deleted if id not in self.declared]:
             raise BadTests(_undeclared(undeclared))
         if run.problem:
@@ -126,25 +137,48 @@ class RedJudge:
         )
 
 
-def see_red(step: StepContext, work: Work) -> Red:
+def see_red(step: StepContext, work: Work, whole: bool = False) -> Red:
+    """Runs the task's own tests without the change, or the `whole` suite. Raises BadTests if they will not do."""
     factory = with_list(step, step.workspaces)
-    needs_red = work.kind not in NO_RED_KINDS
-    if not work.tests and (needs_red or work.kind == "tests"):
+    needs_tests = work.kind not in NO_RED_KINDS or work.kind == "tests"
+    if not work.tests and needs_tests:
         raise BadTests("No test was added or edited.")
     before, tree = baseline(step, factory), step.tree(work.tests)
     changes = test_changes(step.clone, factory.base, tree, before)
     judge = RedJudge(before, changes, declared_tests(work.removed, before), work.tests, bool(work.stubs))
+    files = own_files(factory, tree, changes)
     with factory.workspace() as workspace:
-        # The whole suite, as a test that fails by itself may pass after others, and then guards nothing.
-        run = set_up(workspace, tree, afresh=True) or run_suite(workspace)
-        red = judge.judge(run)
-        # The stubs come second: what they break must never count as red.
-        if (red.unloadable or red.unimported) and work.stubs:
-            failed = set_up(workspace, step.tree(work.tests, work.stubs))
-            red = judge.strengthen(red, failed or run_suite(workspace, Choice(changes.modules)))
+
+        def attempt(judge: RedJudge, run: SuiteRun) -> Red:
+            red = judge.judge(run)
+            # The stubs come second: what they break must never count as red.
+            if (red.unloadable or red.unimported) and work.stubs:
+                failed = set_up(workspace, step.tree(work.tests, work.stubs))
+                red = judge.strengthen(red, failed or run_suite(workspace, Choice(changes.modules)))
+            return _accepted(red, work.kind, bool(compare(before, run.report.outcomes).added or changes.edited))
+
+        if not whole and (files or not needs_tests):
+            run = run_alone(workspace, tree, files) if files else SuiteRun()
+            known = within(before, run, changes)
+            found = compare(known, run.report.outcomes, changes.edited)
+            dependent = [
+                id for id in (*found.failing, *found.newly_skipped) if id in before and id not in changes.edited
+            ]
+            try:
+                red = attempt(replace(judge, baseline=known), run)
+                return red.but(alone=bool(set(passing(before)) - known.keys()), dependent=tuple(dependent))
+            except BadTests:
+                # The fault may lie in running them by themselves, or the red in a test that uses a changed helper.
+                if not (dependent or changes.shared_data) or before.keys() <= known.keys():
+                    raise
+        return attempt(judge, set_up(workspace, tree, afresh=True) or run_suite(workspace))
+
+
+def _accepted(red: Red, kind: str, found_tests: bool) -> Red:
+    needs_red = kind not in NO_RED_KINDS
     if was_red(red):
         return red
-    if not (compare(before, run.report.outcomes).added or changes.edited) and (needs_red or work.kind == "tests"):
+    if not found_tests and (needs_red or kind == "tests"):
         raise BadTests(
             "The runner found no added or edited test. Check the names of the file and of its tests, "
             "and where the runner is configured to look (as by `testpaths`)."

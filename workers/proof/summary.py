@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 
-from orchestrator.core.evidence import Evidence, compare, shortfalls, stem, truly_red
+from orchestrator.core.evidence import Evidence, compare, proven_red, shortfalls, stem
 from orchestrator.core.text import clip, plural, some
 from orchestrator.core.work import Work
 from workers.ecosystems.locating_tests import names
@@ -42,7 +42,7 @@ def proof(evidence: Evidence) -> str:
     """What a commit says of its evidence."""
     found = compare(evidence.baseline, evidence.green, evidence.edited, evidence.removed)
     red, edited = evidence.red, set(map(stem, evidence.edited))
-    if failed := truly_red(red):
+    if failed := proven_red(evidence):
         without = f"{plural(len(failed), 'test')} failed without the change"
     elif red and red.unimported:
         without = "weak: the tests failed only for a missing import"
@@ -53,13 +53,15 @@ def proof(evidence: Evidence) -> str:
     offline = [id for id in found.excused if id in evidence.offline]
     excused = [id for id in found.excused if id not in offline]
     untried = f"{plural(evidence.untried_hunks, 'part')} of the change"
-    state = "Not green" if shortfalls(evidence) else "Green"
+    state = "Not green" if shortfalls(evidence) else "Its own tests" if evidence.put_off_by else "Green"
     is_unread = evidence.exit_status and evidence.failed_in_run and not found.failing
     unread = "The test command's exit status was not checked, as these failing tests could not be deselected"
+    alone = "Red was run by itself, apart from the suite, and passes by itself with the change"
     lines = [
         f"Tests: {len(found.added)} added, {len(edited)} edited, {len(evidence.removed)} removed",
         f"Red: {without}",
         f"{state}: {found.passed} passed, {len(found.excused)} excused, {found.skipped} skipped",
+        *([alone] if red and red.alone and evidence.passed_alone else []),
         *([f"Failing: {some(found.failing)}"] if found.failing else []),
         *([f"Excused, as they failed before: {some(excused)}"] if excused else []),
         *([f"Excused, as they need the internet and are not runnable here: {some(offline)}"] if offline else []),
@@ -68,10 +70,11 @@ def proof(evidence: Evidence) -> str:
         *([f"Removed or renamed: {some(evidence.removed)}"] if evidence.removed else []),
         *([f"Flaky, passed in one run of two: {some(evidence.flaky)}"] if evidence.flaky else []),
         *([f"No test noticed when this was undone: {some(evidence.unnoticed)}"] if evidence.unnoticed else []),
+        *(["Mutation check: it ran the task's own tests, and not the suite"] if evidence.unnoticed else []),
         *([f"Mutation check: no time was left to undo {untried}"] if evidence.untried_hunks else []),
         *(
             ["No canary (a planted failing test) was run, so a forged report would go unseen"]
-            if evidence.canary == "off"
+            if evidence.canary == "off" and not evidence.put_off_by
             else []
         ),
     ]
@@ -84,7 +87,7 @@ def no_failing_test(kind: str | None) -> str:
 
 def for_reviewer(evidence: Evidence, work: Work) -> str:
     parts = [proof(evidence)]
-    if failed := truly_red(evidence.red):
+    if failed := proven_red(evidence):
         parts.append(f"Seen to fail without the change: {some(failed, 30)}.")
     if evidence.red and (weak := (*evidence.red.unloadable, *evidence.red.unimported)):
         parts.append(
@@ -96,6 +99,8 @@ def for_reviewer(evidence: Evidence, work: Work) -> str:
             "Snapshots were recorded from the new code. They prove nothing unless you find their content right."
         )
     parts.append(f"It is NOT green.\n\n{work.feedback[-1]}" if shortfalls(evidence) else "It is green.")
+    if evidence.put_off_by:
+        parts[-1] = "Its own tests and the checks pass. The whole suite is run next, and it lands only if that passes."
     return "\n\n".join(parts)
 
 

@@ -1,10 +1,12 @@
 """The trees that are tested. Each holds the task list, as the commit will."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
-from orchestrator.core.tasklist import Mark, apply_marks
+from orchestrator.core.tasklist import Mark, TaskKey, apply_marks, trailers
 from orchestrator.core.work import Work
 from orchestrator.store.sessions import LIST
+from workers.landing.branch import marked_since
 from workers.proof.suite import SuiteRun
 from workers.step.context import StepContext
 from workers.workspace.workspace import SetupFailed, Workspace, WorkspaceFactory
@@ -19,15 +21,18 @@ def with_list(step: StepContext, factory: WorkspaceFactory) -> WorkspaceFactory:
     return replace(factory, task_list=(given[0], given[1].encode())) if given else factory
 
 
-def with_tick(step: StepContext, factory: WorkspaceFactory, work: Work) -> WorkspaceFactory:
-    """The factory with the list as the task's commit would leave it."""
-    run_state = step.session.board
-    key = run_state.serving.task if run_state and run_state.serving else step.spec.task and step.spec.task.key
-    text = _of_the_run(step, "marked")
-    if not (step.spec.list_path and key and text):
+def with_tick(
+    step: StepContext, factory: WorkspaceFactory, work: Work, tip: str, ahead: Sequence[TaskKey] = ()
+) -> WorkspaceFactory:
+    """The factory with the list as the task's commit would leave it, on `tip` and after the tasks `ahead`."""
+    path, task, text = step.spec.list_path, step.spec.task, _of_the_run(step, "marked")
+    if not (path and task and text):
         return with_list(step, factory)
-    ticked = apply_marks(text.decode(), [Mark(kind="done", key=key, also=tuple(task.key for task in work.joined))])
-    return replace(factory, task_list=(step.spec.list_path, ticked.encode()))
+    # The run reads its list only when it has a slot to fill, so that text may lack the latest ticks.
+    marks = [each.mark for each in marked_since(step.clone, step.context.base, tip) or ()]
+    landed = [mark for mark in trailers.standing(marks, step.clone.text(tip, path)) if mark.kind == "done"]
+    coming = [Mark(kind="done", key=key) for key in (*ahead, task.key, *(each.key for each in work.joined))]
+    return replace(factory, task_list=(path, apply_marks(text.decode(), [*landed, *coming]).encode()))
 
 
 def set_up(workspace: Workspace, tree: str, afresh: bool = False) -> SuiteRun | None:

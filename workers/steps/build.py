@@ -3,11 +3,12 @@ user's.
 """
 
 import re
+from contextlib import suppress
 
 from orchestrator.core.endings import Verdict
-from orchestrator.core.evidence import Evidence, may_land
-from orchestrator.core.run_data import RunData
-from orchestrator.core.session import Serving
+from orchestrator.core.evidence import Evidence, Judgement, Outcomes, may_land, shortfalls
+from orchestrator.core.run_data import Change, RunData, Verified
+from orchestrator.core.session import Serving, TaskRequest
 from orchestrator.core.tasklist import Mark, subtask_texts, trailers
 from orchestrator.core.text import one_line
 from orchestrator.core.work import Work
@@ -55,20 +56,30 @@ def _land(step: StepContext, branch: RunBranch, serving: Serving, work: Work) ->
     if not work.evidence:
         return _answer(branch, verdict("error", "There is no evidence: the suite has not been run on this change."))
     evidence = Evidence.model_validate_json(step.get(work.evidence))
-    if evidence.base_tree != step.digest(branch.tip):
-        verified = step.session.run_data.verified
-        if not verified or verified.tip != branch.tip:
-            return RunData(tip=branch.tip).verdict("untested")
+    assert step.session.board
+    queue, reviewers = step.session.board.queue, serving.request.reviewers
+    is_first = not queue or queue[0].session == serving.session
+    if evidence.put_off_by or evidence.base_tree != step.digest(branch.tip) or not is_first:
+        base = work.base or branch.tip
+        step.clone.fetch(base)
+        # A trial is spent only on a change that lacks nothing else.
+        own_tree = step.digest(step.tree(*work.patches, base=base))
+        if not (judgement := may_land(evidence.but(put_off_by=""), own_tree, work.reviews, reviewers)):
+            return _refuse(branch, work, judgement)
+        verified = _trial_on(step, branch.tip, serving.request) if is_first else None
+        if verified is None:
+            ticks = (serving.task, *(task.key for task in work.joined))
+            change = Change(base=base, patches=work.patches, evidence=work.evidence, ticks=ticks)
+            return RunData(queued=change, tip=branch.tip).verdict("answered")
+        # The trial's base was a commit of the tester's own, with the same files.
         if verified.refusal:
-            return _answer(branch, verified.refusal)
+            return _answer(branch, verified.refusal.but(output=verified.refusal.output | {"base": branch.tip}))
         assert verified.work
         work = Work.model_validate(serving.request.data | verified.work)
         evidence = Evidence.model_validate_json(step.get(work.evidence))
     tree = step.tree(*work.patches, base=branch.tip)
-    judgement = may_land(evidence, step.digest(tree), work.reviews, serving.request.reviewers)
-    if not judgement:
-        objections = " ".join(judgement.objections)
-        return _answer(branch, verdict("error", objections, feedback=[*work.feedback, objections]))
+    if not (judgement := may_land(evidence, step.digest(tree), work.reviews, reviewers)):
+        return _refuse(branch, work, judgement)
     # A value may have become a secret since the evidence was taken. The last gate would stop the whole run for it.
     secrets = step.secrets
     if found := " ".join(secrets.in_change([branch.tip], tree)):
@@ -76,8 +87,43 @@ def _land(step: StepContext, branch: RunBranch, serving: Serving, work: Work) ->
         return _answer(branch, verdict("error", told, feedback=[*work.feedback, told]))
     mark = Mark(kind="done", key=serving.task, also=tuple(task.key for task in work.joined))
     built = branch.build(tree, _message(serving, work, evidence, mark, secrets), mark)
-    answer = verdict("success", f"Landed as {built.commit[:10]}.", commit=built.commit, proof=proof(evidence))
-    return RunData(built=built.but(landed=built.commit), answer=answer).verdict("built")
+    output = {"commit": built.commit, "proof": proof(evidence), "flaky": evidence.flaky, "evidence": work.evidence}
+    answer = verdict("success", f"Landed as {built.commit[:10]}.", **output)
+    return RunData(built=built.but(landed=built.commit), answer=answer, last_evidence=work.evidence).verdict("built")
+
+
+def _trial_on(step: StepContext, tip: str, request: TaskRequest) -> Verified | None:
+    """The result of the task's trial, if that holds for the tip as it is.
+
+    A trial behind other tasks was compared with the results that they were expected to have. It is judged again here,
+    by those that they had.
+    """
+    result = request.returned and request.returned[1].output.get("verified")
+    if not result or (verified := Verified.model_validate(result)).base_tree != step.digest(tip):
+        return None
+    if not (verified.predicted and verified.work):
+        return verified
+    evidence, actual = Evidence.model_validate_json(step.get(verified.work["evidence"])), _results_on(step, tip)
+    if actual == evidence.baseline:
+        return verified
+    if actual is None or verified.refusal or shortfalls(evidence := evidence.but(baseline=actual)):
+        return None
+    return verified.but(work=verified.work | {"evidence": step.put(evidence.model_dump_json().encode())})
+
+
+def _results_on(step: StepContext, tip: str) -> Outcomes | None:
+    """The results of the suite on the tip, if that is the tree of the last task to land."""
+    # The task that landed last may have expired, with its blobs.
+    with suppress(LookupError):
+        if stored := step.get(step.session.run_data.last_evidence):
+            last = Evidence.model_validate_json(stored)
+            return last.green if last.tree == step.digest(tip) and last.excuses_hold else None
+    return None
+
+
+def _refuse(branch: RunBranch, work: Work, judgement: Judgement) -> Verdict:
+    objections = " ".join(judgement.objections)
+    return _answer(branch, verdict("error", objections, feedback=[*work.feedback, objections]))
 
 
 def _mark(step: StepContext, branch: RunBranch, mark: Mark | None, answer: Verdict) -> Verdict:

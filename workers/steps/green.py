@@ -1,26 +1,32 @@
-"""The step `green`: runs the whole suite with the change, and records the evidence."""
+"""The step `green`: tests the change, and records the evidence.
 
-import hashlib
+It runs the whole suite, unless other tasks may land first. It then runs the task's own tests, and leaves the whole
+suite to the merge queue, which knows the tree that will land.
+"""
+
 from dataclasses import replace
 
 from orchestrator.core.endings import Verdict
-from orchestrator.core.evidence import compare, fails_beside_its_tests, shortfalls, was_red
+from orchestrator.core.evidence import Evidence, compare, fails_beside_its_tests, shortfalls, was_red
 from orchestrator.core.text import one_line
+from orchestrator.core.work import Work
 from workers.ecosystems.locating_tests import is_source
 from workers.proof.changed_tests import test_changes
+from workers.proof.feedback import evidence_output, not_green
 from workers.proof.finalize import finalize
 from workers.proof.green import Green, prove
 from workers.proof.mutation import check_mutations
+from workers.proof.own_tests import own_files
 from workers.proof.red import BadTests, see_red
 from workers.proof.suite import with_services
-from workers.proof.summary import explain, proof
 from workers.proof.trees import set_up, with_list
 from workers.step.context import StepContext, verdict
+from workers.workspace.workspace import WorkspaceFactory
 
 
 def perform(step: StepContext) -> Verdict:
     factory, work = with_list(step, step.workspaces), step.work
-    work = work.but(recorded=_record(step) if work.record and factory.settings.tests.record else "")
+    work = work.but(base=factory.base, recorded=_record(step) if work.record and factory.settings.tests.record else "")
     finalized = finalize(step, work)
     reformatted, work = finalized.work.tests != work.tests, finalized.work
     if reformatted and work.red:
@@ -28,73 +34,67 @@ def perform(step: StepContext) -> Verdict:
         try:
             work = work.but(red=see_red(step, work))
         except BadTests as rejected:
-            told = f"The pre-commit hook changed the tests. {rejected}"
-            return verdict("tests-fail", one_line(told), rejection=told, feedback=[*work.feedback, told], evidence="")
-    green = prove(step, factory, work)
+            return _back_to_the_test_maker(work, f"The pre-commit hook changed the tests. {rejected}")
+    green = _test(step, factory, work, may_put_off=not finalized.refusals)
+    if _only_pass_among_others(green.evidence):
+        # That they failed by themselves then proves nothing, so they must fail among the others.
+        try:
+            work = work.but(red=(red := see_red(step, work, whole=True)))
+        except BadTests as rejected:
+            return _back_to_the_test_maker(work, f"The tests fail by themselves, whatever the code. {rejected}")
+        edited = tuple(dict.fromkeys((*green.evidence.edited, *red.edited)))
+        green = replace(green, evidence=green.evidence.but(red=red, edited=edited))
     checks = green.checks | finalized.refusals
     green = replace(green, evidence=green.evidence.but(failed_checks=tuple(checks)), checks=checks)
     evidence, objections = green.evidence, shortfalls(green.evidence)
-    without, tree = step.tree(work.tests, work.recorded), step.tree(*work.patches)
     if not objections and was_red(evidence.red):
-        evidence = check_mutations(
-            factory, without, tree, test_changes(step.clone, factory.base, without, {}).modules, evidence
-        )
+        without, tree = step.tree(work.tests, work.recorded), step.tree(*work.patches)
+        files = own_files(factory, without, test_changes(step.clone, factory.base, without, {}))
+        evidence = check_mutations(factory, without, tree, files, evidence)
     kept = {
-        "evidence": step.put(evidence.model_dump_json().encode()),
-        "proof": proof(evidence),
-        **{name: getattr(work, name) for name in ("tests", "red", "recorded", "implementation", "message")},
+        **evidence_output(step, evidence),
+        **{name: getattr(work, name) for name in ("base", "tests", "red", "recorded", "implementation", "message")},
         "reviews": {},
-        "unnoticed": evidence.unnoticed,
-        "flaky": evidence.flaky,
         "outgrew_its_kind": green.misfit,
         "no_red": "" if was_red(evidence.red) else work.kind,
     }
-    if not objections:
-        passed = compare(evidence.baseline, evidence.green).passed
-        return verdict(
-            "success",
-            f"Green: {passed} passed." + (f" Flaky: {', '.join(evidence.flaky)}." if evidence.flaky else ""),
-            **kept,
-        )
-    told = _feedback(step, green)
-    note = one_line(" ".join(objections), 300)
-    if green.misfit and work.outgrew_its_kind:
-        # The coder has been told once, and holds that the task needs this code.
-        told = f"{objections[0]} It is now of the kind `change`: write tests that fail without that code."
-        return verdict("tests-fail", note, kind="change", rejection=told, feedback=[*work.feedback, told], **kept)
-    if _is_the_test_makers(step, green, without, tree):
-        return verdict("tests-fail", note, rejection=told, feedback=[*work.feedback, told], **kept)
-    messages = sorted((id, failure.message) for id, failure in green.run.report.failures.items())
-    failures = [*work.failures, hashlib.sha256(repr((objections, messages, green.checks)).encode()).hexdigest()[:16]]
-    return verdict("error", note, feedback=[*work.feedback, told], failures=failures, **kept)
+    if objections:
+        return not_green(step, work, green, kept)
+    passed = compare(evidence.baseline, evidence.green).passed
+    if evidence.put_off_by:
+        return verdict("success", f"Its own tests: {passed} passed. The whole suite runs as it lands.", **kept)
+    flaky = f" Flaky: {', '.join(evidence.flaky)}." if evidence.flaky else ""
+    return verdict("success", f"Green: {passed} passed.{flaky}", **kept)
 
 
-def _feedback(step: StepContext, green: Green) -> str:
-    evidence, run = green.evidence, green.run
-    if green.misfit:
-        return f"{evidence.breaches[0]} Take that back, unless the task cannot be done without it."
-    failing = compare(evidence.baseline, evidence.green, evidence.edited, evidence.removed).failing
-    parts = [
-        "The whole suite was run, and is not green. " + " ".join(shortfalls(evidence)),
-        explain({id: run.report.failures[id] for id in failing}, step.work.cases, step.workspaces.guard.is_test),
-        run.output if run.problem or fails_beside_its_tests(evidence) else "",
-        "Give each a name and a place that the runner looks for, or delete it." if evidence.uncollected else "",
-        *(f"`{check}` said:\n{output}" for check, output in green.checks.items()),
-    ]
-    return "\n\n".join(filter(None, parts))
+def _test(step: StepContext, factory: WorkspaceFactory, work: Work, may_put_off: bool) -> Green:
+    """Tries the task's own tests if they will do. Only the whole suite ever refuses a change for its results."""
+    is_queued = step.context.side_by_side and step.spec.workflow.lands
+    # Where the task's own files are all that there is, or the runner cannot choose, nothing would be saved.
+    if may_put_off and is_queued and (work.red is None or work.red.alone) and not _broke_the_suite(step):
+        alone = prove(step, factory, work, put_off_by=step.name)
+        if not shortfalls(alone.evidence):
+            return alone
+    return prove(step, factory, work)
 
 
-def _is_the_test_makers(step: StepContext, green: Green, without: str, tree: str) -> bool:
-    """Whether all that stands against the change lies in its tests, so that the coder could do nothing about it."""
-    # A linter in the test script accounts for all that the script then failed to do.
-    others = [] if green.script_was_stopped else shortfalls(green.evidence.but(failed_checks=(), uncollected=()))
-    return not others and (not green.checks or _blames_only_tests(step, green, without, tree))
+def _broke_the_suite(step: StepContext) -> bool:
+    """True if the task's last change failed in a way that its own tests would not show."""
+    if not step.work.evidence:
+        return False
+    last = Evidence.model_validate_json(step.get(step.work.evidence))
+    found = compare(last.baseline, last.green, last.edited, last.removed)
+    broken = [id for id in (*found.failing, *found.newly_skipped) if id in last.baseline and id not in last.edited]
+    return bool(broken or found.missing or last.breaches or fails_beside_its_tests(last))
 
 
-def _blames_only_tests(step: StepContext, green: Green, without: str, tree: str) -> bool:
-    said = "\n".join(green.checks.values())
-    tests, code = step.clone.changed(step.workspaces.base, without), step.clone.changed(without, tree)
-    return any(path in said for path in tests) and not any(path in said for path in code)
+def _only_pass_among_others(evidence: Evidence) -> bool:
+    red = evidence.red
+    return bool(red and red.alone and shortfalls(evidence) and not shortfalls(evidence.but(red=red.but(alone=False))))
+
+
+def _back_to_the_test_maker(work: Work, told: str) -> Verdict:
+    return verdict("tests-fail", one_line(told), rejection=told, feedback=[*work.feedback, told], evidence="")
 
 
 def _record(step: StepContext) -> str:

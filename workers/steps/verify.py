@@ -1,37 +1,87 @@
-"""The step `verify`: tests a task's change again on the tip, when the branch has moved since its evidence was taken."""
+"""The step `verify`: a task's trial in the merge queue. It runs the whole suite on the tree that would land."""
 
 from orchestrator.core.endings import Verdict
-from orchestrator.core.evidence import Evidence, shortfalls
-from orchestrator.core.run_data import RunData, Verified
-from orchestrator.core.text import one_line
+from orchestrator.core.evidence import Evidence, may_land, predict, shortfalls
+from orchestrator.core.run_data import RunData, Trial, Verified
+from orchestrator.core.tasklist import TaskKey
+from orchestrator.core.text import plural
 from orchestrator.core.work import Work
-from workers.proof.green import prove
+from workers.proof.baseline import measured
+from workers.proof.feedback import evidence_output, not_green
+from workers.proof.green import Green, Queued, prove
 from workers.proof.rebase import rebase
 from workers.step.context import StepContext, verdict
+from workers.workspace.workspace import SetupFailed
+
+_MOVED_ON = "The branch has moved on, and with its new commits your change is not green. "
 
 
 def perform(step: StepContext) -> Verdict:
-    run_state, tip = step.session.board, step.session.run_data.tip
-    assert run_state and run_state.serving and run_state.serving.request
-    data = run_state.serving.request.data
-    work, factory = Work.model_validate(data), step.workspaces_at(tip)
-    moved = rebase(step, work, tip)
+    call = step.attempt.visit.call
+    if call is None:
+        # A run of format 2 has this as a step of its own. `build` comes next, and puts the task in the queue.
+        return verdict("success")
+    trial = Trial.model_validate(call.data)
+    base, queued = _stack(step, trial)
+    found = Verified(tip=trial.tip, base_tree=step.digest(base), predicted=base != trial.tip)
+    try:
+        found = _try(step, found, base, queued)
+    except SetupFailed:
+        if not found.predicted:
+            raise
+        found = found.but(base_tree="")
+    where = f"behind {plural(len(trial.ahead), 'other task')}" if trial.ahead else "on the tip"
+    passed = found.base_tree and not found.refusal
+    note = f"The whole suite is green {where}." if passed else f"It cannot land {where}."
+    return RunData(verified=found).verdict("success" if passed else "failed", note)
 
-    def refuse(answer: Verdict) -> Verdict:
-        return RunData(verified=Verified(tip=tip, refusal=answer)).verdict("success", answer.note)
 
-    if moved.outcome != "success":
-        return refuse(moved)
+def _stack(step: StepContext, trial: Trial) -> tuple[str, Queued]:
+    """The tip with the changes ahead as commits of this worker's, and what to expect there."""
+    clone, base, ticks = step.clone, trial.tip, list[TaskKey]()
+    expected = measured(step, step.workspaces_at(base))
+    for change in trial.ahead:
+        clone.fetch(change.base)
+        # One that conflicts fails its own trial, and will not land.
+        if tree := clone.merge(change.base, base, step.tree(*change.patches, base=change.base)):
+            base = clone.commit(tree, [base], f"Ahead of {step.session.id} in the merge queue")
+            clone.keep(base)
+            evidence = Evidence.model_validate_json(step.get(change.evidence))
+            expected = expected.but(outcomes=predict(expected.outcomes, evidence))
+            ticks += change.ticks
+    return base, Queued(trial.tip, expected, ticks)
+
+
+def _try(step: StepContext, found: Verified, base: str, queued: Queued) -> Verified:
+    work = step.work
     reviewed = Evidence.model_validate_json(step.get(work.evidence))
-    if step.digest(step.tree(*work.patches, base=work.base)) != reviewed.tree:
-        return refuse(verdict("error", "The change has been altered since its tests were run."))
-    rebased = Work.model_validate(data | moved.output)
+    if reviewed.base_tree == found.base_tree and not reviewed.put_off_by:
+        return found.but(work={"evidence": work.evidence}, predicted=False)
+    moved = rebase(step, work, base)
+    if moved.outcome != "success":
+        return found.but(refusal=moved)
+    rebased = Work.model_validate(step.session.data | moved.output)
     # They are the same tests, so they keep their red.
-    red = work.red.but(tests=rebased.tests) if work.red and work.red.tests == work.tests else None
-    evidence = prove(step, factory, rebased.but(red=red)).evidence
-    if objections := " ".join(shortfalls(evidence)):
-        told = f"The branch has moved on, and with its new commits your change is not green. {objections}"
-        return refuse(verdict("conflict", one_line(told, 300), **moved.output | {"feedback": [*work.feedback, told]}))
-    evidence = evidence.but(change=reviewed.change, unnoticed=reviewed.unnoticed, untried_hunks=reviewed.untried_hunks)
-    proven = moved.output | {"evidence": step.put(evidence.model_dump_json().encode(), "evidence")}
-    return RunData(verified=Verified(tip=tip, work=proven)).verdict("success", "Green on the new tip.")
+    rebased = rebased.but(red=work.red.but(tests=rebased.tests) if work.red and work.red.tests == work.tests else None)
+    green = prove(step, step.workspaces_at(base), rebased, queued, reviewed.passed_alone)
+    evidence = green.evidence.but(unnoticed=reviewed.unnoticed, untried_hunks=reviewed.untried_hunks)
+    accepted = evidence.but(change=reviewed.change)
+    if not shortfalls(evidence) and may_land(accepted, evidence.tree, work.reviews, step.spec.workflow.reviewers):
+        return found.but(work=moved.output | evidence_output(step, accepted))
+    kept = moved.output | evidence_output(step, evidence)
+    return found.but(work=kept, refusal=_refusal(step, rebased, green, reviewed, kept))
+
+
+def _refusal(step: StepContext, work: Work, green: Green, reviewed: Evidence, output: dict[str, object]) -> Verdict:
+    """The task's answer. If its `green` step left the whole suite to this run, the answer takes that step's routes."""
+    kept, preface = (
+        output | {"red": work.red, "reviews": {}},
+        _MOVED_ON * (reviewed.base_tree != green.evidence.base_tree),
+    )
+    if not reviewed.put_off_by:
+        return not_green(step, work, green, kept, preface).but(outcome="conflict")
+    if not shortfalls(green.evidence):
+        note = "The whole suite is green, and shows something that the review has yet to agree to."
+        return verdict("unreviewed", note, **kept).but(routed_as=(reviewed.put_off_by, "success"))
+    answer = not_green(step, work, green, kept, preface)
+    return answer.but(outcome="not-green", routed_as=(reviewed.put_off_by, answer.outcome))
