@@ -123,6 +123,8 @@ class RunData(StepOutputs):
     """A reference to the evidence of the last commit that was built, which has the results of its tree."""
     excused: tuple[str, ...] = ()
     """The tests that failed on the base already, and so are not held against any task."""
+    passing: dict[str, int] = {}
+    """How many tests of each suite pass on the base."""
     marked: str = ""
     """A reference to the blob that holds the list's text, with greenloop's marks."""
     marks: tuple[Mark, ...] = ()

@@ -21,6 +21,28 @@ Amount = Annotated[float, Field(ge=0, strict=True, allow_inf_nan=False)]
 Rate = Annotated[Amount, Field(le=100_000)]
 
 
+class Detected(Frozen):
+    """What detection has noted of a suite, so that it can go on from there for another tree."""
+
+    keys: tuple[str, ...] = ()
+    """The settings that are detected, as the user has not given them."""
+    language: str = ""
+    is_given: bool = False
+    """True if greenloop.toml has a `[suites.NAME]` for it."""
+    uses: tuple[str, ...] = ()
+    """The folders of the other projects that it depends on."""
+    left_out: str = ""
+    """Why it is not run. No change to it, or to what it uses, can land."""
+    failing_checks: tuple[str, ...] = ()
+    """The optional checks that failed when the run started."""
+    discovers: bool = False
+    """In `[tests]`: true if the repository is searched for projects."""
+    wants_checks: bool = True
+    """In `[tests]`: false if no suite is to have checks detected."""
+    future_paths: tuple[str, ...] = ()
+    """In `[tests]`: where the tests of projects that do not exist yet would lie."""
+
+
 class TestSettings(Frozen):
     """The table `[tests]`. A setting left at None is detected from the repository."""
 
@@ -40,6 +62,7 @@ class TestSettings(Frozen):
     bite_seconds: Amount = 60
     detected_setup: str = ""
     """The part of `setup` that greenloop detected. It is detected again for each tree, whose manifests may be new."""
+    detected: Detected = Detected()
 
     @field_validator("command")
     @classmethod
@@ -54,6 +77,21 @@ class TestSettings(Frozen):
         if paths is not None and not paths:
             raise ValueError('it must name where tests live, as in: paths = ["tests/**"]')
         return paths
+
+
+class SuiteSettings(TestSettings):
+    """A table `[suites.NAME]`: one of several projects. Its commands run in `root`, and its patterns start there."""
+
+    root: str | None = None
+    """Left at None, it is that of the detected suite of this name, or else the name."""
+    enabled: Annotated[bool, Field(strict=True)] = True
+
+    @field_validator("root")
+    @classmethod
+    def _lies_inside(cls, root: str | None) -> str | None:
+        if root is not None and (root.startswith("/") or ".." in root.split("/")):
+            raise ValueError('it must be a folder of the repository, as in: root = "frontend"')
+        return root and "/".join(part for part in root.split("/") if part not in ("", "."))
 
 
 class SandboxSettings(Frozen):
@@ -158,6 +196,7 @@ class Settings(Frozen):
     proposal_timeout: Annotated[Amount, Field(gt=0)] | None = None
     curator: CuratorSettings = CuratorSettings()
     tests: TestSettings = TestSettings()
+    suites: dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")], SuiteSettings] = {}
     sandbox: SandboxSettings = SandboxSettings()
     git: GitSettings = GitSettings()
     budget: Budget = Budget()

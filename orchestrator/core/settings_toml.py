@@ -3,20 +3,27 @@
 import json
 from typing import Any
 
-from orchestrator.core.settings import Settings
+from orchestrator.core.settings import Settings, TestSettings
 
 
 def settings_text(settings: Settings) -> str:
     """The text of a new greenloop.toml: what was detected, and the two settings that a new user should know of."""
-    tests = settings.tests.model_dump(mode="json", exclude_defaults=True, exclude={"detected_setup"})
     lines = [
         f'autonomy = "{settings.autonomy.value}"  # manual | collaborative | autonomous',
-        "\n[tests]",
-        *(f"{name} = {_value(value)}" for name, value in tests.items()),
+        *_table("tests", settings.tests),
+        *(line for name, suite in settings.suites.items() for line in _table(f"suites.{name}", suite)),
         "\n[budget]",
         f"usd = {settings.budget.usd}  # for each run",
     ]
     return "\n".join(lines) + "\n"
+
+
+def _table(name: str, tests: TestSettings) -> list[str]:
+    own = tests.model_dump(mode="json", exclude_defaults=True, exclude={"detected_setup", "detected"})
+    if tests.detected.left_out:
+        return [f"\n# [{name}] is left to detection. {' '.join(tests.detected.left_out.split())}"]
+    keys = sorted(own, key=lambda key: key != "root")
+    return [f"\n[{name}]", *(f"{key} = {_value(own[key])}" for key in keys)]
 
 
 def _value(value: Any) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from orchestrator.core.suites import overall
 from orchestrator.core.tasklist import trailers
 from orchestrator.core.text import clip, one_line
 from orchestrator.core.text import escape_task_tags as escape_task_tags
@@ -16,10 +17,11 @@ def system_prompt(step: StepContext, role: str, agent: str, **values: Any) -> st
     """An agent's system prompt. It holds nothing of the task, so that one cache entry serves all the agent's steps."""
     settings = step.context.settings
     own = settings.agent(agent)
+    tests = overall(step.workspaces.settings if step.spec.repo else settings)
     parts = [
-        own.prompt or step.definition.prompt or render(f"{role}.md", tests=settings.tests, **values),
+        own.prompt or step.definition.prompt or render(f"{role}.md", tests=tests, **values),
         render("common.md"),
-        render("project.md", **{"checks": settings.tests.checks, "subjects": (), "files": ""} | values),
+        render("project.md", **{"checks": tests.checks, "subjects": (), "files": ""} | values),
         own.add_to_prompt,
         render("instructions.md", instructions=instructions)
         if (instructions := step.get(step.context.instructions).decode())

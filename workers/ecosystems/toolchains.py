@@ -1,7 +1,7 @@
 """The toolchains of all ecosystems together. A workspace gets them all, as a project may use several languages."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from workers.ecosystems.languages import ECOSYSTEMS
@@ -29,10 +29,12 @@ def setup_variables(cache: Path) -> dict[str, str]:
     return own | indexes | {"XDG_CACHE_HOME": str(cache)}
 
 
-def programs(work: Path, tools: Path) -> list[Path]:
-    """The folders for PATH. The project's own programs come before those that were installed beside it."""
-    folders = [Path(folder.format(work=work, tools=tools)) for each in _ALL for folder in each.programs]
-    return sorted([tools / "bin", *folders], key=lambda folder: not folder.is_relative_to(work))
+def programs(projects: Sequence[Path], tools: Path) -> list[Path]:
+    """The folders for PATH. The projects' own programs come before those that were installed beside them."""
+    folders = [folder for each in _ALL for folder in each.programs]
+    own = [folder.format(work=work, tools=tools) for work in projects for folder in folders if "{work}" in folder]
+    others = [folder.format(tools=tools) for folder in folders if "{work}" not in folder]
+    return [*dict.fromkeys(map(Path, [*own, f"{tools}/bin", *others]))]
 
 
 def own_builds(manifests: Mapping[str, bytes]) -> list[str]:

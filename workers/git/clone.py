@@ -173,6 +173,13 @@ class Clone:
     def text(self, tree: str, path: str) -> str:
         return self.readable(tree, [path]).get(path, b"").decode(errors="replace")
 
+    def grep(self, tree: str, pattern: str, *flags: str) -> list[str]:
+        """The text files of a tree in which `git grep` finds the pattern."""
+        return [
+            each.partition(":")[2]
+            for each in split(self.git.attempt("grep", "-lzI", *flags, "-e", pattern, tree).stdout)
+        ]
+
     def attribute_text(self, tree: str) -> str:
         """Every line that gives attributes to the tree's files, the user's own included."""
         files = tuple(each for each in self.files(tree).items() if _ATTRIBUTES.search(each[0]) and each[1][0] in PLAIN)

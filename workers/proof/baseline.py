@@ -2,17 +2,19 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 
 from orchestrator.core.errors import InputError
 from orchestrator.core.evidence import Baseline, Outcomes, failing, passing
 from orchestrator.core.settings import FILE
+from orchestrator.core.suites import Suite, every_suite
 from orchestrator.core.text import clip, one_line, some
 from orchestrator.store import baselines
 from orchestrator.store.attempt import retry_outages
 from orchestrator.store.connection import OUTAGES
 from orchestrator.store.records import digest
+from workers.ecosystems.detect import suites_of_file
 from workers.ecosystems.locating_tests import holds_tests, is_source, looks_like_a_test
 from workers.ecosystems.reports import Report
 from workers.proof import excused
@@ -26,9 +28,20 @@ from workers.step.context import StepContext
 from workers.workspace.workspace import SetupFailed, Workspace, WorkspaceFactory
 
 TOLERATED, TOLERATED_SHARE = 5, 0.05
+_NO_PART_OF_A_RUN = {"detected", "optional_checks"}
 _SMALL_TALK = re.compile(
     r"^npm (error|ERR!)( \d+)?\s*($|Note that|tarball,|A complete log)|^\[ERROR]\s*($|To see|Re-run|For more|\[Help)"
 )
+
+
+class BrokenSuites(InputError):
+    """Suites in which nothing could be proven, each with the reason."""
+
+    def __init__(self, reasons: Mapping[str, str]) -> None:
+        super().__init__(
+            " ".join(f"The suite {name}: {reason}" if name else reason for name, reason in reasons.items())
+        )
+        self.reasons = reasons
 
 
 def baseline(step: StepContext, factory: WorkspaceFactory) -> Outcomes:
@@ -57,7 +70,10 @@ def remember(step: StepContext, factory: WorkspaceFactory, tree: str, found: Bas
 
 def _key(step: StepContext, factory: WorkspaceFactory, tree: str) -> str:
     settings, task_list = step.context.settings, with_list(step, factory).task_list
-    parts = (step.clone.folder.name, step.digest(tree), task_list, settings.tests, settings.sandbox)
+    suites = [
+        (each.name, each.root, each.tests.model_dump(exclude=_NO_PART_OF_A_RUN)) for each in factory.suites_at(tree)
+    ]
+    parts = (step.clone.folder.name, step.digest(tree), task_list, suites, settings.sandbox)
     return digest(repr((*parts, choose(settings.sandbox.backend).name)).encode())
 
 
@@ -71,43 +87,65 @@ def set_up_base(workspace: Workspace) -> None:
         if folder != path and re.search(rf"'{re.escape(folder)}'", failed.output):
             cure = f"It stumbles over the folder of {path}, which each commit would hold. Move the list to tasks.md."
         else:
-            cure = f"Set [tests] setup in {FILE}; it was: {factory.settings.tests.setup}"
-        raise InputError(f"The set-up command failed. {cure} {_quoted(failed.output)}") from None
+            cure = f"Set {failed.suite.table} setup in {FILE}; it was: {failed.suite.tests.setup}"
+        raise BrokenSuites({failed.suite.name: f"The set-up command failed. {cure} {_quoted(failed.output)}"}) from None
 
 
 def _measure(factory: WorkspaceFactory, passed: Collection[str]) -> Baseline:
+    found, reports, broken = Baseline(outcomes={}), list[Report](), dict[str, str]()
     with factory.workspace() as workspace:
         set_up_base(workspace)
-        run = run_suite(workspace, whole=True)
-        excused.refuse_what_the_sandbox_broke(workspace, run)
-        if run.problem:
-            raise InputError(
-                " ".join(
-                    filter(None, [run.problem, _cure(run, factory.settings.tests.command or ""), _quoted(run.output)])
-                )
-            )
-        excused.refuse_what_our_variables_broke(workspace, run)
-        _refuse_a_broken_suite(run.report)
-        _refuse_a_suite_that_proves_nothing(factory, run)
-        outcomes, deselects = _without_the_excused(workspace, run)
-        for check in factory.settings.tests.checks:
-            # A check may stumble over what the tests and the checks before it leave behind.
-            if check in passed and workspace.is_pristine():
+        for suite in workspace.suites:
+            try:
+                with workspace.only(suite):
+                    report, outcomes, deselects = _measure_one(workspace, passed)
+            except (BrokenSuites, excused.BrokenByVariable):
+                raise
+            except InputError as error:
+                broken[suite.name] = str(error)
                 continue
-            if failed := failed_checks(workspace, [check]):
-                raise InputError(
-                    f"The check `{check}` fails before any change, so no task could land. {_quoted(failed[check])}"
-                )
-        hosts = [*find_hosts(factory, factory.base, passing(outcomes))]
-        if try_canaries(workspace, factory.base, hosts) in ("passed", "missing"):
-            raise InputError(
-                f"A failing test that was added to {hosts[0]} was not reported as failing, so no report could be "
-                f'trusted. Set [tests] canary in {FILE} to a test that your runner would run, or to "" for none.'
+            reports.append(report)
+            outcomes = {id: found.outcomes.get(id, ()) + each for id, each in outcomes.items()}
+            found = found.but(
+                outcomes=found.outcomes | outcomes,
+                offline=found.offline + excused.offline(report),
+                deselects=found.deselects and deselects,
             )
-    untested = Reach(factory, factory.base, run.report).untested_projects(factory.clone.files(factory.base))
-    return Baseline(
-        outcomes=outcomes, offline=excused.offline(run.report), deselects=deselects, untested=tuple(untested)
-    )
+    if broken:
+        raise BrokenSuites(broken)
+    report = Report(found.outcomes, files=frozenset(path for each in reports for path in each.files))
+    untested = Reach(factory, factory.base, report).untested_projects(factory.clone.files(factory.base))
+    return found.but(untested=tuple(untested))
+
+
+def _measure_one(workspace: Workspace, passed: Collection[str]) -> tuple[Report, Outcomes, bool]:
+    """The report of the workspace's `suite`, its outcomes, and whether its failing tests can be deselected."""
+    factory, suite = workspace.factory, workspace.suite
+    if not workspace.holds(factory.with_list(factory.base)):
+        set_up_base(workspace)
+    run = run_suite(workspace, whole=True)
+    excused.refuse_what_the_sandbox_broke(workspace, run)
+    if run.problem:
+        problem = run.problem.removeprefix(f"In the suite {suite.name}: ")
+        raise InputError(" ".join(filter(None, [problem, _cure(run, suite), _quoted(run.output)])))
+    excused.refuse_what_our_variables_broke(workspace, run)
+    _refuse_a_broken_suite(run.report, suite)
+    if suite.tests.command:
+        _refuse_a_suite_that_proves_nothing(workspace, run)
+    outcomes, deselects = _without_the_excused(workspace, run)
+    for check in suite.tests.checks:
+        # A check may stumble over what the tests and the checks before it leave behind.
+        if suite.from_the_root(check) in passed and workspace.is_pristine():
+            continue
+        for said in failed_checks(workspace, [check]).values():
+            raise InputError(f"The check `{check}` fails before any change, so no task could land. {_quoted(said)}")
+    hosts = [*find_hosts(factory, factory.base, passing(outcomes))]
+    if try_canaries(workspace, factory.base, hosts) in ("passed", "missing"):
+        raise InputError(
+            f"A failing test that was added to {hosts[0]} was not reported as failing, so no report could be "
+            f'trusted. Set {suite.table} canary in {FILE} to a test that your runner would run, or to "" for none.'
+        )
+    return run.report, outcomes, deselects
 
 
 def _without_the_excused(workspace: Workspace, run: SuiteRun) -> tuple[Outcomes, bool]:
@@ -129,28 +167,38 @@ def _without_the_excused(workspace: Workspace, run: SuiteRun) -> tuple[Outcomes,
     return run.report.outcomes, True
 
 
-def _refuse_a_suite_that_proves_nothing(factory: WorkspaceFactory, run: SuiteRun) -> None:
+def _refuse_a_suite_that_proves_nothing(workspace: Workspace, run: SuiteRun) -> None:
     if passing(run.report.outcomes):
         return
-    files = factory.clone.files(factory.base)
+    factory, suite = workspace.factory, workspace.suite
+    suites = factory.suites_at(factory.base)
+    others = tuple(
+        each.prefix for each in every_suite(factory.settings) if each.root != suite.root and suite.holds(each.prefix)
+    )
+    is_alone = len(suites) == 1 and not suite.root and not others
+    files = [
+        path
+        for path in factory.clone.files(factory.base)
+        if is_alone or (suite in suites_of_file(suites, path) and not path.startswith(others))
+    ]
     likely = (path for path in files if is_source(path) and (factory.guard.is_test(path) or looks_like_a_test(path)))
     existing = next((path for path in likely if holds_tests(path, factory.clone.text(factory.base, path))), None)
     if existing or failing(run.report.outcomes):
         raise InputError(
             f"No test passes before any change{f', though {existing} has some' if existing else ''}, so a green run "
-            f"would prove nothing. Fix them, or set [tests] setup or command in {FILE}. {_quoted(run.output)}"
+            f"would prove nothing. Fix them, or set {suite.table} setup or command in {FILE}. {_quoted(run.output)}"
         )
 
 
-def _cure(run: SuiteRun, command: str) -> str:
+def _cure(run: SuiteRun, suite: Suite) -> str:
     if run.cause == "timeout":
-        return f"Raise [tests] timeout in {FILE}, or fix it."
-    if run.cause == "no-report" and "{report}" in command:
+        return f"Raise {suite.table} timeout in {FILE}, or fix it."
+    if run.cause == "no-report" and "{report}" in (suite.tests.command or ""):
         return "Make it write JUnit XML to {report}, as in: pytest --junitxml={report}"
     return ""
 
 
-def _refuse_a_broken_suite(report: Report) -> None:
+def _refuse_a_broken_suite(report: Report, suite: Suite) -> None:
     every = Counter(outcome for each in report.outcomes.values() for outcome in each)
     failed = every["failed"] + every["error"]
     if failed > TOLERATED and failed > TOLERATED_SHARE * every.total():
@@ -158,7 +206,7 @@ def _refuse_a_broken_suite(report: Report) -> None:
         cause, count = causes.most_common(1)[0]
         raise InputError(
             f"{failed} of {every.total()} tests fail before any change, so a green run would prove little. "
-            f"The commonest cause ({count}): {cause}. Fix them, or set [tests] setup, services or env in {FILE}."
+            f"The commonest cause ({count}): {cause}. Fix them, or set {suite.table} setup, services or env in {FILE}."
         )
 
 

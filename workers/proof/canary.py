@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from orchestrator.core.evidence import CanaryFate, Outcomes
+from orchestrator.core.suites import suite_of_test
+from workers.ecosystems.detect import suites_of_file
 from workers.ecosystems.languages import ecosystem_of
 from workers.ecosystems.locating_tests import holds_tests, is_source, tests_in
 from workers.ecosystems.runners import Choice
@@ -43,17 +45,27 @@ def try_canaries(workspace: Workspace, tree: str, hosts: Sequence[str], tests: S
     """Runs a canary in each of the files `hosts`, in a workspace that holds `tree`.
 
     `tests` run beside them, as code may forge results only once it is called."""
-    factory = workspace.factory
+    suites = [suite for suite in workspace.suites if suite.tests.command]
+    fates = []
+    for suite in suites:
+        if own := [host for host in hosts if suite in (suites_of_file(suites, host) or suites[:1])]:
+            with workspace.only(suite):
+                fates.append(_try_in_one_suite(workspace, tree, own, tests))
+    worst_first: tuple[CanaryFate, ...] = ("passed", "missing", "failed")
+    return next((fate for fate in worst_first if fate in fates), "off")
+
+
+def _try_in_one_suite(workspace: Workspace, tree: str, hosts: Sequence[str], tests: Sequence[str]) -> CanaryFate:
+    factory, suite = workspace.factory, workspace.suite
     contents = factory.clone.read(tree, hosts)
-    made = {
-        host: canary_for(host, contents[host].decode(errors="replace"), factory.settings.tests.canary) for host in hosts
-    }
+    made = {host: canary_for(host, contents[host].decode(errors="replace"), suite.tests.canary) for host in hosts}
     if not (canaries := {host: canary for host, canary in made.items() if canary}):
         return "off"
     planted = {host: canary.planted_in(host, contents[host]) for host, canary in canaries.items()}
     names = [canary.name for canary in canaries.values()]
+    beside = [id for id in tests if suite_of_test(factory.suites_at(tree), id) == suite][:MOST_TESTS]
     with workspace.replaced(planted):
-        fate = _fate([*canaries.values()], run_suite(workspace, Choice([*canaries], [*names, *tests[:MOST_TESTS]])))
+        fate = _fate([*canaries.values()], run_suite(workspace, Choice([*canaries], [*names, *beside])))
     if fate != "missing":
         return fate
     # Set-up may be what compiles the tests, and a file may load only after others have.
@@ -66,14 +78,17 @@ def find_hosts(
     """Test files for the canaries, each with its tests among `running`: a helper may look like one and never be loaded.
 
     They are the task's `own`, where a forger would aim, and for each `changed` file that those do not name, one that
-    does."""
+    does. Each suite that holds a changed file gets one, and with no changes, each suite."""
     files = factory.clone.files(tree)
     plain = [path for path in files if factory.guard.is_test(path) and is_source(path) and files[path][0] != "120000"]
     hosts: dict[str, list[str]] = {}
+    suites = [suite for suite in factory.suites_at(tree) if suite.tests.command]
 
     def take(path: str) -> bool:
         text = factory.clone.text(tree, path)
-        if holds_tests(path, text) and (tests := tests_in(path, text, running)):
+        owners = suites_of_file(suites, path) or suites
+        ids = running if len(suites) == 1 else [id for id in running if suite_of_test(suites, id) in owners]
+        if holds_tests(path, text) and (tests := tests_in(path, text, ids)):
             hosts[path] = tests
         return path in hosts
 
@@ -81,11 +96,16 @@ def find_hosts(
         take(path)
     for name in dict.fromkeys(posixpath.basename(path).partition(".")[0] for path in changed if is_source(path)):
         if name and len(hosts) < MOST_HOSTS:
-            found = factory.clone.git.attempt("grep", "-lzwIF", "-e", name, tree).stdout.decode(errors="replace")
-            naming = {each.partition(":")[2] for each in found.split("\0")}
+            naming = set(factory.clone.grep(tree, name, "-wF"))
             if naming.isdisjoint(hosts):
                 any(take(path) for path in plain if path in naming)
-    if not hosts and not any(map(take, plain)):
+    for suite in suites:
+        is_changed = any(path.startswith((suite.prefix, *suite.tests.detected.uses)) for path in changed)
+        if (is_changed or not changed) and any(suite_of_test(suites, id) == suite for id in running):
+            residents = [path for path in plain if suite in suites_of_file(suites, path)]
+            if hosts.keys().isdisjoint(residents):
+                any(map(take, residents))
+    if not hosts and not (running and any(map(take, plain))):
         return {path: [] for path in own[:1] if path in plain}
     return hosts
 

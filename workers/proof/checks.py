@@ -1,19 +1,50 @@
-"""The project's lint, type and format checks."""
+"""The projects' lint, type and format checks."""
 
 from collections.abc import Sequence
 
+from orchestrator.core.suites import Suite
 from workers.ecosystems.reports import plain
-from workers.workspace.workspace import Workspace
+from workers.proof.trees import set_up
+from workers.workspace.workspace import Workspace, WorkspaceFactory
 
 
 def failed_checks(workspace: Workspace, checks: Sequence[str] | None = None) -> dict[str, str]:
-    """The output of each check that fails. One that rewrites a file fails too: what lands would not pass it."""
-    failed, tests = {}, workspace.factory.settings.tests
-    for check in tests.checks if checks is None else checks:
-        before = workspace.slot.modified()
-        finished = workspace.run(check, tests.timeout)
-        if finished.status or finished.ended:
-            failed[check] = plain(finished.output, 4000)
-        elif rewritten := sorted(workspace.slot.modified() - before):
-            failed[check] = f"It changed {', '.join(rewritten[:10])}. Run it, and keep what it changes."
+    """The output of each check that fails, by its command as it is typed at the repository's root.
+
+    They are the `checks` in the workspace's `suite`, or else those of every suite. An optional one that has appeared
+    since the run started counts if it passes on the base."""
+    if checks is not None:
+        said = {workspace.suite.from_the_root(check): _objection(workspace, check) for check in checks}
+        return {check: words for check, words in said.items() if words is not None}
+    failed: dict[str, str] = {}
+    for suite in workspace.suites:
+        with workspace.only(suite):
+            failed |= failed_checks(workspace, suite.tests.checks)
+            for check in suite.tests.optional_checks or ():
+                if (found := failed_checks(workspace, [check])) and _passes_on_the_base(
+                    workspace.factory, suite, check
+                ):
+                    failed |= found
     return failed
+
+
+def _objection(workspace: Workspace, check: str) -> str | None:
+    """What a check says if it fails. One that rewrites a file fails too: what lands would not pass it."""
+    before = workspace.slot.modified()
+    finished = workspace.run(check, workspace.suite.tests.timeout)
+    if finished.status or finished.ended:
+        return plain(workspace.from_the_root(finished.output), 4000)
+    rewritten = sorted(workspace.slot.modified() - before)
+    return f"It changed {', '.join(rewritten[:10])}. Run it, and keep what it changes." if rewritten else None
+
+
+def _passes_on_the_base(factory: WorkspaceFactory, suite: Suite, check: str) -> bool:
+    before = next((each for each in factory.suites_at(factory.base) if each.name == suite.name), None)
+    if before is None or check not in (before.tests.optional_checks or ()):
+        return False
+    with factory.workspace() as workspace:
+        set_up(workspace, factory.base)
+        with workspace.only(before):
+            if before.tests.build:
+                workspace.run(before.tests.build, before.tests.timeout)
+            return _objection(workspace, check) is None

@@ -7,10 +7,11 @@ from dataclasses import replace
 from orchestrator.core.errors import InputError
 from orchestrator.core.evidence import Outcomes, failing, passing
 from orchestrator.core.settings import FILE
+from orchestrator.core.suites import Suite, suite_of_test
 from orchestrator.core.text import some
 from workers.ecosystems.locating_tests import is_source
 from workers.ecosystems.reports import Report
-from workers.ecosystems.runners import Choice, title
+from workers.ecosystems.runners import Choice, KnownRunner, title
 from workers.proof.suite import SuiteRun, run_suite, runners_in
 from workers.sandbox import choose
 from workers.sandbox.diagnosis import needs_the_internet, obstacle
@@ -46,12 +47,12 @@ def refuse_what_the_sandbox_broke(workspace: Workspace, run: SuiteRun) -> None:
 class BrokenByVariable(InputError):
     """Tests that pass only without a variable that greenloop sets."""
 
-    def __init__(self, name: str, tests: list[str]) -> None:
+    def __init__(self, name: str, tests: list[str], suite: Suite) -> None:
         super().__init__(
             f"These tests do not pass because greenloop sets {name}: {some(tests, 5)}. "
-            f'Set [tests] env.{name} = "" in {FILE}, and it is left unset.'
+            f'Set {suite.table} env.{name} = "" in {FILE}, and it is left unset.'
         )
-        self.name = name
+        self.name, self.suite = name, suite
 
 
 def refuse_what_our_variables_broke(workspace: Workspace, run: SuiteRun) -> None:
@@ -59,10 +60,9 @@ def refuse_what_our_variables_broke(workspace: Workspace, run: SuiteRun) -> None
     factory = workspace.factory
     suspects = [id for id, each in run.report.outcomes.items() if "passed" not in each]
     for name, sign in _OUR_VARIABLES.items():
-        if not suspects or name in factory.settings.tests.env:
+        if not suspects or name in workspace.suite.tests.env:
             continue
-        found = factory.clone.git.attempt("grep", "-lzIE", sign, factory.base).stdout.decode(errors="replace")
-        if not any(map(is_source, found.split("\0"))):
+        if not any(map(is_source, factory.clone.grep(factory.base, sign, "-E"))):
             continue
         without = passing(run_suite(workspace, env={name: ""}).report.outcomes)
         cured = set(without).intersection(suspects)
@@ -70,7 +70,7 @@ def refuse_what_our_variables_broke(workspace: Workspace, run: SuiteRun) -> None
         if cured.intersection(run.report.failures):
             cured -= set(passing(run_suite(workspace).report.outcomes))
         if cured:
-            raise BrokenByVariable(name, sorted(cured))
+            raise BrokenByVariable(name, sorted(cured), workspace.suite)
 
 
 def deselectable(workspace: Workspace, baseline: Outcomes, own: Collection[str], new_text: str = "") -> list[str]:
@@ -80,34 +80,54 @@ def deselectable(workspace: Workspace, baseline: Outcomes, own: Collection[str],
     excused = [id for id in failing(baseline) if id not in own]
     if any("passed" in baseline[id] for id in excused):
         return []
-    if not runners_in(workspace):
-        return excused
+    for suite, ids, runners in _by_suite(workspace, excused):
+        outcomes = {
+            suite.local(id): each for id, each in baseline.items() if suite_of_test(workspace.suites, id) == suite
+        }
+        if runners and not _have_titles_of_their_own([*map(suite.local, ids)], outcomes, new_text):
+            return []
+    return excused
+
+
+def _by_suite(workspace: Workspace, ids: Collection[str]) -> list[tuple[Suite, list[str], list[KnownRunner]]]:
+    """Each suite that has any of these tests, with those and its runners."""
+    found = []
+    for suite in workspace.suites:
+        if own := [id for id in ids if suite_of_test(workspace.suites, id) == suite]:
+            with workspace.only(suite):
+                found.append((suite, own, runners_in(workspace)))
+    return found
+
+
+def _have_titles_of_their_own(excused: list[str], baseline: Outcomes, new_text: str) -> bool:
     others = {_words(title(id)) for id in baseline.keys() - set(excused)}
     parents = {name.partition("/")[0] for name in others}
     for id in excused:
         name = _words(title(id))
         is_new = re.search(rf"(?i)(?<!\w){re.escape(re.split(' > |::', id)[-1])}(?!\w)", new_text)
         if baseline[id] == ("error",) or name in others or name.partition("/")[0] in parents - others or is_new:
-            return []
-    return excused
+            return False
+    return True
 
 
 def run_without(workspace: Workspace, baseline: Outcomes, excused: Collection[str]) -> tuple[SuiteRun, list[str]]:
     """A whole run, in whose report the deselected tests stand as they did on the base. Also gives the ids of those."""
     run = run_suite(workspace, Choice(without=[*excused]), whole=True)
-    absent = ((),) if not run.problem and any(runner.omits for runner in runners_in(workspace)) else ()
+    shares = [] if run.problem else _by_suite(workspace, excused)
+    omitted = {id for _, ids, runners in shares if any(runner.omits for runner in runners) for id in ids}
     now = {id: run.report.outcomes.get(id, ()) for id in excused}
-    kept = {id: baseline[id] for id, each in now.items() if each in absent or set(each) == {"skipped"}}
+    kept = {id: baseline[id] for id, each in now.items() if (id in omitted and not each) or set(each) == {"skipped"}}
     return replace(run, report=replace(run.report, outcomes=run.report.outcomes | kept)), [*kept]
 
 
 def still_fail(workspace: Workspace, deselected: Collection[str]) -> bool:
     """Whether the tests that did not run may be taken to fail on this tree too. Under pytest they did run."""
-    if not deselected or not runners_in(workspace):
-        return True
-    files = {id.partition("::")[0] for id in deselected}
-    run = run_suite(workspace, Choice(files=[*files & workspace.files.keys()], tests=[*deselected]))
-    return set(deselected) <= set(failing(run.report.outcomes))
+    for suite, ids, runners in _by_suite(workspace, deselected):
+        files = {id.partition("::")[0] for id in ids} & workspace.files.keys()
+        with workspace.only(suite):
+            if runners and not {*ids} <= {*failing(run_suite(workspace, Choice([*files], ids)).report.outcomes)}:
+                return False
+    return True
 
 
 def _words(title: str) -> str:

@@ -19,22 +19,21 @@ _NOT_THE_PROJECT = re.compile(r"(^|/)(_?vendor(ed)?|third[-_]party|examples?|doc
 _INTERPRETER = re.compile(r"(?:^|[\s;&(])((?:[\w./-]*/)?)(python[\d.]*|pytest)(?=\s)")
 
 
-def import_roots(workspace: Workspace, whole: bool) -> list[Path]:
-    """The folders for PYTHONPATH. A whole run in the project's own environment gets none, like a fresh clone."""
-    root, base = workspace.root, workspace.factory.clone.files(workspace.factory.base)
-    has_src = any(re.fullmatch(r"src/\w+/.*\.py", path) for path in base) and "src/__init__.py" not in base
-    source = [root / "src"] if has_src else []
-    if workspace.slot.has_python:
-        return source if workspace.slot.python_installs and not whole else []
-    if workspace.import_roots is None:
-        workspace.import_roots = _ahead_of_the_machines(workspace)
-    return list(dict.fromkeys([*(root / folder for folder in workspace.import_roots), *source]))
+def import_roots(workspace: Workspace) -> list[Path]:
+    """The folders for PYTHONPATH. An environment of the project's own needs none but `Workspace.source_ahead`."""
+    if workspace.slot.has_python(workspace.folder):
+        return workspace.source_ahead()
+    if (name := workspace.suite.name) not in workspace.import_roots:
+        workspace.import_roots[name] = _ahead_of_the_machines(workspace)
+    ahead = (workspace.root / folder for folder in workspace.import_roots[name])
+    return list(dict.fromkeys([*ahead, *workspace.source_ahead()]))
 
 
 def _ahead_of_the_machines(workspace: Workspace) -> list[str]:
     """The folders that hold packages which the machine's Python has installed too."""
     factory = workspace.factory
-    code = [path for path in workspace.files if path.endswith(".py") and not factory.guard.is_test(path)]
+    own = filter(workspace.suite.holds, workspace.files)
+    code = [path for path in own if path.endswith(".py") and not factory.guard.is_test(path)]
     homes = _top_level_names([path for path in code if not _NOT_THE_PROJECT.search(path)])
     if not homes:
         return []
@@ -44,7 +43,7 @@ def _ahead_of_the_machines(workspace: Workspace) -> list[str]:
     (out / "find.py").write_bytes(files(language).joinpath("find_imports.py").read_bytes())
     given = {"names": [*homes], "packages": _package_names(workspace), "root": f"{workspace.root}/"}
     (out / "given.json").write_text(json.dumps(given))
-    called = _INTERPRETER.search(factory.settings.tests.command or "")
+    called = _INTERPRETER.search(workspace.suite.tests.command or "")
     python = called[1] + called[2].replace("pytest", "python3") if called else "python3"
     finished = workspace.run(shlex.join([python, "-E", str(out / "find.py"), str(out / "given.json")]), 60)
     if finished.status:

@@ -21,17 +21,25 @@ class QuickChecks:
 
 def quick_checks(workspace: Workspace) -> QuickChecks:
     """Runs the checks, and the linters in the test script, which a run of some tests leaves out."""
-    tests, found = workspace.factory.settings.tests, QuickChecks()
-    for check in dict.fromkeys([*scripts_in(workspace).checkers(tests.command or ""), *tests.checks]):
-        key, before = (workspace.factory.clone.url, check), workspace.slot.modified()
-        finished = None if key in _slow else workspace.run(check, min(QUICK_SECONDS, tests.timeout))
-        if finished is None or finished.ended == "timeout":
-            _slow.add(key)
-            found.slow.append(check)
-        elif finished.status or finished.ended:
-            found.failed[check] = plain(finished.output.replace(f"{workspace.root}/", ""), 2500)
-        elif rewritten := sorted(workspace.slot.modified() - before):
-            found.failed[check] = f"It changed {', '.join(rewritten[:10])}. Run it, and keep what it changes."
-        else:
-            found.passed.append(check)
+    found = QuickChecks()
+    for suite in workspace.suites:
+        with workspace.only(suite):
+            tests = suite.tests
+            for check in dict.fromkeys([*scripts_in(workspace).checkers(tests.command or ""), *tests.checks]):
+                _try(workspace, check, found)
     return found
+
+
+def _try(workspace: Workspace, command: str, found: QuickChecks) -> None:
+    check = workspace.suite.from_the_root(command)
+    key, before = (workspace.factory.clone.url, check), workspace.slot.modified()
+    finished = None if key in _slow else workspace.run(command, min(QUICK_SECONDS, workspace.suite.tests.timeout))
+    if finished is None or finished.ended == "timeout":
+        _slow.add(key)
+        found.slow.append(check)
+    elif finished.status or finished.ended:
+        found.failed[check] = plain(workspace.from_the_root(finished.output), 2500)
+    elif rewritten := sorted(workspace.slot.modified() - before):
+        found.failed[check] = f"It changed {', '.join(rewritten[:10])}. Run it, and keep what it changes."
+    else:
+        found.passed.append(check)

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from orchestrator.core.evidence import stem
+from orchestrator.core.suites import every_suite, suite_of_test
+from workers.ecosystems.detect import suites_of_file
 from workers.ecosystems.ecosystem import Ecosystem
 from workers.ecosystems.languages import ECOSYSTEMS
 from workers.ecosystems.locating_tests import (
@@ -63,11 +65,16 @@ class Reach:
     def untested_projects(self, paths: Iterable[str]) -> list[str]:
         """In words, each project that owns one of these files, and that the test command does not test."""
         found: dict[str, None] = {}
-        owners = {self._owners(path) for path in paths if not (is_prose(path) or _is_of_the_docs(path))}
+        paths = [path for path in paths if not (is_prose(path) or _is_of_the_docs(path))]
+        owners = set(map(self._owners, paths))
         for folder, names in sorted(owners):
             ecosystems = [each for each in ECOSYSTEMS if each.name in names]
             if ecosystems and all(self._is_untested(folder, each) for each in ecosystems):
                 found[f"the {ecosystems[0].name} project in {folder or 'the root folder'}"] = None
+        for suite in every_suite(self.factory.settings):
+            for used in suite.tests.detected.uses if suite.tests.detected.left_out else ():
+                if any(path.startswith(f"{used}/") for path in paths):
+                    found[f"{used}/, on which {suite.prefix} depends"] = None
         return [*found]
 
     @cached_property
@@ -97,6 +104,8 @@ class Reach:
         own = [path for path in self._test_files(ecosystem) if self._folder(path, ecosystem) == folder]
         if tests := self._with_tests(path for path in own if is_project or not self.factory.guard.is_test(path)):
             return not self._any_ran(tests)
+        if any(each.prefix == folder for each in self.factory.suites_at(self.tree) if each.root):
+            return False
         # A library of the tested language, or an extension in Rust, is tested through the code that uses it.
         if not folder or not self.report.outcomes or ecosystem.extends_others:
             return False
@@ -104,11 +113,7 @@ class Reach:
 
     def _test_files(self, ecosystem: Ecosystem) -> list[str]:
         matches = re.compile(ecosystem.test_files).fullmatch
-        return [
-            path
-            for path in self.factory.clone.files(self.tree)
-            if matches(path) and not (is_data(path) or _PERHAPS_DATA.search(path))
-        ]
+        return [path for path in self.factory.clone.files(self.tree) if matches(path) and not may_be_data(path)]
 
     def _with_tests(self, paths: Iterable[str]) -> dict[str, str]:
         # Those that the report names come first, as the sample is to find one that ran.
@@ -141,17 +146,20 @@ class Reach:
     def _ran(self, path: str, text: str) -> bool:
         if self._ids_by_file.get(path):
             return True
-        if self.report.files:
+        suites = self.factory.suites_at(self.tree)
+        if any(suites_of_file(suites, each) == suites_of_file(suites, path) for each in self.report.files):
             return False
         unplaced = self._ids_by_file.get("", ()) if re.search(r"\.(py|[cm]?[jt]sx?)$", path) else self.report.outcomes
+        if len(suites) > 1:
+            owners = suites_of_file(suites, path)
+            unplaced = [id for id in unplaced if suite_of_test(suites, id) in owners]
         names = {own_name(id).partition("(")[0] for id in unplaced}
         return any(name in text and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text) for name in names if name)
 
     def _is_imported(self, path: str) -> bool:
         name = re.escape(re.sub(r"\.\w+$", "", posixpath.basename(path)))
         pattern = rf"(import|require|extends|mod) ?.*[^[:alnum:]_]{name}([^[:alnum:]_]|$)|from \S*{name} import"
-        found = self.factory.clone.git.attempt("grep", "-lzIE", pattern, self.tree).stdout.decode(errors="replace")
-        importers = (each.partition(":")[2] for each in found.split("\0"))
+        importers = self.factory.clone.grep(self.tree, pattern, "-E")
         is_helper = not looks_like_a_test(path)
         return is_helper and any(each != path and self.factory.guard.is_test(each) for each in importers)
 
@@ -159,6 +167,10 @@ class Reach:
 def is_data(path: str) -> bool:
     """Whether the file lies in a folder of fixtures, where a test file may be what is tested."""
     return _DATA.search(path) is not None
+
+
+def may_be_data(path: str) -> bool:
+    return is_data(path) or _PERHAPS_DATA.search(path) is not None
 
 
 def _is_of_the_docs(path: str) -> bool:

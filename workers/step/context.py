@@ -12,9 +12,11 @@ from pydantic_core import to_jsonable_python
 
 from orchestrator.core.endings import Call, Ending, Verdict
 from orchestrator.core.run_data import Context
+from orchestrator.core.suites import overall
 from orchestrator.core.work import Work
 from orchestrator.store.attempt import Attempt
 from orchestrator.store.environment import Environment
+from workers.ecosystems.detect import settings_at
 from workers.git.clone import Clone
 from workers.git.filters import FilterRules
 from workers.git.repository import rules_of
@@ -124,7 +126,7 @@ class StepContext:
 
     def workspaces_at(self, base: str) -> WorkspaceFactory:
         self.clone.fetch(base)
-        settings = self.machine.policy.constrain(self.spec, self.context.settings)
+        settings = settings_at(self.clone, base, self.machine.policy.constrain(self.spec, self.context.settings))
         design = [posixpath.normpath(str(self.spec.input["design"]))] if "design" in self.spec.input else []
         # A run that proves a task again does so with what was opened for that task.
         serving = self.session.board.serving if self.session.board else None
@@ -132,7 +134,8 @@ class StepContext:
             Work.model_validate(serving.request.data) if serving and serving.request else self.session.work
         ).opened
         exact = (*self.context.protected, *design)
-        guard = guard_for(settings.tests.paths or (), settings.tests.protected, exact, opened)
+        tests = overall(settings)
+        guard = guard_for(tests.paths or (), tests.protected, exact, opened)
         private = self.machine.private_folders(self.clone.url)
         return ScreenedFactory(self.clone, base, settings, guard, private, self.attempt.stop, secrets=self.secrets)
 

@@ -1,12 +1,14 @@
-"""The step `baseline`: sets the project up and runs its tests on the base, before anything is spent."""
+"""The step `baseline`: sets the projects up and runs their tests on the base, before anything is spent."""
 
 from dataclasses import replace
 
 from orchestrator.core.endings import Verdict
 from orchestrator.core.evidence import Baseline, compare
 from orchestrator.core.run_data import RunData
+from orchestrator.core.settings import Settings
+from orchestrator.core.suites import Suite, every_suite, suite_of_test, suites_in_use, with_suite
 from orchestrator.core.text import plural, some
-from workers.proof.baseline import measured, set_up_base
+from workers.proof.baseline import BrokenSuites, measured, set_up_base
 from workers.proof.checks import failed_checks
 from workers.proof.excused import BrokenByVariable
 from workers.proof.finalize import try_hooks
@@ -20,12 +22,10 @@ def perform(step: StepContext) -> Verdict:
     if prepared := None if step.spec.task else step.session.run_data.context:
         step.context = prepared
     sandbox = choose(step.context.settings.sandbox.backend)
-    trial = with_list(step, step.workspaces_at(step.context.tip))
-    passed, dropped = _choose_checks(step, trial)
-    base, unset = _measure(step, trial, passed)
+    base, unset = _measure(step)
     if prepared:
         try_hooks(step)
-    found = compare(base.outcomes, base.outcomes)
+    found, suites = compare(base.outcomes, base.outcomes), every_suite(step.context.settings)
     note = f"{plural(found.passed, 'test')} passing on the base (sandbox: {sandbox.name})."
     if excused := [id for id in found.excused if id not in base.offline]:
         note += f" Failing there, and so excused: {some(excused)}."
@@ -33,45 +33,80 @@ def perform(step: StepContext) -> Verdict:
         note += f" Not runnable here, as they need the internet, and so excused: {some(offline)}."
     if base.untested:
         note += f" Not tested, so that no change there can land: {some(base.untested)}."
+    if unrun := [each.name or "at the root" for each in suites if each.tests.detected.left_out]:
+        note += f" Suites that are left out, for reasons that `greenloop doctor` gives: {some(unrun)}."
     if unset:
         note += f" Tests run without {some(unset)}, which keeps some from passing."
-    if dropped:
+    if dropped := [each.from_the_root(check) for each in suites for check in each.tests.detected.failing_checks]:
         note += f" Left out, as they fail there: {some(f'`{check}`' for check in dropped)}."
-    data = RunData(excused=tuple(found.excused))
+    data = RunData(excused=tuple(found.excused), passing=_passing_by_suite(step.context.settings, base))
     output = (data.but(context=step.context) if prepared else data).output()
     return verdict("success", note, base=step.workspaces.base if step.spec.task else "", **output)
 
 
-def _measure(step: StepContext, trial: WorkspaceFactory, passed: list[str]) -> tuple[Baseline, list[str]]:
-    """The baseline, and those of greenloop's variables that the run must do without. `trial` has tried the checks."""
-    base, unset = step.workspaces.base if step.spec.task else step.context.tip, list[str]()
+def _measure(step: StepContext) -> tuple[Baseline, list[str]]:
+    """The baseline, and those of greenloop's variables that the run must do without."""
+    tip, unset, passed = step.context.tip, list[str](), list[str]()
+    base, attempt = step.workspaces.base if step.spec.task else tip, step.workspaces_at(tip).attempt
     while True:
-        factory = replace(step.workspaces_at(base), attempt=trial.attempt)
         try:
-            return measured(step, factory, "afresh" in step.spec.input, passed if base == trial.base else ()), unset
+            if not step.spec.task:
+                passed += _choose_checks(step, with_list(step, replace(step.workspaces_at(tip), attempt=attempt)))
+            factory = replace(step.workspaces_at(base), attempt=attempt)
+            return measured(step, factory, "afresh" in step.spec.input, passed), unset
         except BrokenByVariable as broken:
-            settings = step.context.settings
+            own = broken.suite.tests
             # Without CI, a runner takes whatever the code returns for a new snapshot. Only the user may accept that.
-            if step.spec.task or (broken.name == "CI" and settings.tests.record):
-                raise
-            tests = settings.tests.but(env=settings.tests.env | {broken.name: ""})
-            step.context = step.context.but(settings=settings.but(tests=tests))
+            if step.spec.task or (broken.name == "CI" and own.record):
+                _leave_out(step, BrokenSuites({broken.suite.name: str(broken)}))
+                continue
+            _change(step, broken.suite, env=own.env | {broken.name: ""})
             unset.append(broken.name)
+        except BrokenSuites as broken:
+            _leave_out(step, broken)
 
 
-def _choose_checks(step: StepContext, factory: WorkspaceFactory) -> tuple[list[str], list[str]]:
-    """Adopts the optional checks that pass on the base. Returns those that need no second try, and those left out."""
-    settings = step.context.settings
-    if not (optional := settings.tests.optional_checks):
-        return [], []
+def _leave_out(step: StepContext, broken: BrokenSuites) -> None:
+    """Goes on without these suites, if they were only detected and another is left. Otherwise raises the error."""
+    suites = suites_in_use(step.context.settings)
+    gone = [suite for suite in suites if suite.name in broken.reasons]
+    rest = [suite for suite in suites if suite not in gone and suite.tests.command]
+    is_needed = any(not suite.name or suite.tests.detected.is_given or not suite.tests.command for suite in gone)
+    if step.spec.task or is_needed or not (gone and rest):
+        raise broken
+    for suite in gone:
+        _change(step, suite, detected=suite.tests.detected.but(left_out=broken.reasons[suite.name]))
+
+
+def _choose_checks(step: StepContext, factory: WorkspaceFactory) -> list[str]:
+    """Adopts the optional checks that pass on the base. Returns those that need no second try."""
+    if not (suites := [suite for suite in suites_in_use(step.context.settings) if suite.tests.optional_checks]):
+        return []
+    passed: list[str] = []
     with factory.workspace() as workspace:
         set_up_base(workspace)
-        if settings.tests.build:
-            workspace.run(settings.tests.build, settings.tests.timeout)
-        dropped = failed_checks(workspace, optional)
-        adopted = [check for check in optional if check not in dropped]
+        for suite in suites:
+            tests = suite.tests
+            with workspace.only(suite):
+                if tests.build:
+                    workspace.run(tests.build, tests.timeout)
+                failing = tuple(check for check in tests.optional_checks or () if failed_checks(workspace, [check]))
+            adopted = [check for check in tests.optional_checks or () if check not in failing]
+            detected = tests.detected.but(failing_checks=failing)
+            _change(step, suite, checks=(*tests.checks, *adopted), optional_checks=(), detected=detected)
+            passed += map(suite.from_the_root, adopted)
         # One may have passed only for what another left behind.
-        passed = adopted if workspace.is_pristine() else []
-    kept = (*settings.tests.checks, *adopted)
-    step.context = step.context.but(settings=settings.but(tests=settings.tests.but(checks=kept, optional_checks=())))
-    return passed, list(dropped)
+        return passed if workspace.is_pristine() else []
+
+
+def _change(step: StepContext, suite: Suite, **changes: object) -> None:
+    step.context = step.context.but(settings=with_suite(step.context.settings, suite.name, **changes))
+
+
+def _passing_by_suite(settings: Settings, base: Baseline) -> dict[str, int]:
+    suites = [suite for suite in suites_in_use(settings) if suite.tests.command]
+    counts = {suite.name: 0 for suite in suites}
+    for id, outcomes in base.outcomes.items():
+        if suite := suite_of_test(suites, id):
+            counts[suite.name] += outcomes.count("passed")
+    return counts

@@ -16,6 +16,7 @@ from orchestrator.core.endings import Verdict
 from orchestrator.core.errors import InputError
 from orchestrator.core.jobs import DEFAULT_LISTS
 from orchestrator.core.settings import AgentSettings
+from orchestrator.core.suites import overall
 from orchestrator.core.text import clip, one_line
 from orchestrator.core.work import GuardBlock
 from workers.agent import prompt
@@ -26,7 +27,7 @@ from workers.agent.one_shot import admit
 from workers.claude import in_sandbox
 from workers.claude.gateway import Checkpoint, Gateway
 from workers.claude.program import find_program
-from workers.ecosystems.detect import Project, detect
+from workers.ecosystems.detect import detect_suites, project_at
 from workers.step.context import StepContext, verdict
 from workers.step.instructions import read_instructions
 from workers.workspace.guard import Guard, Writes
@@ -125,13 +126,14 @@ def _checkpoint(step: StepContext, conversation: Conversation) -> Checkpoint:
 
 def _factory(step: StepContext, *readable: Path) -> WorkspaceFactory:
     factory, clone = step.workspaces, step.clone
-    tests = factory.settings.tests
+    settings = factory.settings
     # A project with no tests can still be worked on.
     with suppress(InputError):
-        tests = detect(tests, Project(clone.files(factory.base), lambda path: clone.text(factory.base, path)))
+        settings = detect_suites(settings, project_at(clone, factory.base))
     sandbox = factory.settings.sandbox.but(read=(*factory.settings.sandbox.read, *map(str, readable)))
+    tests = overall(settings)
     guard = UnprovenGuard(tests.paths or (), tests.protected, DEFAULT_LISTS)
-    return replace(factory, settings=factory.settings.but(tests=tests, sandbox=sandbox), guard=guard)
+    return replace(factory, settings=settings.but(sandbox=sandbox), guard=guard)
 
 
 def _launch(step: StepContext, settings: AgentSettings, program: Path) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from pydantic import Field
 from orchestrator.core.endings import Verdict
 from orchestrator.core.proposals import AutonomyLevel, OrchestratorProposal
 from orchestrator.core.settings import FILE
+from orchestrator.core.suites import overall
 from orchestrator.core.text import clip, one_line
 from workers.agent import briefing, tools
 from workers.agent.loop import Agent, run_agent
@@ -24,11 +25,11 @@ class Diagnosis(tools.Finish):
 
 
 def perform(step: StepContext) -> Verdict:
-    factory, settings = step.workspaces, step.context.settings.tests
+    factory, settings = step.workspaces, overall(step.workspaces.settings)
 
     def brief() -> str:
         log = step.clone.git("log", "-10", "--format=%h %s", factory.base).decode(errors="replace")
-        shown = settings.model_dump_json(exclude={"env"}, exclude_none=True)
+        shown = settings.model_dump_json(exclude={"env", "detected"}, exclude_none=True)
         return briefing.brief(
             step, "diagnostician", note=step.session.note, log=log, settings=shown, **briefing.diffs(step)
         )

@@ -5,12 +5,13 @@ from orchestrator.core.errors import InputError
 from orchestrator.core.run_data import BuiltCommit, Context, RunData
 from orchestrator.core.session import RunOptions
 from orchestrator.core.settings import FILE, Settings, read_settings
+from orchestrator.core.suites import overall
 from orchestrator.core.text import clip, some
 from orchestrator.core.validation import did_you_mean
 from orchestrator.core.workflow.actions import CHAT_AGENTS, MODEL_AGENTS, TESTER
 from workers.agent import specs
 from workers.agent.preflight import price_notices, refuse_without_a_key
-from workers.ecosystems.detect import Project, detect
+from workers.ecosystems.detect import detect_suites, project_at
 from workers.git.git import GitError
 from workers.git.repository import Repository
 from workers.landing.branch import RunBranch, await_checkout
@@ -61,7 +62,9 @@ def perform(step: StepContext) -> Verdict:
         except Unsigned as unsigned:
             raise InputError(str(unsigned)) from None
     refuse_without_a_key(step, options.workflow)
-    return found.verdict("success", f"Tests are run with: {settings.tests.command}")
+    if command := overall(settings).command:
+        return found.verdict("success", f"Tests are run with: {command}")
+    return found.verdict("success", "There is no project yet. How to test one is worked out when a task adds it.")
 
 
 def _refuse_its_format(step: StepContext) -> None:
@@ -96,8 +99,8 @@ def _settings(step: StepContext, options: RunOptions, tip: str) -> Settings:
         # Another workflow may have that agent, so only what looks like a slip is refused.
         if hint := did_you_mean(agent, known):
             raise InputError(f'{FILE}: [agents] has no agent "{agent}".{hint}')
-    tests = detect(settings.tests, Project(clone.files(tip), lambda path: clone.text(tip, path)))
-    tests = with_their_tools(tests, options.hooks)
+    settings = detect_suites(settings, project_at(clone, tip))
+    tests = with_their_tools(settings.tests, options.hooks)
     tests = tests.but(protected=(*tests.protected, *out_of_reach(clone, tip, settings)))
     return settings.but(tests=tests, autonomy=options.autonomy or settings.autonomy)
 

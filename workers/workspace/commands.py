@@ -38,8 +38,12 @@ class Shell:
         """Whether the sandbox can make a folder of the work tree read-only."""
         return choose(self.settings.sandbox.backend).seals
 
-    def run(self, command: str, policy: Policy, head: str | None, secrets: Iterable[str] = ()) -> Finished:
-        """Runs the command. git sees `head` as a commit on the real history, or else one commit of the base."""
+    def run(
+        self, command: str, policy: Policy, head: str | None, secrets: Iterable[str] = (), beside: Sequence[Path] = ()
+    ) -> Finished:
+        """Runs the command. git sees `head` as a commit on the real history, or else one commit of the base.
+
+        The programs on its PATH are those installed in its folder, in the folders above, and then in `beside`."""
         slot, uv = self.slot, Path(find_uv_bin())
         if head:
             slot.give_history(head, self.base)
@@ -51,6 +55,7 @@ class Shell:
             (slot.tools / "bin/uv").symlink_to(uv)
         slot.out.mkdir(exist_ok=True)
         named = [Path(path).expanduser() for path in self.settings.sandbox.read]
+        above = [folder for folder in (policy.cwd, *policy.cwd.parents) if folder.is_relative_to(slot.work)]
         env = {**_AS_IN_A_SHELL, **toolchains.variables(slot.work, slot.tools), **policy.env}
         policy = replace(
             policy,
@@ -58,7 +63,7 @@ class Shell:
             read=[self.clone.git.directory / "objects" if head else slot.throwaway, uv, *named, *policy.read],
             hide=self.hide,
             env={name: value for name, value in env.items() if value or name not in _UNSET_IF_EMPTY},
-            path=toolchains.programs(slot.work, slot.tools),
+            path=toolchains.programs([*above, *beside], slot.tools),
         )
         finished = choose(self.settings.sandbox.backend).run(command, policy, self.stop)
         if finished.ended == "stopped":

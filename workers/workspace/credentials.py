@@ -37,7 +37,7 @@ def secrets(settings: Settings, repo: str) -> list[Secret]:
     """All that a sandbox may be shown, as far as this worker has it."""
     addresses = {name: value for name, value in os.environ.items() if re.search("(?i)proxy|index|registry", name)}
     found = [each for name, value in addresses.items() for each in url_passwords(name, value)]
-    found += secret_variables(settings.tests.env)
+    found += [each for tests in (settings.tests, *settings.suites.values()) for each in secret_variables(tests.env)]
     for path in settings.sandbox.ignored:
         with suppress(InputError, OSError):
             found += _values(path, ignored_files([path], repo)[path])

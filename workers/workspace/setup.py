@@ -3,14 +3,13 @@
 import os
 import posixpath
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 
-from orchestrator.core.settings import TestSettings
+from orchestrator.core.suites import Suite
 from workers.ecosystems import toolchains
-from workers.ecosystems.detect import Project, setup_for
 from workers.ecosystems.manifests import is_manifest
 from workers.git.clone import Clone, Entry
 from workers.sandbox import Finished, Policy
@@ -22,21 +21,29 @@ SETUP_SECONDS = 1800
 
 
 class SetupFailed(Exception):
-    def __init__(self, finished: Finished) -> None:
+    def __init__(self, finished: Finished, suite: Suite) -> None:
         super().__init__(f"The set-up command failed:\n{finished.output[-3000:]}")
-        self.output = finished.output
+        self.output, self.suite = finished.output, suite
 
 
 @dataclass(frozen=True)
 class Setup:
     shell: Shell
+    suites: Sequence[Suite]
+    """Those of the tree that is to be set up."""
+    suites_of_the_base: Sequence[Suite]
     ignored: Mapping[str, bytes]
     """The files of `[sandbox] ignored`."""
     list_path: str | None
 
+    @property
+    def commands(self) -> list[tuple[str, str, dict[str, str]]]:
+        """The folder, the text and the variables of each set-up command."""
+        return [(each.root, each.tests.setup, each.tests.env) for each in self.suites if each.tests.setup]
+
     def manifests(self, tree: str) -> dict[str, Entry]:
         """The tree's manifests, with any file that the set-up command names."""
-        return _manifests(self.shell.clone, tree, self._tests.setup or "")
+        return _manifests(self.shell.clone, tree, tuple(each[:2] for each in self.commands))
 
     def changes_manifests(self, tree: str) -> bool:
         return self.manifests(tree) != self.manifests(self.shell.visible_base)
@@ -46,7 +53,7 @@ class Setup:
 
         If an agent's new files had to be left out, it returns what the set-up said with them."""
         slot, clone, base = self.shell.slot, self.shell.clone, self.shell.visible_base
-        if not self._tests.setup:
+        if not self.commands:
             self._empty(origin.tree)
             slot.keep_leftovers(origin, {}, {})
             return ""
@@ -55,24 +62,20 @@ class Setup:
         if not is_reviewed and not (clone.folder / "known-hosts").exists():
             # The base is set up only to learn the hosts that it reaches.
             with suppress(SetupFailed):
-                self._run(base, is_reviewed=True)
+                self._run(base, self.suites_of_the_base, is_reviewed=True)
         said = ""
         try:
-            self._run(tree, is_reviewed, afresh)
+            self._run(tree, self.suites, is_reviewed, afresh)
         except SetupFailed as failed:
             # An agent can undo an edit with its file tools, but needs a command to delete a file.
             if not for_agent or not (new := clone.files(tree).keys() - clone.files(base).keys()):
                 raise
             tree, said = clone.edit(tree, dict.fromkeys(new)), failed.output
-            self._run(tree, is_reviewed=False)
+            self._run(tree, self.suites_of_the_base, is_reviewed=False)
         modified = slot.modified()
         gone = {path: None for path in modified if not os.path.lexists(slot.work / path)}
         slot.keep_leftovers(origin.but(tree=tree), slot.contents(locks), {**slot.contents(modified), **gone})
         return said
-
-    @property
-    def _tests(self) -> TestSettings:
-        return self.shell.settings.tests
 
     def _manifests_alone(self, tree: str) -> str:
         """The base with the tree's manifests, and its new files empty. Work in progress must not keep an agent from
@@ -91,38 +94,42 @@ class Setup:
         self.shell.slot.reset(tree, self.shell.seals)
         self.shell.slot.write(self.ignored)
 
-    def _run(self, tree: str, is_reviewed: bool, afresh: bool = False) -> None:
+    def _run(self, tree: str, suites: Sequence[Suite], is_reviewed: bool, afresh: bool = False) -> None:
         """Sets a tree up. The user's commits and reviewed work get the whole network, and others package indexes."""
         shell, slot, clone = self.shell, self.shell.slot, self.shell.clone
         self._empty(tree)
         stale = toolchains.own_builds(slot.contents(self.manifests(tree)))
-        slot.put_back_caches(self._tests.setup or "", is_reviewed, stale)
+        # Two suites in one folder may share their set-up.
+        commands = {(each.root, each.tests.setup): each for each in suites if each.tests.setup}
+        slot.put_back_caches(repr([each.tests.setup for each in self.suites_of_the_base]), is_reviewed, stale)
         cache = slot.folder.parent / ("cache" if is_reviewed else "cache-unreviewed")
         cache.mkdir(exist_ok=True)
-        command = setup_for(self._tests, _project(clone, shell.base), _project(clone, tree))
-        if re.search(r"\bpip3?\b", command) and not re.search(r"venv|uv sync|virtualenv", command):
-            command = f"uv venv --seed --quiet && {command}"
         variables, home_files = credentials(shell.settings.sandbox.credentials)
-        policy = Policy(
-            cwd=slot.work,
-            write=[cache, slot.tools],
-            env={**toolchains.setup_variables(cache), **variables, **self._tests.env},
-            home_files=home_files,
-            network=True,
-            indexes_only=not is_reviewed,
-            known_hosts=clone.folder / "known-hosts",
-            timeout=SETUP_SECONDS,
-        )
-        finished = shell.run(toolchains.BEFORE_SETUP + command, policy, tree if afresh else None, variables.values())
-        if finished.status or finished.ended:
-            raise SetupFailed(finished)
+        for (root, command), suite in commands.items():
+            if not (slot.work / root).is_dir():
+                # It holds nothing but tests, which are hidden here.
+                continue
+            if re.search(r"\bpip3?\b", command) and not re.search(r"venv|uv sync|virtualenv", command):
+                command = f"uv venv --seed --quiet && {command}"
+            policy = Policy(
+                cwd=slot.work / root,
+                write=[cache, slot.tools],
+                env={**toolchains.setup_variables(cache), **variables, **suite.tests.env},
+                home_files=home_files,
+                network=True,
+                indexes_only=not is_reviewed,
+                known_hosts=clone.folder / "known-hosts",
+                timeout=SETUP_SECONDS,
+            )
+            finished = shell.run(
+                toolchains.BEFORE_SETUP + command, policy, tree if afresh else None, variables.values()
+            )
+            if finished.status or finished.ended:
+                raise SetupFailed(finished, suite)
 
 
 @lru_cache(64)
-def _manifests(clone: Clone, tree: str, setup: str) -> dict[str, Entry]:
-    named = set(map(posixpath.normpath, re.findall(r"[\w./-]+", setup)))
+def _manifests(clone: Clone, tree: str, setups: tuple[tuple[str, str], ...]) -> dict[str, Entry]:
+    words = ((root, word) for root, setup in setups for word in re.findall(r"[\w./-]+", setup))
+    named = {posixpath.normpath(posixpath.join(root, word)) for root, word in words}
     return {path: entry for path, entry in clone.files(tree).items() if path in named or is_manifest(path)}
-
-
-def _project(clone: Clone, tree: str) -> Project:
-    return Project(clone.files(tree), lru_cache(lambda path: clone.text(tree, path)))

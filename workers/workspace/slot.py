@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import posixpath
 import shutil
 import stat
 import tempfile
@@ -53,13 +54,14 @@ class Slot:
     def holds_a_build(self) -> bool:
         """Whether `setup` made anything from the source, so that its work fits no other tree."""
         made = (path for path in (*self.leftovers, *self._state.get("rewritten", ())) if not _is_environment(path))
-        others = [path for path in made if not (manifests.is_lock_file(path) or path.startswith(BOOKKEEPING))]
+        others = [path for path in made if not (manifests.is_lock_file(path) or _is_bookkeeping(path))]
         copied = any('"editable":true' not in "".join(each.split()) for each in self.python_installs)
         return copied or not all(ANYWHERE.match_file(path) or ANYWHERE.match_file(f"{path}/") for path in others)
 
-    @property
-    def has_python(self) -> bool:
-        return any((folder / "pyvenv.cfg").exists() for folder in self.sealed)
+    def has_python(self, project: Path) -> bool:
+        """Whether `setup` made a virtual environment in this folder, in one above it or in one below."""
+        near = (each for each in self.sealed if project.is_relative_to(each.parent) or each.is_relative_to(project))
+        return any((folder / "pyvenv.cfg").exists() for folder in near)
 
     @property
     def python_installs(self) -> list[str]:
@@ -87,7 +89,7 @@ class Slot:
 
     @property
     def scratch(self) -> list[Path]:
-        return [self.work / path for path in SCRATCH if path.partition("/")[0] in self.leftovers]
+        return [self.work / path for left in self.leftovers for path in _scratch_in(left)]
 
     @property
     def lock_files(self) -> dict[str, bytes]:
@@ -98,7 +100,7 @@ class Slot:
         """Whether `setup` left this file, or the environment or cache that it lies in."""
         if (left := next((each for each in self.leftovers if f"{path}/".startswith(f"{each}/")), None)) is None:
             return False
-        return _is_environment(left) or left in BOOKKEEPING or os.path.lexists(self._copies / path)
+        return _is_environment(left) or _is_bookkeeping(left, exactly=True) or os.path.lexists(self._copies / path)
 
     def modified(self) -> set[str]:
         """The files that differ from what a checkout writes. git alone would add those that were committed before
@@ -147,7 +149,9 @@ class Slot:
     def clear(self) -> None:
         """Empties the slot, and puts its download and compiler caches aside for the next set-up."""
         if kept := self._state.get("caches"):
-            places = [(self.tools, "tools", DOWNLOADS), (self._copies, "work", COMPILER_CACHES)]
+            folders = {posixpath.dirname(path) for path in ("", *self.leftovers)}
+            built = [posixpath.join(folder, path) for folder in folders for path in COMPILER_CACHES]
+            places = [(self.tools, "tools", DOWNLOADS), (self._copies, "work", built)]
             for source, name, paths in places:
                 for path in (path for path in paths if _is_plain_folder(source, path)):
                     remove(target := self._kept / kept / name / path)
@@ -171,12 +175,11 @@ class Slot:
             _copy(self._kept / "reviewed", seed)
             seed.rename(kept)
         self._save(command=command, caches=name)
-        for each in [each for pattern in stale for each in (kept / "work").glob(pattern)]:
+        for each in [each for pattern in stale for each in (kept / "work").glob(f"**/{pattern}")]:
             remove(each)
         for folder in (self.tools, self.work):
             folder.mkdir(exist_ok=True)
-            for each in [each for each in (kept / folder.name).glob("*") if not os.path.lexists(folder / each.name)]:
-                each.rename(folder / each.name)
+            _move_into(kept / folder.name, folder)
 
     def unseal(self) -> None:
         """Notes that a command may write to the environments, so that the next reset looks for changes."""
@@ -190,8 +193,8 @@ class Slot:
             if content is not None:
                 (self._copies / path).parent.mkdir(parents=True, exist_ok=True)
                 (self._copies / path).write_bytes(content)
-        for path in SCRATCH:
-            if (top := path.partition("/")[0]) in paths and not (self.work / top).is_symlink():
+        for top in paths:
+            for path in [] if (self.work / top).is_symlink() else _scratch_in(top):
                 remove(self.work / path)
                 (self.work / path).mkdir()
         for path in paths:
@@ -281,7 +284,7 @@ class Slot:
         return True
 
     def _signature(self, path: str) -> int:
-        scratch = (self.work / each for each in SCRATCH if each.startswith(f"{path}/"))
+        scratch = (self.work / each for each in _scratch_in(path))
         return signature(self.work / path) - sum(map(signature, scratch))
 
     def _save(self, **changes: Any) -> None:
@@ -305,6 +308,25 @@ def free_slot(clone: Clone, pool: str, for_agent: bool = False) -> Iterator[Slot
 
 def _is_environment(path: str) -> bool:
     return path.rpartition("/")[2] in ENVIRONMENTS
+
+
+def _is_bookkeeping(path: str, exactly: bool = False) -> bool:
+    return any(f"/{path}".endswith(f"/{each}") if exactly else f"/{each}/" in f"/{path}/" for each in BOOKKEEPING)
+
+
+def _scratch_in(leftover: str) -> list[str]:
+    """The folders that tools may write to in one that `setup` left."""
+    folder, name = posixpath.split(leftover)
+    return [posixpath.join(folder, path) for path in SCRATCH if path.partition("/")[0] == name]
+
+
+def _move_into(source: Path, target: Path) -> None:
+    """Moves what a folder holds into another, where that has nothing in its place."""
+    for each in [*source.glob("*")]:
+        if not os.path.lexists(there := target / each.name):
+            each.rename(there)
+        elif all(folder.is_dir() and not folder.is_symlink() for folder in (each, there)):
+            _move_into(each, there)
 
 
 def _is_same(file: Path, other: Path) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 import secrets
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -12,8 +13,11 @@ from pathlib import Path
 
 from orchestrator.core.build_output import ANYWHERE, CACHES
 from orchestrator.core.settings import Settings
+from orchestrator.core.suites import Suite, every_suite, overall, suites_in_use
 from orchestrator.store.records import digest
 from workers.ecosystems import manifests, toolchains
+from workers.ecosystems.detect import settings_at
+from workers.ecosystems.languages import ECOSYSTEMS
 from workers.git.clone import Clone, Files
 from workers.git.git import join, split
 from workers.sandbox import Finished, Policy
@@ -27,6 +31,7 @@ from workers.workspace.slot import LARGEST_FILE as LARGEST_FILE
 from workers.workspace.slot import Origin, Slot, free_slot
 
 LARGEST_PATCH = 50_000_000
+_SHADOWS = re.compile("|".join(each.shadows for each in ECOSYSTEMS))
 
 
 @dataclass(frozen=True)
@@ -47,10 +52,24 @@ class WorkspaceFactory:
     def with_list(self, tree: str) -> str:
         return self.clone.edit(tree, dict([self.task_list])) if self.task_list else tree
 
+    def settings_at(self, tree: str) -> Settings:
+        """The settings for a tree made from the base, with whatever suites and commands its changes bring."""
+        return self.settings if tree == self.base else settings_at(self.clone, tree, self.settings)
+
+    def suites_at(self, tree: str) -> list[Suite]:
+        """The suites that are set up and run for a tree. One whose folder is gone has nothing left to run."""
+        files = self.clone.files(tree)
+        return [each for each in suites_in_use(self.settings_at(tree)) if not each.root or any(map(each.holds, files))]
+
     def refusal(self, writes: Writes, path: str, old: bytes | None, new: bytes | None) -> str | None:
         """Why this change to a file is not allowed, or None if it is."""
-        tests = self.settings.tests
-        is_script = path in scripts_of([tests.command or "", *tests.checks]) and path in self.clone.files(self.base)
+        suites = [suite for suite in every_suite(self.settings) if suite.holds(path)]
+        is_script = path in self.clone.files(self.base) and any(
+            path.removeprefix(suite.prefix) in scripts_of([suite.tests.command or "", *suite.tests.checks])
+            for suite in suites
+        )
+        if old is None and any(each.root and _SHADOWS.search(path.removeprefix(each.prefix)) for each in suites):
+            return "it would shadow the test runner"
         # A script that holds the tests themselves is the test-maker's.
         if is_script and not (self.guard.is_test(path) or self.guard.is_open(writes, path)):
             return "it runs the tests or a check, so it is protected"
@@ -59,7 +78,7 @@ class WorkspaceFactory:
     @contextmanager
     def workspace(self, blind: bool = False, for_agent: bool = False) -> Iterator["Workspace"]:
         """An empty workspace. A `blind` one hides the tests, and its slot and caches have never held any."""
-        pool = f"blind-{digest(repr(self.settings.tests.paths).encode())[:8]}" if blind else "whole"
+        pool = f"blind-{digest(repr(overall(self.settings).paths).encode())[:8]}" if blind else "whole"
         with free_slot(self.clone, pool, for_agent and not blind) as slot:
             yield Workspace(self, slot, self.guard.is_test if blind else None, for_agent)
 
@@ -76,13 +95,65 @@ class Workspace:
         self._is_fresh = False
         self.setup_failure = ""
         """What the set-up said, if an agent's new files broke it, and it was run again without them."""
-        self.import_roots: list[str] | None = None
+        self.import_roots: dict[str, list[str]] = {}
+        self._only: Suite | None = None
+        self._suites: tuple[str, list[Suite]] = "", []
         self.left_out: dict[str, str] = {}
         """The new files that the last `collect` took for nobody's work, though git does not ignore them, and why."""
 
     @property
     def files(self) -> Files:
         return self._clone.files(self._tree)
+
+    @property
+    def suites(self) -> list[Suite]:
+        """The suites of the tree that is here, or the one that work is confined to."""
+        return [self._only] if self._only else self._every_suite
+
+    @property
+    def suite(self) -> Suite:
+        """The suite that work is confined to, or else that of the root."""
+        return (
+            self._only
+            or next((each for each in self._every_suite if not each.name), None)
+            or Suite("", "", self.factory.settings.tests)
+        )
+
+    @property
+    def is_confined(self) -> bool:
+        return self._only is not None
+
+    @property
+    def folder(self) -> Path:
+        """Where commands run."""
+        return self.root / self.suite.root
+
+    @contextmanager
+    def only(self, suite: Suite) -> Iterator[None]:
+        """Confines the block to one suite: commands run in its folder, with its programs and variables."""
+        before, self._only = self._only, suite
+        try:
+            yield
+        finally:
+            self._only = before
+
+    def holds(self, tree: str) -> bool:
+        return self._patched == tree
+
+    def inner_suites(self) -> list[Suite]:
+        """The suites in folders below that of `suite`."""
+        own = self.suite
+        return [each for each in self._every_suite if each.root != own.root and own.holds(each.prefix)]
+
+    def from_the_root(self, text: str) -> str:
+        """A command's output, with the files that it names from the suite's folder named from the repository's root."""
+        prefix, files = self.suite.prefix, self._clone.files(self._patched)
+
+        def named(word: re.Match[str]) -> str:
+            path = posixpath.normpath(prefix + word[0])
+            return path if path in files else word[0]
+
+        return (re.sub(r"(?<![\w./@-])[\w./@-]*\w\.\w+", named, text) if prefix else text).replace(f"{self.root}/", "")
 
     def check_out(self, tree: str, patch: bytes = b"") -> None:
         """Makes the files match `tree` plus `patch`, the work so far, from which `collect` goes on."""
@@ -150,15 +221,16 @@ class Workspace:
 
         `afresh`, that is what `setup` makes of this very tree in an empty folder, as in a fresh clone. Otherwise one
         that was made for the same manifests will do, unless it holds a build of other source."""
-        settings, tests, tree = self.factory.settings, self.factory.settings.tests, self._patched
+        settings, tree = self.factory.settings, self._patched
         list_path = self.factory.task_list[0] if self.factory.task_list else None
-        setup = Setup(self._shell, ignored_files(settings.sandbox.ignored, self._clone.url), list_path)
-        wanted, changed = setup.manifests(tree), bool(tests.setup) and setup.changes_manifests(tree)
-        key = digest(repr((tests.setup, tests.env, wanted if tests.setup else None, setup.ignored)).encode())
+        suites, before = self._every_suite, self.factory.suites_at(self.factory.base)
+        setup = Setup(self._shell, suites, before, ignored_files(settings.sandbox.ignored, self._clone.url), list_path)
+        wanted, changed = setup.manifests(tree), bool(setup.commands) and setup.changes_manifests(tree)
+        key = digest(repr((setup.commands, wanted if setup.commands else None, setup.ignored)).encode())
         origin, had = Origin(key=key, tree=tree, attempt=self.factory.attempt), self.slot.origin
         if had is None or had.key != key:
             fits = False
-        elif not tests.setup or self._for_agent:
+        elif not setup.commands or self._for_agent:
             fits = True
         else:
             fits = had == origin if afresh else had.tree == tree or not self.slot.holds_a_build
@@ -180,19 +252,39 @@ class Workspace:
         # Other runs may reuse an environment, so they may not write to it. A fresh clone's tests may.
         if self._is_fresh and slot.sealed:
             slot.unseal()
-        variables = dict(toolchains.OFFLINE)
-        # Ahead of any copy of the project that is installed, which would hold other code than the workspace's.
-        may_be_stale = not self._is_fresh and (slot.python_installs or not slot.has_python)
-        if may_be_stale and (self.root / "src").is_dir() and not (self.root / "src/__init__.py").exists():
-            variables["PYTHONPATH"] = str(self.root / "src")
+        suite = self.suite
+        python_path = os.pathsep.join(filter(None, [suite.tests.env.get("PYTHONPATH"), *map(str, self.source_ahead())]))
         policy = Policy(
-            cwd=self.root,
+            cwd=self.folder,
             write=slot.scratch,
             read=[slot.tools, *([] if self._is_fresh else slot.sealed)],
-            env={**variables, **self.factory.settings.tests.env, **env},
+            env={**toolchains.OFFLINE, **suite.tests.env, "PYTHONPATH": python_path, **env},
             timeout=timeout,
         )
-        return self._shell.run(command, policy, self._patched if self._is_fresh else None)
+        # An agent's command may go into any project.
+        others = [] if self._only else [self.root / each.root for each in self._every_suite]
+        return self._shell.run(command, policy, self._patched if self._is_fresh else None, beside=others)
+
+    def source_ahead(self) -> list[Path]:
+        """The `src` folder, if Python must import from it first: an installed copy would hold other code than is here.
+
+        The environment of a fresh clone holds this very code, and so gets none."""
+        source, files = f"{self.suite.prefix}src/", self._clone.files(self._patched)
+        if f"{source}__init__.py" in files or not (self.root / source).is_dir():
+            return []
+        if self.slot.has_python(self.folder):
+            is_needed = bool(self.slot.python_installs) and not self._is_fresh
+        else:
+            is_needed = any(
+                re.fullmatch(r"\w+/.*\.py", path[len(source) :]) for path in files if path.startswith(source)
+            )
+        return [self.root / source] if is_needed else []
+
+    @property
+    def _every_suite(self) -> list[Suite]:
+        if self._suites[0] != (tree := self._patched):
+            self._suites = tree, self.factory.suites_at(tree)
+        return self._suites[1]
 
     @property
     def _patched(self) -> str:

@@ -148,6 +148,7 @@ class Doctor:
 
     def _baseline(self, client: Client, checkout: Checkout) -> tuple[str, ...]:
         from orchestrator.cli.foreground.temporary_run import run_temporarily
+        from orchestrator.core.suites import overall
         from orchestrator.runs.doctor import baseline_request
         from orchestrator.views.watch import describe_event
 
@@ -157,10 +158,30 @@ class Doctor:
                 note = told[1]
         run = client.session(run.run or run.id)
         assert run.context
-        tests = run.context.settings.tests
+        tests = overall(run.context.settings)
         self._note("set-up", True, tests.setup or "none is needed")
-        self._note("tests", True, f"{tests.command}: {note}")
+        self._suites(run.context.settings, run.run_data.passing, note)
         return tests.paths or ()
+
+    def _suites(self, settings: Settings, passing: dict[str, int], note: str) -> None:
+        from orchestrator.core.suites import every_suite
+
+        suites = [each for each in every_suite(settings) if each.name in passing or each.tests.detected.left_out]
+        if not suites:
+            self._note(
+                "tests", True, "There is no project yet. How to test one is worked out when a task adds it.", passing=0
+            )
+        for suite in suites:
+            name, count = f"tests {suite.name}".strip(), passing.get(suite.name, 0)
+            if reason := suite.tests.detected.left_out:
+                # Beside a tested project at the root, one that cannot be run is taken for a tool or a sample.
+                is_harmless = suite.tests.detected.is_given or bool(passing.get(""))
+                self._note(name, is_harmless, f"Runs leave it out, and land no change to it. {reason}", passing=0)
+            else:
+                said = note if len(suites) == 1 else f"{plural(count, 'test')} passing."
+                self._note(name, True, f"{suite.from_the_root(suite.tests.command or '')}: {said}", passing=count)
+        if len(suites) > 1:
+            self._note("baseline", True, note)
 
     def _replay(self, client: Client, checkout: Checkout, paths: tuple[str, ...], count: int) -> None:
         from orchestrator.cli.foreground.temporary_run import run_temporarily
@@ -204,12 +225,12 @@ class Doctor:
         try:
             yield
         except OrchestratorError as error:
-            self._note(name, False, str(error))
+            self._note(name, False, str(error), **({"passing": 0} if name == "tests" else {}))
 
-    def _note(self, name: str, ok: bool, detail: str) -> None:
+    def _note(self, name: str, ok: bool, detail: str, **more: int) -> None:
         # The workers are checked once for each model.
-        if (check := {"name": name, "ok": ok, "detail": detail}) in self.checks:
+        if (check := {"name": name, "ok": ok, "detail": detail, **more}) in self.checks:
             return
         self.checks.append(check)
         lines = f"\n{'':<20}".join(clip(detail, 2000).splitlines())
-        self._out(f"{'ok' if ok else 'FAILED':<8}{name:<12}{lines}", None if ok else "red")
+        self._out(f"{'ok' if ok else 'FAILED':<8}{name:<11} {lines}", None if ok else "red")

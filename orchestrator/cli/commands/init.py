@@ -14,7 +14,7 @@ commands = typer.Typer()
 def init(repo: Repo = None, json: Json = False) -> None:
     """Write what is detected of the project into greenloop.toml."""
     from orchestrator.checkout.checkout import Checkout
-    from orchestrator.core.settings import FILE, Settings, TestSettings, read_settings
+    from orchestrator.core.settings import FILE, Settings, read_settings
     from orchestrator.core.settings_toml import settings_text
 
     checkout, detection = Checkout.around(repo), load_entry_point("detect")
@@ -24,7 +24,7 @@ def init(repo: Repo = None, json: Json = False) -> None:
     listed = checkout.paths("ls-files", "--cached", "--others", "--exclude-standard", "-z")
     files = dict.fromkeys(path for path in sorted(listed) if (root / path).is_file())
     project = detection.Project(files, lambda path: (root / path).read_text(errors="replace") if path in files else "")
-    text = settings_text(Settings(tests=detection.detect(TestSettings(), project)))
+    text = settings_text(detection.detect_suites(Settings(), project))
     (root / FILE).write_text(text, "utf-8")
     if json:
         emit({"path": str(root / FILE), "settings": read_settings(text).model_dump(mode="json")})

@@ -43,13 +43,14 @@ def takeover(
 
 
 def hand_over(client: Client, id: str, json: bool) -> dict[str, Any]:
+    from orchestrator.core.suites import overall
     from orchestrator.runs.takeover import Takeover
 
     session = client.session(id)
     takeover, work = Takeover(session, client.environment.data), session.work
     takeover.hand_over(client.store)
     if not json:
-        tests = session.context.settings.tests.command if session.context else None
+        tests = overall(session.context.settings).command if session.context else None
         say(f"{one_line(session.spec.title)}  [{id}]", bold=True)
         for other in work.joined:
             say(f"Your fix also ticks: {one_line(other.text)}")
