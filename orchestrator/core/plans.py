@@ -1,19 +1,12 @@
-"""What the step `draft-list` takes and gives, for the worker that drafts a task list and for those who asked."""
+"""What the step `draft-list` takes and asks. The list that it drafts is its task's `Work.plan`."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from orchestrator.core.proposals import OrchestratorProposal
-from orchestrator.core.work import StepOutputs
 
 DRAFT_LIST = "draft-list"
 ANSWER = "answer the planner's questions"
-
-
-class Draft(StepOutputs):
-    """The output of `draft-list`."""
-
-    task_list: str = ""
 
 
 def may_ask(input: Mapping[str, Any]) -> bool:

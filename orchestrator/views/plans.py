@@ -6,7 +6,7 @@ from typing import Any
 
 from orchestrator.core import tasklist
 from orchestrator.core.estimate import Estimate
-from orchestrator.core.plans import DRAFT_LIST, Draft
+from orchestrator.core.plans import DRAFT_LIST
 from orchestrator.core.session import Session
 from orchestrator.core.settings import Settings
 from orchestrator.store import ledger, sessions
@@ -47,7 +47,7 @@ def plan_of(store: Store, session: Session, settings: Settings | None = None) ->
         return None
     run = sessions.load(store, session.run) if session.run else session
     tasks = sessions.load_many(store, sessions.tasks_of(store, run.id)).values()
-    text = next(filter(None, (Draft.model_validate(task.data).task_list for task in tasks)), None)
+    text = next((task.work.plan for task in tasks if task.end == "done"), None)
     if not (text and run.board and run.context and run.spec.repo):
         return None
     options = run.board.orders.but(workflow=built_in("tdd"), settings=settings or run.context.settings)

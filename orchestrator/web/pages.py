@@ -133,7 +133,6 @@ def _session_page(client: Client, session: Session, start: int | None) -> Respon
         now=store.now(),
         session=session,
         view=view,
-        plan=plan_of(store, session),
         work=session.work,
         cards=[session] if needs_a_person(session) or session.status == "stuck" else [],
         graph=lay_out(session.spec.workflow, view["path"]),

@@ -13,7 +13,7 @@ from tests.harness import LIST, Project
 from workers.testing import call, finish
 
 TASKS = [
-    {"title": "Add alpha", "details": ["alpha.value() gives 'alpha'."], "parallel": True},
+    {"title": "Add alpha", "details": ["alpha.value() gives 'alpha'.", "> 5 is refused"], "parallel": True},
     {"title": "- [ ] Add beta", "parallel": True},
     {"title": "Add gamma", "depends_on": [2, 1]},
 ]
@@ -27,6 +27,7 @@ DRAFTED = """# Plan: Letters
 
 - [ ] T001 [P] Add alpha
   - alpha.value() gives 'alpha'.
+  - > 5 is refused
 - [ ] T002 [P] Add beta
 - [ ] T003 Add gamma (depends on T001, T002)
 """

@@ -119,4 +119,4 @@ def test_a_graph_has_every_step_in_a_place_of_its_own(name):
     nodes = lay_out(workflow := built_in(name), []).nodes
     assert {node.name for node in nodes} >= {*workflow.steps, "done", "stuck"}
     assert len({(node.x, node.y) for node in nodes}) == len(nodes)
-    assert [node.name for node in nodes if node.column == 0][-2:] == [*workflow.doing("land"), "done"]
+    assert [node.name for node in nodes if node.column == 0][-2:] == [*(workflow.doing("land") or ["draft"]), "done"]

@@ -4,7 +4,7 @@ from pydantic import Field
 
 from orchestrator.core.endings import Verdict
 from orchestrator.core.errors import InputError
-from orchestrator.core.plans import ANSWER, Draft, may_ask
+from orchestrator.core.plans import ANSWER, may_ask
 from orchestrator.core.proposals import OrchestratorProposal
 from orchestrator.core.tasklist.drafts import DraftTask, draft_list
 from orchestrator.core.text import clip, one_line, plural
@@ -58,7 +58,7 @@ def perform(step: StepContext) -> Verdict:
     outcome = run_agent(step, agent, Toolbox(step.definition.agent, factory, factory.base))
     if not isinstance(drafted := outcome.ending, TaskList):
         return verdict("error", outcome.failure)
-    return Draft(task_list=_text(step, drafted)).verdict("success", f"Drafted {plural(len(drafted.tasks), 'task')}.")
+    return verdict("success", f"Drafted {plural(len(drafted.tasks), 'task')}.", plan=_text(step, drafted))
 
 
 def _text(step: StepContext, drafted: TaskList) -> str:

@@ -18,6 +18,7 @@ from orchestrator.core import tasklist
 from orchestrator.core.endings import Call
 from orchestrator.core.estimate import Estimate
 from orchestrator.core.events import Started, StepCompleted
+from orchestrator.core.plans import questions_in
 from orchestrator.core.session import Session
 from orchestrator.core.settings import FILE, INSTRUCTION_FILES
 from orchestrator.core.text import duration, one_line, plural, printable
@@ -104,6 +105,8 @@ class Progress:
                 self._estimate(session, session.board.open)
             return
         self._title(session)
+        if ending and ending.kind == "snooze" and ending.question and questions_in(ending.question[1]):
+            note = "It has questions."
         if ending and ending.kind == "verdict" and session.spec.workflow.step(step).action == "write-code":
             self._attempts[session.id] = attempt = self._attempts.get(session.id, 0) + 1
             step += f" #{attempt}" if attempt > 1 else ""

@@ -1,6 +1,7 @@
 """A task list that an agent has drafted: its parts, and their Markdown, in which no text can act as structure."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from pydantic import Field
 
@@ -8,6 +9,7 @@ from orchestrator.core.errors import InputError
 from orchestrator.core.frozen import Frozen
 from orchestrator.core.tasklist.escaping import plain
 from orchestrator.core.tasklist.reader import read
+from orchestrator.core.tasklist.syntax import one_line
 
 
 class DraftTask(Frozen):
@@ -50,4 +52,15 @@ def _id(number: int) -> str:
 
 
 def _bullets(texts: Sequence[str], indent: str) -> list[str]:
-    return [f"{indent}- {line}" for line in map(plain, texts) if line]
+    return [f"{indent}- {line}" for line in map(_as_written, texts) if line]
+
+
+def _as_written(text: str) -> str:
+    """The text on one line. It is reworded only if it would act as structure, as a detail's every sign may matter."""
+    line = one_line(text)
+    with suppress(InputError):
+        trial = read(f"- [ ] T001 a\n- [ ] T002 b\n  - {line}\n- [ ] T003 c\n")
+        found = [(task.label, task.details, task.depends_on) for task in trial.tasks]
+        if not trial.warnings and found == [("T001", "", ()), ("T002", f"- {line}", ()), ("T003", "", ())]:
+            return line
+    return plain(line)
