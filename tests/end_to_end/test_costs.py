@@ -22,6 +22,7 @@ def test_costs_are_broken_down_and_outlast_the_sessions_as_an_estimate(project, 
     model.script(**{agent: reply.but(usage=USED) for agent, reply in honest().items()})
     first = project.run()
     assert "No estimate for 1 task: this repository has no history" in first.err
+    assert first.json["estimate"]["suite_seconds"] > 0
     costs, id = first.json["costs"], first.json["session"]
     figures = {part: {row["name"]: row["usd"] for row in costs[part]} for part in ("by_task", "by_agent", "by_model")}
     assert figures == {

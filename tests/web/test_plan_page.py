@@ -1,5 +1,6 @@
 """`plan` and `do` in the dashboard, and so through the HTTP API."""
 
+import shutil
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,9 @@ from workers.testing import call, finish
 
 @pytest.mark.heavy
 def test_a_bug_is_fixed_and_a_list_is_drafted_answered_and_saved(project, model, server):
+    pytest.importorskip("playwright.sync_api")
+    if not shutil.which("chromium"):
+        pytest.skip("It needs Chromium.")
     tasks = [{"title": "Add <b>alpha</b>", "details": ["It is lower case."]}, {"title": "Add beta", "depends_on": [1]}]
     planner = [call("ask", questions=["Which case? I will assume upper."]), finish("Letters", tasks=tasks)]
     model.script(**honest(planner=planner), reproduce=writes({"tests/test_slug.py": SLUG_TEST}))

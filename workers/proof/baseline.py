@@ -1,6 +1,7 @@
 """What the tests do on the base, before any change."""
 
 import re
+import time
 from collections import Counter
 from collections.abc import Collection, Mapping
 from contextlib import suppress
@@ -10,7 +11,7 @@ from orchestrator.core.evidence import Baseline, Outcomes, failing, passing
 from orchestrator.core.settings import FILE
 from orchestrator.core.suites import Suite, every_suite
 from orchestrator.core.text import clip, one_line, some
-from orchestrator.store import baselines
+from orchestrator.store import baselines, past_tasks
 from orchestrator.store.attempt import retry_outages
 from orchestrator.store.connection import OUTAGES
 from orchestrator.store.records import digest
@@ -57,7 +58,9 @@ def measured(
     key = _key(step, factory, factory.base)
     found = None if afresh else retry_outages(lambda: baselines.load(step.attempt.store, key))
     if found is None:
-        found = _measure(with_list(step, factory), passed)
+        found, seconds = _measure(with_list(step, factory), passed)
+        with suppress(*OUTAGES):
+            past_tasks.note_suite(step.attempt.store, step.clone.url, seconds)
         remember(step, factory, factory.base, found)
     return found
 
@@ -91,20 +94,22 @@ def set_up_base(workspace: Workspace) -> None:
         raise BrokenSuites({failed.suite.name: f"The set-up command failed. {cure} {_quoted(failed.output)}"}) from None
 
 
-def _measure(factory: WorkspaceFactory, passed: Collection[str]) -> Baseline:
-    found, reports, broken = Baseline(outcomes={}), list[Report](), dict[str, str]()
+def _measure(factory: WorkspaceFactory, passed: Collection[str]) -> tuple[Baseline, float]:
+    """The baseline, and the seconds that one run of every suite took."""
+    found, reports, broken, total = Baseline(outcomes={}), list[Report](), dict[str, str](), 0.0
     with factory.workspace() as workspace:
         set_up_base(workspace)
         for suite in workspace.suites:
             try:
                 with workspace.only(suite):
-                    report, outcomes, deselects = _measure_one(workspace, passed)
+                    report, outcomes, deselects, seconds = _measure_one(workspace, passed)
             except (BrokenSuites, excused.BrokenByVariable):
                 raise
             except InputError as error:
                 broken[suite.name] = str(error)
                 continue
             reports.append(report)
+            total += seconds
             outcomes = {id: found.outcomes.get(id, ()) + each for id, each in outcomes.items()}
             found = found.but(
                 outcomes=found.outcomes | outcomes,
@@ -115,15 +120,17 @@ def _measure(factory: WorkspaceFactory, passed: Collection[str]) -> Baseline:
         raise BrokenSuites(broken)
     report = Report(found.outcomes, files=frozenset(path for each in reports for path in each.files))
     untested = Reach(factory, factory.base, report).untested_projects(factory.clone.files(factory.base))
-    return found.but(untested=tuple(untested))
+    return found.but(untested=tuple(untested)), total
 
 
-def _measure_one(workspace: Workspace, passed: Collection[str]) -> tuple[Report, Outcomes, bool]:
-    """The report of the workspace's `suite`, its outcomes, and whether its failing tests can be deselected."""
+def _measure_one(workspace: Workspace, passed: Collection[str]) -> tuple[Report, Outcomes, bool, float]:
+    """The report of the workspace's `suite`, its outcomes, whether failing tests can be deselected, and its seconds."""
     factory, suite = workspace.factory, workspace.suite
     if not workspace.holds(factory.with_list(factory.base)):
         set_up_base(workspace)
+    began = time.monotonic()
     run = run_suite(workspace, whole=True)
+    seconds = time.monotonic() - began
     excused.refuse_what_the_sandbox_broke(workspace, run)
     if run.problem:
         problem = run.problem.removeprefix(f"In the suite {suite.name}: ")
@@ -145,7 +152,7 @@ def _measure_one(workspace: Workspace, passed: Collection[str]) -> tuple[Report,
             f"A failing test that was added to {hosts[0]} was not reported as failing, so no report could be "
             f'trusted. Set {suite.table} canary in {FILE} to a test that your runner would run, or to "" for none.'
         )
-    return run.report, outcomes, deselects
+    return run.report, outcomes, deselects, seconds
 
 
 def _without_the_excused(workspace: Workspace, run: SuiteRun) -> tuple[Outcomes, bool]:
