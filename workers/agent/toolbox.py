@@ -86,8 +86,10 @@ class Toolbox:
                     return self._list(tool.pattern)
                 case tools.Search():
                     return self._search(tool)
+                case tools.Run(network=True) if self.writes != "code":
+                    return Output("Only an agent that writes the code may use the network.", True)
                 case tools.Run():
-                    return self._run(tool.command)
+                    return self._run(tool.command, tool.network)
                 case tools.RunTests() if self.run_tests:
                     ran = self.run_tests(id, self.patch, tool.filter or "")
                     return Output(ran.note, failed=bool(ran.output.get("failed")))
@@ -209,12 +211,14 @@ class Toolbox:
                 break
         return Output(reading.matches(shown(found.stdout.decode(errors="surrogateescape")), after))
 
-    def _run(self, command: str) -> Output:
+    def _run(self, command: str, network: bool) -> Output:
         try:
-            self.workspace.set_up()
+            if not network:
+                self.workspace.set_up()
         except SetupFailed as failed:
             return Output(f"The command was not run, as the project's set-up fails:\n{clip(failed.output, 4000)}", True)
-        finished = self.workspace.run(command, self.factory.settings.tests.timeout)
+        run = self.workspace.run_with_indexes if network else self.workspace.run
+        finished = run(command, self.factory.settings.tests.timeout)
         how = f"ended by greenloop: {finished.ended}" if finished.ended else f"exit status {finished.status}"
         said, self.workspace.setup_failure = self.workspace.setup_failure, ""
         warning = f"[The set-up fails with your new files, and was run without them.]\n{clip(said, 2000)}\n" * bool(

@@ -52,11 +52,15 @@ class Search(Tool):
 
 
 class Run(Tool):
-    """Run a shell command in the project's environment, with no network. Nothing that it starts outlives it. Output
+    """Run a shell command in the project's environment, by default with no network. Nothing that it starts outlives it. Output
     is cut to 16,000 characters."""
 
     tool_name = "run"
     command: str
+    network: bool = Field(
+        False,
+        description="Coder only: reach package indexes, as to scaffold or lock. Nothing is installed then.",
+    )
 
 
 class RunTests(Tool):

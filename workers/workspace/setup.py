@@ -1,4 +1,4 @@
-"""Runs the project's set-up command in an empty slot. It is the only command that has a network."""
+"""Runs the project's set-up command in an empty slot."""
 
 import os
 import posixpath

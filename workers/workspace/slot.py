@@ -181,6 +181,11 @@ class Slot:
             folder.mkdir(exist_ok=True)
             _move_into(kept / folder.name, folder)
 
+    def disown(self) -> None:
+        """Forgets the environment, so that the next set-up starts afresh and keeps nothing that is here as a cache."""
+        self._state = {name: self._state[name] for name in self._state.keys() & {"committed", "command"}}
+        self._save()
+
     def unseal(self) -> None:
         """Notes that a command may write to the environments, so that the next reset looks for changes."""
         self._save(unsealed=True)

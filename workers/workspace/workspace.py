@@ -6,7 +6,7 @@ import re
 import secrets
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -285,6 +285,29 @@ class Workspace:
         if self._suites[0] != (tree := self._patched):
             self._suites = tree, self.factory.suites_at(tree)
         return self._suites[1]
+
+    def run_with_indexes(self, command: str, timeout: float) -> Finished:
+        """Runs an agent's command with the network of an unreviewed set-up, but none of `[sandbox] credentials`.
+
+        It finds no environment, so that it may make its own and write lock files. What it installs is not kept."""
+        slot = self.slot
+        if any("GREENLOOP_TOOLS" in (suite.tests.setup or "") for suite in self._every_suite):
+            # That is where the project's package manager comes from. The command may be what mends the set-up.
+            with suppress(SetupFailed):
+                self.set_up()
+        slot.disown()
+        self.check_out(self._tree, self._patch)
+        (cache := slot.folder.parent / "cache-unreviewed").mkdir(exist_ok=True)
+        policy = Policy(
+            cwd=self.root,
+            write=[cache, slot.tools],
+            env={**toolchains.setup_variables(cache), "npm_config_yes": "true", **self.suite.tests.env},
+            network=True,
+            indexes_only=True,
+            known_hosts=self._clone.folder / "known-hosts",
+            timeout=timeout,
+        )
+        return self._shell.run(toolchains.BEFORE_SETUP + command, policy, None)
 
     @property
     def _patched(self) -> str:
