@@ -78,7 +78,28 @@ def test_a_workspace_is_installed_once_and_a_member_builds_what_it_imports():
     root, _, user = every_suite(found(NPM | lib | js("packages/b", dependencies={"packages/a": "*"})))
     assert (root.tests.setup.startswith("npm install"), root.tests.checks, user.tests.setup) == (True, (), "")
     assert user.tests.build == "(cd ../../packages/a && npm run build)"
-    assert "uv sync --all-packages" in found(UV).tests.setup
+    unlocked = {path: text for path, text in UV.items() if path != "uv.lock"} | {"libs/a/.python-version": "3.12"}
+    assert "uv sync --all-packages" in found(unlocked).tests.setup
+    assert found(unlocked).suites["a"].setup == "uv sync --inexact && uv pip install pytest"
+
+
+@pytest.mark.parametrize(
+    ("test", "is_left_out"),
+    [
+        ('it("a", () => {});', True),
+        ('import { test } from "@playwright/test";\ntest("a");', False),
+        ("expectType();", False),
+    ],
+)
+def test_an_unknown_runner_leaves_a_suite_out_unless_only_a_browser_or_a_compiler_reads_its_tests(test, is_left_out):
+    web = found(BOTH | js("frontend", "unknown") | {"frontend/a.test.js": test}).suites["frontend"]
+    assert ("[suites.frontend] command" in web.detected.left_out, web.command) == (is_left_out, None)
+
+
+def test_a_new_manifest_that_cannot_be_read_fails_the_set_up_until_it_is_mended():
+    broken = detect_again(found({}), project({"package.json": "{"}))
+    assert broken.tests.setup.endswith("&& false")
+    assert detect_again(broken, project(js(""))).tests.setup == found(js("")).tests.setup
 
 
 def test_a_suite_hides_its_own_paths_and_no_others():

@@ -5,6 +5,7 @@ It is done when a run starts, and again for each tree. That may add suites, chec
 
 import posixpath
 import re
+import shlex
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -42,6 +43,7 @@ class _Found:
     tests: TestSettings
     problem: str = ""
     """Why its tests cannot be run."""
+    is_unreadable: bool = False
 
 
 def detect(given: TestSettings, project: Project) -> TestSettings:
@@ -138,7 +140,7 @@ def _detected(settings: Settings, project: Project, is_first: bool) -> Settings:
     for name, own in settings.suites.items():
         match = _match(name, own, found)
         root = own.root if own.root is not None else match.root if match else name
-        own = _updated(own, match.tests) if match else _of_one(own, below(project, root))
+        own = _updated(own, _failing_if_unreadable(match, own)) if match else _of_one(own, below(project, root))
         if not own.enabled:
             own = own.but(detected=own.detected.but(left_out=_TURNED_OFF))
         elif is_first and (own.command or not match or match.problem):
@@ -155,16 +157,23 @@ def _with_found(settings: Settings, found: _Found, is_first: bool) -> Settings:
     """The settings with a project that no `[suites.NAME]` stands for. The main one at the root is `[tests]`."""
     language = found.tests.detected.language
     if not found.root and settings.tests.detected.language in ("", language):
-        name, settings = "", settings.but(tests=_updated(settings.tests, found.tests))
+        name, settings = "", settings.but(tests=_updated(settings.tests, _failing_if_unreadable(found, settings.tests)))
     else:
         name = next(name for name in _names(found) if name not in settings.suites)
-        new = _updated(SuiteSettings(root=found.root), found.tests)
+        new = _updated(SuiteSettings(root=found.root), _failing_if_unreadable(found, TestSettings()))
         settings = settings.but(suites=settings.suites | {name: new})
     suite = next(suite for suite in every_suite(settings) if suite.name == name)
     if found.problem and is_first:
         reason = found.problem.replace("[tests]", suite.table)
         return with_suite(settings, name, detected=suite.tests.detected.but(left_out=reason))
     return settings
+
+
+def _failing_if_unreadable(found: _Found, known: TestSettings) -> TestSettings:
+    """What was found. A manifest that cannot be read, where no set-up would stumble over it, gets one that says so."""
+    if not found.is_unreadable or known.detected_setup:
+        return found.tests
+    return found.tests.but(setup=f"echo {shlex.quote(found.problem)} && false")
 
 
 def _names(found: _Found) -> Iterator[str]:
@@ -203,12 +212,12 @@ def _found(place: Place, wants_checks: bool) -> _Found:
         tests = _in_language(ecosystem, place.project)
     except InputError as error:
         bare = TestSettings(detected=Detected(language=ecosystem.name))
-        return _Found(place.root, bare, f"{place.prefix}{error}")
+        return _Found(place.root, bare, f"{place.prefix}{error}", is_unreadable=True)
     if outer := place.workspace:
         tests = rules.of_a_member(tests, outer.project, place.root.removeprefix(outer.prefix))
         tests = tests.but(detected=tests.detected.but(uses=tuple(outer.prefix + each for each in tests.detected.uses)))
     is_relied_on = any(each.workspace is place for each in place.inner)
-    problem = "" if tests.command or is_relied_on or not place.has_tests() else _cannot_tell("[tests]")
+    problem = "" if tests.command or is_relied_on or not place.needs_a_runner() else _cannot_tell("[tests]")
     if place.inner and not place.has_tests() and not ecosystem.extends_others:
         # Its runner would find nothing but the tests of the projects below it.
         tests = tests.but(command=None)

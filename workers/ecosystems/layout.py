@@ -4,11 +4,13 @@ import posixpath
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import partial
+from itertools import islice
 
 from workers.ecosystems.ecosystem import Ecosystem, Project
 from workers.ecosystems.languages import ECOSYSTEMS
-from workers.ecosystems.workspaces import Relation, Workspaces, workspaces_of
+from workers.ecosystems.locating_tests import holds_tests
+from workers.ecosystems.workspaces import Relation, Workspaces, with_files, workspaces_of
 
 _NO_PROJECT = re.compile(
     r"(?i)(^|/)(\.[^/]+|_*(tests?|fixtures?|mocks|snapshots)_*|test_?data|node_modules|_?vendor(ed)?|third[-_]?party"
@@ -20,7 +22,9 @@ _ASIDE = re.compile(
     r"|([^/]*[-_])?e2e([-_][^/]*)?|cypress|playwright|dist|build)/"
 )
 """Folders whose projects are no part of the product, unless a workspace names them."""
-MOST_PROJECTS = 200
+_DRIVES_A_BROWSER = re.compile(r"""["']@playwright/test["']|\bcy\.(visit|mount|get)\(|\{ *page\b[^}\n]*\}\) *=>""")
+SAMPLED = 20
+"""How many of a project's test files are read, to tell whether it has tests that run."""
 
 
 @dataclass
@@ -40,15 +44,23 @@ class Place:
     def prefix(self) -> str:
         return f"{self.root}/" if self.root else ""
 
-    @cached_property
-    def has_manifest(self) -> bool:
-        return any(name in self.project.files for name in self.ecosystem.project_files)
-
-    def has_tests(self, less: Collection[str] = ()) -> bool:
-        """Whether it has test files outside its inner projects and the folders `less`."""
+    def test_files(self, less: Collection[str] = ()) -> Iterator[str]:
+        """Its test files, outside its inner projects and the folders `less`."""
         others = tuple(each.removeprefix(self.prefix) for each in (*less, *(each.prefix for each in self.inner)))
         matches = re.compile(self.ecosystem.test_files).fullmatch
-        return any(matches(path) and not path.startswith(others) for path in self.project.files)
+        return (path for path in self.project.files if matches(path) and not path.startswith(others))
+
+    def has_tests(self, less: Collection[str] = ()) -> bool:
+        return any(self.test_files(less))
+
+    def needs_a_runner(self) -> bool:
+        """False if its test files are only for a browser or a type checker."""
+        return any(is_for_a_runner(path, self.project.text(path)) for path in islice(self.test_files(), SAMPLED))
+
+
+def is_for_a_runner(path: str, text: str) -> bool:
+    """Whether a file holds tests that a suite is expected to run, which those that drive a browser are not."""
+    return holds_tests(path, text) and not _DRIVES_A_BROWSER.search(text)
 
 
 def below(project: Project, root: str) -> Project:
@@ -77,7 +89,14 @@ def find_places(project: Project, given: Sequence[str] = ()) -> list[Place]:
         tested = [place for place in here if place.has_tests()]
         needed = [place for place in here if any(each.workspace is place for each in place.inner)]
         found += [*tested, *(place for place in needed if not place.has_tests())] or here[:1]
-    return found[:MOST_PROJECTS]
+    for place in found:
+        # CI workflows lie at the root. With several projects of a language, a job may be any one's.
+        if place.root and sum(each.ecosystem is place.ecosystem for each in found) == 1:
+            workflows = {
+                path: partial(project.read, path) for path in project.files if path.startswith(".github/workflows/")
+            }
+            place.project = with_files(place.project, workflows)
+    return found
 
 
 def _with_manifests(project: Project, ecosystem: Ecosystem) -> Iterator[Place]:
@@ -85,7 +104,7 @@ def _with_manifests(project: Project, ecosystem: Ecosystem) -> Iterator[Place]:
     roots = {root for root, name in named if name in ecosystem.project_files and not _NO_PROJECT.search(f"{root}/")}
     rules, kept = workspaces_of(ecosystem), list[Place]()
     for root in sorted(roots, key=lambda root: (bool(root), root.count("/"), root)):
-        place = Place(root, ecosystem, below(project, root))
+        place = Place(root, ecosystem, rules.as_root(below(project, root)))
         outer = [each for each in reversed(kept) if root.startswith(each.prefix)]
         deeper = [f"{each}/" for each in roots if each.startswith(f"{root}/")]
         if ecosystem.when(place.project) and _gets_a_suite(place, outer, deeper, rules):

@@ -44,6 +44,10 @@ class Workspaces:
         """The member's files, with those of the workspace that tell which package manager it has."""
         return member
 
+    def as_root(self, project: Project) -> Project:
+        """The project's files, with any that its being a workspace implies."""
+        return project
+
     def of_the_root(self, found: TestSettings, outer: Project, tested: Iterable[str]) -> TestSettings:
         """Amends what was detected of a project, whose folders `tested` have suites of their own."""
         return found
@@ -88,14 +92,14 @@ class _Python(Workspaces):
     def of_the_root(self, found: TestSettings, outer: Project, tested: Iterable[str]) -> TestSettings:
         if not self._members(outer):
             return found
-        setup = found.setup or ""
-        if "uv sync" not in setup:
-            # With no lock file, the root would be installed as by pip, which knows no members.
-            return found.but(setup="uv sync --all-packages && uv pip install pytest")
-        return found.but(setup=setup.replace("uv sync", "uv sync --all-packages", 1))
+        return found.but(setup=(found.setup or "").replace("uv sync", "uv sync --all-packages", 1))
 
     def as_member(self, outer: Project, member: Project) -> Project:
-        return _with_files(member, {"uv.lock": lambda: outer.text("uv.lock")})
+        return with_files(member, {"uv.lock": partial(outer.text, "uv.lock")})
+
+    def as_root(self, project: Project) -> Project:
+        # With no lock file, it would be installed as by pip, which knows no members.
+        return self.as_member(project, project) if self._members(project) else project
 
     def of_a_member(self, found: TestSettings, outer: Project, folder: str) -> TestSettings:
         named = {each: _toml(outer, f"{each}/pyproject.toml") for each in self._members(outer)}
@@ -103,7 +107,8 @@ class _Python(Workspaces):
         names = {each: pick(document, ["project.name"])["project.name"] for each, document in named.items()}
         uses = [each for each, name in names.items() if each != folder and isinstance(name, str) and name in text]
         # It adds its own groups to the environment that all members share.
-        setup = (found.setup or "").replace("uv sync", "uv sync --inexact", 1)
+        setup = re.sub(r"\{ uv venv .*?done; \} && | -p \.venv", "", found.setup or "")
+        setup = setup.replace("uv sync", "uv sync --inexact", 1)
         return found.but(setup=setup, detected=found.detected.but(uses=tuple(uses)))
 
     def _members(self, outer: Project) -> list[str]:
@@ -141,7 +146,7 @@ class _JavaScript(Workspaces):
         own, pinned = _package(member, ""), _package(outer, "").get("packageManager")
         if own and pinned:
             shared["package.json"] = lambda: json.dumps(own | {"packageManager": pinned})
-        return _with_files(member, shared)
+        return with_files(member, shared)
 
     def of_the_root(self, found: TestSettings, outer: Project, tested: Iterable[str]) -> TestSettings:
         tested, steps = set(tested), self._links(outer)
@@ -210,7 +215,7 @@ def _matching(outer: Project, manifest: str, patterns: list[str]) -> list[str]:
     return [path.rpartition("/")[0] for path in paths if named(path)]
 
 
-def _with_files(project: Project, more: Mapping[str, Callable[[], str]]) -> Project:
+def with_files(project: Project, more: Mapping[str, Callable[[], str]]) -> Project:
     files = dict.fromkeys([*project.files, *more])
     return Project(files, lambda path: more[path]() if path in more else project.read(path))
 

@@ -16,7 +16,8 @@ from orchestrator.store.attempt import retry_outages
 from orchestrator.store.connection import OUTAGES
 from orchestrator.store.records import digest
 from workers.ecosystems.detect import suites_of_file
-from workers.ecosystems.locating_tests import holds_tests, is_source, looks_like_a_test
+from workers.ecosystems.layout import is_for_a_runner
+from workers.ecosystems.locating_tests import is_source, looks_like_a_test
 from workers.ecosystems.reports import Report
 from workers.proof import excused
 from workers.proof.canary import find_hosts, try_canaries
@@ -189,7 +190,7 @@ def _refuse_a_suite_that_proves_nothing(workspace: Workspace, run: SuiteRun) -> 
         if is_alone or (suite in suites_of_file(suites, path) and not path.startswith(others))
     ]
     likely = (path for path in files if is_source(path) and (factory.guard.is_test(path) or looks_like_a_test(path)))
-    existing = next((path for path in likely if holds_tests(path, factory.clone.text(factory.base, path))), None)
+    existing = next((path for path in likely if is_for_a_runner(path, factory.clone.text(factory.base, path))), None)
     if existing or failing(run.report.outcomes):
         raise InputError(
             f"No test passes before any change{f', though {existing} has some' if existing else ''}, so a green run "

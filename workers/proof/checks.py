@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from orchestrator.core.suites import Suite
 from workers.ecosystems.reports import plain
+from workers.proof.suite import SuiteRun, scripts_in
 from workers.proof.trees import set_up
 from workers.workspace.workspace import Workspace, WorkspaceFactory
 
@@ -25,6 +26,16 @@ def failed_checks(workspace: Workspace, checks: Sequence[str] | None = None) -> 
                     workspace.factory, suite, check
                 ):
                     failed |= found
+    return failed
+
+
+def failed_linters(workspace: Workspace, run: SuiteRun) -> dict[str, str]:
+    """The failing linters of each test script that has failed with no failing test. They tell whose fault it is."""
+    failed: dict[str, str] = {}
+    for suite in workspace.suites:
+        if (part := run.parts.get(suite.name)) and part.status and not (part.report.failures or part.unfinished):
+            with workspace.only(suite):
+                failed |= failed_checks(workspace, scripts_in(workspace).checkers(suite.tests.command or ""))
     return failed
 
 

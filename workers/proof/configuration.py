@@ -15,9 +15,10 @@ _TYPESCRIPT = re.compile(r"(^|/)tsconfig[^/]*\.json$")
 
 def with_configuration(evidence: Evidence, factory: WorkspaceFactory, users: str, tree: str, work: Work) -> Evidence:
     """The evidence with the files that the change configures, and what it loosens. `users` is the user's commit."""
-    clone, tests = factory.clone, factory.settings.tests
-    commands = [tests.command or "", *tests.checks]
-    scripts = scripts_of(commands)
+    clone = factory.clone
+    run = [(suite, [suite.tests.command or "", *suite.tests.checks]) for suite in factory.suites_at(factory.base)]
+    commands = [command for _, own in run for command in own]
+    scripts = {suite.prefix + path for suite, own in run for path in scripts_of(own)}
 
     def holds_gates(path: str) -> bool:
         if factory.guard.is_test(path):

@@ -11,11 +11,11 @@ from orchestrator.core.work import Work
 from workers.proof.baseline import measured, remember
 from workers.proof.canary import find_hosts, try_canaries
 from workers.proof.changed_tests import declared_tests, test_changes
-from workers.proof.checks import failed_checks
+from workers.proof.checks import failed_checks, failed_linters
 from workers.proof.configuration import with_configuration
 from workers.proof.excused import deselectable, run_without, still_fail
 from workers.proof.own_tests import own_files, prove_alone, run_alone, with_run_alone
-from workers.proof.suite import SuiteRun, fails_beside_the_runner, run_suite, scripts_in
+from workers.proof.suite import SuiteRun, fails_beside_the_runner, run_suite
 from workers.proof.task_kinds import misfit
 from workers.proof.trees import set_up, with_tick
 from workers.proof.untested import Reach, is_data
@@ -100,7 +100,7 @@ def prove(
         new_lines = [line for line in step.get(work.tests).decode(errors="replace").split("\n") if line[:1] == "+"]
         excused = deselectable(workspace, before, {*evidence.edited, *declared}, "\n".join(new_lines))
         run, deselected, evidence = _run(workspace, tree, evidence, declared, excused if base.deselects else [])
-        linters = failed_checks(workspace, _checkers_to_blame(workspace, run))
+        linters = failed_linters(workspace, run)
         checks = linters | failed_checks(workspace)
         found = compare(before, evidence.green, evidence.edited, declared)
         if not (linters or found.failing) and (rest := fails_beside_the_runner(workspace, run)):
@@ -152,17 +152,10 @@ def _run(
     return run, deselected, evidence.but(**found)
 
 
-def _checkers_to_blame(workspace: Workspace, run: SuiteRun) -> list[str]:
-    """The linters in a test script that has failed with no failing test. Run alone, they tell whose fault it is."""
-    if not run.status or run.report.failures or run.unfinished:
-        return []
-    return scripts_in(workspace).checkers(workspace.factory.settings.tests.command or "")
-
-
 def _with_reach(evidence: Evidence, reach: Reach, test_files: tuple[str, ...], code: list[str]) -> Evidence:
     uncollected, known = reach.uncollected(test_files), reach.factory.clone.files(reach.factory.base)
     untested = [
-        f"It changes {project}, which the test command does not test. Have [tests] command in {FILE} test both."
+        f"It changes {project}, which the test command does not test. Give it a suite that passes, in {FILE}."
         for project in reach.untested_projects(code)
     ]
     refused = [path for path in uncollected if path not in known and not is_data(path)]

@@ -12,6 +12,7 @@ from orchestrator.core.suites import every_suite, suite_of_test
 from workers.ecosystems.detect import suites_of_file
 from workers.ecosystems.ecosystem import Ecosystem
 from workers.ecosystems.languages import ECOSYSTEMS
+from workers.ecosystems.layout import SAMPLED, is_for_a_runner
 from workers.ecosystems.locating_tests import (
     dotted,
     functions,
@@ -29,8 +30,6 @@ from workers.workspace.workspace import WorkspaceFactory
 _DATA = re.compile(r"(^|/)(_*fixtures?_*|test_?data|__mocks__|node_modules|vendor)/")
 _PERHAPS_DATA = re.compile(r"(^|/)(data|samples?|resources)/")
 _ASSERTS = re.compile(r"(?i)assert|expect|should|\braises\b|\bt\.(Fatal|Error)")
-SAMPLED = 20
-"""How many of another project's test files are looked for in the report."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +71,9 @@ class Reach:
             if ecosystems and all(self._is_untested(folder, each) for each in ecosystems):
                 found[f"the {ecosystems[0].name} project in {folder or 'the root folder'}"] = None
         for suite in every_suite(self.factory.settings):
-            for used in suite.tests.detected.uses if suite.tests.detected.left_out else ():
+            if not suite.tests.detected.left_out:
+                continue
+            for used in suite.tests.detected.uses:
                 if any(path.startswith(f"{used}/") for path in paths):
                     found[f"{used}/, on which {suite.prefix} depends"] = None
         return [*found]
@@ -118,7 +119,7 @@ class Reach:
     def _with_tests(self, paths: Iterable[str]) -> dict[str, str]:
         # Those that the report names come first, as the sample is to find one that ran.
         likely = sorted(paths, key=lambda path: (not self._ids_by_file.get(path), not looks_like_a_test(path)))
-        return {path: text for path, text in self._texts(likely[:SAMPLED]).items() if holds_tests(path, text)}
+        return {path: text for path, text in self._texts(likely[:SAMPLED]).items() if is_for_a_runner(path, text)}
 
     def _any_ran(self, texts: dict[str, str]) -> bool:
         return any(self._ran(path, text) for path, text in texts.items())
