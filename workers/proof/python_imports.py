@@ -1,13 +1,16 @@
 """Which folders Python must import from first, so that tests get the workspace's code and not an installed copy."""
 
 import json
+import os
 import posixpath
 import re
 import shlex
 import sys
 from collections.abc import Collection
+from functools import lru_cache
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 from orchestrator.core.errors import InputError
 from orchestrator.core.settings import FILE
@@ -16,6 +19,7 @@ from workers.files import remove
 from workers.workspace.workspace import Workspace
 
 _NOT_THE_PROJECT = re.compile(r"(^|/)(_?vendor(ed)?|third[-_]party|examples?|docs?|node_modules|\.\w+)/")
+_VERSION_FILES = (".python-version", ".tool-versions", "mise.toml")
 _INTERPRETER = re.compile(r"(?:^|[\s;&(])((?:[\w./-]*/)?)(python[\d.]*|pytest)(?=\s)")
 
 
@@ -37,19 +41,10 @@ def _ahead_of_the_machines(workspace: Workspace) -> list[str]:
     homes = _top_level_names([path for path in code if not _NOT_THE_PROJECT.search(path)])
     if not homes:
         return []
-    out = workspace.slot.out / "imports"
-    remove(out)
-    out.mkdir(parents=True)
-    (out / "find.py").write_bytes(files(language).joinpath("find_imports.py").read_bytes())
-    given = {"names": [*homes], "packages": _package_names(workspace), "root": f"{workspace.root}/"}
-    (out / "given.json").write_text(json.dumps(given))
-    called = _INTERPRETER.search(workspace.suite.tests.command or "")
-    python = called[1] + called[2].replace("pytest", "python3") if called else "python3"
-    finished = workspace.run(shlex.join([python, "-E", str(out / "find.py"), str(out / "given.json")]), 60)
-    if finished.status:
+    found, checkout = _probe(workspace, [*homes]), factory.clone.url.rstrip("/") + "/"
+    if found is None:
         # There is no such Python, and so nothing is installed in it.
         return []
-    found, checkout = json.loads(finished.output.rstrip().rpartition("\n")[2]), factory.clone.url.rstrip("/") + "/"
     roots = [homes[name] for name in found["installed"]]
     roots += [f"{path}/".removeprefix(checkout) for path in found["paths"] if f"{path}/".startswith(checkout)]
     for name, path in found["mapped"]:
@@ -61,6 +56,39 @@ def _ahead_of_the_machines(workspace: Workspace) -> list[str]:
         if path.startswith(checkout):
             roots.append(posixpath.dirname(path.removeprefix(checkout)))
     return roots
+
+
+def _probe(workspace: Workspace, names: list[str]) -> Any:
+    """What the machine's Python says of these names. It is asked again only once something has been installed."""
+    tests, out = workspace.suite.tests, workspace.slot.out / "imports"
+    given = json.dumps({"names": sorted(names), "packages": _package_names(workspace), "root": f"{workspace.root}/"})
+    called = _INTERPRETER.search(tests.command or "")
+    python = called[1] + called[2].replace("pytest", "python3") if called else "python3"
+    versions = [entry for path, entry in workspace.files.items() if path.endswith(_VERSION_FILES)]
+    memory = _memory(repr((python, given, versions, workspace.folder, tests.env, workspace.factory.settings.sandbox)))
+    if memory and memory["stamps"] == _stamps(memory["found"]):
+        return memory["found"]
+    remove(out)
+    out.mkdir(parents=True)
+    (out / "find.py").write_bytes(files(language).joinpath("find_imports.py").read_bytes())
+    (out / "given.json").write_text(given)
+    finished = workspace.run(shlex.join([python, "-E", str(out / "find.py"), str(out / "given.json")]), 60)
+    if finished.status:
+        return None
+    found = json.loads(finished.output.rstrip().rpartition("\n")[2])
+    memory.update(found=found, stamps=_stamps(found))
+    return found
+
+
+@lru_cache(256)
+def _memory(question: str) -> dict[str, Any]:
+    return {}
+
+
+def _stamps(found: Any) -> list[float]:
+    """When each folder last changed in which Python is looked for, or in which it looks for packages."""
+    folders = map(Path, (*os.get_exec_path(), *found["folders"]))
+    return [folder.stat().st_mtime_ns if os.access(folder, os.F_OK) else 0 for folder in folders]
 
 
 def _top_level_names(paths: Collection[str]) -> dict[str, str]:

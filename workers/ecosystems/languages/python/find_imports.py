@@ -21,7 +21,7 @@ def main(given: Any) -> None:
             installed = [each for each in installed if each not in theirs]
     paths = re.findall(r"(?m)^(/.*)$", text)
     mapped = re.findall(r"'(\w+)': '(/[^']*)'", text)
-    print("\n" + json.dumps({"installed": installed, "paths": paths, "mapped": mapped}))
+    print("\n" + json.dumps({"installed": installed, "paths": paths, "mapped": mapped, "folders": sys.path[1:]}))
 
 
 def _distributions() -> Any:
