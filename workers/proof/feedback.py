@@ -33,6 +33,11 @@ def not_green(step: StepContext, work: Work, green: Green, kept: dict[str, Any],
     return verdict("error", note, failures=failures, **kept)
 
 
+def tests_rejected(work: Work, told: str) -> Verdict:
+    """The verdict of `green` on tests that have turned out not to be red."""
+    return verdict("tests-fail", one_line(told), rejection=told, feedback=[*work.feedback, told], evidence="")
+
+
 def _in_words(step: StepContext, green: Green) -> str:
     evidence, run = green.evidence, green.run
     if green.misfit:

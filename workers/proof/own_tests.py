@@ -3,7 +3,7 @@
 import posixpath
 
 from orchestrator.core.evidence import Evidence, Outcomes, compare, passing, stem
-from workers.ecosystems.locating_tests import holds_tests, is_source
+from workers.ecosystems.locating_tests import holds_tests, is_source, looks_like_a_test
 from workers.ecosystems.runners import Choice
 from workers.proof.changed_tests import TestChanges
 from workers.proof.checks import failed_checks
@@ -31,7 +31,20 @@ def own_files(factory: WorkspaceFactory, tree: str, changes: TestChanges) -> tup
 
 def run_alone(workspace: Workspace, tree: str, files: tuple[str, ...]) -> SuiteRun:
     """Runs these files' tests, and none if there are no files. An environment that fits the tree is used again."""
-    return set_up(workspace, tree) or (run_suite(workspace, Choice(files)) if files else SuiteRun())
+    return set_up(workspace, tree) or (run_suite(workspace, choose(workspace.factory, files)) if files else SuiteRun())
+
+
+def choose(factory: WorkspaceFactory, files: tuple[str, ...]) -> Choice:
+    """The choice of these files' tests.
+
+    pytest runs a file that it is given even if it would never find it. So one with an unusual name or place is asked
+    for by name, which takes the time to collect the whole suite.
+    """
+    known = factory.clone.files(factory.base)
+    places = {posixpath.dirname(path) for path in known if looks_like_a_test(path)}
+    unusual = any(not (looks_like_a_test(path) and posixpath.dirname(path) in places) for path in files)
+    modules = [posixpath.basename(path).removesuffix(".py") for path in files]
+    return Choice(files, modules) if unusual and all(map(str.isidentifier, modules)) else Choice(files)
 
 
 def within(baseline: Outcomes, run: SuiteRun, changes: TestChanges) -> Outcomes:

@@ -128,14 +128,9 @@ class StepContext:
         self.clone.fetch(base)
         settings = settings_at(self.clone, base, self.machine.policy.constrain(self.spec, self.context.settings))
         design = [posixpath.normpath(str(self.spec.input["design"]))] if "design" in self.spec.input else []
-        # A run that proves a task again does so with what was opened for that task.
-        serving = self.session.board.serving if self.session.board else None
-        opened = (
-            Work.model_validate(serving.request.data) if serving and serving.request else self.session.work
-        ).opened
         exact = (*self.context.protected, *design)
         tests = overall(settings)
-        guard = guard_for(tests.paths or (), tests.protected, exact, opened)
+        guard = guard_for(tests.paths or (), tests.protected, exact, self.session.work.opened)
         private = self.machine.private_folders(self.clone.url)
         return ScreenedFactory(self.clone, base, settings, guard, private, self.attempt.stop, secrets=self.secrets)
 

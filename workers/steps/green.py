@@ -8,16 +8,16 @@ from dataclasses import replace
 
 from orchestrator.core.endings import Verdict
 from orchestrator.core.evidence import Evidence, compare, fails_beside_its_tests, shortfalls, was_red
-from orchestrator.core.text import one_line
 from orchestrator.core.work import Work
 from workers.ecosystems.locating_tests import is_source
 from workers.proof.changed_tests import test_changes
-from workers.proof.feedback import evidence_output, not_green
+from workers.proof.feedback import evidence_output, not_green, tests_rejected
 from workers.proof.finalize import finalize
 from workers.proof.green import Green, prove
 from workers.proof.mutation import check_mutations
 from workers.proof.own_tests import own_files
 from workers.proof.red import BadTests, see_red
+from workers.proof.red_in_suite import with_red_in_suite
 from workers.proof.suite import with_services
 from workers.proof.trees import set_up, with_list
 from workers.step.context import StepContext, verdict
@@ -34,16 +34,13 @@ def perform(step: StepContext) -> Verdict:
         try:
             work = work.but(red=see_red(step, work))
         except BadTests as rejected:
-            return _back_to_the_test_maker(work, f"The pre-commit hook changed the tests. {rejected}")
+            return tests_rejected(work, f"The pre-commit hook changed the tests. {rejected}")
     green = _test(step, factory, work, may_put_off=not finalized.refusals)
-    if _only_pass_among_others(green.evidence):
-        # That they failed by themselves then proves nothing, so they must fail among the others.
-        try:
-            work = work.but(red=(red := see_red(step, work, whole=True)))
-        except BadTests as rejected:
-            return _back_to_the_test_maker(work, f"The tests fail by themselves, whatever the code. {rejected}")
-        edited = tuple(dict.fromkeys((*green.evidence.edited, *red.edited)))
-        green = replace(green, evidence=green.evidence.but(red=red, edited=edited))
+    try:
+        green = with_red_in_suite(step, work, green)
+    except BadTests as rejected:
+        return tests_rejected(work, str(rejected))
+    work = work.but(red=green.evidence.red)
     checks = green.checks | finalized.refusals
     green = replace(green, evidence=green.evidence.but(failed_checks=tuple(checks)), checks=checks)
     evidence, objections = green.evidence, shortfalls(green.evidence)
@@ -86,15 +83,6 @@ def _broke_the_suite(step: StepContext) -> bool:
     found = compare(last.baseline, last.green, last.edited, last.removed)
     broken = [id for id in (*found.failing, *found.newly_skipped) if id in last.baseline and id not in last.edited]
     return bool(broken or found.missing or last.breaches or fails_beside_its_tests(last))
-
-
-def _only_pass_among_others(evidence: Evidence) -> bool:
-    red = evidence.red
-    return bool(red and red.alone and shortfalls(evidence) and not shortfalls(evidence.but(red=red.but(alone=False))))
-
-
-def _back_to_the_test_maker(work: Work, told: str) -> Verdict:
-    return verdict("tests-fail", one_line(told), rejection=told, feedback=[*work.feedback, told], evidence="")
 
 
 def _record(step: StepContext) -> str:

@@ -7,13 +7,15 @@ from orchestrator.core.tasklist import TaskKey
 from orchestrator.core.text import plural
 from orchestrator.core.work import Work
 from workers.proof.baseline import measured
-from workers.proof.feedback import evidence_output, not_green
+from workers.proof.feedback import evidence_output, not_green, tests_rejected
 from workers.proof.green import Green, Queued, prove
 from workers.proof.rebase import rebase
+from workers.proof.red import BadTests
+from workers.proof.red_in_suite import with_red_in_suite
 from workers.step.context import StepContext, verdict
 from workers.workspace.workspace import SetupFailed
 
-_MOVED_ON = "The branch has moved on, and with its new commits your change is not green. "
+_MOVED_ON = "The branch has moved on, and your change was tested with its new commits. "
 
 
 def perform(step: StepContext) -> Verdict:
@@ -64,6 +66,11 @@ def _try(step: StepContext, found: Verified, base: str, queued: Queued) -> Verif
     # They are the same tests, so they keep their red.
     rebased = rebased.but(red=work.red.but(tests=rebased.tests) if work.red and work.red.tests == work.tests else None)
     green = prove(step, step.workspaces_at(base), rebased, queued, reviewed.passed_alone)
+    try:
+        green = with_red_in_suite(step, work, green) if reviewed.put_off_by else green
+    except BadTests as rejected:
+        answer = tests_rejected(work, str(rejected))
+        return found.but(refusal=_as_green(answer.but(output=moved.output | answer.output), reviewed))
     evidence = green.evidence.but(unnoticed=reviewed.unnoticed, untried_hunks=reviewed.untried_hunks)
     accepted = evidence.but(change=reviewed.change)
     if not shortfalls(evidence) and may_land(accepted, evidence.tree, work.reviews, step.spec.workflow.reviewers):
@@ -74,14 +81,15 @@ def _try(step: StepContext, found: Verified, base: str, queued: Queued) -> Verif
 
 def _refusal(step: StepContext, work: Work, green: Green, reviewed: Evidence, output: dict[str, object]) -> Verdict:
     """The task's answer. If its `green` step left the whole suite to this run, the answer takes that step's routes."""
-    kept, preface = (
-        output | {"red": work.red, "reviews": {}},
-        _MOVED_ON * (reviewed.base_tree != green.evidence.base_tree),
-    )
+    kept = output | {"red": green.evidence.red, "reviews": {}}
+    preface = _MOVED_ON if reviewed.base_tree != green.evidence.base_tree else ""
     if not reviewed.put_off_by:
         return not_green(step, work, green, kept, preface).but(outcome="conflict")
     if not shortfalls(green.evidence):
         note = "The whole suite is green, and shows something that the review has yet to agree to."
         return verdict("unreviewed", note, **kept).but(routed_as=(reviewed.put_off_by, "success"))
-    answer = not_green(step, work, green, kept, preface)
+    return _as_green(not_green(step, work, green, kept, preface), reviewed)
+
+
+def _as_green(answer: Verdict, reviewed: Evidence) -> Verdict:
     return answer.but(outcome="not-green", routed_as=(reviewed.put_off_by, answer.outcome))

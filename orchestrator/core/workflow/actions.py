@@ -112,6 +112,7 @@ ACTIONS = {
     "run-tests": Action(
         TESTER, ("success",), internal=True, crash_note="The tests could not be run on your work as it stands."
     ),
+    "verify": Action(TESTER, ("success", "failed"), internal=True),
     "curate": Action(CURATOR, ("success", "stopped"), internal=True, asks_model=True),
     # A person's own commit.
     "adopt": Action(TESTER, _PLAIN, internal=True),
@@ -119,8 +120,7 @@ ACTIONS = {
     # A run's own steps.
     "prepare": Action(GIT, ("success", "nothing-open", "behind"), internal=True, role="prepares"),
     "pick": Action(GIT, ("success",), internal=True, role="picks"),
-    "build": Action(GIT, ("built", "untested", "answered"), internal=True, role="serves"),
-    "verify": Action(TESTER, ("success",), internal=True),
+    "build": Action(GIT, ("built", "answered"), internal=True, role="serves"),
     "move": Action(GIT, ("success", "overtaken"), internal=True, moves_branch=True),
     # `greenloop doctor`.
     "check": Action(None, _PLAIN, internal=True),
