@@ -125,3 +125,14 @@ def test_the_coder_may_add_to_gradles_dependencies_and_not_steer_its_tests():
     assert refusal(old.replace("'a:b:1'", "'a:b:1'\n  implementation 'c:test-kit:2'\n  implementation 'd:e:1'")) is None
     assert "protected" in refusal(old.replace("()", "()\n  exclude '**/A*'"))
     assert "protected" in refusal(old + "tasks.withType(Test) { enabled = false }\n")
+
+
+def test_a_package_is_built_where_its_ci_builds_it_for_tests_that_load_the_result():
+    files = package("jest", build="tsc") | {".github/workflows/a.yml": "- run: npm run build\n- run: npm test"}
+    assert detected(files | {"a.test.js": 'require("./dist/a")'}).setup.endswith(" && npm run -s build")
+    assert "build" not in detected(files | {"a.test.js": 'require("./src/a")'}).setup
+
+
+def test_a_test_script_that_only_lints_is_a_check_beside_nodes_runner():
+    found = detected(package("npm run lint", lint="standard"))
+    assert (found.command.split()[-1], found.checks) == ("--test", ("npm test",))

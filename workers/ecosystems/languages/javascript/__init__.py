@@ -2,15 +2,21 @@
 
 import json
 import re
+from itertools import islice
 from typing import Any
 
 from orchestrator.core.errors import InputError
+from workers.ecosystems.conventions import testing_jobs
 from workers.ecosystems.ecosystem import DetectedCommand, Ecosystem, Project, Toolchain, always, has, pick
 from workers.ecosystems.languages.javascript.package_managers import install, manager, program, script
-from workers.ecosystems.languages.javascript.package_scripts import Scripts
+from workers.ecosystems.languages.javascript.package_scripts import Scripts, is_checker
 from workers.ecosystems.languages.javascript.runners import RUNNERS
+from workers.ecosystems.runners import links
 
 _TEST_SCRIPTS = ("test", "test:unit", "unit", "test:ci", "test:run", "test-unit", "tests")
+_TEST_FILES = r"(.*[._-](test|spec)|(.*/)?(tests?|__tests__)/.*|test)\.[cm]?[jt]sx?"
+_STARTS_TESTS = r"\b(npm|pnpm|yarn|bun)\b.*\btest\b|\b(jest|vitest|mocha|ava|tap)\b|\bnode .*--test\b"
+_BUILT = re.compile(r"""(?:\./|["' ])(dist|build|out)["'/]""")
 _BROWSER = re.compile(r"\b(cypress (run|open)|playwright test|wdio|nightwatch|testcafe|test:e2e)\b")
 
 
@@ -44,6 +50,25 @@ def _other_test_script(needs_a_browser: bool) -> DetectedCommand:
         return is_other and _drives_a_browser(project, "npm test") == needs_a_browser
 
     return DetectedCommand("the test script", fits, lambda project: f"{manager(project)} test")
+
+
+def _only_checks(project: Project) -> bool:
+    """Whether the test script is no more than linters, as in a project that has no tests yet."""
+    scripts = Scripts(project.text("package.json"))
+    steps = (link for text in scripts.reached("npm test").values() for link, _ in links(text))
+    return all(is_checker(link) or scripts.reached(link) for link in steps)
+
+
+def _setup(project: Project) -> str:
+    """Installs, and then builds if the CI job does so for tests that load what is built."""
+    reached = Scripts(project.text("package.json")).reached(_own_command(project))
+    jobs = testing_jobs(project, _STARTS_TESTS)
+    if "build" in reached or not re.search(r"\b(npm run|pnpm( run)?|yarn( run)?) build\s", f"{jobs}\n"):
+        return install(project)
+    tests = (project.text(path) for path in islice(filter(re.compile(_TEST_FILES).fullmatch, project.files), 30))
+    named = {name for text in (*tests, *reached.values()) for name in _BUILT.findall(text)}
+    needs_it = any(not project.has(f"{name}/.*") for name in named)
+    return install(project) + f" && {script(project, 'build')}" * needs_it
 
 
 def _direct(runner: str, command: str) -> DetectedCommand:
@@ -117,13 +142,13 @@ ECOSYSTEM = Ecosystem(
     when=has(r"package\.json"),
     project_files=("package.json",),
     source=r"\.([cm]?[jt]sx?|vue|svelte)$",
-    test_files=r"(.*[._-](test|spec)|(.*/)?(tests?|__tests__)/.*|test)\.[cm]?[jt]sx?",
+    test_files=_TEST_FILES,
     paths=(
         *("test/", "tests/", "__tests__/", "__snapshots__/", "__mocks__/", "/test.js", "*.test.*", "*.spec.*"),
         *("/test.[cm]js", "/test.ts", "/tap-snapshots/", "/test.js.md", "/test.js.snap"),
         "!tsconfig*.json",
     ),
-    setups=[DetectedCommand("its package manager", always, install)],
+    setups=[DetectedCommand("its package manager", always, _setup)],
     commands=[
         DetectedCommand("its own script", lambda project: bool(_own_command(project)), _own_command),
         _direct("vitest", "vitest run --reporter=junit --outputFile={report}"),
@@ -133,7 +158,7 @@ ECOSYSTEM = Ecosystem(
         _direct("tap", "tap --output-file={report}"),
         DetectedCommand(
             "node:test",
-            lambda project: not _has_a_test_script(project),
+            lambda project: not _has_a_test_script(project) or _only_checks(project),
             lambda project: program(project, f"node {_NODE_REPORTS} --test"),
         ),
     ],
@@ -158,7 +183,7 @@ ECOSYSTEM = Ecosystem(
     manifests=r"package(-lock)?\.json|pnpm-(lock|workspace)\.yaml|yarn\.lock|\.yarnrc\.yml",
     lock_files=r"package-lock\.json|pnpm-lock\.yaml|yarn\.lock",
     declares_tests=r"\b(test|it)(\.\w+)*(\s*\(|(?<=each)`)",
-    starts_tests=r"\b(npm|pnpm|yarn|bun)\b.*\btest\b|\b(jest|vitest|mocha|ava|tap)\b|\bnode .*--test\b",
+    starts_tests=_STARTS_TESTS,
     runners=RUNNERS,
     toolchain=Toolchain(
         variables={"COREPACK_HOME": "{tools}/corepack", "YARN_ENABLE_GLOBAL_CACHE": "0", "YARN_ENABLE_TELEMETRY": "0"},

@@ -76,18 +76,19 @@ def extras(project: Project) -> list[str]:
         parser.read_string(project.text("setup.cfg"))
         names += parser.options("options.extras_require")
     names += setting(project, "project.optional-dependencies") or ()
-    asked = re.findall(r"""\.["']?\[([\w, -]+)]|--extras?[ =]([\w-]+)""", testing_jobs(project, STARTS_TESTS))
-    in_ci = {name.strip() for each in asked for name in "".join(each).split(",")}
-    return sorted({*_for_tests(names), *in_ci.intersection(names)})
+    return _wanted(project, names, r"""\.["']?\[([\w, -]+)]|--extras?[ =]([\w-]+)""", "--all-extras")
 
 
 def groups(project: Project) -> list[str]:
-    return _for_tests(setting(project, "dependency-groups") or ())
+    return _wanted(project, setting(project, "dependency-groups") or (), r"--group[ =]([\w-]+)", "--all-groups")
 
 
 def files(project: Project) -> list[str]:
     """The requirements files. A `requirements.txt` that only points to production's gives way to the others."""
-    found = sorted(filter(_REQUIREMENTS.fullmatch, project.files))
+    in_ci = re.findall(r"\bpip3? install .*?-r +(?:\./)?([\w./-]+\.txt)", testing_jobs(project, STARTS_TESTS))
+    found = sorted(filter(_REQUIREMENTS.fullmatch, project.files)) or [
+        path for path in in_ci[:1] if path in project.files
+    ]
     only_points = not re.search(r"(?m)^(?!#|-r )\S", project.text("requirements.txt"))
     stands_alone = any(
         re.search(r"(?m)^-r (?!.*requirements\.txt)", project.text(path)) for path in found if "/" in path
@@ -132,6 +133,16 @@ def pinned(project: Project, name: str) -> str:
     text = "\n".join(map(project.text, ("pyproject.toml", *lists, "setup.cfg", "setup.py", "tox.ini")))
     found = re.findall(rf"""(?m)(?:^\s*|["'])({name} *[=~<>]=? *\d[\d.*]*(?:, *[=~<>!]=? *\d[\d.*]*)*)""", text)
     return next((str(each) for each in _parsed(found)), name)
+
+
+def _wanted(project: Project, names: Collection[str], named: str, every: str) -> list[str]:
+    """Those for tests, and those that the CI job asks for, by the pattern `named` or the flag `every`."""
+    jobs = testing_jobs(project, STARTS_TESTS)
+    asked = {name.strip() for each in re.findall(named, jobs) for name in "".join(each).split(",")}
+    # Those that exclude one another cannot all be had, and no test needs the documentation's.
+    if every in jobs and not setting(project, "tool.uv.conflicts"):
+        asked |= {name for name in names if not name.startswith("doc")}
+    return sorted({*_for_tests(names), *asked.intersection(names)})
 
 
 def _for_tests(names: Collection[str]) -> list[str]:

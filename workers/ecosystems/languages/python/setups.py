@@ -124,7 +124,10 @@ def _pip(project: Project) -> str:
     else:
         own = []
     files = (part for path in requirements.files(project) for part in ("-r", path))
-    return f"{_environment(project)} && {_runner(project, *own, *_groups(project), *files)}"
+    # Until Python 3.12 every environment began with pkg_resources, which old packages import without saying so.
+    is_old = "pyproject.toml" not in project.files and says(r"^[\w.-]+==", *requirements.files(project))(project)
+    seed = """ && uv pip install -q --no-compile 'setuptools<81; python_version<"3.12"'""" * is_old
+    return f"{_environment(project)}{seed} && {_runner(project, *own, *_groups(project), *files)}"
 
 
 def _is_a_package(project: Project) -> bool:
