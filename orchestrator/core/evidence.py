@@ -45,7 +45,9 @@ class Red(Frozen):
     """The new tests that the runner found, without their parameters, and each as often as it ran."""
     edited: tuple[str, ...] = ()
     renumbered: tuple[str, ...] = ()
-    """Ids that an edit to a table of parameters took away, though the table is no shorter."""
+    """Ids that an edit to a table of parameters took away, or may have. The table must end up no shorter."""
+    skipped: tuple[str, ...] = ()
+    """The new tests that are skipped here whatever the code does: ids, or for a file that did not load, own names."""
     alone: bool = False
     """True if they were run by themselves. They are then red only if they also pass by themselves with the change."""
     dependent: tuple[str, ...] = ()
@@ -173,7 +175,9 @@ def shortfalls(evidence: Evidence) -> list[str]:
     if evidence.breaches:
         return objections
     found = compare(evidence.baseline, evidence.green, evidence.edited, evidence.removed)
-    for problem, ids in (("Failing", found.failing), ("Missing", found.missing), ("Skipped", found.newly_skipped)):
+    by_themselves = skipped_here(evidence)
+    skipped = [id for id in found.newly_skipped if id not in by_themselves]
+    for problem, ids in (("Failing", found.failing), ("Missing", found.missing), ("Skipped", skipped)):
         if ids:
             objections.append(f"{problem}: {some(ids)}.")
     if fails_beside_its_tests(evidence):
@@ -192,6 +196,19 @@ def fails_beside_its_tests(evidence: Evidence) -> bool:
     return evidence.exit_status != 0 and not evidence.failed_in_run
 
 
+def skipped_here(evidence: Evidence) -> list[str]:
+    """The task's new tests that skip themselves on this machine, as one for another platform does."""
+    if not (red := evidence.red) or not red.skipped:
+        return []
+    endings = tuple(separator + name for name in red.skipped for separator in ("::", " > "))
+    return [
+        id
+        for id, each in evidence.green.items()
+        if "skipped" in each and id not in evidence.baseline and id not in red.failing
+        if id in red.skipped or stem(id).endswith(endings)
+    ]
+
+
 def consents(evidence: Evidence) -> list[str]:
     """The things that a change does which only a reviewer can allow.
 
@@ -201,6 +218,7 @@ def consents(evidence: Evidence) -> list[str]:
         *([f"no test was seen to fail, as the task is {evidence.no_red}"] if not was_red(evidence.red) else []),
         *(f"the test {id} is removed or renamed" for id in evidence.removed),
         *(f"the test {id} is edited" for id in dict.fromkeys(map(stem, evidence.edited))),
+        *(f"the new test {id} is skipped here, and proves nothing" for id in skipped_here(evidence)),
         *(f"existing lines of {path} are changed" for path in evidence.touched),
         *(f"{path} is changed, and the test command does not run it" for path in evidence.unrun),
         *(f"the configuration of a runner or checker is changed in {path}" for path in evidence.configured),
@@ -257,6 +275,8 @@ def against_red(evidence: Evidence, found: Comparison) -> list[str]:
     own = {id: each for id, each in green.items() if stem(id) in stems}
     if lost := Counter(red.seen) - Counter(stem(id) for id, each in own.items() for _ in each):
         objections.append(f"New tests are missing: {some(lost)}.")
+    if shortened := _shortened(evidence, red):
+        objections.append(f"Missing, as their table has fewer rows: {some(shortened)}.")
     # The base may have skipped it too, but a test that was red has to pass.
     if dodged := [id for id in red.failing if "skipped" in green.get(id, ()) and id not in found.newly_skipped]:
         objections.append(f"Skipped: {some(dodged)}.")
@@ -295,6 +315,13 @@ def predict(baseline: Outcomes, evidence: Evidence) -> Outcomes:
     gone = evidence.baseline.keys() - evidence.green.keys()
     changed = {id: each for id, each in evidence.green.items() if evidence.baseline.get(id) != each}
     return {id: each for id, each in baseline.items() if id not in gone} | changed
+
+
+def _shortened(evidence: Evidence, red: Red) -> list[str]:
+    """The renumbered ids of each test that runs with fewer parameters than it had such ids."""
+    owed = Counter(map(stem, red.renumbered))
+    rows = Counter(stem(id) for id in evidence.green if stem(id) in owed) if owed else owed
+    return [id for id in red.renumbered if rows[stem(id)] < owed[stem(id)] and id not in evidence.green]
 
 
 def was_red(red: Red | None) -> bool:

@@ -22,7 +22,7 @@ _COPIES = re.compile(
 
 def testing_jobs(project: Project, starts_tests: str) -> str:
     """The text of the CI jobs that run tests, each with the variables of its workflow."""
-    jobs = []
+    jobs: list[str] = []
     for path in sorted(filter(_WORKFLOW.fullmatch, project.files)):
         head, _, body = re.sub(r"(?m)(^|\s)#.*", "", project.text(path)).partition("\njobs:")
         indent = re.match(r"\s*\n( *)", body)

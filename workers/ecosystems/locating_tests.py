@@ -15,6 +15,13 @@ _SOURCE = re.compile("|".join([r"\.(rb|sh|c|cc|cpp|cs|php|swift|exs?)$", *(each.
 _DECLARES_TESTS = r"(?m)def test|\b(test|it)\s*[('\"]|function test|func test|\[(Fact|Test)|\bTEST(_F|_CASE)?\("
 """The signs of a test in a language that has no ecosystem, and whose command the user gives."""
 _TEST_FILE = re.compile(r"(^|/)(test_[^/]*|tests?\.\w+)$|[._-](tests?|spec)\.|Tests?\.\w+$")
+_PYTHON_SKIPS = re.compile(r"(attr|id)='(skip(if|If|Unless|Test)?|importorskip|xfail|expectedFailure)'")
+_SKIPS = re.compile(
+    r"""\b(?:it|test)\.(?:skip|todo|(?:skip|run)If\(.*?\))\(\s*["'`](.+?)["'`]\s*[,)]"""
+    r"""|\b(?:it|test)\(\s*["'`](.+?)["'`],\s*\{\s*skip\b"""
+    r"|func (Test\w+)\((?:.|\n(?!}))*?\bt\.Skip"
+    r"|(?:#\[ignore|@Disabled|@Ignore|@Enabled)[^{}]*?(?:fn|void|fun) (\w+)"
+)
 _PROSE = re.compile(r"(?i)\.(md|rst|txt|adoc)$|(^|/)(licen[cs]e|changelog|changes|authors|readme|notice)$")
 
 
@@ -87,6 +94,13 @@ def sources(path: str, text: str, ids: Collection[str]) -> dict[str, str]:
     ends = dict(pairwise(sorted({*starts.values(), len(text)})))
     by_name = {name: "".join(text[at : ends[at]].rpartition("\n")[0].split()) for name, at in starts.items()}
     return {id: by_name[name] for id, name in named.items() if name in by_name}
+
+
+def skipping(path: str, text: str) -> list[str]:
+    """The own names of a file's tests that are marked to be skipped, if only on a condition, or skip themselves."""
+    if path.endswith(".py"):
+        return [name.rpartition(".")[2] for name, code in functions(text).items() if _PYTHON_SKIPS.search(code)]
+    return [found[found.lastindex or 0] for found in _SKIPS.finditer(text)]
 
 
 def _function_of(test: str, defined: Mapping[str, str]) -> str | None:

@@ -1,10 +1,10 @@
 """What a tests patch does to the tests of the base."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-from orchestrator.core.evidence import Outcomes
-from workers.ecosystems.locating_tests import holds_tests, names, sources, tests_in
+from orchestrator.core.evidence import Outcomes, stem
+from workers.ecosystems.locating_tests import holds_tests, names, skipping, sources, tests_in
 from workers.git.clone import Clone
 
 
@@ -20,6 +20,10 @@ class TestChanges:
     neighbours: frozenset[str]
     """The base's tests in files that were touched."""
     shared_data: bool
+    tables: Collection[str] = ()
+    """The base's tests with parameters, in the Python files that were changed."""
+    may_skip: tuple[str, ...] = ()
+    """The own names of the tests in the changed files whose source says that they may be skipped."""
 
     def may_affect(self, id: str) -> bool:
         return self.shared_data or id in self.neighbours
@@ -47,6 +51,8 @@ def test_changes(clone: Clone, base: str, tree: str, baseline: Outcomes) -> Test
         deleted=tuple(deleted),
         neighbours=frozenset(id for path in touched for id in residents[path]),
         shared_data=any(not holds_tests(path, old[path]) for path in touched),
+        tables=dict.fromkeys(id for path in old if path.endswith(".py") for id in residents[path] if stem(id) != id),
+        may_skip=tuple(name for path, text in new.items() if holds_tests(path, text) for name in skipping(path, text)),
     )
 
 

@@ -54,12 +54,20 @@ class RedJudge:
             raise BadTests(_undeclared(undeclared))
         if run.problem:
             _refuse_unless_code_is_missing(run)
-            return Red(tests=self.patch, unloadable=tuple(self.changes.paths), edited=self.changes.edited)
+            return Red(
+                tests=self.patch,
+                unloadable=self.changes.paths,
+                edited=self.changes.edited,
+                renumbered=tuple(id for id in self.changes.tables if id not in self.declared),
+                skipped=self.changes.may_skip,
+            )
         outcomes, failures = run.report.outcomes, run.report.failures
         found = compare(self.baseline, outcomes, self.changes.edited, self.declared)
-        if found.newly_skipped:
-            raise BadTests(f"A skipped test proves nothing, and these are skipped: {some(found.newly_skipped)}.")
         own = {*found.added, *self.changes.edited}
+        # A new test may be skipped here, as one for another platform is, so long as another of the task's runs.
+        skipped = [id for id in found.newly_skipped if id not in self.baseline]
+        if len(skipped) < len(found.newly_skipped) or (skipped and not (found.failing or own.difference(skipped))):
+            raise BadTests(f"A skipped test proves nothing, and these are skipped: {some(found.newly_skipped)}.")
         through_data = [id for id in found.failing if id not in own and self.changes.may_affect(id)]
         candidates = {id: failures[id] for id in found.failing if id in own or id in through_data}
         unloadable = [id for id, failure in candidates.items() if is_whole_file(id, failure)]
@@ -67,9 +75,11 @@ class RedJudge:
         judged = {id: failure for id, failure in candidates.items() if not (self.has_stubs and id in unloadable)}
         self._refuse_broken(judged, "These tests")
         rows_before, rows = Counter(map(stem, self.baseline)), Counter(map(stem, outcomes))
-        renumbered = [
-            id for id in found.missing if id in own and id not in outcomes and rows[stem(id)] >= rows_before[stem(id)]
-        ]
+        renumbered = [id for id in found.missing if id not in outcomes and rows[stem(id)] >= rows_before[stem(id)]]
+        if unloadable:
+            # The rows of a file that did not load can only be counted with the change.
+            renumbered += [id for id in found.missing if id in self.changes.tables and not rows[stem(id)]]
+            skipped += self.changes.may_skip
         if not unloadable and (gone := [id for id in found.missing if id not in renumbered]):
             raise BadTests(_undeclared(gone))
         # A file that fails to load hides its tests, so that one which already failed there counts as nobody's red.
@@ -82,6 +92,7 @@ class RedJudge:
             seen=tuple(self._seen(outcomes, found, unloadable).elements()),
             edited=(*self.changes.edited, *(id for id in through_data if id not in unloadable)),
             renumbered=tuple(renumbered),
+            skipped=tuple(skipped),
         )
 
     def strengthen(self, red: Red, run: SuiteRun) -> Red:
@@ -109,6 +120,7 @@ class RedJudge:
                 *_unimported([id for id in failing if id not in truly_red(red)], failures),
             ),
             unloadable=tuple(unloadable),
+            skipped=(*red.skipped, *(id for id in found.newly_skipped if id not in self.baseline)),
             seen=tuple((Counter(red.seen) | self._seen(run.report.outcomes, found, unloadable)).elements()),
         )
 
@@ -159,7 +171,7 @@ def see_red(step: StepContext, work: Work, whole: bool = False) -> Red:
 
         if not whole and (files or not needs_tests):
             run = run_alone(workspace, tree, files) if files else SuiteRun()
-            known = within(before, run, changes)
+            known = within(before, run, changes) | _tables(before, run, changes)
             found = compare(known, run.report.outcomes, changes.edited)
             dependent = [
                 id for id in (*found.failing, *found.newly_skipped) if id in before and id not in changes.edited
@@ -172,6 +184,12 @@ def see_red(step: StepContext, work: Work, whole: bool = False) -> Red:
                 if not (dependent or changes.shared_data) or before.keys() <= known.keys():
                     raise
         return attempt(judge, set_up(workspace, tree, afresh=True) or run_suite(workspace))
+
+
+def _tables(baseline: Outcomes, run: SuiteRun, changes: TestChanges) -> Outcomes:
+    """The base's rows of each table that was run or changed, as their ids may have shifted."""
+    ran = set(map(stem, run.report.outcomes))
+    return {id: each for id, each in baseline.items() if id in changes.tables or (id[-1:] == "]" and stem(id) in ran)}
 
 
 def _accepted(red: Red, kind: str, found_tests: bool) -> Red:

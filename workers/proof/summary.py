@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 
-from orchestrator.core.evidence import Evidence, compare, proven_red, shortfalls, stem
+from orchestrator.core.evidence import Evidence, compare, proven_red, shortfalls, skipped_here, stem
 from orchestrator.core.text import clip, plural, some
 from orchestrator.core.work import Work
 from workers.ecosystems.locating_tests import names
@@ -67,6 +67,7 @@ def proof(evidence: Evidence) -> str:
         *([f"Excused, as they need the internet and are not runnable here: {some(offline)}"] if offline else []),
         *([f"{unread}: {some(evidence.failed_in_run)}"] if is_unread else []),
         *([f"Changed, and not run by the test command: {some(evidence.unrun)}"] if evidence.unrun else []),
+        *([f"New, and skipped here: {some(skipped)}"] if (skipped := skipped_here(evidence)) else []),
         *([f"Removed or renamed: {some(evidence.removed)}"] if evidence.removed else []),
         *([f"Flaky, passed in one run of two: {some(evidence.flaky)}"] if evidence.flaky else []),
         *([f"No test noticed when this was undone: {some(evidence.unnoticed)}"] if evidence.unnoticed else []),

@@ -6,7 +6,7 @@ It makes no evidence. Its output `failed` says that the agent has something to m
 from orchestrator.core.endings import Verdict
 from orchestrator.core.evidence import compare
 from orchestrator.core.text import some
-from workers.ecosystems.locating_tests import is_source, names
+from workers.ecosystems.locating_tests import is_source, names, own_name
 from workers.ecosystems.reports import is_whole_file
 from workers.ecosystems.runners import Choice
 from workers.proof.baseline import baseline
@@ -54,17 +54,18 @@ def perform(step: StepContext) -> Verdict:
         for check, said in checks.failed.items()
         if not any(path in said for path in own) and any(path in said for path in other)
     ]
+    skipped = [id for id in found.newly_skipped if id in before or own_name(id) not in changes.may_skip]
     parts = [
         f"{found.passed} passed, {len(found.failing)} failed." if outcomes else _NOT_FOUND if has_tests else _NO_TESTS,
         _in_words(checks, others),
-        f"Newly skipped, which is not green: {some(found.newly_skipped)}." if found.newly_skipped else "",
+        f"Newly skipped, which is not green: {some(skipped)}." if skipped else "",
         f"Failing before this task too, and not your concern: {some(found.excused)}." if found.excused else "",
         "Snapshots are recorded again when you finish, so an old one may fail here."
         if work.record and found.failing
         else "",
         explain({id: run.report.failures[id] for id in found.failing}, work.cases, hidden),
     ]
-    failed = found.newly_skipped or len(others) < len(checks.failed) or (found.failing and not writes_tests)
+    failed = skipped or len(others) < len(checks.failed) or (found.failing and not writes_tests)
     return verdict("success", "\n\n".join(filter(None, parts)), failed=bool(failed))
 
 
