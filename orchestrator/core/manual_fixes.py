@@ -14,6 +14,8 @@ class ManualFix(Frozen):
     base: str
     kind: str = "change"
     removed: tuple[str, ...] = ()
+    configures: tuple[str, ...] = ()
+    """The configuration that it may change, as a plan would name it."""
     joined: tuple[Task, ...] = ()
 
 

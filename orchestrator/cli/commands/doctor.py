@@ -11,7 +11,7 @@ import typer
 from orchestrator.cli.display.output import emit, say, warn
 from orchestrator.cli.options import Json, Repo
 from orchestrator.core.errors import InputError, OrchestratorError, Refused
-from orchestrator.core.text import clip, one_line, plural
+from orchestrator.core.text import clip, plural
 
 if TYPE_CHECKING:
     from orchestrator.checkout.checkout import Checkout
@@ -184,27 +184,9 @@ class Doctor:
             self._note("baseline", True, note)
 
     def _replay(self, client: Client, checkout: Checkout, paths: tuple[str, ...], count: int) -> None:
-        from orchestrator.cli.foreground.temporary_run import run_temporarily
-        from orchestrator.runs.doctor import replay_request
+        from orchestrator.cli.foreground.replay import replay
 
-        request, fixes = replay_request(checkout, paths, count)
-        if not fixes:
-            self._out("\nNo commit changes both code and tests, so there is nothing to replay.", "yellow")
-            return
-        self._out(f"\nReplaying {plural(len(fixes), 'commit')} that changed both code and tests, newest first:")
-        told = set()
-        for session_event in run_temporarily(client, request):
-            task = session_event.session
-            if task.spec.task and task.end and task.id not in told:
-                told.add(task.id)
-                text, lands = task.spec.task.text, task.end == "done"
-                self.replayed.append({"commit": fixes[text].commit, "lands": lands, "reason": task.note})
-                row = (
-                    f"{'lands' if lands else 'no':<8}{text.removeprefix('Commit ')}\n{'':<8}{one_line(task.note, 600)}"
-                )
-                self._out(row, None if lands else "yellow")
-        landing = sum(each["lands"] for each in self.replayed)
-        self._out(f"{landing} of {len(fixes)} would have landed, given a reviewer's PASS.")
+        self.replayed = replay(client, checkout, paths, count, self._out)
 
     def _replay_live(self, client: Client, checkout: Checkout, paths: tuple[str, ...], count: int) -> None:
         from orchestrator.cli.foreground.live_replay import LiveReplay

@@ -1,19 +1,20 @@
 """`doctor --replay N --live`: has the real agents redo past commits, and says how they fared and what it cost."""
 
 from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
+from itertools import islice
 from typing import Any
 
 from orchestrator.checkout.checkout import Checkout
-from orchestrator.cli.foreground.temporary_run import run_temporarily
+from orchestrator.cli.foreground.replay import try_commit
 from orchestrator.client.client import Client
 from orchestrator.core.errors import Refused
 from orchestrator.core.manual_fixes import ManualFix
 from orchestrator.core.settings import Budget
 from orchestrator.core.text import duration, one_line, plural
-from orchestrator.runs.doctor import replay_request
 from orchestrator.runs.live_replay import Stage, staged
+from orchestrator.runs.replay import past_commits
 from orchestrator.runs.request import RunRequest
 from orchestrator.views.costs import estimate_tasks
 from orchestrator.views.run import RunReport
@@ -75,24 +76,11 @@ class LiveReplay:
 
     def _suitable(self, test_paths: Sequence[str], count: int) -> list[ManualFix]:
         """The newest commits that pass a replay with no model. No other's tests could judge the agents' code."""
-        request, fixes = replay_request(self._checkout, test_paths, CANDIDATES * count)
-        if not fixes:
+        if not (commits := [*islice(past_commits(self._checkout, test_paths), CANDIDATES * count)]):
             return []
         self._out(f"Looking for {plural(count, 'commit')} whose tests fail without their code, and pass with it.")
-        passed: set[str] = set()
-        seen: set[str] = set()
-        with closing(run_temporarily(self._client, request)) as events:
-            for task in (each.session for each in events):
-                if not (task.spec.task and task.end) or task.id in seen:
-                    continue
-                seen.add(task.id)
-                if task.end == "done":
-                    passed.add(task.spec.task.text)
-                else:
-                    self._out(f"{'skipped':<8}{task.spec.title.removeprefix('Commit ')}\n{'':<8}{one_line(task.note)}")
-                if len(passed) >= count:
-                    break
-        return [fix for text, fix in fixes.items() if text in passed]
+        passing = (past.fix for past in commits if try_commit(self._client, self._checkout, past)["lands"])
+        return [*islice(passing, count)]
 
     def _announce(self, stage: Stage, commits: int) -> None:
         assert stage.options.settings

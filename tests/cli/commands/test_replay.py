@@ -1,0 +1,33 @@
+"""`doctor --replay`: which commits are judged, and under whose settings."""
+
+import pytest
+
+from orchestrator.runs.replay import same_but_for_layout
+from tests.harness import FILES, SLUG_CODE, SLUG_TEST
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "same"),
+    [
+        ("a.py", "import b, a\nx = ( 'a' )", 'import a\nimport b\n\nx = "a"  # Why.\n', True),
+        ("a.py", "x = 'a b'", "x = 'a  b'", False),
+        ("a.js", "f(a => 'x', [1,\n2])", '// Why.\nf((a) => "x", [\n  1,\n  2,\n]);\n', True),
+        ("a.js", "f('http://a')", "f('http://b')", False),
+        ("a.js", "(a + b) * c", "a + b * c", False),
+    ],
+)
+def test_a_reformat_is_told_from_a_change(path, old, new, same):
+    assert same_but_for_layout(path, old.encode(), new.encode()) == same
+
+
+@pytest.mark.heavy
+def test_each_commit_has_the_settings_of_its_time_and_some_are_counted_apart(project):
+    project.configure(optional_checks=["! grep -q TODO shop/prices.py"])
+    project.commit({"shop/prices.py": FILES["shop/prices.py"] + "# TODO\n"})
+    project.commit({"tests/test_slug.py": SLUG_TEST, "shop/slug.py": SLUG_CODE})
+    project.commit({"tests/test_slug.py": SLUG_TEST + "\n", "shop/prices.py": FILES["shop/prices.py"]})
+    project.commit({"tests/test_slug.py": SLUG_TEST, "go.sum": ""})
+    result = project.greenloop("doctor", "--replay", "3", "--json")
+    fates = [(each["lands"], each["apart"]) for each in result.json["replay"]]
+    assert fates == [(False, "dependencies"), (False, "formatting"), (True, None)], result.err
+    assert "1 of 1 would have landed" in result.err
