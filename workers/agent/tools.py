@@ -52,8 +52,8 @@ class Search(Tool):
 
 
 class Run(Tool):
-    """Run a shell command in the project's environment, by default with no network. Nothing that it starts outlives it. Output
-    is cut to 16,000 characters."""
+    """Run a shell command in the project's environment, by default with no network. Nothing that it starts outlives
+    it. Output is cut to 16,000 characters."""
 
     tool_name = "run"
     command: str
