@@ -89,10 +89,10 @@ def no_failing_test(kind: str | None) -> str:
 def for_reviewer(evidence: Evidence, work: Work) -> str:
     parts = [proof(evidence)]
     if failed := proven_red(evidence):
-        parts.append(f"Seen to fail without the change: {some(failed, 30)}.")
+        parts.append(f"Seen to fail without the change: {some(dict.fromkeys(map(stem, failed)), 30)}.")
     if evidence.red and (weak := (*evidence.red.unloadable, *evidence.red.unimported)):
         parts.append(
-            f"The red is weak for {some(weak)}: a missing import or a compile error, so "
+            f"The red is weak for {some(dict.fromkeys(map(stem, weak)))}: a missing import or a compile error, so "
             "no assertion there was seen to fail. Check that the tests would fail for wrong code."
         )
     if work.recorded:
@@ -108,10 +108,13 @@ def for_reviewer(evidence: Evidence, work: Work) -> str:
 def _reason(failure: Failure) -> str:
     """A failure in one line. A first line that only announces the values, as node's does, is joined by them."""
     said = re.findall(r"(?m)^E\s+(\S.*)", failure.body) if failure.message in ("", "collection failure") else []
-    lines = said or [line.strip() for line in (failure.message or failure.body).splitlines() if line.strip()]
-    first = lines[0] if lines else "no reason was given"
+    # Some runners have the rest of the message only in the body.
+    text = failure.body if failure.body.startswith(failure.message) else failure.message
+    above_the_stack = re.split(r"\n\s*(?:\+ expected - actual|at )", text)[0]
+    lines = said or [line.strip() for line in above_the_stack.splitlines() if line.strip(" ^")]
+    lines = [line for line in lines if line != "+ actual - expected"] or ["no reason was given"]
     # The filter of hidden tests knows the mark of this cut, and takes out a line that it has halved.
-    return clip(" ".join(lines[:6]) if first.endswith(":") else first, 300)
+    return clip(" ".join(lines[:6]) if lines[0].endswith(":") else lines[0], 300)
 
 
 def _detail(failure: Failure, is_test: Callable[[str], bool] | None) -> str:

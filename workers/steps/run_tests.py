@@ -4,7 +4,7 @@ It makes no evidence. Its output `failed` says that the agent has something to m
 """
 
 from orchestrator.core.endings import Verdict
-from orchestrator.core.evidence import compare
+from orchestrator.core.evidence import NO_RED_KINDS, compare
 from orchestrator.core.text import some
 from workers.ecosystems.locating_tests import is_source, names, own_name
 from workers.ecosystems.reports import is_whole_file
@@ -29,7 +29,10 @@ def perform(step: StepContext) -> Verdict:
     named = [
         path for path in step.clone.files(tree) if factory.guard.is_test(path) and is_source(path) and file_part in path
     ]
-    has_tests, writes_tests = bool(work.filter or work.tests), step.definition.written == "tests"
+    has_tests, writes_tests = (
+        bool(work.filter or work.tests or work.kind not in NO_RED_KINDS),
+        step.definition.written == "tests",
+    )
     with factory.workspace() as workspace:
         if (run := set_up(workspace, tree)) is None:
             choice = Choice(named[:200] if work.filter else changes.modules)
