@@ -139,3 +139,7 @@ def test_the_real_runner_runs_one_file_of_two(tmp_path, link, path, text, more):
     command = spelled(tmp_path, link, tree | more, [*tree][:1], None if "report" in link else "report")
     subprocess.run(command, shell=True, cwd=tmp_path, check=True)
     assert [id[-4:] for id in read_report(tmp_path / "report", tmp_path).outcomes] == ["_own"]
+
+
+def test_a_folder_that_pytest_is_given_is_no_runner():
+    assert runner_of("python -m pytest src/tap", RUNNERS) is None

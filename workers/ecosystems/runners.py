@@ -17,7 +17,7 @@ _END_OF_WORDS = re.compile(r"\s+(?:\d?[<>]|&>|#)|\s*[)>]|\s*$")
 _PATH_OF = re.compile(r"\$\((?:yarn bin|which|command -v) ([\w-]+)\)")
 _DOTENV = re.compile(r"(\bdotenv(?: +-[ecv] +\S+)*) +(?![\s-]|.* -- )")
 """dotenv keeps for itself every option that does not follow `--`."""
-_NO_RUNNER = re.compile(r"(echo|rm|rimraf|cp|mv|mkdir|cd|tsc)(\s|$)")
+_NO_RUNNER = re.compile(r"(echo|rm|rimraf|cp|mv|mkdir|cd|tsc|(.*[ /])?pytest)(\s|$)")
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,8 @@ suite to the merge queue, which knows the tree that will land.
 from dataclasses import replace
 
 from orchestrator.core.endings import Verdict
-from orchestrator.core.evidence import Evidence, compare, fails_beside_its_tests, shortfalls, was_red
+from orchestrator.core.evidence import Evidence, compare, fails_beside_its_tests, shortfalls, skipped_here, was_red
+from orchestrator.core.text import some
 from orchestrator.core.work import Work
 from workers.ecosystems.locating_tests import is_source
 from workers.proof.changed_tests import test_changes
@@ -61,7 +62,8 @@ def perform(step: StepContext) -> Verdict:
     if evidence.put_off_by:
         return verdict("success", f"Its own tests: {passed} passed. The whole suite runs as it lands.", **kept)
     flaky = f" Flaky: {', '.join(evidence.flaky)}." if evidence.flaky else ""
-    return verdict("success", f"Green: {passed} passed.{flaky}", **kept)
+    skipped = f" New, and skipped here: {some(ids)}." if (ids := skipped_here(evidence)) else ""
+    return verdict("success", f"Green: {passed} passed.{flaky}{skipped}", **kept)
 
 
 def _test(step: StepContext, factory: WorkspaceFactory, work: Work, may_put_off: bool) -> Green:
