@@ -136,3 +136,8 @@ def test_a_package_is_built_where_its_ci_builds_it_for_tests_that_load_the_resul
 def test_a_test_script_that_only_lints_is_a_check_beside_nodes_runner():
     found = detected(package("npm run lint", lint="standard"))
     assert (found.command.split()[-1], found.checks) == ("--test", ("npm test",))
+
+
+def test_nodes_runner_is_known_by_its_import_where_the_script_only_starts_a_file():
+    found = detected(package("node test.js") | {"test.js": 'import test from "node:test";'})
+    assert (found.command.split()[-1], found.checks) == ("--test", ("npm test",))

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
@@ -59,14 +60,22 @@ def _only_checks(project: Project) -> bool:
     return all(is_checker(link) or scripts.reached(link) for link in steps)
 
 
+def _some_tests(project: Project) -> Iterator[str]:
+    return map(project.text, islice(filter(re.compile(_TEST_FILES).fullmatch, project.files), 30))
+
+
+def _imports_nodes_runner(project: Project) -> bool:
+    """True also where the script is only `node test.js`."""
+    return any(re.search(r"""["']node:test["']""", text) for text in _some_tests(project))
+
+
 def _setup(project: Project) -> str:
     """Installs, and then builds if the CI job does so for tests that load what is built."""
     reached = Scripts(project.text("package.json")).reached(_own_command(project))
     jobs = testing_jobs(project, _STARTS_TESTS)
     if "build" in reached or not re.search(r"\b(npm run|pnpm( run)?|yarn( run)?) build\s", f"{jobs}\n"):
         return install(project)
-    tests = (project.text(path) for path in islice(filter(re.compile(_TEST_FILES).fullmatch, project.files), 30))
-    named = {name for text in (*tests, *reached.values()) for name in _BUILT.findall(text)}
+    named = {name for text in (*_some_tests(project), *reached.values()) for name in _BUILT.findall(text)}
     needs_it = any(not project.has(f"{name}/.*") for name in named)
     return install(project) + f" && {script(project, 'build')}" * needs_it
 
@@ -158,7 +167,7 @@ ECOSYSTEM = Ecosystem(
         _direct("tap", "tap --output-file={report}"),
         DetectedCommand(
             "node:test",
-            lambda project: not _has_a_test_script(project) or _only_checks(project),
+            lambda project: not _has_a_test_script(project) or _only_checks(project) or _imports_nodes_runner(project),
             lambda project: program(project, f"node {_NODE_REPORTS} --test"),
         ),
     ],
