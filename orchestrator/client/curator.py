@@ -35,7 +35,7 @@ def curate(client: "Client", id: str, config: OrchestratorConfig, timeout: float
         cure = "Resume it first." if session.paused else "Try again once it has gone on."
         raise Refused(f"{session.id} has an answer that its agent has yet to read. {cure}")
     settings = CuratorSettings.model_validate(dict(session.curator) | config.overrides())
-    for warning in settings.notices(session.context.settings):
+    for warning in settings.notices:
         warnings.warn(warning, stacklevel=3)
     data = {"trigger": "demand", "settings": settings.model_dump(mode="json")}
     call = Call(id=sessions.new_id(), agent=CURATOR, action="curate", data=data, despite_pause=True)

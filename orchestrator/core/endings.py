@@ -17,6 +17,8 @@ class Verdict(Frozen):
     note: str = ""
     routed_as: tuple[str, str] | None = Field(default=None, exclude_if=lambda route: route is None)
     """Another step and outcome, whose route it follows. The merge queue answers so for the `green` whose run it did."""
+    final: bool = Field(default=False, exclude_if=lambda final: not final)
+    """True if another try would end in the same way, so that a counted route is exhausted at once."""
 
 
 class Fault(Frozen):

@@ -344,7 +344,7 @@ class Session(Frozen):
 
 
 def notices(settings: Settings | None, overrides: Overrides | None) -> tuple[str, ...]:
-    return _curator(settings, overrides).notices(settings) if settings else ()
+    return _curator(settings, overrides).notices if settings else ()
 
 
 def _curator(settings: Settings, overrides: Overrides | None) -> CuratorSettings:

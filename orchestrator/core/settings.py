@@ -8,7 +8,6 @@ from pydantic import Field, field_validator
 from orchestrator.core.frozen import Frozen
 from orchestrator.core.proposals import AutonomyLevel, in_force
 from orchestrator.core.validation import UserRecord, read_toml, validate
-from orchestrator.core.workflow.actions import CURATOR
 
 FILE = "greenloop.toml"
 DEFAULT_MODEL = "claude-sonnet-5-6"
@@ -138,7 +137,8 @@ class Price(Frozen):
 class AgentSettings(Frozen):
     model: str = ""
     max_turns: Count = 60
-    max_tokens: Count = 16_000
+    max_tokens: Count | None = None
+    """For each reply. With None, it follows the model and the budget."""
     effort: Literal["low", "medium", "high", "xhigh", "max"] | None = None
     tests: Literal["hidden", "read-only"] | None = None
     prompt: str = ""
@@ -171,20 +171,11 @@ class CuratorSettings(Frozen):
     def level(self) -> AutonomyLevel:
         return in_force(self.autonomy_ceiling, self.triggers.autonomy)
 
-    def notices(self, among: "Settings") -> tuple[str, ...]:
-        """A notice of why the curator's temperature is not sent, if it has one that is not."""
-        own = among.agent(CURATOR)
+    @property
+    def notices(self) -> tuple[str, ...]:
         if self.temperature is None:
             return ()
-        if not (model := self.model or own.model):
-            why = "it needs a `model` that takes one"
-        elif not takes_temperature(model):
-            why = f"{model} does not take one"
-        elif own.effort:
-            why = "its `effort` turns thinking on, and a model that thinks does not take one"
-        else:
-            return ()
-        return (f"The curator's temperature is not sent: {why}.",)
+        return ("The curator's temperature is not sent: the API no longer takes one, for any model.",)
 
 
 class Settings(Frozen):
@@ -206,15 +197,6 @@ class Settings(Frozen):
 
     def agent(self, name: str) -> AgentSettings:
         return self.agents.get(name) or AgentSettings()
-
-
-def takes_temperature(model: str) -> bool:
-    """True if the model accepts a temperature.
-
-    Claude's have refused it since 4.7; any other name is a gateway's, which is trusted to know.
-    """
-    version = re.search(r"claude-(?:[a-z]+-)?(\d+)(?:[-.](\d{1,2})(?!\d))?", model)
-    return (int(version[1]), int(version[2] or 0)) < (4, 7) if version else "claude" not in model
 
 
 def read_settings(text: str) -> Settings:

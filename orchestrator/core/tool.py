@@ -1,6 +1,6 @@
 """The base of the tools that a model may call, and the calls that it makes."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -10,6 +10,15 @@ from orchestrator.core.frozen import Frozen
 class Tool(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
     tool_name: ClassVar[str]
+
+    @classmethod
+    def read(cls, arguments: dict[str, Any]) -> Self | str:
+        """A model's call of this tool, or what is wrong with it. An argument under a wrong name is a mistake."""
+        try:
+            return cls.model_validate(arguments, extra="forbid")
+        except ValidationError as error:
+            is_misnamed = any(each["type"] == "extra_forbidden" for each in error.errors())
+            return mistakes(error) + (f". {cls.tool_name} takes: {', '.join(cls.model_fields)}." * is_misnamed)
 
 
 class ToolCall(Frozen):

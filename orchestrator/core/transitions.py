@@ -34,7 +34,7 @@ def advance(session: Session, step: str, verdict: Verdict) -> Session:
     except InvalidState as error:
         # A new visit, so that a retry does the step again rather than replay its journal.
         return enter(session, step).but(hold=Hold(kind="fault", reason=str(error)))
-    return _follow(session, route)
+    return enter(session, route.exhausted) if verdict.final and route.count else _follow(session, route)
 
 
 def enter(session: Session, target: str) -> Session:

@@ -11,6 +11,7 @@ from typing import Self
 
 import psutil
 
+from orchestrator.core.accounts import account_of
 from orchestrator.store.environment import Environment
 
 _INCIDENTAL = re.compile(
@@ -42,7 +43,7 @@ class Variables:
 
     @property
     def has_account(self) -> bool:
-        return any(name.startswith("ANTHROPIC_") and value for name, value in self.values.items())
+        return bool(account_of(self.values))
 
     def fingerprint(self, environment: Environment) -> str:
         """A hash by which commands can share an engine. Every variable counts, as a function step may read any."""

@@ -57,6 +57,8 @@ class Attempt:
         self.paused = session.interrupted
         self.mask: Callable[[str], str] = str
         """Takes the secrets out of a tool's result, before it is journalled and so before a model sees it."""
+        self.is_futile = False
+        """Set if the step's agent failed in a way that another attempt would only repeat."""
         self._blobs: dict[str, bytes] = {}
         self._entries = self._paid = 0
         self._claimed = time.monotonic()

@@ -11,6 +11,7 @@ from pathlib import Path
 import platformdirs
 from pydantic import BaseModel, Field, ValidationError
 
+from orchestrator.core.accounts import ProviderName
 from orchestrator.core.errors import InputError
 
 
@@ -20,6 +21,9 @@ class Environment(BaseModel):
     engine: str = Field(default="", pattern=r"^[0-9a-f]*$")
     """The local engine whose queues this process uses. Local mode sets it for the processes that it starts."""
     lease_seconds: float = Field(default=30, gt=0, allow_inf_nan=False)
+    provider: ProviderName = "anthropic"
+    silence_seconds: float = Field(default=180, gt=0, allow_inf_nan=False)
+    """How long a model call may go without a byte."""
     daily_usd: float | None = Field(default=None, ge=0, allow_inf_nan=False)
     keep_days: float = Field(default=30, gt=0, allow_inf_nan=False)
     cache_gb: float = Field(default=10, ge=0, allow_inf_nan=False)

@@ -39,12 +39,11 @@ def test_a_call_in_a_reply_that_did_not_end_by_itself_is_never_run(project, mode
     ("reply", "requests", "said"),
     [
         (say("I think so."), 4, "without calling finish"),
-        (say("No.").but(stop_reason="refusal"), 1, "declined"),
         (say("So").but(stop_reason="model_context_window_exceeded"), 1, "outgrew"),
         (call("read_file", path="nothing.py"), 5, "the same call 5 times"),
         (lambda request: call("search", pattern=f"x{request.turn}"), 7, "all 7 of its turns"),
     ],
-    ids=["silent", "refusal", "window", "repeating", "turns"],
+    ids=["silent", "window", "repeating", "turns"],
 )
 def test_an_agent_that_cannot_finish_is_stopped_and_the_task_escalates(project, model, reply, requests, said):
     project.configure("[agents.planner]\nmax_turns = 7")

@@ -224,7 +224,7 @@ def test_on_demand_it_reports_each_step_and_leaves_a_paused_session_paused(pause
     assert [(each.step, each.tool_call.name) for each in seen] == [(1, "inspect"), (2, "compress")]
     assert (seen[1].proposal.decision, "Old news." in seen[1].proposal.reasoning) == ("approved", True)
     sent = model.requests_of("curator")[0].body
-    assert (sent["model"], sent["temperature"], sent["system"][0]["text"]) == ("claude-haiku-4-5", 0.2, "Tidy up.")
+    assert (sent["model"], "temperature" in sent, sent["system"][0]["text"]) == ("claude-haiku-4-5", False, "Tidy up.")
     assert len(model.requests_of("planner")) == 3
     client.resume(paused)
     until(lambda: len(model.requests_of("planner")) == 4)
@@ -332,14 +332,14 @@ def test_submit_says_that_a_model_takes_no_temperature(project, model):
     project.configure("[curator]\nmodel = 'claude-sonnet-5-6'\ntemperature = 0.2")
     model.script(planner=finish(kind="person"))
     submitted = project.greenloop("submit", "--input", "task=Add slugify", "--json")
-    assert submitted.err == "The curator's temperature is not sent: claude-sonnet-5-6 does not take one.\n"
+    assert submitted.err == "The curator's temperature is not sent: the API no longer takes one, for any model.\n"
     assert list(submitted.json) == ["id"]
 
 
 def test_whoever_sends_a_url_or_a_job_is_told_that_no_temperature_is_sent(project, model, client, fleet):
     with_pages(project, "[curator]\nmodel = 'claude-opus-4-6'\ntemperature = 0.2\n[agents.curator]\neffort = 'low'")
     model.script(planner=finish(kind="person"))
-    said, url = "temperature is not sent: its `effort`", f"file://{project.root}"
+    said, url = "temperature is not sent", f"file://{project.root}"
     assert said in project.run(None, "--repo", url).err
     job = client.accept({"repo": url, "input": {"task": "Add slugify"}})
     with pytest.warns(UserWarning, match=said):

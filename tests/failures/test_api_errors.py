@@ -92,6 +92,18 @@ def in_order(*replies):
         (400, "", "prompt is too long: 210000 tokens > 200000 maximum", "too-long"),
         (400, "", "input length and `max_tokens` exceed context limit", "too-long"),
         (400, "", "litellm.ContextWindowExceededError: This model's maximum context length is 8192", "too-long"),
+        (400, "", "Input is too long for requested model.", "too-long"),
+        (400, "exceed_context_size_error", "request (9000 tokens) exceeds the available context size", "too-long"),
+        (400, "", "The input token count (1200000) exceeds the maximum number of tokens allowed", "too-long"),
+        (400, "", "The prompt (length 9000) is longer than the maximum model length of 8192", "too-long"),
+        (400, "", "prompt token count of 140000 exceeds the limit of 128000", "too-long"),
+        (400, "", "Your request exceeded model token limit: 131072", "too-long"),
+        (422, "", "Input validation error: `inputs` tokens + `max_new_tokens` must be <= 4096", "too-long"),
+        (500, "", "Context size has been exceeded.", "too-long"),
+        (500, "", "The upstream took too long", "broken"),
+        (429, "", "Too many tokens, please wait before trying again.", "busy"),
+        (200, "throttlingException", "Too many requests", "busy"),
+        (200, "validationException", "Malformed input", "rejected"),
         *((status, "", "No", "refused") for status in (304, 401, 402, 403, 404, 405, 407, 501, 505, 511)),
         *((status, "", "Later", "broken") for status in (408, 409, 500, 502, 503, 504)),
         *((status, "", "Later", "busy") for status in (429, 529)),
@@ -122,18 +134,8 @@ def test_the_apis_advice_on_retrying_is_obeyed(status, advice, cause):
 def test_a_server_that_is_not_the_api(ask, status, type, text, cause, unseen):
     with answering(lambda *_: (status, type, text)) as address:
         answer = ask(ANTHROPIC_BASE_URL=f"http://{address}")
-        with pytest.raises(InputError):
-            api.try_key(MODEL)
+        assert not api.counts_tokens(MODEL)
     assert (answer.cause, answer.unseen_tokens) == (cause, unseen)
-
-
-def test_doctor_checks_the_key_at_a_gateway_that_cannot_count_tokens(ask, monkeypatch):
-    def gateway(path, body):
-        return (404 if "count_tokens" in path else 200 if body["messages"] else 400), "application/json", "{}"
-
-    with answering(gateway) as address:
-        monkeypatch.setenv("ANTHROPIC_BASE_URL", f"http://{address}")
-        assert api.try_key(MODEL) is False
 
 
 @pytest.mark.parametrize("reply", [unanswered(), error(504)], ids=["closed", "504"])
@@ -158,7 +160,7 @@ def test_a_call_that_cannot_be_sent_is_refused_for_nothing(ask, model, variables
     assert (answer.cause, answer.unseen_tokens, model.requests) == ("refused", 0, [])
     assert named in answer.reason and "hunter2" not in answer.reason
     with pytest.raises(InputError, match=named):
-        api.try_key(MODEL)
+        api.counts_tokens(MODEL)
 
 
 @pytest.mark.parametrize("scheme", ["socks5", "http"])
@@ -191,7 +193,7 @@ def test_calls_go_through_a_socks_proxy(ask, model, monkeypatch, scheme):
     model.script(coder=say("Through."))
     with serving(Socks) as proxy:
         assert ask(all_proxy=f"{scheme}://{proxy}").content[0]["text"] == "Through."
-        assert api.try_key(MODEL)
+        assert api.counts_tokens(MODEL)
         model.script(coder=unanswered())
         monkeypatch.setattr(api, "REFUSED_WITHIN_SECONDS", 0)
         assert ask().unseen_tokens > 0

@@ -31,10 +31,10 @@ def test_a_call_that_hangs_is_given_up_like_a_cut_one(model, monkeypatch):
         monkeypatch.delenv(name)
     for name, value in model.environment({}).items():
         monkeypatch.setenv(name, value)
-    monkeypatch.setattr(api, "SILENCE_SECONDS", 0.3)
+    monkeypatch.setenv("GREENLOOP_SILENCE_SECONDS", "0.3")
     monkeypatch.setattr(api, "_client", api._client.__wrapped__)
     model.script(coder=hang())
     request = {"model": "claude-sonnet-5-6", "max_tokens": 1000, "messages": [{"role": "user", "content": "Go."}]}
     answer = api.ask(request, {"x-greenloop-agent": "coder"}, threading.Event())
     assert answer.cause == "broken" and answer.unseen_tokens >= 250
-    assert "Timeout" in answer.reason
+    assert "GREENLOOP_SILENCE_SECONDS" in answer.reason

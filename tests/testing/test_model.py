@@ -262,13 +262,21 @@ def test_the_tool_round_in_hand_cannot_go_without_its_thinking(model, ask):
 
 
 @pytest.mark.parametrize(
-    "more", [{"model": "claude-sonnet-5-6"}, {"model": "claude-opus-4-6", "thinking": {"type": "adaptive"}}]
+    ("more", "said"),
+    [
+        ({"model": "claude-haiku-4-5", "temperature": 1}, "temperature"),
+        ({"model": "claude-haiku-4-5", "output_config": {"effort": "low"}}, "effort"),
+        ({"model": "claude-opus-4-6", "output_config": {"effort": "xhigh"}}, "xhigh"),
+        ({"model": "claude-opus-4-5", "thinking": {"type": "adaptive"}}, "adaptive"),
+        ({"model": "claude-sonnet-4-5-20250929", "max_tokens": 64_001}, "maximum allowed"),
+        ({"model": "claude-sonnet-5-6", "max_tokens": 128_001}, "maximum allowed"),
+        ({"model": "claude-sonnet-5-6", "tool_choice": {"type": "any"}}, "forced"),
+    ],
 )
-def test_a_temperature_is_refused_by_a_current_model_and_beside_thinking(model, ask, more):
+def test_a_parameter_that_the_model_does_not_take_is_refused(model, ask, more, said):
     model.script(coder=finish())
-    ask(extra_body={"model": "claude-opus-4-6", "temperature": 0.2})
-    with pytest.raises(anthropic.BadRequestError, match="temperature"):
-        ask(extra_body=more | {"temperature": 0.2})
+    with pytest.raises(anthropic.BadRequestError, match=said):
+        ask(extra_body=more)
 
 
 def test_a_turn_reads_what_the_turn_before_wrote(client, ask):

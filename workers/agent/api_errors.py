@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from workers.agent.providers import provider
+
 Cause = Literal["busy", "broken", "unreachable", "too-long", "rejected", "refused", "abandoned"]
 """Why a call brought no reply.
 
@@ -26,14 +28,31 @@ _STATUS_OF_TYPE = {
     "request_too_large": 413,
     "rate_limit_error": 429,
     "overloaded_error": 529,
+    "exceed_context_size_error": 400,
+    # Bedrock's own.
+    "validationException": 400,
+    "throttlingException": 429,
+    "serviceUnavailableException": 503,
 }
-_TRANSIENT = (408, 409, 425, 429, 499)
+_TRANSIENT = (408, 409, 424, 425, 429, 499)
 _PERMANENT = (501, 505, 506, 508, 510, 511)
 _ABOUT_THE_CALLER = (401, 402, 407)
 
 # Status 400 stands for all of the following, and gateways have no codes for them, so the words must do.
 _CONTENT = re.compile(r"content[ _-]?(filter|policy|management)|moderation|guardrail")
-_OVERFLOW = re.compile(r"too long|context[ _-]?(length|window|limit|size)|maximum context|too many (input )?tokens")
+_OVERFLOW = re.compile(
+    r"(prompt|input|request|conversation|messages?) (is |are |was )?too (long|large)"
+    r"|context[ _-]?(length|window|limit|size)"
+    r"|max(imum)?[ _](context|(model|prompt|input|sequence)[ _](len|tokens))|too many (input|prompt) tokens"
+    r"|(input|prompt)s?\W+(token|length)[^.]*(exceed|must be <)|exceed\w* (the )?(model\W?s? )?token limit"
+    r"|reduce the length|exceeds? (the )?(available )?context"
+)
+_PERHAPS_OVERFLOW = re.compile(r"too long|too many tokens")
+"""Words that mean an overflow with status 400, and a time-out or a rate limit with another."""
+_ROOM = re.compile(
+    r"max(imum)?[ _]?(new[ _]?|output[ _]?|completion[ _]?)?tokens"
+    r"|(output|completion) tokens|in the (output|completion)"
+)
 _ACCOUNT = re.compile(
     r"credit balance|insufficient[ _](quota|credits|funds)|spend[ _]limit|budget[ _](has been )?exceeded"
     r"|specified (workspace )?api usage limits|(organization|account) (has been|is) (disabled|suspended)"
@@ -57,6 +76,12 @@ class NoReply:
     """The server's own words, with its status."""
 
     @property
+    def is_about_room(self) -> bool:
+        """Whether the server turned the request down, for nothing, in words about its `max_tokens`."""
+        is_lasting = self.cause in ("rejected", "too-long")
+        return is_lasting and self.unseen_tokens == 0 and _ROOM.search(self.said.lower()) is not None
+
+    @property
     def needs_a_probe(self) -> bool:
         """Whether this lasting failure could be either one conversation's or every request's."""
         if self.cause == "rejected":
@@ -65,11 +90,14 @@ class NoReply:
         return self.cause == "refused" and self.status not in (None, *_ABOUT_THE_CALLER)
 
 
-def classify_error(model: str, status: int, type: str, code: str, said: str, headers: Mapping[str, str]) -> NoReply:
+def classify_error(
+    model: str, status: int, type: str, code: str, said: str, headers: Mapping[str, str], request_id: str = ""
+) -> NoReply:
     """Classifies an error that the API or a gateway sent, as an HTTP status or in mid-stream."""
     advice = headers.get("x-should-retry")
     if status == 200:
         status, advice = _STATUS_OF_TYPE.get(type, 500), None
+    said += request_id
     failure = _classify(model, status, type, code, said, advice, headers.get("retry-after", ""))
     return replace(failure, status=status, said=f"{status}: {said}")
 
@@ -81,13 +109,18 @@ def _classify(model: str, status: int, type: str, code: str, said: str, advice: 
         return NoReply("refused", f"The API refused the account {told}.")
     if _CONTENT.search(words) and status in (400, 403, 422, 500):
         return NoReply("rejected", f"the API rejected its conversation {told}")
-    if status == 413 or (is_bad_request and ("context" in code or _OVERFLOW.search(words))):
+    # A gateway may pass an overflow on as an error of its own.
+    overflows = (is_bad_request or status == 500) and _OVERFLOW.search(words)
+    if status == 413 or overflows or (is_bad_request and ("context" in code or _PERHAPS_OVERFLOW.search(words))):
         return NoReply("too-long", said)
     if status in (401, 403):
-        return NoReply("refused", f"The API refused the key {told}. Check ANTHROPIC_API_KEY.")
-    if status == 404:
-        cure = "Check [agents] in greenloop.toml, and ANTHROPIC_BASE_URL."
+        return NoReply("refused", f"The API refused the key {told}. Check {provider().credentials}.")
+    if status == 404 and (model.lower() in words or re.search(r"model|deployment", words)):
+        cure = f"Check --model, `model` and [agents] in greenloop.toml, and {provider().address}."
         return NoReply("refused", f'The API has no model "{model}" {told}. {cure}')
+    if status == 404:
+        cure = f'Check {provider().address}, and that it serves "{model}".'
+        return NoReply("refused", f"The Messages API was not found at this address {told}. {cure}")
     passes = status in _TRANSIENT or (status >= 500 and status not in _PERMANENT)
     if advice == "true" or (passes and advice != "false"):
         busy = status in (429, 529) or type in ("overloaded_error", "rate_limit_error")
@@ -95,4 +128,4 @@ def _classify(model: str, status: int, type: str, code: str, said: str, advice: 
         return NoReply("busy" if busy else "broken", f"The API said {type or status}: {said}", retry_after)
     if is_bad_request or status == 500:
         return NoReply("rejected", f"the API rejected its conversation {told}")
-    return NoReply("refused", f"The API refused the request {told}. Check ANTHROPIC_BASE_URL, and any proxy.")
+    return NoReply("refused", f"The API refused the request {told}. Check {provider().address}, and any proxy.")

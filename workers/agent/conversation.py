@@ -42,7 +42,9 @@ class Conversation:
         self.length = self.turns = self.results = self.reminders = self.repeats = 0
         self.lost: list[Entry] = []
         """The calls that have failed since the last reply."""
-        self.has_draft, self.stop_reason = False, ""
+        self.has_draft, self.stop_reason, self.refusal = False, "", ""
+        self.cuts = self.cut_at = self.room_limit = 0
+        """The replies in a row that were cut off, the most room that any cut one had, and the server's limit on it."""
         self.most_input_tokens = 0
         """An upper bound on the next request: the last count plus the bytes since, as no token is under a byte."""
         self.has_unseen_failure = False
@@ -96,12 +98,13 @@ class Conversation:
         self.has_draft |= entry.get("draft", False)
         if entry["kind"] == "lost":
             self.lost.append(entry)
+            self.room_limit = entry.get("room_limit", self.room_limit)
             return
         self.last = entry
         self.most_input_tokens += len(to_json(entry))
         match entry["kind"]:
             case "user":
-                self.reminders += 1
+                self.reminders += not self.cuts
             case "reply":
                 self._take_reply(entry)
             case "result":
@@ -109,6 +112,8 @@ class Conversation:
 
     def _take_reply(self, entry: Entry) -> None:
         self.turns, self.stop_reason, self.lost = self.turns + 1, entry["stop_reason"], []
+        self.cuts = self.cuts + 1 if self.stop_reason == "max_tokens" else 0
+        self.cut_at, self.refusal = max(self.cut_at, entry.get("cut_at", 0)), entry.get("refusal", "")
         # A gateway may count nothing, and the bytes are then all that there is to go by.
         if entry["usage"].get("output_tokens", 0) > 1 and any(map(entry["usage"].get, INPUT_KINDS)):
             self.most_input_tokens = sum(entry["usage"].values())

@@ -6,16 +6,14 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, Generic, TypeVar
 
-from pydantic import ValidationError
-
 from orchestrator.core.endings import Snooze
-from orchestrator.core.tool import ToolCall, mistakes
+from orchestrator.core.tool import ToolCall
 from orchestrator.core.work import GuardBlock
 from workers.agent import briefing, prompt, specs, tools
 from workers.agent.conversation import Conversation, ToolResult
 from workers.agent.curation import curate_if_due
 from workers.agent.hidden_source_filter import HiddenTestFilter
-from workers.agent.model_call import GaveUp, Overflow, take_turn
+from workers.agent.model_call import Futile, GaveUp, Overflow, take_turn
 from workers.agent.model_choice import settings_of
 from workers.agent.proposals import ask_to_change
 from workers.agent.toolbox import Toolbox, storable
@@ -24,7 +22,9 @@ from workers.step.context import Interrupted, StepContext
 LONGEST_BRIEF = 300_000
 REMINDERS = 3
 REPEATS = 4
+CUTS = 3
 _CUT_OFF = "Your reply was cut off before its end, so nothing in it was run. Do less in one call."
+_ONLY_THOUGHT = "Your reply used all its room on thinking, and was cut off. Think less, and take the next small step."
 _NOT_YET = "Not finished, as a call in this reply failed. Mend that if it matters, and call `finish` again."
 _REMINDER = "Nobody reads plain replies here. Go on with your tools, and call `finish` when you are done."
 
@@ -104,6 +104,7 @@ def run_agent(step: StepContext, agent: Agent[End], toolbox: Toolbox) -> Outcome
             ending = converse(step, conversation, every, settings.max_turns, use, turn)
         except GaveUp as gave_up:
             failure = f"The {toolbox.agent} did not finish: {gave_up}."
+            step.attempt.is_futile = isinstance(gave_up, Futile)
     return Outcome(ending, failure, tuple(dict.fromkeys((*step.work.guard_blocks, *conversation.guard_blocks)))[-50:])
 
 
@@ -121,7 +122,7 @@ def converse(
     pausable = not (step.attempt.visit.call and step.attempt.visit.call.despite_pause)
     while True:
         if conversation.stop_reason == "refusal":
-            raise GaveUp("the model declined the request")
+            raise Futile(f"the model declined the request ({conversation.refusal or 'category not given'})")
         # A call that was cut off can look whole, so calls run only when the model stopped of its own accord.
         whole = conversation.stop_reason in ("tool_use", "end_turn")
         for call in sorted(conversation.open_calls, key=lambda call: call.name in endings):
@@ -132,15 +133,21 @@ def converse(
             if not isinstance(result, ToolResult):
                 return result
             conversation.answer(call, replace(result, text=storable(result.text)))
+        if conversation.cuts >= CUTS:
+            raise Futile(
+                f"{CUTS} replies in a row were cut off at max_tokens ({conversation.cut_at:,}), which thinking counts "
+                "against. Lower its effort, raise its max_tokens, or split the task"
+            )
         if conversation.repeats >= REPEATS:
             raise GaveUp(f"it made the same call {REPEATS + 1} times to no effect ({conversation.last['text'][:200]})")
         if conversation.turns >= max_turns:
             raise GaveUp(f"it used all {max_turns} of its turns")
         if conversation.last["kind"] == "reply":
-            if conversation.reminders >= REMINDERS:
+            if conversation.reminders >= REMINDERS and not conversation.cuts:
                 raise GaveUp("it kept ending its turn without calling finish")
             cut = conversation.stop_reason in ("max_tokens", "model_context_window_exceeded")
-            conversation.add({"kind": "user", "text": _CUT_OFF if cut else _REMINDER})
+            told = _REMINDER if not cut else _CUT_OFF if conversation.last["content"] else _ONLY_THOUGHT
+            conversation.add({"kind": "user", "text": told})
         if step.attempt.paused and pausable:
             raise Interrupted(Snooze(why="pause"))
         if step.machine.draining.is_set():
@@ -151,7 +158,5 @@ def converse(
 def _read(call: ToolCall, offered: dict[str, type[tools.Tool]]) -> tools.Tool | ToolResult:
     if call.name not in offered:
         return ToolResult(f"There is no tool {call.name} here. You have: {', '.join(offered)}.", error=True)
-    try:
-        return offered[call.name].model_validate(call.arguments)
-    except ValidationError as error:
-        return ToolResult(f"The input is not valid. {mistakes(error)}", error=True)
+    tool = offered[call.name].read(call.arguments)
+    return ToolResult(f"The input is not valid. {tool}", error=True) if isinstance(tool, str) else tool

@@ -1,4 +1,4 @@
-"""The client of the Messages API: one streamed request at a time. This is the only module that imports the SDK."""
+"""The client of the Messages API: one streamed request at a time."""
 
 import asyncio
 import threading
@@ -17,17 +17,24 @@ from pydantic_core import to_json
 from orchestrator.core.errors import InputError
 from orchestrator.core.text import one_line
 from orchestrator.store.attempt import Superseded
+from orchestrator.store.environment import read_environment
 from workers.agent.api_errors import GATEWAY_FAILURES, NoReply, classify_error
+from workers.agent.clients import Client, make_client
+from workers.agent.providers import hint_of_another_provider, provider
 from workers.step.redaction import redact
 
-SILENCE_SECONDS, PROBE_SECONDS = 180, 20
+COUNT_SECONDS = 20
 REFUSED_WITHIN_SECONDS = 5
 """The time within which a call that is closed unanswered counts as turned away, and so as free."""
 FASTEST_TOKENS_A_SECOND, SLOWEST_TOKENS_A_SECOND = 1000, 5
+SLOWEST_HIDDEN_TOKENS_A_SECOND = 20
+"""For thinking that is not shown, during which a stream holds only pings."""
 PREAMBLE_BYTES = 100
 """The pings and comments that may come before a reply begins."""
 NO_KEY = "There is no API key. Set ANTHROPIC_API_KEY where the workers run."
 _HELLO: list[anthropic.types.MessageParam] = [{"role": "user", "content": "Hello"}]
+_STREAM_TYPES = ("text/event-stream", "application/vnd.amazon.eventstream")
+_REQUEST_IDS = ("request-id", "x-amzn-requestid", "apim-request-id", "x-request-id", "x-litellm-call-id")
 _starting = threading.Lock()
 
 T = TypeVar("T")
@@ -38,6 +45,8 @@ class ModelReply:
     content: list[dict[str, Any]]
     stop_reason: str
     usage: dict[str, int]
+    refusal: str = ""
+    """What the API said of a refusal: its category, its explanation and the request's id."""
 
 
 @dataclass
@@ -90,23 +99,29 @@ def has_credentials() -> bool:
         client = _client()
     except anthropic.CredentialsError:
         return False
+    # A cloud's client has all that can be checked without the network, or it could not have been made.
+    if provider().name != "anthropic" or not isinstance(client, anthropic.AsyncAnthropic):
+        return True
     return bool(client.api_key or client.auth_token or client.credentials)
 
 
-def try_key(model: str) -> bool:
-    """Checks the API key at no cost, and raises InputError if it is refused. True if the model is known to exist."""
+def counts_tokens(model: str) -> bool:
+    """True if a free count of tokens shows that the key and the model are taken. False shows nothing.
+
+    Raises InputError if no request can be sent.
+    """
     if not has_credentials():
-        raise InputError(NO_KEY)
+        raise InputError(NO_KEY + hint_of_another_provider())
+    # In the clouds, counting has its own rights and its own list of models.
+    if provider().name != "anthropic":
+        return False
     try:
-        return _run(_try_key(model), threading.Event())
-    except anthropic.APIStatusError as error:
-        reason = _classified(error, model).reason
-        raise InputError(reason[0].upper() + reason[1:]) from None
-    except InputError:
-        raise
+        return _run(_counts_tokens(model), threading.Event())
     except Exception as error:
+        if isinstance(error, anthropic.APIStatusError | ValueError) and not isinstance(error, UnicodeError):
+            return False
         failure = _unsent(error)
-        cure = ". Check the network, and ANTHROPIC_BASE_URL." if failure.cause == "unreachable" else ""
+        cure = f". Check the network, and {provider().address}." if failure.cause == "unreachable" else ""
         raise InputError(failure.reason + cure) from None
 
 
@@ -138,7 +153,7 @@ def _loop() -> asyncio.AbstractEventLoop:
 
 
 @cache
-def _client() -> anthropic.AsyncAnthropic:
+def _client() -> Client:
     async def trace(request: httpx2.Request) -> None:
         if progress := _progress.get(None):
             request.extensions["trace"] = progress.trace
@@ -149,36 +164,27 @@ def _client() -> anthropic.AsyncAnthropic:
         cure = "A proxy's URL begins with http://, https://, socks5:// or socks5h://, and SSL_CERT_FILE names a file."
         raise InputError(redact(f"The settings for proxies or certificates cannot be used: {error}. {cure}")) from None
     # The SDK would sleep through any retry-after while holding a slot, so the step is requeued instead.
-    timeout = anthropic.Timeout(SILENCE_SECONDS, connect=10)
-    return anthropic.AsyncAnthropic(max_retries=0, timeout=timeout, http_client=http)
+    timeout = anthropic.Timeout(read_environment().silence_seconds, connect=10)
+    return make_client(max_retries=0, timeout=timeout, http_client=http)
 
 
-async def _count_tokens(model: str) -> object:
-    async with asyncio.timeout(PROBE_SECONDS):
-        return await _client().messages.count_tokens(model=model, messages=_HELLO)
-
-
-async def _try_key(model: str) -> bool:
-    try:
-        if getattr(await _count_tokens(model), "input_tokens", None) is not None:
-            return True
-    except anthropic.APIStatusError as error:
-        if error.status_code not in (404, 405, 501) or model in (error.api_message or ""):
-            raise
-    # A gateway may not count tokens. A request with no messages is free too, and its key is checked before it is.
-    try:
-        async with asyncio.timeout(PROBE_SECONDS):
-            await _client().post("/v1/messages", body={"model": model, "max_tokens": 1, "messages": []}, cast_to=str)
-    except (anthropic.BadRequestError, anthropic.UnprocessableEntityError):
-        return False
-    raise InputError(_not_the_api("something else"))
+async def _counts_tokens(model: str) -> bool:
+    async with asyncio.timeout(COUNT_SECONDS):
+        response = await _client().messages.with_raw_response.count_tokens(model=model, messages=_HELLO)
+        counted = await response.parse()
+    # A gateway may count by itself, for any name. Only a count that came from the API has the API's request id.
+    return isinstance(getattr(counted, "input_tokens", None), int) and "request-id" in response.headers
 
 
 def _stream(request: dict[str, Any], headers: dict[str, str]) -> AsyncMessageStreamManager[None]:
     """Opens the stream. The SDK's `messages.stream` would walk and copy the whole history in Python on every turn."""
-    response = _client().post(
+    client, body = _client(), request | {"stream": True}
+    # Bedrock's and Vertex's clients move the model from the body to the path.
+    is_sent_as_it_is = isinstance(client, anthropic.AsyncAnthropic)
+    response = client.post(
         "/v1/messages",
-        content=to_json(request | {"stream": True}),
+        body=None if is_sent_as_it_is else body,
+        content=to_json(body) if is_sent_as_it_is else None,
         options={"headers": headers},
         cast_to=anthropic.types.Message,
         stream=True,
@@ -189,13 +195,16 @@ def _stream(request: dict[str, Any], headers: dict[str, str]) -> AsyncMessageStr
 
 async def _ask(request: dict[str, Any], headers: dict[str, str], progress: _Progress) -> ModelReply | NoReply:
     _progress.set(progress)
-    # A stream that sends nothing but pings is never silent.
-    deadline = asyncio.timeout(SILENCE_SECONDS + request["max_tokens"] / SLOWEST_TOKENS_A_SECOND)
-    response = None
+    response, now = None, asyncio.get_running_loop().time
     try:
-        async with deadline, _stream(request, headers) as stream:
+        silence = read_environment().silence_seconds
+        # A stream that sends nothing but pings is never silent.
+        end = now() + silence + request["max_tokens"] / SLOWEST_TOKENS_A_SECOND
+        gap = silence + request["max_tokens"] / SLOWEST_HIDDEN_TOKENS_A_SECOND
+        async with asyncio.timeout(gap) as deadline, _stream(request, headers) as stream:
             response = stream.response
             async for event in stream:
+                deadline.reschedule(min(end, now() + gap))
                 if event.type == "message_start":
                     progress.usage = _usage(event.message.usage)
                 elif event.type == "content_block_delta":
@@ -214,17 +223,30 @@ async def _ask(request: dict[str, Any], headers: dict[str, str], progress: _Prog
         if response is not None and not progress.usage and (other := _not_a_message(response)):
             return other
         what = "The reply broke off" if progress.usage else "The API did not answer"
-        failure = NoReply("broken", redact(f"{what}: {type(cause).__name__} {one_line(str(cause))}"))
         timed_out = isinstance(error, anthropic.APITimeoutError | httpx2.TimeoutException | TimeoutError)
+        how = f"Timeout after {silence:g} s of silence, which GREENLOOP_SILENCE_SECONDS sets"
+        how = how if timed_out else f"{type(cause).__name__} {one_line(str(cause))}"
+        failure = NoReply("broken", redact(f"{what}: {how}{_request_id(response)}"))
         return progress.ended(failure, timed_out or progress.is_late)
     if message is None and (other := _not_a_message(response)):
         return other
     if message is None or message.stop_reason is None:
-        return progress.ended(NoReply("broken", "The reply broke off."), progress.is_late)
+        return progress.ended(NoReply("broken", f"The reply broke off{_request_id(response)}."), progress.is_late)
     blocks = [block.to_dict(mode="json", exclude_none=True) for block in message.content]
-    return ModelReply(
-        [block for block in blocks if _can_be_sent_back(block)], message.stop_reason, _usage(message.usage)
-    )
+    refusal = _refusal(message) + _request_id(response) if message.stop_reason == "refusal" else ""
+    content = [block for block in blocks if _can_be_sent_back(block)]
+    return ModelReply(content, message.stop_reason, _usage(message.usage), refusal)
+
+
+def _refusal(message: anthropic.types.Message) -> str:
+    category, explanation = (getattr(message.stop_details, name, None) for name in ("category", "explanation"))
+    return one_line(f"category {category or 'not given'}" + (f": {explanation}" if explanation else ""), 300)
+
+
+def _request_id(response: httpx2.Response | None) -> str:
+    """The id by which the provider's support finds a request, as the end of a message."""
+    id = next(filter(None, map(response.headers.get, _REQUEST_IDS)), "") if response is not None else ""
+    return f"; request id {one_line(id, 100)}" if id else ""
 
 
 def _unsent(error: Exception) -> NoReply:
@@ -233,16 +255,17 @@ def _unsent(error: Exception) -> NoReply:
     if isinstance(error, InputError):
         return NoReply("refused", str(error))
     if isinstance(error, anthropic.CredentialsError) or (type(error) is TypeError and "authentication" in str(error)):
-        return NoReply("refused", NO_KEY)
+        return NoReply("refused", NO_KEY + hint_of_another_provider())
     # The SDK's own check of the key has no cause, and the HTTP library's message would quote the header.
     if type(cause) is anthropic.APIConnectionError or isinstance(cause, httpx2.LocalProtocolError | UnicodeError):
-        return NoReply("refused", "A header holds a character that cannot be sent. Check ANTHROPIC_API_KEY.")
+        return NoReply("refused", f"A header holds a character that cannot be sent. Check {provider().credentials}.")
     said = one_line(str(cause)) or type(cause).__name__
     if isinstance(cause, httpx2.UnsupportedProtocol | httpx2.InvalidURL):
-        return NoReply("refused", redact(f"ANTHROPIC_BASE_URL cannot be used: {said}"))
+        return NoReply("refused", redact(f"{provider().address} cannot be used: {said}"))
     if isinstance(error, anthropic.APIConnectionError | OSError):
         return NoReply("unreachable", redact(f"The API at {_client().base_url} cannot be reached: {said}"))
-    return NoReply("refused", redact(f"The request could not be sent: {type(cause).__name__}: {said}"))
+    reason = f"The request could not be sent ({type(cause).__name__}: {said}). Check {provider().credentials}."
+    return NoReply("refused", redact(reason))
 
 
 def _not_a_message(response: httpx2.Response) -> NoReply | None:
@@ -251,7 +274,7 @@ def _not_a_message(response: httpx2.Response) -> NoReply | None:
     if type == "text/html":
         return _answered_with("a web page", response.status_code)
     # Either may hold a whole reply in another format, and have been billed.
-    if type != "text/event-stream" and size:
+    if type not in _STREAM_TYPES and size:
         return replace(_answered_with(one_line(type, 60) or "something else", response.status_code), unseen_tokens=size)
     if size > PREAMBLE_BYTES:
         reason = redact(f"The API at {_client().base_url} sent a stream that holds no message")
@@ -265,13 +288,19 @@ def _answered_with(found: str, status: int) -> NoReply:
 
 def _not_the_api(found: str) -> str:
     reason = f"{_client().base_url} answered with {found}, and not as the Messages API does."
-    return redact(f"{reason} Check ANTHROPIC_BASE_URL, and any proxy or login on the way.")
+    return redact(f"{reason} Check {provider().address}, and any proxy or login on the way.")
 
 
 def _classified(error: anthropic.APIStatusError, model: str) -> NoReply:
-    said = one_line(redact(str(error.api_message or error.message)), 400)
-    type, code = str(error.type or ""), error.error_code or ""
-    return classify_error(model, error.status_code, type, code, said, error.response.headers)
+    # Bedrock has the message at the top, and Vertex puts the error in a list.
+    body = error.body[0] if isinstance(error.body, list) and error.body else error.body
+    inner = body.get("error", body) if isinstance(body, dict) else None
+    fields = inner if isinstance(inner, dict) else {"message": inner}
+    said = one_line(redact(str(fields.get("message") or fields.get("Message") or error.message)), 400)
+    type, code = str(error.type or ""), str(error.error_code or fields.get("code") or "")
+    return classify_error(
+        model, error.status_code, type, code, said, error.response.headers, _request_id(error.response)
+    )
 
 
 def _usage(usage: anthropic.types.Usage | None) -> dict[str, int]:

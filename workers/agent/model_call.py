@@ -8,22 +8,26 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from orchestrator.core.accounts import account_of
 from orchestrator.core.context.history import Entry
 from orchestrator.core.endings import Fault, Snooze
 from orchestrator.core.errors import InputError
 from orchestrator.core.settings import FILE, AgentSettings
 from orchestrator.store import keys, ledger
 from orchestrator.store.attempt import Superseded, retry_outages
+from orchestrator.store.headroom import headrooms
 from orchestrator.store.ledger import INPUT_KINDS, NANO, Cap, Contended, Cost, Reservation, Settlement, Spent
 from workers.agent import model, prices
+from workers.agent.abilities import fitted
 from workers.agent.api_errors import NoReply
 from workers.agent.conversation import Conversation
 from workers.agent.prices import Tariff
+from workers.agent.providers import provider
+from workers.agent.reply_room import MODEST, Room, fair_share, room_for
 from workers.step.context import Interrupted, StepContext
 
 FRAMING_TOKENS = 1000
 """What the API adds to a request: its own prompt for tools, and the marks between messages."""
-SHORTEST_USEFUL_REPLY = 4000
 LONGEST_BACKOFF, LONGEST_RETRY_AFTER = 60, 900
 LONGEST_BILLED_BACKOFF = 3600
 """After failures that cost money the wait grows faster and further, so that a night holds few of them."""
@@ -43,6 +47,10 @@ class Overflow(GaveUp):
     """The conversation is too long for the model's window. A shorter one may still fit."""
 
 
+class Futile(GaveUp):
+    """Another attempt at the step would end in the same way, and be paid for again."""
+
+
 class RequestRejected(GaveUp):
     """The API will not answer this conversation, though it may answer another."""
 
@@ -57,21 +65,25 @@ class _Caller:
     headers: dict[str, str]
 
     def send(
-        self, request: dict[str, Any], input_tokens: int, max_tokens: int
-    ) -> tuple[model.ModelReply | NoReply, Settlement]:
-        """Returns the answer, and the settlement that is still to be written."""
-        reservation, max_tokens = _reserve(self.step, self.tariff, input_tokens, max_tokens)
-        request = request | {"model": self.name, "max_tokens": max_tokens}
+        self, request: dict[str, Any], input_tokens: int, room: Room
+    ) -> tuple[model.ModelReply | NoReply, Settlement, int]:
+        """Returns the answer, the settlement that is still to be written, and the `max_tokens` that was sent."""
+        reservation, max_tokens = _reserve(self.step, self.tariff, input_tokens, room)
+        request = fitted(request, self.name) | {"model": provider().id_of(self.name), "max_tokens": max_tokens}
         answer = model.ask(request, self.headers, self.step.attempt.stop)
         charged = _most_billed(answer, self.tariff, input_tokens, max_tokens)
-        return answer, Settlement(reservation, charged, self.tariff.cost(answer.usage).nanodollars, answer.usage)
+        return (
+            answer,
+            Settlement(reservation, charged, self.tariff.cost(answer.usage).nanodollars, answer.usage),
+            max_tokens,
+        )
 
     def probe(self, settings: dict[str, Any], max_tokens: int) -> NoReply | None:
         """Sends a request that holds no conversation, and returns its failure, if any. It is paid for as any other."""
         request = settings | {"messages": PROBE_MESSAGES}
         input_tokens = len(to_json(request)) + (FRAMING_TOKENS if settings else 0)
         prober = replace(self, headers=self.headers | {"x-greenloop-probe": "1"})
-        answer, settled = prober.send(request, input_tokens, max_tokens)
+        answer, settled, _ = prober.send(request, input_tokens, Room(max_tokens))
         retry_outages(lambda: ledger.settle(self.step.attempt.store, settled))
         if isinstance(answer, model.ModelReply):
             return None
@@ -80,9 +92,14 @@ class _Caller:
         return answer
 
 
-def take_turn(
-    step: StepContext, agent: str, settings: AgentSettings, conversation: Conversation, temperature: float | None = None
-) -> None:
+def try_model(step: StepContext, name: str) -> NoReply | None:
+    """Sends a model the smallest request that there is, and returns its failure, if any."""
+    tariff = prices.tariff(name, step.context.settings, step.spec, step.machine.policy)
+    headers = {"x-greenloop-agent": step.definition.agent, "x-greenloop-session": step.session.id}
+    return _Caller(step, name, tariff, headers).probe({}, PROBE_TOKENS)
+
+
+def take_turn(step: StepContext, agent: str, settings: AgentSettings, conversation: Conversation) -> None:
     """Asks the model for the conversation's next reply, which is added to the conversation."""
     request: dict[str, Any] = {
         "tools": conversation.opening["tools"],
@@ -93,8 +110,6 @@ def take_turn(
     }
     if settings.effort:
         request |= {"thinking": {"type": "adaptive"}, "output_config": {"effort": settings.effort}}
-    if temperature is not None:
-        request["temperature"] = temperature
     call_model(step, agent, settings, conversation, request, conversation.most_input_tokens, {})
 
 
@@ -118,19 +133,23 @@ def call_model(
     headers = headers | {"x-greenloop-agent": agent, "x-greenloop-session": step.session.id}
     caller = _Caller(step, name, tariff, headers)
     _await_the_api(caller, conversation)
-    answer, settled = caller.send(request, input_tokens, settings.max_tokens)
+    answer, settled, room = caller.send(request, input_tokens, room_for(name, settings.max_tokens, conversation))
+    if isinstance(answer, NoReply) and answer.is_about_room and not settings.max_tokens and room > MODEST:
+        # The room was greenloop's own choice, and this server's limit or window is smaller than the model's.
+        conversation.add({"kind": "lost", "text": answer.reason, "room_limit": max(room // 2, MODEST)}, settle=settled)
+        raise _snooze(f"{name} is asked again, for a shorter reply.", 0)
     if isinstance(answer, model.ModelReply):
         settled = replace(settled, replied=name)
     try:
         if isinstance(answer, NoReply) and answer.cause == "abandoned":
             raise Superseded
-        conversation.add(_entry(answer, settled.paid), settle=settled)
+        conversation.add(_entry(answer, settled.paid, room), settle=settled)
     except Superseded:
         retry_outages(lambda: ledger.settle(step.attempt.store, settled))
         raise
     if isinstance(answer, NoReply):
         if answer.needs_a_probe:
-            answer = _attribute(answer, caller.probe(request, settings.max_tokens), name)
+            answer = _attribute(answer, caller.probe(request, room), name)
         raise _reaction_to(answer, step, name, conversation)
     return answer
 
@@ -140,7 +159,8 @@ def _attribute(failure: NoReply, probed: NoReply | None, name: str) -> NoReply:
     if probed is None or probed.cause == "too-long" or (probed.cause == "rejected" and probed.usage):
         return replace(failure, cause="rejected", reason=f"the API rejected its conversation ({failure.said})")
     if probed.cause == "rejected":
-        reason = f'The API refused even a minimal request for "{name}" ({probed.said}). Check [agents] in {FILE}.'
+        cure = f"Check `model` and [agents] in {FILE}."
+        reason = f'The API refused even a minimal request for "{name}" ({probed.said}). {cure}'
         return replace(probed, cause="refused", reason=reason)
     # A probe that met a passing failure has settled nothing, and the call is tried again.
     return probed if failure.unseen_tokens == 0 else replace(probed, unseen_tokens=failure.unseen_tokens)
@@ -172,8 +192,7 @@ def _rate_limit_key(step: StepContext, name: str) -> str:
     environment = step.machine.environment
     if not environment.is_embedded:
         return name
-    account = {variable: value for variable, value in os.environ.items() if variable.startswith("ANTHROPIC_")}
-    return f"{name}:{environment.fingerprint(account)}"
+    return f"{name}:{environment.fingerprint(account_of(os.environ))}"
 
 
 def _most_billed(answer: model.ModelReply | NoReply, tariff: Tariff, input_tokens: int, max_tokens: int) -> Cost:
@@ -193,10 +212,15 @@ def _most_billed(answer: model.ModelReply | NoReply, tariff: Tariff, input_token
     return tariff.most(input_tokens, output)
 
 
-def _entry(answer: model.ModelReply | NoReply, paid: int) -> Entry:
+def _entry(answer: model.ModelReply | NoReply, paid: int, room: int = 0) -> Entry:
     if isinstance(answer, model.ModelReply):
-        said = {"content": answer.content, "stop_reason": answer.stop_reason, "usage": answer.usage}
-        return {"kind": "reply", **said, "usd": paid / NANO}
+        content = list(answer.content)
+        # The API may refuse a message that ends in thinking, and every later request would hold it.
+        while content and "thinking" in content[-1]["type"]:
+            content.pop()
+        said = {"content": content, "stop_reason": answer.stop_reason, "usage": answer.usage, "usd": paid / NANO}
+        said |= {"cut_at": room} if answer.stop_reason == "max_tokens" else {}
+        return {"kind": "reply", **said} | ({"refusal": answer.refusal} if answer.refusal else {})
     entry = {"kind": "lost", "text": answer.reason, "overflow": answer.cause == "too-long"}
     if answer.unseen_tokens == 0:
         return entry
@@ -234,7 +258,7 @@ def _reaction_to(
     # An API that has answered this run before is only away. One that never has is probably a wrong address.
     gone = failure.cause == "unreachable" and in_a_row >= UNREACHABLE_TRIES
     if gone and not retry_outages(lambda: ledger.has_replies(store, run)):
-        return _stop(f"{failure.reason}. Check ANTHROPIC_BASE_URL and the network.")
+        return _stop(f"{failure.reason}. Check {provider().address} and the network.")
     wait = min(failure.retry_after or 0, LONGEST_RETRY_AFTER) or min(2 ** min(in_a_row, 12) / 4, longest)
     if failure.cause == "busy":
         retry_outages(lambda: ledger.back_off(store, _rate_limit_key(step, name), wait))
@@ -253,22 +277,27 @@ def _snooze(reason: str, seconds: float) -> Interrupted:
     return Interrupted(Snooze(why="backoff", reason=reason, seconds=seconds * random.uniform(1, 1.2)))
 
 
-def _reserve(step: StepContext, tariff: Tariff, input_tokens: int, max_tokens: int) -> tuple[Reservation, int]:
+def _reserve(step: StepContext, tariff: Tariff, input_tokens: int, room: Room) -> tuple[Reservation, int]:
     """Reserves a call's cost against every cap, and returns the reservation and the reply's `max_tokens`.
 
     Near a cap, the reply is given less room rather than none.
     """
-    caps = _caps(step)
+    caps, max_tokens = _caps(step), room.most
+    if room.is_shared:
+        # A task makes one call at a time, so its own cap is not shared.
+        shared = [cap for cap in caps if cap.setting != "task_usd" and cap.usd is not None]
+        free = retry_outages(lambda: headrooms(step.attempt.store, shared))
+        max_tokens = fair_share(max_tokens, lambda tokens: tariff.most(input_tokens, tokens), free)
     while True:
         wanted = tariff.most(input_tokens, max_tokens)
         match step.attempt.reserve(wanted, caps):
             case Reservation() as reservation:
                 return reservation, max_tokens
-            case Contended():
+            case Contended() if not (room.is_shared and max_tokens > MODEST):
                 raise _snooze("The rest of the budget is reserved by other calls.", 0.5)
-            case Spent(cap, left) if max_tokens <= SHORTEST_USEFUL_REPLY:
+            case Spent(cap, left) if max_tokens <= room.least:
                 raise Interrupted(_out_of_money(cap, left, wanted))
-        max_tokens = max(SHORTEST_USEFUL_REPLY, max_tokens // 2)
+        max_tokens = max(room.least, max_tokens // 2)
 
 
 def _caps(step: StepContext) -> list[Cap]:

@@ -4,10 +4,11 @@ import os
 from collections.abc import Iterable
 
 from orchestrator.core.settings import DEFAULT_MODEL, AgentSettings, Settings
-from orchestrator.core.workflow.actions import CURATOR, MODEL_AGENTS
+from orchestrator.core.workflow.actions import CURATOR
 from workers.step.context import StepContext
 
 SMALL_MODEL = "claude-haiku-5-5"
+_AGENTS_OF_A_RUN = ("planner", "test-maker", "coder", "reviewer", "diagnostician")
 _ALIASES = {"opus": "claude-opus-5-6", "sonnet": DEFAULT_MODEL, "haiku": SMALL_MODEL}
 
 
@@ -35,11 +36,17 @@ def model_of_environment() -> str:
     return name
 
 
+def models_of_a_run(settings: Settings) -> list[str]:
+    """The models that a run of the default workflow calls."""
+    usual = (settings.agent(name).model or usual_model(settings) for name in _AGENTS_OF_A_RUN)
+    curator = (settings.curator.model or settings.agent(CURATOR).model) if settings.curator.enabled else ""
+    return sorted(set(filter(None, (*usual, settings.retry_model, curator))))
+
+
 def models_in_use(settings: Settings, more: Iterable[str] = ()) -> list[str]:
-    """Every model that a run with these settings may call."""
-    usual = (settings.agent(name).model or usual_model(settings) for name in MODEL_AGENTS if name != CURATOR)
+    """The models of a run, those that the settings name for other agents, and `more`."""
     own = (agent.model for agent in settings.agents.values())
-    return sorted(set(filter(None, (*usual, *own, settings.retry_model, settings.curator.model, *more))))
+    return sorted(set(filter(None, (*models_of_a_run(settings), *own, *more))))
 
 
 def environment_notices(settings: Settings) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ from genai_prices import Usage, calc_price, types
 from orchestrator.core.session import Spec
 from orchestrator.core.settings import FILE, Price, Settings
 from orchestrator.store.ledger import INPUT_KINDS, NANO, TOKEN_KINDS, Cost
+from workers.agent.providers import provider as current_provider
 from workers.step.policy import FleetPolicy
 
 PROVIDERS = ("anthropic", "aws", "openrouter", None)
@@ -60,8 +61,12 @@ def tariff(model: str, settings: Settings, spec: Spec, policy: FleetPolicy) -> T
 
     A repository's price holds for its own caps. Where the worker has a cap too, it cannot undercut the worker's.
     """
-    given = (partial(_at, settings.prices[model]),) if model in settings.prices else ()
-    known = partial(_at, policy.prices[model]) if model in policy.prices else _listed(model)
+    id = current_provider().id_of(model)
+    own, workers = (table.get(model) or table.get(id) for table in (settings.prices, policy.prices))
+    given = (partial(_at, own),) if own else ()
+    known = partial(_at, workers) if workers else _listed(id)
+    if known and not workers and (premium := current_provider().premium(id)) != 1:
+        known = partial(_times, premium, known)
     may_lower = not policy.caps_dollars(spec) or (known is None and policy.serves_one_person(spec))
     if given and may_lower:
         return Tariff(given)
@@ -72,7 +77,7 @@ def tariff(model: str, settings: Settings, spec: Spec, policy: FleetPolicy) -> T
         return Tariff((known, *given))
     name, dearest = _dearest()
     guesses = [(f"the dearest current Claude model, {name}", dearest)]
-    guesses += [(f"{entry.id}, which its name resembles", rates) for _, entry, rates in _matches(model)]
+    guesses += [(f"{entry.id}, which its name resembles", rates) for _, entry, rates in _matches(id)]
     like, dearest = max(guesses, key=lambda each: each[1](_of(*TOKEN_KINDS)))
     where = f'[prices."{model}"] in {FILE}' if may_lower else _WORKERS
     notice = (
@@ -89,6 +94,10 @@ def _at(price: Price, usage: Mapping[str, int]) -> Decimal:
         "cache_write_tokens": price.input * CACHE_WRITE_FACTOR if price.cache_write is None else price.cache_write,
     }
     return sum((Decimal(str(rate)) * usage[kind] for kind, rate in rates.items()), Decimal()) / 1_000_000
+
+
+def _times(factor: Decimal, rates: Rates, usage: Mapping[str, int]) -> Decimal:
+    return factor * rates(usage)
 
 
 @lru_cache(maxsize=1000)

@@ -22,7 +22,8 @@ from orchestrator.core.settings import AgentSettings
 from orchestrator.core.text import clip
 from orchestrator.store.attempt import Superseded
 from workers.agent.conversation import Conversation
-from workers.agent.model_call import GaveUp, call_model
+from workers.agent.model_call import Futile, GaveUp, call_model
+from workers.agent.providers import provider
 from workers.claude.request import confined, most_input_tokens
 from workers.step.context import Interrupted, StepContext
 
@@ -110,14 +111,18 @@ class Gateway:
         step.attempt.check()
         # Claude Code answers an error by asking again in another form, which is worth a try only where it is free.
         is_postponed = isinstance(self.halt, Interrupted) and isinstance(self.halt.ending, Snooze)
-        if self.halt and (is_postponed or any("billed" in each for each in self._conversation.lost[-1:])):
+        was_paid = isinstance(self.halt, Futile) or any("billed" in each for each in self._conversation.lost[-1:])
+        if self.halt and (is_postponed or was_paid):
             raise self.halt
         if step.attempt.paused or step.machine.draining.is_set():
             raise Interrupted(Snooze(why="pause" if step.attempt.paused else "shutdown"))
         if self._conversation.turns >= settings.max_turns:
             raise GaveUp(f"it used all {settings.max_turns} of its turns")
+        betas = provider().betas(betas)
         headers = {"anthropic-beta": betas} if re.fullmatch(r"[\w,. -]+", betas, re.ASCII) else {}
         reply = call_model(step, "claude", settings, self._conversation, request, most_input_tokens(request), headers)
+        if reply.refusal:
+            raise Futile(f"the model declined the request ({reply.refusal})")
         self.halt = None
         usage = {
             "input_tokens": reply.usage["input_tokens"],

@@ -155,7 +155,7 @@ class StepRunner:
             with caches.using(self._machine.environment, step.spec.repo):
                 ending = step.perform(find_action(action))
             check_room(*folders)
-            return ending
+            return ending.but(final=True) if step.attempt.is_futile else ending
         except Interrupted as interrupted:
             return interrupted.ending
         except InputError as error:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
+from orchestrator.core.accounts import credential_paths
 from workers.sandbox.needs import text_of
 
 ALWAYS_SECRET = ("credentials", "credentials.toml", "credentials.json", ".git-credentials", ".netrc", ".pypirc", ".env")
@@ -42,8 +43,9 @@ def credentials_in(folders: Iterable[Path]) -> Iterator[Path]:
 
 
 def system_secrets() -> list[Path]:
-    """The secret files in system folders. Root owns them, so a command run as root could read them unless hidden."""
-    return _system_secrets(int(time.monotonic() / RESCAN_SECONDS))
+    """The secret files in system folders, which a command run as root could read, and the model provider's."""
+    of_the_provider = (Path(path).expanduser().resolve() for path in credential_paths(os.environ))
+    return [*_system_secrets(int(time.monotonic() / RESCAN_SECONDS)), *filter(os.path.exists, of_the_provider)]
 
 
 @lru_cache(maxsize=1)

@@ -11,6 +11,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 
+from orchestrator.core.accounts import CLOUD_CREDENTIALS, credential_paths
 from orchestrator.core.errors import InputError
 from orchestrator.core.jobs import check_repo
 from orchestrator.core.session import Spec
@@ -47,6 +48,7 @@ class FleetPolicy:
 
         A wider sandbox is refused, as the tests would fail without it.
         """
+        self._keep_the_providers_credentials(settings)
         # A worker that names no repositories is one person's, and a task list is that person's own.
         if not (self._is_its_users_own(spec) or (spec.list_path and not self._repos)):
             self._check_sandbox(spec, settings)
@@ -79,6 +81,17 @@ class FleetPolicy:
     @property
     def is_local(self) -> bool:
         return self._environment.is_embedded
+
+    def _keep_the_providers_credentials(self, settings: Settings) -> None:
+        """Refuses to lend a sandbox what pays for model calls, as no cap would hold for what is done with it."""
+        provider = self._environment.provider
+        prefixes, paths = CLOUD_CREDENTIALS.get(provider, ()), [*map(_real, credential_paths(os.environ))]
+        for name in settings.sandbox.credentials:
+            if any(map(_real(name).is_relative_to, paths)) if name.startswith("~") else name.startswith(prefixes):
+                raise InputError(
+                    f"{FILE} gives set-up {name}, which is part of this worker's account with {provider.title()}. "
+                    "Give set-up a token of its own, under another name."
+                )
 
     def _check_sandbox(self, spec: Spec, settings: Settings) -> None:
         if settings.sandbox.backend == "none" and not self._environment.allow_no_sandbox:

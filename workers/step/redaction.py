@@ -6,7 +6,17 @@ from urllib.parse import unquote, urlsplit
 from orchestrator.core.secrets import secret_variables, without
 from orchestrator.core.text import without_passwords
 
-_SECRET_VARIABLES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "GREENLOOP_API_TOKEN", "GREENLOOP_WEBHOOK_SECRET")
+_SECRET_VARIABLES = (
+    "ANTHROPIC_API_KEY",
+    "ANTHROPIC_AUTH_TOKEN",
+    "ANTHROPIC_FOUNDRY_API_KEY",
+    "AWS_BEARER_TOKEN_BEDROCK",
+    "AWS_SECRET_ACCESS_KEY",
+    "AWS_SESSION_TOKEN",
+    "AZURE_CLIENT_SECRET",
+    "GREENLOOP_API_TOKEN",
+    "GREENLOOP_WEBHOOK_SECRET",
+)
 
 
 def redact(text: str) -> str:

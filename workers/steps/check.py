@@ -3,17 +3,20 @@
 The step's name says which.
 """
 
+import os
 from pathlib import Path
 
 from orchestrator.core.endings import Verdict
 from orchestrator.core.errors import InputError
+from orchestrator.core.run_data import Context
 from orchestrator.core.settings import Settings
-from workers.agent.model_choice import models_in_use
+from workers.agent.model_choice import models_of_a_run
 from workers.agent.preflight import price_notices
+from workers.agent.providers import provider
 from workers.git.git import Git
 from workers.sandbox import choose
 from workers.sandbox.diagnosis import shortcomings
-from workers.step.context import StepContext, verdict
+from workers.step.context import Interrupted, StepContext, verdict
 
 
 def perform(step: StepContext) -> Verdict:
@@ -34,10 +37,39 @@ def _sandbox(step: StepContext, settings: Settings) -> str:
 
 
 def _key(step: StepContext, settings: Settings) -> str:
-    from workers.agent.model import try_key
+    """Tries every model that is named. Only one that a plain run needs can fail the check."""
+    step.context = Context(base="", tip="", settings=settings)
+    needed, notes = models_of_a_run(settings), []
+    for model in dict.fromkeys((*needed, *filter(None, (agent.model for agent in settings.agents.values())))):
+        try:
+            notes.append(_try(step, model))
+        except InputError as error:
+            if model in needed:
+                raise
+            notes.append(f"{model} is not used by a plain run, and would fail: {error}")
+    through = "" if provider().name == "anthropic" else f", through {provider().name.title()}"
+    found = f"accepted for {', '.join(map(provider().id_of, needed))}{through}"
+    if not through and os.environ.get("ANTHROPIC_BASE_URL", "").rstrip("/").endswith("/v1"):
+        notes.append("ANTHROPIC_BASE_URL ends in /v1, which is left out, as each request adds its own.")
+    return "\n".join((found, *dict.fromkeys(filter(None, notes)), *price_notices(step, settings, ())))
 
-    served = {model: try_key(model) for model in models_in_use(settings)}
-    found = f"accepted for {', '.join(served)}"
-    if not all(served.values()):
-        found += ". This API does not count tokens, so only a run will show whether it serves those models."
-    return "\n".join((found, *price_notices(step, settings, ())))
+
+def _try(step: StepContext, model: str) -> str:
+    """Raises InputError if a run could not use this model. Returns anything else that is worth knowing."""
+    from workers.agent.model import counts_tokens
+    from workers.agent.model_call import PROBE_TOKENS, try_model
+
+    if counts_tokens(model):
+        return ""
+    try:
+        failure = try_model(step, model)
+    except Interrupted as interrupted:
+        raise InputError(f"{model} could not be tried. {getattr(interrupted.ending, 'reason', '')}") from None
+    if failure is None:
+        return f"This endpoint has no free check, so each model was asked for a reply of {PROBE_TOKENS} tokens."
+    if failure.cause == "busy":
+        return f"{model} is busy ({failure.said}). A run would wait for it."
+    if failure.cause in ("rejected", "too-long"):
+        raise InputError(f'The API refused even a minimal request for "{model}" ({failure.said}).')
+    cure = "" if failure.cause == "refused" else f". Check the network, and {provider().address}."
+    raise InputError(failure.reason + cure)

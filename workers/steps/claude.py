@@ -20,10 +20,12 @@ from orchestrator.core.suites import overall
 from orchestrator.core.text import clip, one_line
 from orchestrator.core.work import GuardBlock
 from workers.agent import prompt
+from workers.agent.abilities import effort_for
 from workers.agent.conversation import Conversation
 from workers.agent.model_call import GaveUp
 from workers.agent.model_choice import settings_of
 from workers.agent.one_shot import admit
+from workers.agent.reply_room import MODEST
 from workers.claude import in_sandbox
 from workers.claude.gateway import Checkpoint, Gateway
 from workers.claude.program import find_program
@@ -140,9 +142,11 @@ def _launch(step: StepContext, settings: AgentSettings, program: Path) -> dict[s
     # As one argument, it must stay under 128 KiB.
     instructions = clip(read_instructions(step.clone, step.workspaces.base), 25_000).replace("\0", "")
     system = f"{settings.prompt or prompt.render('claude.md', instructions=instructions)}\n\n{settings.add_to_prompt}"
-    effort = ["--effort", settings.effort] if settings.effort else []
+    effort = ["--effort", level] if (level := effort_for(settings.model, settings.effort)) else []
     command = [str(program), *OPTIONS, *effort, "--model", settings.model, "--append-system-prompt", system.strip()]
-    return {"command": command, "env": VARIABLES | {"CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(settings.max_tokens)}}
+    # It leaves this much of the window free. The gateway sets each request's own `max_tokens`.
+    room = {"CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(settings.max_tokens or MODEST)}
+    return {"command": command, "env": VARIABLES | room}
 
 
 def _result(printed: str, output: str) -> dict[str, Any]:

@@ -86,8 +86,7 @@ class Curator:
         # Where they share a model, the agent would only wait for it too.
         if own.model != agents and self._conversation.failures_in_a_row >= TRIES:
             raise GaveUp(f"{own.model} did not answer in {TRIES} tries")
-        temperature = None if settings.notices(step.context.settings) else settings.temperature
-        take_turn(step, CURATOR, own, self._conversation, temperature)
+        take_turn(step, CURATOR, own, self._conversation)
 
     def _count(self) -> None:
         if self._conversation.results >= self._settings.max_steps:

@@ -51,7 +51,8 @@ class ScriptedModel:
 
     def environment(self, base: Mapping[str, str]) -> dict[str, str]:
         """`base` with this model in the place of any real one."""
-        kept = {name: value for name, value in base.items() if not name.startswith(("ANTHROPIC_", "CLAUDE_"))}
+        real = ("ANTHROPIC_", "CLAUDE_", "GREENLOOP_PROVIDER")
+        kept = {name: value for name, value in base.items() if not name.startswith(real)}
         hosts = f"{base.get('NO_PROXY', '')},{base.get('no_proxy', '')},127.0.0.1,localhost".split(",")
         # Python honours "*" only when it stands alone.
         direct = "*" if "*" in hosts else ",".join(dict.fromkeys(filter(None, hosts)))

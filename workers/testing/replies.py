@@ -18,6 +18,7 @@ class Reply:
     stop_reason: str | None = None
     usage: Mapping[str, int] = field(default_factory=dict)
     thinking: str | None = None
+    stop_details: Mapping[str, Any] | None = None
     ending: Literal["complete", "cut", "error"] = "complete"
     error: tuple[int, str] = (529, "Overloaded")
     # For a reply that is known only when a request asks for it. It may block, or raise ApiError.
@@ -55,6 +56,11 @@ def write(path: str, content: str) -> Reply:
 def say(text: str) -> Reply:
     """Text that ends the turn. With no text the reply has no content, as the API's sometimes has."""
     return Reply(({"type": "text", "text": text},) if text else ())
+
+
+def refusal(category: str | None = None, explanation: str | None = None) -> Reply:
+    details = {"type": "refusal", "category": category, "explanation": explanation}
+    return Reply(stop_reason="refusal", stop_details=details)
 
 
 def together(*replies: Reply) -> Reply:

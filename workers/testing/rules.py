@@ -9,14 +9,19 @@ from workers.testing.errors import ApiError
 from workers.testing.prompt import AFTER_THINKING, Prefix, blocks, prefixes, signature
 
 MAX_BREAKPOINTS = 4
-_WITHOUT_SAMPLING = re.compile(r"claude-[a-z]+-([5-9]|4-[7-9])\b")
+_CURRENT = re.compile(r"claude-(opus|sonnet|haiku)-5-[5-9]\b")
+_BEFORE_4_6 = re.compile(r"claude-(3-|[a-z]+-4(-[015])?(-\d{8}|@|$))")
+_FIELDS = {
+    *("model", "messages", "max_tokens", "system", "stream", "tools", "tool_choice", "thinking", "output_config"),
+    *("cache_control", "stop_sequences", "metadata", "context_management", "service_tier"),
+}
 
 
 def accept(body: Mapping[str, Any], window: int) -> list[Prefix]:
     try:
         prompt = prefixes(body)
         faults = [*_shape(body), *_pairing(body["messages"]), *_blocks(prompt), *_limits(prompt, window)]
-        faults += [*_latest_thinking(body["messages"]), *_sampling(body)]
+        faults += [*_latest_thinking(body["messages"]), *_parameters(body)]
     except KeyError as missing:
         faults = [f"{missing.args[0]}: Field required"]
     except (AttributeError, TypeError, ValueError) as cause:
@@ -39,6 +44,8 @@ def _shape(body: Mapping[str, Any]) -> Iterator[str]:
             yield f'messages.{n}: Unexpected role "{message["role"]}"'
         if not message["content"]:
             yield f"messages.{n}: all messages must have non-empty content"
+        elif message["role"] == "assistant" and blocks(message["content"])[-1]["type"] == "thinking":
+            yield f"messages.{n}: The final block in an assistant message cannot be `thinking`."
 
 
 def _pairing(messages: list[dict[str, Any]]) -> Iterator[str]:
@@ -69,13 +76,22 @@ def _latest_thinking(messages: list[dict[str, Any]]) -> Iterator[str]:
         yield f"messages.{latest}: `thinking` blocks in the latest assistant message cannot be modified"
 
 
-def _sampling(body: Mapping[str, Any]) -> Iterator[str]:
-    if body.get("temperature", 1) == 1:
-        return
-    if _WITHOUT_SAMPLING.search(body.get("model", "")):
-        yield "`temperature` is not supported by this model"
-    if body.get("thinking", {}).get("type") in ("enabled", "adaptive"):
-        yield "`temperature` may only be set to 1 when thinking is on"
+def _parameters(body: Mapping[str, Any]) -> Iterator[str]:
+    """Checks the parameters against the API's version, which has no `temperature`, and against the model."""
+    for name in sorted(body.keys() - _FIELDS):
+        yield f"{name}: Extra inputs are not permitted"
+    model, effort = body.get("model", ""), body.get("output_config", {}).get("effort")
+    is_old = _BEFORE_4_6.search(model)
+    if body["max_tokens"] > (most := 64_000 if is_old else 128_000):
+        yield f"max_tokens: {body['max_tokens']} > {most}, which is the maximum allowed number of output tokens"
+    if is_old and body.get("thinking", {}).get("type") == "adaptive":
+        yield "adaptive thinking is not supported on this model"
+    if effort and is_old and "opus-4-5" not in model:
+        yield "This model does not support the effort parameter."
+    if (effort == "max" and is_old) or (effort == "xhigh" and (is_old or "-4-6" in model)):
+        yield f"This model does not support effort level '{effort}'."
+    if _CURRENT.search(model) and body.get("tool_choice", {}).get("type") in ("any", "tool"):
+        yield "tool_choice: this model does not support forced tool use"
 
 
 def _blocks(prompt: list[Prefix]) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """The scripted model's HTTP server on loopback, which knows nothing of scripts."""
 
 import json
+import secrets
 import socket
 import socketserver
 import threading
@@ -66,6 +67,7 @@ class HttpExchange(BaseHTTPRequestHandler):
 
     def _head(self, status: int, headers: Mapping[str, str]) -> None:
         self.send_response(status)
+        self.send_header("request-id", f"req_{secrets.token_hex(12)}")
         for name, value in headers.items():
             self.send_header(name, value)
         self.end_headers()

@@ -29,6 +29,7 @@ def message(reply: Reply, model: str, prompt: Prefix, usage: Mapping[str, int]) 
         "model": model,
         "content": content,
         "stop_reason": reply.stop_reason or ("tool_use" if calls else "end_turn"),
+        "stop_details": reply.stop_details,
         "stop_sequence": None,
         "usage": {**usage, "output_tokens": tokens(content), **reply.usage},
     }
@@ -36,7 +37,13 @@ def message(reply: Reply, model: str, prompt: Prefix, usage: Mapping[str, int]) 
 
 def stream(message: Json, reply: Reply) -> list[bytes]:
     usage = message["usage"]
-    opening: Json = {**message, "content": [], "stop_reason": None, "usage": {**usage, "output_tokens": 1}}
+    opening: Json = {
+        **message,
+        "content": [],
+        "stop_reason": None,
+        "stop_details": None,
+        "usage": {**usage, "output_tokens": 1},
+    }
     events: list[Json] = [{"type": "message_start", "message": opening}, {"type": "ping"}]
     middle = len(events)
     for index, block in enumerate(message["content"]):
@@ -46,7 +53,7 @@ def stream(message: Json, reply: Reply) -> list[bytes]:
         events += [{"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas]
         events.append({"type": "content_block_stop", "index": index})
     if reply.ending == "complete":
-        stop = {"stop_reason": message["stop_reason"], "stop_sequence": None}
+        stop = {name: message[name] for name in ("stop_reason", "stop_details", "stop_sequence")}
         events += [{"type": "message_delta", "delta": stop, "usage": usage}, {"type": "message_stop"}]
     else:
         events[middle:] = [ApiError(*reply.error).body] if reply.ending == "error" else []

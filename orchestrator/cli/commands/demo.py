@@ -47,7 +47,12 @@ def demo(
         # Its own engine, so that it meets neither a fleet nor the user's sessions. That lies outside the sample, as
         # tools look for a manifest in the folders above a workspace, and Landlock lets them see it but not read it.
         home = tempfile.mkdtemp(prefix="greenloop-demo-home-")
-        kept = {name: value for name, value in environment.items() if not name.startswith("GREENLOOP_")}
+        for_the_model = ("GREENLOOP_PROVIDER", "GREENLOOP_SILENCE_SECONDS", "GREENLOOP_PRICES") if live else ()
+        kept = {
+            name: value
+            for name, value in environment.items()
+            if name in for_the_model or not name.startswith("GREENLOOP_")
+        }
         os.environ.clear()
         os.environ.update(kept, GREENLOOP_HOME=home)
         os.chdir(folder)

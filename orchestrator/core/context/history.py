@@ -181,6 +181,9 @@ class History:
                 self._newest.assistant = entry["content"]
                 self._grow(self._newest, entry["content"])
                 self.tokens, self._overflowed_at = sum(entry["usage"].values()), 0
+                if not entry["content"]:
+                    # What the model only thought is not sent back.
+                    self.tokens -= entry["usage"].get("output_tokens", 0)
                 self._turns_uncurated += 1
             case "result":
                 result = {"type": "tool_result", "tool_use_id": entry["id"]}

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from orchestrator.core.context.edits import Branch, Compress, Pin, Skip
 from orchestrator.core.context.history import History
 from orchestrator.core.errors import Refused
-from orchestrator.core.settings import CuratorSettings, TriggerConfig, read_settings
+from orchestrator.core.settings import CuratorSettings, TriggerConfig
 from workers.testing import prompt, rules
 
 OPENING = {"kind": "start", "system": "Work.", "tools": [], "text": "<task>Add slugify</task> slugify(text) -> str"}
@@ -24,6 +24,8 @@ def body(history):
 def turn(history, calls=1, size=400, thinking=False):
     """The entries of one turn, signed and counted as the API would."""
     n, before = len(history.turns), prompt.prefixes(body(history))[-1]
+    # Thinking with nothing after it is never journalled.
+    thinking = thinking and calls > 0
     mark = prompt.AFTER_THINKING * thinking
     content = [{"type": "thinking", "thinking": "Hm.", "signature": prompt.signature(before, "Hm.")}] * thinking
     content += [{"type": "tool_use", "id": f"{n}-{k}{mark}", "name": "search", "input": {}} for k in range(calls)]
@@ -216,30 +218,3 @@ def test_overflows_halve_the_context_until_only_what_is_pinned_is_left():
         history.append(OVERFLOW)
     assert sizes[1] < 0.55 * sizes[0]
     assert [each.kind for each in history.active] == ["opening", "summary"]
-
-
-@pytest.mark.parametrize(
-    ("model", "takes"),
-    {
-        "claude-haiku-4-5": True,
-        "claude-sonnet-4-20250514": True,
-        "claude-3-5-haiku-latest": True,
-        "us.anthropic.claude-opus-4-6-v1": True,
-        "local-llama": True,
-        "claude-opus-4-7": False,
-        "claude-sonnet-5-6": False,
-        "claude-opus-5": False,
-        "": False,
-    }.items(),
-)
-def test_a_temperature_that_the_model_does_not_take_is_pointed_out(model, takes):
-    for table in ("", "[agents.curator]\n"):
-        settings = read_settings(f'[curator]\ntemperature = 0.2\n{table}model = "{model}"')
-        assert bool(settings.curator.notices(settings)) is not takes
-
-
-def test_a_temperature_beside_an_effort_is_pointed_out():
-    settings = read_settings(
-        '[curator]\nmodel = "claude-opus-4-6"\ntemperature = 0.2\n[agents.curator]\neffort = "low"'
-    )
-    assert "`effort` turns thinking on" in settings.curator.notices(settings)[0]
