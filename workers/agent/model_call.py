@@ -17,7 +17,7 @@ from orchestrator.store import keys, ledger
 from orchestrator.store.attempt import Superseded, retry_outages
 from orchestrator.store.headroom import headrooms
 from orchestrator.store.ledger import INPUT_KINDS, NANO, Cap, Contended, Cost, Reservation, Settlement, Spent
-from workers.agent import model, prices
+from workers.agent import model, prices, prompt_cache
 from workers.agent.abilities import fitted
 from workers.agent.api_errors import NoReply
 from workers.agent.conversation import Conversation
@@ -101,11 +101,12 @@ def try_model(step: StepContext, name: str) -> NoReply | None:
 
 def take_turn(step: StepContext, agent: str, settings: AgentSettings, conversation: Conversation) -> None:
     """Asks the model for the conversation's next reply, which is added to the conversation."""
+    mark = prompt_cache.cache_control(step, conversation.opening["tools"])
     request: dict[str, Any] = {
         "tools": conversation.opening["tools"],
         # The first breakpoint serves this agent's later steps; the second moves along with the conversation.
-        "system": [{"type": "text", "text": conversation.opening["system"], "cache_control": {"type": "ephemeral"}}],
-        "cache_control": {"type": "ephemeral"},
+        "system": [{"type": "text", "text": conversation.opening["system"], "cache_control": mark}],
+        "cache_control": mark,
         "messages": conversation.history.compile(),
     }
     if settings.effort:
@@ -131,7 +132,7 @@ def call_model(
     if step.spec.outside and name == step.definition.model and tariff.is_a_guess:
         raise InputError(f"The job names the model {name}, which has no known price. GREENLOOP_PRICES can give one.")
     headers = headers | {"x-greenloop-agent": agent, "x-greenloop-session": step.session.id}
-    caller = _Caller(step, name, tariff, headers)
+    caller = _Caller(step, name, prompt_cache.priced(tariff, request), headers)
     _await_the_api(caller, conversation)
     answer, settled, room = caller.send(request, input_tokens, room_for(name, settings.max_tokens, conversation))
     if isinstance(answer, NoReply) and answer.is_about_room and not settings.max_tokens and room > MODEST:
