@@ -104,7 +104,8 @@ def _uses_pipenv(project: Project) -> bool:
 
 
 def _pipenv(project: Project) -> str:
-    pipenv = "uv tool run pipenv"
+    # The newest Pipenv cannot lock for an older Python, so this is the newest that runs on the project's.
+    pipenv = "PIPENV_VERBOSITY=-1 uv tool run -p .venv/bin/python pipenv"
     return (
         f"{_environment(project)} && {_ACTIVATE} && {{ {pipenv} verify || {pipenv} lock; }}"
         f" && {pipenv} requirements --dev > .venv/locked.txt && {_runner(project, '-r', '.venv/locked.txt')}"
