@@ -10,6 +10,7 @@ from orchestrator.core.session import Spec
 from orchestrator.core.settings import read_settings
 from orchestrator.store.environment import read_environment
 from orchestrator.workflows import built_in
+from tests.cli.chat.chat_user import needs_claude, piped, router, started
 from tests.end_to_end.test_prices import priced, rates
 from tests.endpoints.clouds import CLOUD_VARIABLES, Cloud
 from tests.harness import honest
@@ -121,3 +122,19 @@ def test_a_task_lands_through_a_cloud_whose_credentials_no_sandbox_sees(cloud, m
     assert "PATH" in seen.split() and not [name for name in seen.split() if name.startswith(CLOUD_VARIABLES)]
     assert not cloud.file.exists() or str(cloud.file.stat().st_size) not in seen.split()
     assert model.requests_of("coder")[1].usage["cache_read_input_tokens"] > 0
+
+
+@pytest.mark.heavy
+@needs_claude
+@pytest.mark.parametrize("cloud", ["bedrock"], indirect=True)
+def test_chat_and_claude_code_go_through_the_cloud_too(cloud, model, local_project):
+    project = local_project
+    project.env = cloud.environment(project.env) | {"CLAUDE_CODE_USE_BEDROCK": "1"}
+    model.script(router=router("claude"), claude=[call("Bash", command="env; echo hi > hi.txt"), say("Done.")])
+    told = piped(project, "Add a greeting", "yes")
+    assert told.status == 0 and started(told.out), told.out + told.err
+    (id,) = started(told.out)
+    assert project.on_branch("hi.txt", f"greenloop/{id}") == "hi\n"
+    assert set(cloud.ids) == {"eu.anthropic.claude-haiku-5-5", "eu.anthropic.claude-sonnet-5-6"}
+    (seen,) = model.requests_of("claude")[1].results
+    assert "PATH=" in seen and "AWS_" not in seen

@@ -1,4 +1,4 @@
-"""`greenloop doctor`: checks all that a run needs, on the workers that would do it, and spends nothing."""
+"""`greenloop doctor`: checks all that a run needs, on the workers that would do it."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ def doctor(
     repo: Repo = None,
     json: Json = False,
 ) -> None:
-    """Check all that a run needs, and spend nothing without --live."""
+    """Check all that a run needs, and spend at most a few tokens without --live."""
     from orchestrator.cli.interrupts import interrupt_once
     from orchestrator.runs.request import check_model_and_budget
 
