@@ -47,6 +47,9 @@ def subjects_to_imitate(step: StepContext) -> list[str]:
 
 
 def _commits_of_the_run(step: StepContext) -> list[str]:
+    # Chat's router and summary work on no commit.
+    if not step.context.base:
+        return []
     base, tip = step.context.base, step.workspaces.base
     return [] if base == tip else _subjects(step, "-12", "--reverse", f"--grep=^{trailers.SESSION}: ", f"{base}..{tip}")
 
