@@ -77,6 +77,7 @@ def test_a_live_replay_compares_models_on_a_commit_that_they_cannot_see(project,
         (commit, LARGE, True, True),
     ], done.err
     assert all(each["usd"] > 0 and each["seconds"] > 0 for each in trials)
+    assert [each["usd"] for each in done.json["live"]["models"]] == [each["usd"] for each in trials]
     assert "It joins words." in model.requests_of("planner")[0].task
     assert not any("Of the future" in str(each.body) or "Hello World" in each.text for each in model.requests)
 

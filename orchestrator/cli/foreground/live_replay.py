@@ -19,6 +19,7 @@ from orchestrator.runs.request import RunRequest
 from orchestrator.views.costs import estimate_tasks
 from orchestrator.views.run import RunReport
 from orchestrator.views.session import why
+from orchestrator.views.usage import usage
 
 CANDIDATES = 3
 """How many commits are looked at for each that is wanted."""
@@ -48,6 +49,8 @@ class LiveReplay:
     ) -> None:
         self._client, self._checkout, self._out = client, checkout, out
         self._models, self._budget, self._left = [*dict.fromkeys(models)] or [""], budget, budget
+        self._spent = dict.fromkeys(self._models, 0.0)
+        """Dollars by model, with those of a trial that was interrupted."""
         self.trials: list[Trial] = []
         self.stopped = ""
         """Why some commits were not tried."""
@@ -129,6 +132,8 @@ class LiveReplay:
             finally:
                 with suppress(Refused):
                     self._client.cancel(watcher.root.id)
+                if usd := usage(self._client.store, watcher.root.id)["usd"]:
+                    self._spent[request.orders.model] += usd
 
     def _print(self, trial: Trial) -> None:
         word = (
@@ -146,7 +151,7 @@ class LiveReplay:
             "tried": sum(trial.finished for trial in trials),
             "landed": sum(trial.landed for trial in trials),
             "pass_own_tests": sum(trial.passes_own_tests for trial in trials),
-            "usd": round(sum(trial.usd for trial in trials), 9),
+            "usd": round(self._spent[model], 9),
             "seconds": round(sum(trial.seconds for trial in trials), 1),
         }
 
