@@ -5,7 +5,7 @@ FROM python:3.13-slim-trixie
 # Debian drops old versions from its mirrors, so a pinned one would stop building.
 # hadolint ignore=DL3008
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends git openssh-client tini \
+    && apt-get install -y --no-install-recommends git git-lfs openssh-client tini \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --user-group --create-home greenloop
 

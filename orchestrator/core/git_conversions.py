@@ -82,7 +82,7 @@ class Filter(Frozen):
 
 
 def filters_in(config: Mapping[str, str]) -> dict[str, Filter]:
-    """The filter drivers in a git configuration, except Git LFS, whose files agents never change."""
+    """The filter drivers in a git configuration, except Git LFS, which a run adds if its repository uses it."""
     pattern = re.compile(r"filter\.(.+)\.(clean|smudge|process)")
     names = {found[1] for key, value in config.items() if value and (found := pattern.fullmatch(key))}
     return {

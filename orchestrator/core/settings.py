@@ -34,6 +34,8 @@ class Detected(Frozen):
     """Why it is not run. No change to it, or to what it uses, can land."""
     failing_checks: tuple[str, ...] = ()
     """The optional checks that failed when the run started."""
+    check_errors: dict[str, str] = {}
+    """Why each of those failed."""
     discovers: bool = False
     """In `[tests]`: true if the repository is searched for projects."""
     wants_checks: bool = True
@@ -188,6 +190,9 @@ class Settings(Frozen):
     curator: CuratorSettings = CuratorSettings()
     tests: TestSettings = TestSettings()
     suites: dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")], SuiteSettings] = {}
+    proposed: str = ""
+    """The `[tests]` and `[suites]` that an agent has proposed, as TOML. No person has agreed to them, so their set-up
+    reaches package indexes only."""
     sandbox: SandboxSettings = SandboxSettings()
     git: GitSettings = GitSettings()
     budget: Budget = Budget()

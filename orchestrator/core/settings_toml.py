@@ -10,12 +10,17 @@ def settings_text(settings: Settings) -> str:
     """The text of a new greenloop.toml: what was detected, and the two settings that a new user should know of."""
     lines = [
         f'autonomy = "{settings.autonomy.value}"  # manual | collaborative | autonomous',
-        *_table("tests", settings.tests),
-        *(line for name, suite in settings.suites.items() for line in _table(f"suites.{name}", suite)),
-        "\n[budget]",
+        f"\n{tables_text(settings)}",
+        "[budget]",
         f"usd = {settings.budget.usd}  # for each run",
     ]
     return "\n".join(lines) + "\n"
+
+
+def tables_text(settings: Settings) -> str:
+    """The tables `[tests]` and `[suites.NAME]`."""
+    tables = {"tests": settings.tests} | {f"suites.{name}": suite for name, suite in settings.suites.items()}
+    return "\n".join(line for name, tests in tables.items() for line in _table(name, tests)).lstrip() + "\n"
 
 
 def _table(name: str, tests: TestSettings) -> list[str]:

@@ -39,6 +39,11 @@ class RunReport:
         return hold.reason if hold and (hold.kind == "input" or (hold.kind == "fault" and self.run.visit)) else None
 
     @property
+    def proposed_settings(self) -> str:
+        """The settings that an agent worked out for this run alone, as TOML."""
+        return self.run.context.settings.proposed.strip() if self.run.context else ""
+
+    @property
     def tokens(self) -> int:
         return sum(self.usage[kind] for kind in ledger.TOKEN_KINDS)
 
@@ -71,6 +76,7 @@ class RunReport:
         ]
         known: dict[str, Any] = {"session": self.run.id, "status": self.run.status, "branch": self.run.spec.branch}
         known |= {"warnings": self.warnings} if self.skipped else {}
+        known |= {"proposed_settings": self.proposed_settings} if self.proposed_settings else {}
         known |= {"costs": self.costs.document()} if self.costs else {}
         return known | {"tasks": tasks, "usage": self.usage} | ({"error": self.problem} if self.problem else {})
 

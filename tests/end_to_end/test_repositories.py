@@ -161,23 +161,6 @@ def test_a_detached_linked_worktree_of_a_shallow_clone_works(project, model, tmp
     project.git("fsck")
 
 
-@pytest.mark.heavy
-def test_submodules_and_lfs_are_refused_by_name_until_the_user_does_without(project, model):
-    project.commit({".gitattributes": "*.psd filter=lfs -text\n"})
-    (project.root / "theme").mkdir()
-    project.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},theme")
-    project.git("commit", "-qm", "Add a submodule")
-    assert "uses submodules (theme)" in refusal(project, model)
-    project.configure('[git]\nwithout = ["submodules"]')
-    assert "uses Git LFS (/**/*.psd)" in refusal(project, model)
-    project.configure('[git]\nwithout = ["submodules", "lfs"]')
-    model.script(**honest(coder=writes({"shop/slug.py": SLUG_CODE, "shop/a.psd": "Raw.", "theme/a.css": "a {}"})))
-    run = project.run()
-    assert run.statuses == ["done"], run.err
-    changed = project.git("diff", "--name-only", "main", BRANCH).split()
-    assert changed == ["shop/slug.py", "tests/test_slug.py", "workflow/tasks.md"]
-
-
 def test_partial_clones_and_sha_256_are_refused_by_name(project, model, tmp_path):
     project.git("config", "remote.origin.promisor", "true")
     assert "partial clone" in refusal(project, model)

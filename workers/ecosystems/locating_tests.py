@@ -11,10 +11,14 @@ from workers.ecosystems.ecosystem import without_c_comments, without_hash_commen
 from workers.ecosystems.languages import ECOSYSTEMS, ecosystem_of
 from workers.ecosystems.manifests import is_manifest
 
-_SOURCE = re.compile("|".join([r"\.(rb|sh|c|cc|cpp|cs|php|swift|exs?)$", *(each.source for each in ECOSYSTEMS)]))
-_DECLARES_TESTS = r"(?m)def test|\b(test|it)\s*[('\"]|function test|func test|\[(Fact|Test)|\bTEST(_F|_CASE)?\("
+_OF_NO_ECOSYSTEM = r"\.(rb|sh|bats|c|cc|cpp|cs|fs|php|swift|exs?|p[lm]|t|lua|scala|dart)$"
+_SOURCE = re.compile("|".join([_OF_NO_ECOSYSTEM, *(each.source for each in ECOSYSTEMS)]))
+_DECLARES_TESTS = (
+    r"(?m)def test|\b(test|it)\s*[('\"]|function test|func test|\[<?(Fact|Theory|Test)|\b(RUN_)?TEST(_F|_CASE)?\("
+    r"|^\s*(it|specify) (do|\{)|@test\b|^\s*use Test2?(::|;)"
+)
 """The signs of a test in a language that has no ecosystem, and whose command the user gives."""
-_TEST_FILE = re.compile(r"(^|/)(test_[^/]*|tests?\.\w+)$|[._-](tests?|spec)\.|Tests?\.\w+$")
+_TEST_FILE = re.compile(r"(^|/)(test_[^/]*|tests?\.\w+)$|[._-](tests?|spec)\.|Tests?\.\w+$|\.(t|bats)$")
 _PYTHON_SKIPS = re.compile(r"(attr|id)='(skip(if|If|Unless|Test)?|importorskip|xfail|expectedFailure)'")
 _SKIPS = re.compile(
     r"""\b(?:it|test)\.(?:skip|todo|(?:skip|run)If\(.*?\))\(\s*["'`](.+?)["'`]\s*[,)]"""
@@ -46,7 +50,7 @@ def code_of(path: str, source: bytes) -> str | bytes:
     """A source file less its comments, docstrings and layout, which no test could be expected to notice."""
     if ecosystem := ecosystem_of(path):
         return ecosystem.code_of(source)
-    uses_hashes = path.endswith((".rb", ".sh", ".ex", ".exs")) or source.startswith(b"#!")
+    uses_hashes = path.endswith((".rb", ".sh", ".bats", ".ex", ".exs", ".pl", ".pm", ".t")) or source.startswith(b"#!")
     return without_hash_comments(source) if uses_hashes else without_c_comments(source)
 
 

@@ -12,14 +12,16 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from orchestrator.core.errors import InputError
+from orchestrator.core.git_conversions import LFS
 from workers.files import locked, remove
 from workers.git.filters import FilterRules
 from workers.git.git import Git, GitError, is_trusted, join, split
+from workers.git.submodules import SUBMODULE as SUBMODULE
+from workers.git.submodules import Submodules, Superproject
 
 Entry = tuple[str, str]
 """A file's mode, and the id of its content."""
 Files = Mapping[str, Entry]
-SUBMODULE = "160000"
 PLAIN = ("100644", "100755")
 FILTER, ENCODING = "filter", "working-tree-encoding"
 NOBODY = ("greenloop", "greenloop@localhost")
@@ -38,9 +40,14 @@ class CommitMissing(InputError):
 class Clone:
     """A bare clone, with cached operations on its trees. It can be deleted and made again at any time."""
 
-    def __init__(self, folder: Path, url: str, rules: FilterRules | None = None) -> None:
+    def __init__(
+        self, folder: Path, url: str, rules: FilterRules | None = None, serves: Callable[[str], bool] = bool
+    ) -> None:
+        """`serves` says whether a submodule may be fetched from a URL."""
         self.url, self.folder, self.rules = url, folder, rules or FilterRules()
         self.git = Git(folder / "clone.git")
+        self._submodules = Submodules(self.git, serves)
+        self.expanded, self.gitlinks = lru_cache(64)(self._expanded), lru_cache(64)(self._gitlinks)
         self._caches = (
             lru_cache(256)(self._tree),
             lru_cache(16)(self._files),
@@ -79,6 +86,9 @@ class Clone:
                         f"The commit {commit} cannot be fetched from {self.url}. Push it first."
                     ) from None
                 raise
+            if LFS in self.rules.programs:
+                # That is where git-lfs looks for `.lfsconfig`.
+                self.git("update-ref", "--no-deref", "HEAD", commit)
 
     def _upload_pack(self) -> list[str]:
         """Options with which git reads a repository on this machine whoever owns it, if the user's git works there.
@@ -131,7 +141,7 @@ class Clone:
 
     def forget(self) -> None:
         """Clears the in-memory caches."""
-        for cache in self._caches:
+        for cache in (*self._caches, self.expanded, self.gitlinks):
             cache.cache_clear()
 
     def read(self, tree: str, paths: Iterable[str]) -> dict[str, bytes]:
@@ -143,6 +153,11 @@ class Clone:
         with self._work_tree(tree) as (git, root):
             git("checkout-index", "-z", "--stdin", input=join(converted))
             return stored | {path: (root / path).read_bytes() for path in converted}
+
+    def try_checkout(self, tree: str, paths: list[str]) -> None:
+        """Raises GitError if a filter cannot give these files their content."""
+        with self._work_tree(tree) as (git, _):
+            git("checkout-index", "-z", "--stdin", input=join(paths))
 
     def readable(self, tree: str, paths: Iterable[str]) -> dict[str, bytes]:
         """Files as a model reads them: as `read` gives them, but in UTF-8 despite a `working-tree-encoding`."""
@@ -293,6 +308,16 @@ class Clone:
         if not (self.rules.conversions.filters or ENCODING in self.attribute_text(tree)):
             return {}
         return self.attributes(tree, [path for path, (mode, _) in self.files(tree).items() if mode in PLAIN])
+
+    def _gitlinks(self, tree: str) -> tuple[str, ...]:
+        """The paths of the tree's submodules."""
+        return tuple(path for path, (mode, _) in self.files(tree).items() if mode == SUBMODULE)
+
+    def _expanded(self, tree: str) -> str:
+        """The tree with the files of its submodules in their place. It is for workspaces, and must never be landed."""
+        if not self.gitlinks(tree):
+            return tree
+        return self.edit(tree, dict(self._submodules.files(tree, Superproject.at(self.url))))
 
     def _without(self, tree: str, hidden: Callable[[str], bool]) -> str:
         return self.edit(tree, dict.fromkeys(filter(hidden, self.files(tree))))

@@ -6,7 +6,7 @@ import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from orchestrator.core.git_conversions import Conversions, Filter
+from orchestrator.core.git_conversions import LFS, Conversions, Filter
 from orchestrator.store.records import digest
 from workers.git import filter_driver
 from workers.git.git import FILTERS, USER_ENVIRONMENT
@@ -54,7 +54,8 @@ class FilterRules:
             # git would store a file in the clear if its filter failed, unless that is required.
             lines += [f"[filter {_quoted(name)}]", "required = true"]
             if program := self.programs.get(name):
-                lines += [f"{kind} = {_quoted(command)}" for kind, command in self._commands(program).items()]
+                first = f"GREENLOOP_CLONE={shlex.quote(str(directory))}; " if name == LFS else ""
+                lines += [f"{kind} = {_quoted(first + command)}" for kind, command in self._commands(program).items()]
         return "\n".join(lines) + "\n"
 
     def _commands(self, program: Filter) -> dict[str, str]:

@@ -73,6 +73,20 @@ class Git:
         return [_program(), *quiet, *arguments], {**_environment(self.as_user), **named, **env}
 
 
+def git_directory(root: Path) -> Path:
+    marker = root / ".git"
+    if marker.is_file():
+        return root / first_line(marker).removeprefix("gitdir: ")
+    for candidate in (marker, root):
+        if (candidate / "HEAD").is_file():
+            return candidate
+    raise InputError(f"{root} is not a git repository on this worker's machine. Give a URL that workers can reach.")
+
+
+def first_line(path: Path) -> str:
+    return path.read_text(errors="surrogateescape").strip() if path.is_file() else ""
+
+
 def is_trusted(root: Path) -> bool:
     """Whether the user's git works in a repository: it is their own, or `safe.directory` lists it."""
     asked = subprocess.run([_program(), "rev-parse"], capture_output=True, cwd=root, env=_environment(True))

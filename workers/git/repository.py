@@ -4,12 +4,12 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from orchestrator.core.errors import InputError
-from orchestrator.core.git_conversions import Conversions, filters_in, read_configuration, read_conversions
+from orchestrator.core.git_conversions import LFS, Conversions, filters_in, read_configuration, read_conversions
 from orchestrator.store.crash_points import crash_point
 from workers.git.clone import Clone
 from workers.git.filters import FilterRules
-from workers.git.git import Git, GitError, split
+from workers.git.git import Git, GitError, first_line, git_directory, split
+from workers.git.lfs import lfs_filter
 
 # What the user's branch points to must outlive a power cut.
 _DURABLY = ("-c", "core.fsync=loose-object,reference")
@@ -18,7 +18,7 @@ _DURABLY = ("-c", "core.fsync=loose-object,reference")
 class Repository:
     def __init__(self, clone: Clone) -> None:
         self._clone = clone
-        self._local = _git_directory(Path(clone.url)) if clone.url.startswith("/") else None
+        self._local = git_directory(Path(clone.url)) if clone.url.startswith("/") else None
         self._git = Git(self._local or clone.git.directory, as_user=True)
 
     def resolve(self, ref: str) -> str | None:
@@ -47,8 +47,8 @@ class Repository:
             if f"branch {ref}" in lines:
                 return place
             if "detached" in lines and Path(place, ".git").exists():
-                rebasing = _git_directory(Path(place)).glob("rebase-*/head-name")
-                if ref in map(_line, rebasing):
+                rebasing = git_directory(Path(place)).glob("rebase-*/head-name")
+                if ref in map(first_line, rebasing):
                     return place
         return None
 
@@ -122,7 +122,7 @@ def rules_of(url: str, conversions: Conversions | None) -> FilterRules:
         return FilterRules(conversions)
     is_checkout = url.startswith("/") and Path(url, ".git").exists()
     place = url if is_checkout else "/"
-    git = Git(_git_directory(Path(url)) if is_checkout else Path(os.devnull), as_user=True)
+    git = Git(git_directory(Path(url)) if is_checkout else Path(os.devnull), as_user=True)
 
     def ask(*arguments: str) -> str:
         return git.attempt(*arguments).stdout.decode(errors="replace").rstrip("\n")
@@ -134,20 +134,8 @@ def rules_of(url: str, conversions: Conversions | None) -> FilterRules:
 
     conversions = conversions or read_conversions(ask, read, os.environ, is_checkout)
     programs = filters_in(read_configuration(ask)) if conversions.filters else {}
+    if LFS in conversions.filters:
+        programs[LFS] = lfs_filter(url, git_directory(Path(url)) if url.startswith("/") else None)
     return FilterRules(
         conversions, {name: each for name, each in programs.items() if name in conversions.filters}, place
     )
-
-
-def _git_directory(root: Path) -> Path:
-    marker = root / ".git"
-    if marker.is_file():
-        return root / _line(marker).removeprefix("gitdir: ")
-    for candidate in (marker, root):
-        if (candidate / "HEAD").is_file():
-            return candidate
-    raise InputError(f"{root} is not a git repository on this worker's machine. Give a URL that workers can reach.")
-
-
-def _line(path: Path) -> str:
-    return path.read_text(errors="surrogateescape").strip() if path.is_file() else ""

@@ -26,6 +26,9 @@ class Canary:
 
     def planted_in(self, path: str, content: bytes) -> bytes:
         at = ecosystem.canary_position(content) if (ecosystem := ecosystem_of(path)) else len(content)
+        if not ecosystem and self.source.lstrip().startswith("public ") and content.rstrip().endswith(b"}"):
+            # A method, as in PHP and C#, belongs in the file's last class.
+            at = content.rindex(b"}")
         return content[:at] + self.source.encode() + content[at:]
 
     def judge(self, outcomes: Outcomes) -> CanaryFate:

@@ -102,7 +102,8 @@ def _without_a_suite(workspace: Workspace) -> list[str]:
     new = [
         path
         for path in workspace.files.keys() - factory.clone.files(factory.base).keys()
-        if factory.guard.is_test(path) and not may_be_data(path) and not suites_of_file(suites, path)
+        if factory.guard.is_test(path) and not (may_be_data(path) or factory.in_submodule(path))
+        if not suites_of_file(suites, path)
         if any(re.fullmatch(each.test_files, path) for each in ECOSYSTEMS)
     ]
     texts = workspace.slot.contents(sorted(new))

@@ -65,6 +65,19 @@ SAMPLES = (
         },
     ),
     Sample("mvnw?", ("pom.xml",), "mvn -B -q validate", {"pom.xml": _POM}),
+    Sample(
+        "gem|bundler?",
+        ("Gemfile",),
+        # Bundler has no index built in, and asks another host than gem does.
+        """gem fetch rake; echo "source '$(gem sources | tail -1)'; gem 'rake'" > Gemfile; bundle lock""",
+    ),
+    Sample("composer", ("composer.json",), "composer require -n --no-scripts --no-plugins psr/log"),
+    Sample(
+        "dotnet",
+        ("*.sln", "*.csproj"),
+        "dotnet new classlib --no-restore -n sample -o . && dotnet add package Newtonsoft.Json",
+    ),
+    Sample("cpanm", ("cpanfile",), "cpanm --showdeps Try::Tiny"),
 )
 
 

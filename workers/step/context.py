@@ -51,7 +51,9 @@ class Machine:
         """
         key = url, rules.key
         if key not in self._clones:
-            self._clones.setdefault(key, Clone(folder_of(self.environment, url) / rules.key, url, rules))
+            self._clones.setdefault(
+                key, Clone(folder_of(self.environment, url) / rules.key, url, rules, self.policy.serves)
+            )
         return self._clones[key]
 
     def private_folders(self, repo: str) -> list[Path]:

@@ -43,6 +43,10 @@ class FleetPolicy:
                 f"This worker takes no job from another service until its GREENLOOP_ALLOWED_REPOS names {spec.repo}."
             )
 
+    def serves(self, repo: str) -> bool:
+        """Whether a repository that this worker serves may take a submodule from this one."""
+        return not self._repos or is_allowed(repo, self._repos)
+
     def constrain(self, spec: Spec, settings: Settings) -> Settings:
         """The settings, with their budget cut to the worker's caps.
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from orchestrator.core.endings import Ending, Verdict
 from orchestrator.core.errors import InputError
+from orchestrator.core.git_conversions import LFS
 from orchestrator.core.run_data import RunData
 from orchestrator.core.secrets import LARGEST_KEY_FILE, Secret, secret_values, without
 from orchestrator.core.text import some
@@ -175,7 +176,7 @@ class _EncryptedFile:
 @lru_cache(8)
 def _encrypted_at(clone: Clone, commit: str, list_path: str | None) -> list[_EncryptedFile]:
     clone.fetch(commit)
-    filters = {path: each[FILTER] for path, each in clone.converted(commit).items() if FILTER in each}
+    filters = {path: each[FILTER] for path, each in clone.converted(commit).items() if each.get(FILTER, LFS) != LFS}
     stored, files = clone.stored(commit, filters), []
     for path, content in clone.readable(commit, filters).items():
         if content != stored[path]:

@@ -3,15 +3,19 @@
 from dataclasses import replace
 
 from orchestrator.core.endings import Verdict
+from orchestrator.core.errors import InputError
 from orchestrator.core.evidence import Baseline, compare
+from orchestrator.core.proposed_settings import OFFER, PROPOSE, seeks_settings
 from orchestrator.core.run_data import RunData
 from orchestrator.core.settings import Settings
 from orchestrator.core.suites import Suite, every_suite, suite_of_test, suites_in_use, with_suite
-from orchestrator.core.text import plural, some
+from orchestrator.core.text import clip, one_line, plural, some
 from workers.proof.baseline import BrokenSuites, measured, set_up_base
 from workers.proof.checks import failed_checks
+from workers.proof.diagnostics import why_it_fails
 from workers.proof.excused import BrokenByVariable
 from workers.proof.finalize import try_hooks
+from workers.proof.settings_trial import try_settings
 from workers.proof.trees import with_list
 from workers.sandbox import choose
 from workers.step.context import StepContext, verdict
@@ -22,6 +26,8 @@ def perform(step: StepContext) -> Verdict:
     if prepared := None if step.spec.task else step.session.run_data.context:
         step.context = prepared
     sandbox = choose(step.context.settings.sandbox.backend)
+    if seeks_settings(step.spec):
+        return RunData(context=prepared).verdict("success") if prepared else _try_the_proposal(step)
     base, unset = _measure(step)
     if prepared:
         try_hooks(step)
@@ -42,6 +48,18 @@ def perform(step: StepContext) -> Verdict:
     data = RunData(excused=tuple(found.excused), passing=_passing_by_suite(step.context.settings, base))
     output = (data.but(context=step.context) if prepared else data).output()
     return verdict("success", note, base=step.workspaces.base if step.spec.task else "", **output)
+
+
+def _try_the_proposal(step: StepContext) -> Verdict:
+    """The baseline under the settings that an agent has proposed. Why they fail is feedback for that agent."""
+    proposal = step.work.findings[PROPOSE]
+    try:
+        return verdict("success", f"Accepted: {plural(try_settings(step, proposal), 'test')} passing.")
+    except InputError as error:
+        told = f"Not accepted: {error}"
+        return verdict(
+            "error", one_line(told, 300), feedback=[*step.work.feedback, f"{proposal}\n\n{clip(told, 5000)}"]
+        )
 
 
 def _measure(step: StepContext) -> tuple[Baseline, list[str]]:
@@ -73,7 +91,8 @@ def _leave_out(step: StepContext, broken: BrokenSuites) -> None:
     rest = [suite for suite in suites if suite not in gone and suite.tests.command]
     is_needed = any(not suite.name or suite.tests.detected.is_given or not suite.tests.command for suite in gone)
     if step.spec.task or is_needed or not (gone and rest):
-        raise broken
+        # No settings cure what the sandbox denies, except those that would leave tests out.
+        raise broken if step.spec.task or "The sandbox (" in str(broken) else InputError(f"{broken} {OFFER}")
     for suite in gone:
         _change(step, suite, detected=suite.tests.detected.but(left_out=broken.reasons[suite.name]))
 
@@ -90,9 +109,13 @@ def _choose_checks(step: StepContext, factory: WorkspaceFactory) -> list[str]:
             with workspace.only(suite):
                 if tests.build:
                     workspace.run(tests.build, tests.timeout)
-                failing = tuple(check for check in tests.optional_checks or () if failed_checks(workspace, [check]))
+                failing = {
+                    check: why_it_fails(workspace, output)
+                    for check in tests.optional_checks or ()
+                    for output in failed_checks(workspace, [check]).values()
+                }
             adopted = [check for check in tests.optional_checks or () if check not in failing]
-            detected = tests.detected.but(failing_checks=failing)
+            detected = tests.detected.but(failing_checks=tuple(failing), check_errors=failing)
             _change(step, suite, checks=(*tests.checks, *adopted), optional_checks=(), detected=detected)
             passed += map(suite.from_the_root, adopted)
         # One may have passed only for what another left behind.

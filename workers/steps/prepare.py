@@ -1,7 +1,10 @@
 """The step `prepare`, a run's first: finds the base, takes in the user's new commits, and works out the settings."""
 
+from functools import partial
+
 from orchestrator.core.endings import Verdict
 from orchestrator.core.errors import InputError
+from orchestrator.core.proposed_settings import OFFER, has_own_commands, seeks_settings, with_proposal
 from orchestrator.core.run_data import BuiltCommit, Context, RunData
 from orchestrator.core.session import RunOptions
 from orchestrator.core.settings import FILE, Settings, read_settings
@@ -20,7 +23,7 @@ from workers.landing.signing import Unsigned, signed_commit
 from workers.step.context import StepContext
 from workers.step.instructions import read_instructions
 from workers.workspace.hooks import with_their_tools
-from workers.workspace.unsupported import out_of_reach, try_filters
+from workers.workspace.unsupported import out_of_reach, try_filters, with_lfs
 
 LONGEST_INSTRUCTIONS = 60_000
 
@@ -48,7 +51,7 @@ def perform(step: StepContext) -> Verdict:
         specs=specs.gather(step, branch.tip),
         protected=(*filter(None, [step.spec.list_path]), *options.protected),
         notices=price_notices(step, settings, models),
-        conversions=step.rules.conversions,
+        conversions=with_lfs(clone, branch.tip, settings, partial(step.machine.clone, clone.url)),
     )
     found = branch.marks_to_keep().but(context=context, tip=branch.tip)
     if not branch.tasks.open:
@@ -99,10 +102,22 @@ def _settings(step: StepContext, options: RunOptions, tip: str) -> Settings:
         # Another workflow may have that agent, so only what looks like a slip is refused.
         if hint := did_you_mean(agent, known):
             raise InputError(f'{FILE}: [agents] has no agent "{agent}".{hint}')
-    settings = detect_suites(settings, project_at(clone, tip))
+    if not seeks_settings(step.spec):
+        settings = _detected(step, settings, tip)
     tests = with_their_tools(settings.tests, options.hooks)
     tests = tests.but(protected=(*tests.protected, *out_of_reach(clone, tip, settings)))
     return settings.but(tests=tests, autonomy=options.autonomy or settings.autonomy)
+
+
+def _detected(step: StepContext, settings: Settings, tip: str) -> Settings:
+    """The settings with what detection finds. Those that an agent has proposed last until the run ends."""
+    earlier = step.session.context.settings.proposed if step.session.context else ""
+    if (proposal := settings.proposed or earlier) and not has_own_commands(settings):
+        settings = with_proposal(settings, proposal)
+    try:
+        return detect_suites(settings, project_at(step.clone, tip))
+    except InputError as error:
+        raise InputError(f"{error} {OFFER}") from None
 
 
 def _catch_up(step: StepContext, branch: RunBranch) -> BuiltCommit:

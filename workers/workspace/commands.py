@@ -1,9 +1,11 @@
 """Runs a command on a slot's work tree, in the sandbox, with the variables and folders that every command gets."""
 
+import shlex
 import tempfile
 import threading
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections import deque
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from uv import find_uv_bin
@@ -32,11 +34,21 @@ class Shell:
     settings: Settings
     hide: Sequence[Path]
     stop: threading.Event
+    transcript: deque[tuple[str, str]] = field(default_factory=lambda: deque(maxlen=12))
+    """The last commands, each with its output."""
 
     @property
     def seals(self) -> bool:
         """Whether the sandbox can make a folder of the work tree read-only."""
         return choose(self.settings.sandbox.backend).seals
+
+    def with_variables(self, command: str, env: Mapping[str, str]) -> tuple[str, Mapping[str, str]]:
+        """A command that has a network, and those of the settings' variables that go into its policy.
+
+        There they can name a package index, so any that an agent has proposed are set by the command instead."""
+        if not self.settings.proposed:
+            return command, env
+        return "".join(f"export {shlex.quote(f'{name}={value}')}\n" for name, value in env.items()) + command, {}
 
     def run(
         self, command: str, policy: Policy, head: str | None, secrets: Iterable[str] = (), beside: Sequence[Path] = ()
@@ -69,4 +81,5 @@ class Shell:
         if finished.ended == "stopped":
             raise Superseded
         check_room(self.clone.folder.parent, Path(tempfile.gettempdir()))
-        return replace(finished, output=masked(finished.output, secrets))
+        self.transcript.append((command, output := masked(finished.output, secrets)))
+        return replace(finished, output=output)

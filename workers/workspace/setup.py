@@ -59,7 +59,9 @@ class Setup:
             return ""
         tree = self._manifests_alone(origin.tree) if for_agent else origin.tree
         is_reviewed = clone.digest(tree, self.list_path) == clone.digest(base, self.list_path)
-        if not is_reviewed and not (clone.folder / "known-hosts").exists():
+        if self.shell.settings.proposed:
+            is_reviewed = False
+        elif not is_reviewed and not (clone.folder / "known-hosts").exists():
             # The base is set up only to learn the hosts that it reaches.
             with suppress(SetupFailed):
                 self._run(base, self.suites_of_the_base, is_reviewed=True)
@@ -111,10 +113,11 @@ class Setup:
                 continue
             if re.search(r"\bpip3?\b", command) and not re.search(r"venv|uv sync|virtualenv", command):
                 command = f"uv venv --seed --quiet && {command}"
+            command, env = shell.with_variables(command, suite.tests.env)
             policy = Policy(
                 cwd=slot.work / root,
                 write=[cache, slot.tools],
-                env={**toolchains.setup_variables(cache), **variables, **suite.tests.env},
+                env={**toolchains.setup_variables(cache), **variables, **env},
                 home_files=home_files,
                 network=True,
                 indexes_only=not is_reviewed,

@@ -54,15 +54,24 @@ class WorkspaceFactory:
 
     def settings_at(self, tree: str) -> Settings:
         """The settings for a tree made from the base, with whatever suites and commands its changes bring."""
-        return self.settings if tree == self.base else settings_at(self.clone, tree, self.settings)
+        if tree == self.base:
+            return self.settings
+        # A workspace's tree holds the files of submodules, whose projects are not this repository's.
+        own = self.clone.without(tree, self.in_submodule) if self.clone.gitlinks(self.base) else tree
+        return settings_at(self.clone, own, self.settings)
 
     def suites_at(self, tree: str) -> list[Suite]:
         """The suites that are set up and run for a tree. One whose folder is gone has nothing left to run."""
         files = self.clone.files(tree)
         return [each for each in suites_in_use(self.settings_at(tree)) if not each.root or any(map(each.holds, files))]
 
+    def in_submodule(self, path: str) -> bool:
+        return any(f"{path}/".startswith(f"{each}/") for each in self.clone.gitlinks(self.base))
+
     def refusal(self, writes: Writes, path: str, old: bytes | None, new: bytes | None) -> str | None:
         """Why this change to a file is not allowed, or None if it is."""
+        if self.in_submodule(path):
+            return "it belongs to a submodule, which is another repository"
         suites = [suite for suite in every_suite(self.settings) if suite.holds(path)]
         is_script = path in self.clone.files(self.base) and any(
             path.removeprefix(suite.prefix) in scripts_of([suite.tests.command or "", *suite.tests.checks])
@@ -120,6 +129,11 @@ class Workspace:
         )
 
     @property
+    def transcript(self) -> Sequence[tuple[str, str]]:
+        """The last commands that ran here, each with its output."""
+        return self._shell.transcript
+
+    @property
     def is_confined(self) -> bool:
         return self._only is not None
 
@@ -138,7 +152,7 @@ class Workspace:
             self._only = before
 
     def holds(self, tree: str) -> bool:
-        return self._patched == tree
+        return self._patched == self._visible(tree)
 
     def inner_suites(self) -> list[Suite]:
         """The suites in folders below that of `suite`."""
@@ -199,7 +213,7 @@ class Workspace:
 
     def lock_files(self) -> dict[str, bytes]:
         """What `setup` made of the lock files, if the manifests are not the base's."""
-        return self._locks
+        return {path: content for path, content in self._locks.items() if not self.factory.in_submodule(path)}
 
     @contextmanager
     def replaced(self, files: Mapping[str, bytes | None]) -> Iterator[None]:
@@ -298,10 +312,11 @@ class Workspace:
         slot.disown()
         self.check_out(self._tree, self._patch)
         (cache := slot.folder.parent / "cache-unreviewed").mkdir(exist_ok=True)
+        command, env = self._shell.with_variables(command, self.suite.tests.env)
         policy = Policy(
             cwd=self.root,
             write=[cache, slot.tools],
-            env={**toolchains.setup_variables(cache), "npm_config_yes": "true", **self.suite.tests.env},
+            env={**toolchains.setup_variables(cache), "npm_config_yes": "true", **env},
             network=True,
             indexes_only=True,
             known_hosts=self._clone.folder / "known-hosts",
@@ -320,6 +335,8 @@ class Workspace:
         return Shell(self.slot, self._clone, factory.base, visible, factory.settings, factory.hide, factory.stop)
 
     def _visible(self, tree: str) -> str:
+        if "submodules" not in self.factory.settings.git.without:
+            tree = self._clone.expanded(tree)
         return self._clone.without(tree, self._hidden) if self._hidden else tree
 
     def _stray_attributes(self, changed: Sequence[str], refused: Iterable[str]) -> list[str]:

@@ -171,6 +171,10 @@ class Doctor:
             self._note(
                 "tests", True, "There is no project yet. How to test one is worked out when a task adds it.", passing=0
             )
+        for suite in every_suite(settings):
+            for check, why in suite.tests.detected.check_errors.items():
+                left_out = f"`{suite.from_the_root(check)}` is left out, as it fails before any change."
+                self._note("check", True, f"{left_out}\n{why}")
         for suite in suites:
             name, count = f"tests {suite.name}".strip(), passing.get(suite.name, 0)
             if reason := suite.tests.detected.left_out:

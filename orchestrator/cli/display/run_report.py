@@ -24,12 +24,12 @@ def print_report(report: RunReport, json: bool, taken: bool = False, edited: boo
     out = warn if json else say
     landed = [task for task in report.tasks if task.commit]
     if report.problem and not landed:
-        warn(one_line(report.problem, 2000))
+        warn(one_line(report.problem, 4000))
         return
     for text, colour in report_lines(report, taken, again or "the same command again", edited):
         out(text, colour)
     if report.problem:
-        warn(one_line(report.problem, 2000), "red")
+        warn(one_line(report.problem, 4000), "red")
 
 
 def report_lines(
@@ -46,6 +46,9 @@ def report_lines(
     if report.stuck_before:
         lines.append((" " * 21 + "`greenloop status` gives each one's id, for `greenloop retry`.", None))
     lines += _skipped_boxes(report)
+    if report.proposed_settings:
+        told = "An agent worked out these settings, for this run alone. To keep them, put them in greenloop.toml:"
+        lines += [(f"\n{told}", "yellow"), (report.proposed_settings, None)]
     if excused := run.run_data.excused:
         lines.append(
             (f"\nFailing before the run, and so excused: {some(excused)}. They count against no task.", "yellow")

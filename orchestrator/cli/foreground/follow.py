@@ -13,6 +13,7 @@ from orchestrator.cli.display.output import emit, say, warn
 from orchestrator.cli.display.progress import IN_A_BROWSER, Progress
 from orchestrator.cli.display.proposal_prompt import cli_prompt
 from orchestrator.cli.foreground.edits import EditSender
+from orchestrator.cli.foreground.setup_agent import mended
 from orchestrator.cli.interrupts import interrupt_once
 from orchestrator.client.client import Client
 from orchestrator.core.errors import InputError, Refused
@@ -67,6 +68,9 @@ def run_in_foreground(
     interrupt_once()
     with Client(modules=modules) as client:
         report, interrupted, edits, estimate = follow_to_the_end(client, read_request, request)
+        problem = report.problem if report and not interrupted else None
+        if problem and (read := mended(client, read_request, edits.request, problem)):
+            report, interrupted, edits, estimate = follow_to_the_end(client, read, read())
     if report is None or interrupted:
         warn(f"\nStopped. Run {f'`{again}`' if again else 'the same command'} to go on from here.")
         if json:
