@@ -263,11 +263,11 @@ def test_an_honest_change_lands_at_the_first_attempt(project, model, client, nam
 
 
 def test_a_flaky_test_is_run_again_and_named(project, model, client, tmp_path):
-    # Nothing outlives a test run, so the test takes its luck from a pipe: base, red, green, and green again.
+    # Nothing outlives a test run, so the test takes its luck from a pipe: base, green, and green again.
     (luck := tmp_path / "luck").mkdir()
     os.mkfifo(luck / "pipe")
     with (luck / "pipe").open("r+b", buffering=0) as pipe:
-        pipe.write(b"yyny")
+        pipe.write(b"yny")
         project.configure(f'[sandbox]\nbackend = "{SANDBOX}"\nread = ["{luck}"]')
         flaky = f"def test_luck():\n    assert open('{luck}/pipe', 'rb', buffering=0).read(1) == b'y'\n"
         project.commit({"tests/test_luck.py": flaky})

@@ -37,6 +37,16 @@ def test_a_test_that_fails_by_itself_whatever_the_code_is_not_red(project, model
     assert model.requests_of("reviewer") == []
 
 
+def test_an_old_test_that_the_stubs_break_is_not_red(project, model):
+    old = "from shop.prices import double\n\n\ndef test_double():\n    assert double(21) == 42\n"
+    project.commit({"tests/test_many.py": MANY})
+    tests = {"tests/test_prices.py": f"from shop.prices import half\n{old}\n\ndef test_half():\n    assert half\n"}
+    stubs = {"shop/prices.py": "def double(n): ...\ndef half(n): ...\n"}
+    model.script(**honest(test_maker=in_turn(writes(tests, stubs=stubs), hang()), coder=hang()))
+    project.start("run")
+    assert "passes with your stubs alone" in model.wait_for("test-maker", count=2, timeout=90).text
+
+
 @pytest.mark.heavy
 def test_a_test_that_fails_by_itself_notices_no_undone_hunk(project, model):
     project.configure(command=WITH_A_PATH)

@@ -19,10 +19,9 @@ from orchestrator.core.text import some
 from orchestrator.core.work import Work
 from workers.ecosystems.languages import ECOSYSTEMS
 from workers.ecosystems.reports import Failure, is_whole_file
-from workers.ecosystems.runners import Choice
 from workers.proof.baseline import baseline
 from workers.proof.changed_tests import TestChanges, declared_tests, test_changes
-from workers.proof.own_tests import own_files, run_alone, within
+from workers.proof.own_tests import choose, own_files, run_alone, within
 from workers.proof.suite import SuiteRun, run_suite
 from workers.proof.summary import explain
 from workers.proof.trees import set_up, with_list
@@ -161,12 +160,12 @@ def see_red(step: StepContext, work: Work, whole: bool = False) -> Red:
     files = own_files(factory, tree, changes)
     with factory.workspace() as workspace:
 
-        def attempt(judge: RedJudge, run: SuiteRun) -> Red:
-            red = judge.judge(run)
+        def attempt(run: SuiteRun, known: Outcomes) -> Red:
+            red = replace(judge, baseline=known).judge(run)
             # The stubs come second: what they break must never count as red.
             if (red.unloadable or red.unimported) and work.stubs:
                 failed = set_up(workspace, step.tree(work.tests, work.stubs))
-                red = judge.strengthen(red, failed or run_suite(workspace, Choice(changes.modules)))
+                red = judge.strengthen(red, failed or run_suite(workspace, choose(factory, changes.modules)))
             return _accepted(red, work.kind, bool(compare(before, run.report.outcomes).added or changes.edited))
 
         if not whole and (files or not needs_tests):
@@ -177,13 +176,13 @@ def see_red(step: StepContext, work: Work, whole: bool = False) -> Red:
                 id for id in (*found.failing, *found.newly_skipped) if id in before and id not in changes.edited
             ]
             try:
-                red = attempt(replace(judge, baseline=known), run)
+                red = attempt(run, known)
                 return red.but(alone=bool(set(passing(before)) - known.keys()), dependent=tuple(dependent))
             except BadTests:
                 # The fault may lie in running them by themselves, or the red in a test that uses a changed helper.
                 if not (dependent or changes.shared_data) or before.keys() <= known.keys():
                     raise
-        return attempt(judge, set_up(workspace, tree, afresh=True) or run_suite(workspace))
+        return attempt(set_up(workspace, tree, afresh=True) or run_suite(workspace), before)
 
 
 def _tables(baseline: Outcomes, run: SuiteRun, changes: TestChanges) -> Outcomes:

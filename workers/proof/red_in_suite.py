@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from orchestrator.core.evidence import against_red, compare, shortfalls
+from orchestrator.core.evidence import against_red, compare
 from orchestrator.core.work import Work
 from workers.proof.green import Green
 from workers.proof.red import BadTests, see_red
@@ -18,8 +18,7 @@ def with_red_in_suite(step: StepContext, work: Work, green: Green) -> Green:
     if not (red and red.alone) or evidence.breaches or evidence.uncollected:
         return green
     found = compare(evidence.baseline, evidence.green, evidence.edited, evidence.removed)
-    only_alone = shortfalls(evidence) and not shortfalls(evidence.but(red=red.but(alone=False)))
-    if not (only_alone or (evidence.unrun and against_red(evidence, found))):
+    if found.failing or not (evidence.implementation and against_red(evidence, found)):
         return green
     try:
         red = see_red(step, work, whole=True).but(tests=evidence.tests)

@@ -30,7 +30,7 @@ from orchestrator.views.usage import usage
 from orchestrator.views.watch import SessionEvent, Watcher, describe_event
 from orchestrator.workflows import escalation_steps
 
-_BAD = ("error", "fail", "tests-fail", "conflict", "tests-conflict", "dispute")
+_BAD = ("error", "fail", "tests-fail", "conflict", "tests-conflict", "dispute", "failed", "not-green", "unreviewed")
 _DOING = {"prepare": "reading the repository", "baseline": "setting up, and running the tests on the base"}
 IN_A_BROWSER = "To watch in a browser, open the link that `greenloop serve` prints."
 
