@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.harness import FILES, SANDBOX, honest, writes
-from workers.testing import by_task, finish, in_turn
+from workers.testing import by_task, finish, hang, in_turn
 
 EMPTY = dict.fromkeys(FILES) | {"greenloop.toml": f'autonomy = "autonomous"\nsandbox.backend = "{SANDBOX}"\n'}
 SAME_TEST = "from app import NAME\n\n\ndef test_name():\n    assert NAME == {!r}\n"
@@ -51,7 +51,11 @@ def test_a_task_is_green_only_if_every_suite_is(project, model):
 
 def test_doctor_counts_each_suite_and_tries_the_canary_in_each(project):
     two_projects(project)
-    assert passing(project.greenloop("doctor", "--json")) == {"tests api": 1, "tests jobs": 1}
+    online = (
+        "import socket\n\n\ndef test_online():\n    raise socket.gaierror(-3, 'Temporary failure in name resolution')\n"
+    )
+    project.commit({"backend/tests/test_app.py": online})
+    assert passing(project.greenloop("doctor", "--json")) == {"tests api": 0, "tests jobs": 1}
     forged = (
         'echo \'<testsuite><testcase classname=\\"tests.test_app\\" name=\\"test_name\\"/></testsuite>\' > {report}'
     )
@@ -59,6 +63,24 @@ def test_doctor_counts_each_suite_and_tries_the_canary_in_each(project):
     doctor = project.greenloop("doctor")
     assert doctor.status == 2
     assert "services/jobs/tests/test_app.py was not reported as failing" in doctor.out
+
+
+@pytest.mark.heavy
+def test_a_detected_suite_that_cannot_be_set_up_is_left_out_unless_no_other_has_tests(project, model):
+    two_projects(project)
+    web = {"web/package.json": json.dumps({"scripts": {"prepare": "exit 3"}}), "web/page.js": "1;\n"}
+    project.commit(web)
+    model.script(
+        **honest(
+            planner=finish("Rearrange it.", kind="refactor"), coder=in_turn(writes({"web/page.js": "2;\n"}), hang())
+        )
+    )
+    project.start("run")
+    assert "It changes the JavaScript project in web/" in model.wait_for("coder", count=2, timeout=120).text
+    project.commit({"backend/tests/test_app.py": None, "services/jobs/tests/test_app.py": None})
+    doctor = project.greenloop("doctor", "--json")
+    assert (doctor.status, passing(doctor)) == (2, {"tests": 0})
+    assert "[suites.web] setup" in doctor.out
 
 
 @pytest.mark.heavy

@@ -119,6 +119,15 @@ def _measure(factory: WorkspaceFactory, passed: Collection[str]) -> tuple[Baseli
             )
     if broken:
         raise BrokenSuites(broken)
+    detected = (each for each in every_suite(factory.settings) if not each.tests.detected.is_given)
+    left_out = {each.name: each.tests.detected.left_out for each in detected}
+    if any(left_out.values()) and not passing(found.outcomes):
+        # The suites that are left have no tests, so every change would go untested.
+        raise BrokenSuites({name: reason for name, reason in left_out.items() if reason})
+    if found.offline and not passing(found.outcomes):
+        raise InputError(
+            f"No test passes without the internet, so a green run would prove nothing: {some(found.offline)}."
+        )
     report = Report(found.outcomes, files=frozenset(path for each in reports for path in each.files))
     untested = Reach(factory, factory.base, report).untested_projects(factory.clone.files(factory.base))
     return found.but(untested=tuple(untested)), total
@@ -138,7 +147,10 @@ def _measure_one(workspace: Workspace, passed: Collection[str]) -> tuple[Report,
         raise InputError(" ".join(filter(None, [problem, _cure(run, suite), _quoted(run.output)])))
     excused.refuse_what_our_variables_broke(workspace, run)
     _refuse_a_broken_suite(run.report, suite)
-    if suite.tests.command:
+    # Beside other suites, one whose tests all need the internet has them excused, as they would be in one suite.
+    is_offline = bool(run.report.failures) and len(excused.offline(run.report)) == len(run.report.failures)
+    has_others = any(each.tests.command and each.name != suite.name for each in factory.suites_at(factory.base))
+    if suite.tests.command and not (is_offline and has_others):
         _refuse_a_suite_that_proves_nothing(workspace, run)
     outcomes, deselects = _without_the_excused(workspace, run)
     for check in suite.tests.checks:

@@ -29,11 +29,14 @@ def failed_checks(workspace: Workspace, checks: Sequence[str] | None = None) -> 
     return failed
 
 
-def failed_linters(workspace: Workspace, run: SuiteRun) -> dict[str, str]:
-    """The failing linters of each test script that has failed with no failing test. They tell whose fault it is."""
+def failed_linters(workspace: Workspace, run: SuiteRun | None = None) -> dict[str, str]:
+    """The linters in the test scripts that fail.
+
+    After a whole `run`, only those of a script that failed with no failing test are tried: one may be at fault."""
     failed: dict[str, str] = {}
     for suite in workspace.suites:
-        if (part := run.parts.get(suite.name)) and part.status and not (part.report.failures or part.unfinished):
+        part = run.parts.get(suite.name) if run else None
+        if not run or (part and part.status and not (part.report.failures or part.unfinished)):
             with workspace.only(suite):
                 failed |= failed_checks(workspace, scripts_in(workspace).checkers(suite.tests.command or ""))
     return failed

@@ -6,8 +6,8 @@ from orchestrator.core.evidence import Evidence, Outcomes, compare, passing, ste
 from workers.ecosystems.locating_tests import holds_tests, is_source, looks_like_a_test
 from workers.ecosystems.runners import Choice
 from workers.proof.changed_tests import TestChanges
-from workers.proof.checks import failed_checks
-from workers.proof.suite import SuiteRun, run_suite, scripts_in
+from workers.proof.checks import failed_checks, failed_linters
+from workers.proof.suite import SuiteRun, run_suite
 from workers.proof.trees import set_up
 from workers.workspace.workspace import Workspace, WorkspaceFactory
 
@@ -20,8 +20,7 @@ def own_files(factory: WorkspaceFactory, tree: str, changes: TestChanges) -> tup
     files = clone.files(tree)
     data = (path for path in changes.touched if path not in changes.modules and path in files)
     for name in dict.fromkeys(filter(None, (posixpath.basename(path).partition(".")[0] for path in data))):
-        found = clone.git.attempt("grep", "-lzwIF", "-e", name, tree).stdout.decode(errors="replace")
-        naming = {each.partition(":")[2] for each in found.split("\0")}
+        naming = set(clone.grep(tree, name, "-wF"))
         # A snapshot is named after its test file.
         likely = (path for path in files if path in naming or posixpath.basename(path).startswith(f"{name}."))
         users += [path for path in likely if factory.guard.is_test(path) and is_source(path)]
@@ -68,8 +67,7 @@ def prove_alone(
         run = run_alone(workspace, tree, own_files(factory, tree, changes))
         if run.problem:
             return evidence.but(breaches=(run.problem,))
-        linters = scripts_in(workspace).checkers(factory.settings.tests.command or "")
-        checks = failed_checks(workspace, linters) | failed_checks(workspace)
+        checks = failed_linters(workspace) | failed_checks(workspace)
     outcomes, before = run.report.outcomes, evidence.baseline
     # Only the whole suite can judge a test that fails by itself both with the change and without.
     unjudged = {id for id in (evidence.red.dependent if evidence.red else ()) if "passed" not in outcomes.get(id, ())}

@@ -105,8 +105,10 @@ class Reach:
         own = [path for path in self._test_files(ecosystem) if self._folder(path, ecosystem) == folder]
         if tests := self._with_tests(path for path in own if is_project or not self.factory.guard.is_test(path)):
             return not self._any_ran(tests)
-        if any(each.prefix == folder for each in self.factory.suites_at(self.tree) if each.root):
-            return False
+        if here := [
+            each for each in every_suite(self.factory.settings_at(self.tree)) if each.root and each.prefix == folder
+        ]:
+            return all(each.tests.detected.left_out for each in here)
         # A library of the tested language, or an extension in Rust, is tested through the code that uses it.
         if not folder or not self.report.outcomes or ecosystem.extends_others:
             return False

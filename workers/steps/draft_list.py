@@ -6,6 +6,7 @@ from orchestrator.core.endings import Verdict
 from orchestrator.core.errors import InputError
 from orchestrator.core.plans import ANSWER, may_ask
 from orchestrator.core.proposals import OrchestratorProposal
+from orchestrator.core.suites import overall
 from orchestrator.core.tasklist.drafts import DraftTask, draft_list
 from orchestrator.core.text import clip, one_line, plural
 from workers.agent import briefing, tools
@@ -51,7 +52,7 @@ def perform(step: StepContext) -> Verdict:
 
     def brief() -> str:
         files = describe_files(step.clone.files(factory.base))
-        return briefing.brief(step, "list-writer", files=files, asks=asks, tests=step.context.settings.tests)
+        return briefing.brief(step, "list-writer", files=files, asks=asks, tests=overall(step.context.settings))
 
     endings: list[type[Ask | TaskList]] = [Ask, TaskList] if asks else [TaskList]
     agent = Agent("list-writer", tools.READING, endings, brief, objection=reply)

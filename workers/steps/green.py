@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from orchestrator.core.endings import Verdict
 from orchestrator.core.evidence import Evidence, compare, fails_beside_its_tests, shortfalls, skipped_here, was_red
+from orchestrator.core.suites import overall
 from orchestrator.core.text import some
 from orchestrator.core.work import Work
 from workers.ecosystems.locating_tests import is_source
@@ -27,7 +28,9 @@ from workers.workspace.workspace import WorkspaceFactory
 
 def perform(step: StepContext) -> Verdict:
     factory, work = with_list(step, step.workspaces), step.work
-    work = work.but(base=factory.base, recorded=_record(step) if work.record and factory.settings.tests.record else "")
+    work = work.but(
+        base=factory.base, recorded=_record(step) if work.record and overall(factory.settings).record else ""
+    )
     finalized = finalize(step, work)
     reformatted, work = finalized.work.tests != work.tests, finalized.work
     if reformatted and work.red:
@@ -89,13 +92,17 @@ def _broke_the_suite(step: StepContext) -> bool:
 
 def _record(step: StepContext) -> str:
     """Records snapshots from the new code, as a patch of their own for the reviewer to read."""
-    tests, tree = step.workspaces.settings.tests, step.tree(step.work.tests, step.work.implementation)
-    assert tests.record
+    tree = step.tree(step.work.tests, step.work.implementation)
+    changed = step.clone.changed(step.workspaces.base, tree)
     with step.workspaces.workspace() as workspace:
         if set_up(workspace, tree) is not None:
             return ""
-        command = f"{{ {tests.build}\n}} && {tests.record}" if tests.build else tests.record
-        workspace.run(with_services(tests.services, command), tests.timeout)
+        for suite in workspace.suites:
+            tests = suite.tests
+            if tests.record and any(path.startswith((suite.prefix, *tests.detected.uses)) for path in changed):
+                command = f"{{ {tests.build}\n}} && {tests.record}" if tests.build else tests.record
+                with workspace.only(suite):
+                    workspace.run(with_services(tests.services, command), tests.timeout)
         recorded = step.clone.tree(tree, workspace.collect("tests")[0])
     files = step.clone.files(recorded)
     data = {path: files.get(path) for path in step.clone.changed(tree, recorded) if not is_source(path)}
