@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from tests.harness import FILES, SANDBOX, honest, writes
+from orchestrator.views.fleet import ORCHESTRATOR, absent_roles
+from tests.harness import FILES, SANDBOX, honest, until, writes
 from workers.testing import by_task, finish, hang, in_turn
 
 EMPTY = dict.fromkeys(FILES) | {"greenloop.toml": f'autonomy = "autonomous"\nsandbox.backend = "{SANDBOX}"\n'}
@@ -49,7 +50,8 @@ def test_a_task_is_green_only_if_every_suite_is(project, model):
     assert "3 passed" in project.landed()[0]
 
 
-def test_doctor_counts_each_suite_and_tries_the_canary_in_each(project):
+def test_doctor_counts_each_suite_and_tries_the_canary_in_each(project, client):
+    until(lambda: not absent_roles(client.store, ("tester", "git", "planner", ORCHESTRATOR)), timeout=120)
     two_projects(project)
     online = (
         "import socket\n\n\ndef test_online():\n    raise socket.gaierror(-3, 'Temporary failure in name resolution')\n"
