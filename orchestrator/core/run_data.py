@@ -131,6 +131,8 @@ class RunData(StepOutputs):
     """The marks that no commit records, for a job that has no list in the repository."""
     only_marks: bool = False
     """True if the branch has commits that mark the list, and none that finishes a task."""
+    blocked_below: int | None = None
+    """The line below which open tasks cannot start, as one that sets up a new project is stuck or waits."""
     skipped_boxes: str = ""
     """A notice about open boxes in the list that are not read as tasks."""
 

@@ -68,6 +68,9 @@ class RunTasks:
         parked = [each.task for each in run.board.flights.values() if each.status != "running"] if run.board else []
         parked += [key for key, each in self.sessions.items() if each.end == "stuck" and self._mark(key) == "open"]
         self.blocked = dict.fromkeys(task.key for task in (listed.blocked(parked) if listed else ()))
+        if listed and (line := run.run_data.blocked_below):
+            later = (task.key for task in listed.open if task.line > line and task.key not in self.sessions)
+            self.blocked |= dict.fromkeys(later)
 
     def status(self, key: TaskKey) -> TaskStatus:
         return task_status(self.sessions.get(key), self._mark(key), key in self.blocked)

@@ -13,6 +13,7 @@ from workers.ecosystems.manifests import is_lock_file
 from workers.step.context import StepContext
 
 LONGEST_DIFF, LONGEST_START = 120_000, 16_000
+LONGEST_NEW_LOCK = 8000
 _HASH = re.compile(rb"\b[0-9a-f]{56,128}\b|(?<=sha512-)[\w+/]{86}==|(?<=h1:)[\w+/]{43}=")
 
 
@@ -95,11 +96,18 @@ def _diff(step: StepContext, old: str, new: str) -> str:
 
 
 def readable(diff: bytes) -> bytes:
-    """One file's diff without binary content or a lock file's hashes, which cost many tokens and say nothing."""
+    """One file's diff without binary content or a lock file's hashes, which cost many tokens and say nothing.
+
+    A long new lock file would crowd out the code, so it is summed up."""
     header = diff.partition(b"\n")[0]
     if diff.count(b"\0") > 8:
         return header + b"\n[binary]"
-    return _HASH.sub(b"[hash]", diff) if is_lock_file(header.decode(errors="replace")) else diff
+    if not is_lock_file(header.decode(errors="replace")):
+        return diff
+    if len(diff) > LONGEST_NEW_LOCK and b"\nnew file mode " in diff[: len(header) + 20]:
+        sources = b", ".join(sorted(set(re.findall(rb"[\w+]+://[^/\s\"']+", diff)))[:100])
+        return b"%s\n[A new lock file of %d lines. The hosts in it: %s]" % (header, diff.count(b"\n+") - 1, sources)
+    return _HASH.sub(b"[hash]", diff)
 
 
 def _advice(step: StepContext, role: str) -> str:

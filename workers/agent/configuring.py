@@ -36,7 +36,7 @@ def open_to_task(step: StepContext, named: Sequence[str], plan: str) -> str | No
     if wrong := _against(step, paths):
         return wrong
     proposal = OrchestratorProposal(
-        reasoning=f"The task needs to change how the project is tested or checked, in {', '.join(paths)}.",
+        reasoning=f"The task changes how the project is tested or checked, in {', '.join(map(_in_words, paths))}.",
         recommended_action={"action": CONFIGURE},
         alternatives=({"action": "reject, and it is planned without them"},),
         context_summary=f"{step.spec.title}\n{clip(plan, 1500)}",
@@ -49,6 +49,10 @@ def open_to_task(step: StepContext, named: Sequence[str], plan: str) -> str | No
         f"A person refused to open configuration files. {decided.reason} Plan the task with no `configures`, or, "
         "if it cannot be done so, as the kind `person`."
     )
+
+
+def _in_words(path: str) -> str:
+    return "any new file" if not path.strip("*/") else f"new files that match {path}" if "*" in path else path
 
 
 def _is_closed(step: StepContext, path: str) -> bool:

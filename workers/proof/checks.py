@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from orchestrator.core.suites import Suite
+from workers.ecosystems.locating_tests import is_source
 from workers.ecosystems.reports import plain
 from workers.proof.suite import SuiteRun, scripts_in
 from workers.proof.trees import set_up
@@ -13,7 +14,7 @@ def failed_checks(workspace: Workspace, checks: Sequence[str] | None = None) -> 
     """The output of each check that fails, by its command as it is typed at the repository's root.
 
     They are the `checks` in the workspace's `suite`, or else those of every suite. An optional one that has appeared
-    since the run started counts if it passes on the base."""
+    since the run started counts if it `must_pass`."""
     if checks is not None:
         said = {workspace.suite.from_the_root(check): _objection(workspace, check) for check in checks}
         return {check: words for check, words in said.items() if words is not None}
@@ -22,9 +23,7 @@ def failed_checks(workspace: Workspace, checks: Sequence[str] | None = None) -> 
         with workspace.only(suite):
             failed |= failed_checks(workspace, suite.tests.checks)
             for check in suite.tests.optional_checks or ():
-                if (found := failed_checks(workspace, [check])) and _passes_on_the_base(
-                    workspace.factory, suite, check
-                ):
+                if (found := failed_checks(workspace, [check])) and must_pass(workspace.factory, suite, check):
                     failed |= found
     return failed
 
@@ -52,10 +51,12 @@ def _objection(workspace: Workspace, check: str) -> str | None:
     return f"It changed {', '.join(rewritten[:10])}. Run it, and keep what it changes." if rewritten else None
 
 
-def _passes_on_the_base(factory: WorkspaceFactory, suite: Suite, check: str) -> bool:
+def must_pass(factory: WorkspaceFactory, suite: Suite, check: str) -> bool:
+    """Whether an optional check holds for a change: it passes on the base, or the change gives it to a new project."""
     before = next((each for each in factory.suites_at(factory.base) if each.name == suite.name), None)
     if before is None or check not in (before.tests.optional_checks or ()):
-        return False
+        own = filter(suite.holds, factory.clone.files(factory.base))
+        return before is None or not any(is_source(path) and factory.guard.is_test(path) for path in own)
     with factory.workspace() as workspace:
         set_up(workspace, factory.base)
         with workspace.only(before):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from workers.ecosystems.reports import plain
+from workers.proof.checks import must_pass
 from workers.proof.suite import scripts_in
 from workers.workspace.workspace import Workspace
 
@@ -27,6 +28,10 @@ def quick_checks(workspace: Workspace) -> QuickChecks:
             tests = suite.tests
             for check in dict.fromkeys([*scripts_in(workspace).checkers(tests.command or ""), *tests.checks]):
                 _try(workspace, check, found)
+            for check in tests.optional_checks or ():
+                _try(workspace, check, found)
+                if suite.from_the_root(check) in found.failed and not must_pass(workspace.factory, suite, check):
+                    del found.failed[suite.from_the_root(check)]
     return found
 
 

@@ -68,6 +68,8 @@ def proof(evidence: Evidence) -> str:
         *([f"{unread}: {some(evidence.failed_in_run)}"] if is_unread else []),
         *([f"Changed, and not run by the test command: {some(evidence.unrun)}"] if evidence.unrun else []),
         *([f"New, and skipped here: {some(skipped)}"] if (skipped := skipped_here(evidence)) else []),
+        *([f"Configuration of tests or checks changed: {some(evidence.configured)}"] if evidence.configured else []),
+        *(f"Loosened: {each}" for each in evidence.loosened[:20]),
         *([f"Removed or renamed: {some(evidence.removed)}"] if evidence.removed else []),
         *([f"Flaky, passed in one run of two: {some(evidence.flaky)}"] if evidence.flaky else []),
         *([f"No test noticed when this was undone: {some(evidence.unnoticed)}"] if evidence.unnoticed else []),

@@ -1,10 +1,11 @@
 """The step `plan`: the planner plans a task, or splits it into subtasks, and says what kind of change it is."""
 
+import itertools
 from typing import Literal
 
 from pydantic import Field
 
-from orchestrator.core import notes
+from orchestrator.core import notes, tasklist
 from orchestrator.core.endings import Verdict
 from orchestrator.core.proposals import SET_ASIDE, AutonomyLevel, OrchestratorProposal
 from orchestrator.core.tasklist import Task
@@ -15,6 +16,7 @@ from workers.agent.file_tree import describe_files
 from workers.agent.loop import Agent, run_agent
 from workers.agent.toolbox import Toolbox
 from workers.ecosystems.locating_tests import is_source
+from workers.proof.trees import with_list
 from workers.step.context import StepContext, verdict
 
 DEEPEST = 3
@@ -61,7 +63,9 @@ def perform(step: StepContext) -> Verdict:
             describe_files(sorted(at_first - now)),
         )
         values: dict[str, object] = {"added": added, "deleted": deleted, "protected": some(protected_files(step), 30)}
-        values |= {"is_new": not any(map(is_source, now))}
+        sources = list(filter(is_source, now))
+        has_tests = any(map(factory.guard.is_test, sources))
+        values |= {"is_new": not sources, "following": [] if has_tests else _following(step, task)}
         return briefing.brief(step, "planner", may_split=may_split, partners=task.partners, **values)
 
     toolbox = Toolbox(step.definition.agent, factory, factory.base)
@@ -98,6 +102,14 @@ def perform(step: StepContext) -> Verdict:
         kept |= {"configures": [*step.work.configures, *paths], "opened": [*step.work.opened, *paths]}
     needs_tests = plan.kind in ("change", "tests") or plan.touches_tests or bool(step.work.tests)
     return verdict("success" if needs_tests else "no-red", one_line(plan.summary), kind=plan.kind, **kept)
+
+
+def _following(step: StepContext, task: Task) -> list[str]:
+    """The next few open tasks. Those that set a project up are easily done ahead of their turn."""
+    listed = with_list(step, step.workspaces).task_list
+    tasks = tasklist.read(listed[1].decode()).open if listed else ()
+    after = itertools.dropwhile(lambda other: other.key != task.key, tasks)
+    return [one_line(other.text, 200) for other in itertools.islice(after, 1, 6)]
 
 
 def _against_joining(task: Task, plan: Plan) -> str | None:
