@@ -10,7 +10,7 @@ from orchestrator.core.errors import InputError
 from orchestrator.core.evidence import Baseline, Outcomes, failing, passing
 from orchestrator.core.settings import FILE
 from orchestrator.core.suites import Suite, every_suite
-from orchestrator.core.text import clip, one_line, some
+from orchestrator.core.text import one_line, some
 from orchestrator.store import baselines, past_tasks
 from orchestrator.store.attempt import retry_outages
 from orchestrator.store.connection import OUTAGES
@@ -22,6 +22,7 @@ from workers.ecosystems.reports import Report
 from workers.proof import excused
 from workers.proof.canary import find_hosts, try_canaries
 from workers.proof.checks import failed_checks
+from workers.proof.diagnostics import cure_for, how_to_report, quoted, where_the_output_is
 from workers.proof.suite import SuiteRun, fails_beside_the_runner, run_suite
 from workers.proof.trees import set_up, with_list
 from workers.proof.untested import Reach
@@ -31,9 +32,6 @@ from workers.workspace.workspace import SetupFailed, Workspace, WorkspaceFactory
 
 TOLERATED, TOLERATED_SHARE = 5, 0.05
 _NO_PART_OF_A_RUN = {"detected", "optional_checks"}
-_SMALL_TALK = re.compile(
-    r"^npm (error|ERR!)( \d+)?\s*($|Note that|tarball,|A complete log)|^\[ERROR]\s*($|To see|Re-run|For more|\[Help)"
-)
 
 
 class BrokenSuites(InputError):
@@ -91,8 +89,10 @@ def set_up_base(workspace: Workspace) -> None:
         if folder != path and re.search(rf"'{re.escape(folder)}'", failed.output):
             cure = f"It stumbles over the folder of {path}, which each commit would hold. Move the list to tasks.md."
         else:
-            cure = f"Set {failed.suite.table} setup in {FILE}; it was: {failed.suite.tests.setup}"
-        raise BrokenSuites({failed.suite.name: f"The set-up command failed. {cure} {_quoted(failed.output)}"}) from None
+            cure = cure_for(failed.output, failed.suite) or f"Set {failed.suite.table} setup in {FILE}."
+        command = one_line(failed.suite.tests.setup or "", 300)
+        said = f"The set-up command failed. {quoted(failed.output)} {cure} The command was `{command}`."
+        raise BrokenSuites({failed.suite.name: f"{said} {where_the_output_is(workspace)}"}) from None
 
 
 def _measure(factory: WorkspaceFactory, passed: Collection[str]) -> tuple[Baseline, float]:
@@ -107,7 +107,7 @@ def _measure(factory: WorkspaceFactory, passed: Collection[str]) -> tuple[Baseli
             except (BrokenSuites, excused.BrokenByVariable):
                 raise
             except InputError as error:
-                broken[suite.name] = str(error)
+                broken[suite.name] = f"{error} {where_the_output_is(workspace)}".strip()
                 continue
             reports.append(report)
             total += seconds
@@ -144,7 +144,7 @@ def _measure_one(workspace: Workspace, passed: Collection[str]) -> tuple[Report,
     excused.refuse_what_the_sandbox_broke(workspace, run)
     if run.problem:
         problem = run.problem.removeprefix(f"In the suite {suite.name}: ")
-        raise InputError(" ".join(filter(None, [problem, _cure(run, suite), _quoted(run.output)])))
+        raise InputError(" ".join(filter(None, [problem, quoted(run.output), _cure(run, suite)])))
     excused.refuse_what_our_variables_broke(workspace, run)
     _refuse_a_broken_suite(run.report, suite)
     # Beside other suites, one whose tests all need the internet has them excused, as they would be in one suite.
@@ -158,7 +158,10 @@ def _measure_one(workspace: Workspace, passed: Collection[str]) -> tuple[Report,
         if suite.from_the_root(check) in passed and workspace.is_pristine():
             continue
         for said in failed_checks(workspace, [check]).values():
-            raise InputError(f"The check `{check}` fails before any change, so no task could land. {_quoted(said)}")
+            cure = cure_for(said, suite) or f"Mend it, or move it to {suite.table} optional_checks in {FILE}."
+            raise InputError(
+                f"The check `{check}` fails before any change, so no task could land. {quoted(said)} {cure}"
+            )
     hosts = [*find_hosts(factory, factory.base, passing(outcomes))]
     if try_canaries(workspace, factory.base, hosts) in ("passed", "missing"):
         raise InputError(
@@ -176,13 +179,13 @@ def _without_the_excused(workspace: Workspace, run: SuiteRun) -> tuple[Outcomes,
             set_up_base(workspace)
             run, how = excused.run_without(workspace, outcomes, ids)[0], f"even without {some(ids, 3)}"
         if rest := fails_beside_the_runner(workspace, run):
-            raise InputError(f"The test command fails before any change, even without its tests. {_quoted(rest)}")
+            raise InputError(f"The test command fails before any change, even without its tests. {quoted(rest)}")
         if run.problem or run.report.failures:
             return outcomes, not run.problem and run.report.failures.keys().isdisjoint(ids)
     if run.status:
         raise InputError(
             f"The test command exits with status {run.status} before any change, {how}, so no task could land. "
-            f"{_quoted(run.output)}"
+            f"{quoted(run.output)}"
         )
     return run.report.outcomes, True
 
@@ -204,18 +207,22 @@ def _refuse_a_suite_that_proves_nothing(workspace: Workspace, run: SuiteRun) -> 
     likely = (path for path in files if is_source(path) and (factory.guard.is_test(path) or looks_like_a_test(path)))
     existing = next((path for path in likely if is_for_a_runner(path, factory.clone.text(factory.base, path))), None)
     if existing or failing(run.report.outcomes):
+        said = "\n".join([*(_cause_of(each.message, each.body) for each in run.report.failures.values()), run.output])
+        cure = cure_for(said, suite) or f"Fix them, or set {suite.table} setup or command in {FILE}."
         raise InputError(
             f"No test passes before any change{f', though {existing} has some' if existing else ''}, so a green run "
-            f"would prove nothing. Fix them, or set {suite.table} setup or command in {FILE}. {_quoted(run.output)}"
+            f"would prove nothing. {quoted(said)} {cure}"
         )
 
 
 def _cure(run: SuiteRun, suite: Suite) -> str:
     if run.cause == "timeout":
         return f"Raise {suite.table} timeout in {FILE}, or fix it."
-    if run.cause == "no-report" and "{report}" in (suite.tests.command or ""):
-        return "Make it write JUnit XML to {report}, as in: pytest --junitxml={report}"
-    return ""
+    # A runner that could not start writes no report either.
+    if cure := cure_for(run.output, suite):
+        return cure
+    command = suite.tests.command or ""
+    return how_to_report(command) if run.cause == "no-report" and "{report}" in command else ""
 
 
 def _refuse_a_broken_suite(report: Report, suite: Suite) -> None:
@@ -224,19 +231,13 @@ def _refuse_a_broken_suite(report: Report, suite: Suite) -> None:
     if failed > TOLERATED and failed > TOLERATED_SHARE * every.total():
         causes = Counter(_cause_of(failure.message, failure.body) for failure in report.failures.values())
         cause, count = causes.most_common(1)[0]
+        cure = cure_for(cause, suite) or f"Fix them, or set {suite.table} setup, services or env in {FILE}."
         raise InputError(
             f"{failed} of {every.total()} tests fail before any change, so a green run would prove little. "
-            f"The commonest cause ({count}): {cause}. Fix them, or set {suite.table} setup, services or env in {FILE}."
+            f"The commonest cause ({count}): {cause}. {cure}"
         )
 
 
 def _cause_of(message: str, body: str) -> str:
     raised = re.findall(r"(?m)^E\s+([\w.]*(?:Error|Exception|Exit)\b.*)", body)
     return one_line(raised[-1] if raised else (message or body).strip().partition("\n")[0])
-
-
-def _quoted(output: str) -> str:
-    """Both ends of the output, as some tools give the cause first and others last."""
-    lines = [line.strip(" =_-") for line in output.splitlines() if not _SMALL_TALK.search(line)]
-    words = " ".join(" ".join(lines).split())
-    return f"It said: {one_line(clip(words, 1100), 1200)}" if words else ""
