@@ -114,8 +114,7 @@ def with_model_and_budget(
     def chosen() -> RunRequest:
         request = read()
         options = request.orders.but(model=(model or "").strip(), budget=budget)
-        if options.settings is None and options != request.orders:
-            raise InputError("--model and --budget need a checkout.")
+        # The settings of a repository that is a URL get them on the worker that reads those.
         return replace(request, orders=options.but(settings=options.settings and options.applied_to(options.settings)))
 
     return chosen

@@ -48,3 +48,9 @@ def test_the_options_override_the_settings_and_the_variable_fills_in(local_proje
     run = project.greenloop("do", "Add slugify", ANTHROPIC_MODEL="opus[1m]")
     assert dict(models(model)) == {"planner": OPUS, "test-maker": OPUS, "coder": SONNET, "reviewer": OPUS}
     assert f"ANTHROPIC_MODEL makes {OPUS} the model" in run.out + run.err
+
+
+def test_the_options_hold_for_a_repository_that_is_a_url(project, model):
+    run = project.run(None, "--repo", f"file://{project.root}", "--model", "team-x", "--budget", "0.01")
+    assert (run.status, model.requests) == (3, [])
+    assert "of $0.01 is left" in run.err and '"team-x" has no known price' in run.err

@@ -96,7 +96,8 @@ def _find_base(step: StepContext, name: str) -> str:
 
 def _settings(step: StepContext, options: RunOptions, tip: str) -> Settings:
     clone = step.clone
-    settings = step.machine.policy.constrain(step.spec, options.settings or read_settings(clone.text(tip, FILE)))
+    settings = options.settings or options.applied_to(read_settings(clone.text(tip, FILE)))
+    settings = step.machine.policy.constrain(step.spec, settings)
     known = (options.workflow.agents | {*MODEL_AGENTS}) - {TESTER}
     for agent in settings.agents.keys() - known - {*CHAT_AGENTS}:
         # Another workflow may have that agent, so only what looks like a slip is refused.
