@@ -82,7 +82,9 @@ def _pdm(project: Project) -> str:
     # With no group named, PDM leaves out the extras. It refuses one that is not locked.
     locked = re.search(r"(?m)^groups = \[([^]]*)", project.text("pdm.lock"))
     extras = (name for name in requirements.extras(project) if locked and f'"{name}"' in locked[1])
-    install = shlex.join(["uv", "tool", "run", "pdm", "install", *(f"--group={name}" for name in extras)])
+    # `locked` gives PDM the dependencies that it was released with. Newer ones have broken it.
+    pdm = ["uv", "tool", "run", "--from", "pdm[locked]", "pdm"]
+    install = shlex.join([*pdm, "install", *(f"--group={name}" for name in extras)])
     return f"{_environment(project)} && {_ACTIVATE} && PDM_CHECK_UPDATE=0 {install} && {_runner(project)}"
 
 
