@@ -10,7 +10,7 @@ from pathlib import Path
 from orchestrator.checkout.checkout import Checkout
 from orchestrator.core import tasklist
 from orchestrator.core.errors import InputError
-from orchestrator.core.jobs import DEFAULT_LIST, DEFAULT_LISTS, ROOT_LIST, branches_for
+from orchestrator.core.jobs import DEFAULT_LIST, DEFAULT_LISTS, ROOT_LIST, TASK_BRANCH, branches_for
 from orchestrator.core.tasklist import trailers
 
 REMOTE_SECONDS = 60
@@ -20,7 +20,11 @@ REMOTE_DEPTH = 50
 def branch_for(checkout: Checkout, list_path: str) -> str:
     """The list's plain branch name, unless it has its unique one already or another list has the plain one."""
     plain, unique = branches_for(list_path)
-    if plain == unique or checkout.tip(unique):
+    if (
+        plain == unique
+        or checkout.tip(unique)
+        or checkout.git("rev-parse", "--verify", f"refs/remotes/origin/{unique}")
+    ):
         return unique
     lists = lists_on(checkout, plain)
     if list_path in lists:
@@ -40,7 +44,7 @@ def lists_on(checkout: Checkout, branch: str) -> list[str]:
         found = []
         for record in filter(None, (checkout.git(*log, *commits, "--") or "").split("\0\0")):
             commit, *changed = (part.removeprefix("\n") for part in record.strip("\0").split("\0"))
-            named = [path for path in changed if branch in branches_for(path)]
+            named = [path for path in changed if branch.partition(TASK_BRANCH)[0] in branches_for(path)]
             # A task may change another file whose name has the same slug as its list.
             found += named if len(named) < 2 else [path for path in named if _is_marked(checkout, commit, path)]
         if found:

@@ -22,6 +22,7 @@ COMMAND_MODULES = (
     "init",
     "doctor",
     "apply",
+    "amend",
     "takeover",
     "clean",
     "chat",

@@ -36,7 +36,9 @@ Budget = Annotated[
 For = Annotated[
     str | None, typer.Option("--for", metavar="DURATION", help="Start no new task after this long, as in 5h or 90m.")
 ]
-Pr = Annotated[bool, typer.Option("--pr", help="At the end, push the branch and open one pull request with gh.")]
+Pr = Annotated[
+    bool, typer.Option("--pr", help="Push the branch, keep one pull request for it, and answer its reviews.")
+]
 Detach = Annotated[bool, typer.Option("--detach", help="Print the run's id and leave it running.")]
 Apply = Annotated[bool, typer.Option("--apply", help="At the end, merge the branch into the checkout.")]
 

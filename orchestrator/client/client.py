@@ -38,6 +38,7 @@ from orchestrator.core.validation import check_unicode
 from orchestrator.local import assignment
 from orchestrator.local.supervisor import Local
 from orchestrator.runs import submission
+from orchestrator.runs.amendments import drop_request, find_landed, revision_request
 from orchestrator.runs.follower_lease import Attachment
 from orchestrator.runs.one_task import task_request
 from orchestrator.runs.paused_runs import marking_request
@@ -126,9 +127,10 @@ class Client:
 
     def do(
         self,
-        task: str,
+        task: str = "",
         repo: str = ".",
         *,
+        fix_tests: bool = False,
         workflow: str = "tdd",
         autonomy: AutonomyLevel | None = None,
         again: bool = False,
@@ -139,7 +141,7 @@ class Client:
     ) -> RunReport:
         """Does one task, as `greenloop do`, and returns the report once it has ended or waits for a person."""
         level = AutonomyLevel(autonomy) if autonomy else None
-        read = partial(task_request, str(repo), task, workflow, level, again=again)
+        read = partial(task_request, str(repo), task, workflow, level, again=again, fix_tests=fix_tests)
         return self.follow(with_model_and_budget(read, model, budget)(), timeout, on_proposal)
 
     def plan(
@@ -172,6 +174,27 @@ class Client:
             return plan
         reasons = (task.session.reason for task in report.tasks if task.session)
         raise Refused(f"No list was drafted. {report.problem or next(reasons, report.run.reason)}")
+
+    def revise(
+        self,
+        id: str,
+        text: str,
+        repo: str = ".",
+        *,
+        autonomy: AutonomyLevel | None = None,
+        model: str | None = None,
+        budget: float | None = None,
+        timeout: float | None = None,
+        on_proposal: OnProposal | None = None,
+    ) -> RunReport:
+        """Changes a task that has landed, as `greenloop revise`."""
+        level = AutonomyLevel(autonomy) if autonomy else None
+        read = partial(revision_request, find_landed(self.store, id, str(repo)), text, level)
+        return self.follow(with_model_and_budget(read, model, budget)(), timeout, on_proposal)
+
+    def drop(self, id: str, repo: str = ".", *, timeout: float | None = None) -> RunReport:
+        """Takes back a task that has landed, as `greenloop drop`."""
+        return self.follow(drop_request(find_landed(self.store, id, str(repo))), timeout)
 
     def follow(
         self, run_request: RunRequest, timeout: float | None = None, on_proposal: OnProposal | None = None
@@ -378,7 +401,7 @@ class Client:
             raise Refused(f"{id} has no open proposal. `greenloop proposals` lists those that are.")
         proposal = session.proposal.id if session.proposal and "." not in id else id
         session = self.request(session.id, Answered(proposal=proposal, response=response, by=_who()))
-        if self._local and session.end == "stuck" and session.run and session.spec.list_path:
+        if self._local and session.end == "stuck" and session.run and session.spec.list_path and _is_listed(session):
             self._mark_as_stuck(session, self.session(session.run))
         return session
 
@@ -422,6 +445,9 @@ class Client:
         session = self.session(id.partition(".")[0])
         spec = session.spec
         owner = sessions.owner(self.store, branch_name(spec.repo, spec.branch)) if spec.repo and spec.branch else None
+        # A revision has a run of its own, beside the one that has the branch.
+        amending = session.board.orders.task if session.board else spec.task
+        owner = None if amending and amending.amends else owner
         if session.board:
             tasks = sessions.load_many(self.store, sessions.tasks_of(self.store, id)).values()
             if stuck := [task.id for task in tasks if task.status == "stuck"]:
@@ -537,6 +563,10 @@ class Client:
         from orchestrator.service.engine import Orchestrator
 
         return Orchestrator(self.store, self.environment)
+
+
+def _is_listed(task: Session) -> bool:
+    return bool(task.spec.task and task.spec.task.line)
 
 
 def _who() -> str:

@@ -1,5 +1,6 @@
 """The evidence that a change is proven by tests, and `may_land`, which alone judges it."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from itertools import chain
 from typing import Literal
 
 from orchestrator.core.frozen import Frozen
-from orchestrator.core.text import some
+from orchestrator.core.text import plural, some
 
 Outcome = Literal["passed", "failed", "error", "skipped"]
 Outcomes = dict[str, tuple[Outcome, ...]]
@@ -15,7 +16,7 @@ Outcomes = dict[str, tuple[Outcome, ...]]
 
 CanaryFate = Literal["failed", "passed", "missing", "off"]
 
-NO_RED_KINDS = ("docs", "config", "refactor", "tests", "assets")
+NO_RED_KINDS = ("docs", "config", "refactor", "tests", "assets", "revert", "merge")
 
 
 class Baseline(Frozen):
@@ -54,6 +55,25 @@ class Red(Frozen):
     """Old tests that ran beside them and failed, as a test does that needs another file's to have run first."""
 
 
+class Mend(Frozen):
+    """How a test that the task must mend fared: in repeated runs on the base, and then with the change."""
+
+    runs: int
+    failures: int
+    passes: int = 0
+    """How often it has passed in a row with the change."""
+    failed_again: bool = False
+
+    @property
+    def is_flaky(self) -> bool:
+        return self.failures < self.runs
+
+    @property
+    def passes_needed(self) -> int:
+        """The passes in a row that the unmended test would get less than one time in 100, by Laplace's rule."""
+        return math.ceil(math.log(0.01) / math.log((self.runs - self.failures + 1) / (self.runs + 2)))
+
+
 class Evidence(Frozen):
     """The record of one change's test runs: on the base, without the change (red), and with it (green)."""
 
@@ -68,6 +88,7 @@ class Evidence(Frozen):
     baseline: Outcomes
     green: Outcomes
     red: Red | None = None
+    mends: dict[str, Mend] = {}
     no_red: str | None = None
     edited: tuple[str, ...] = ()
     removed: tuple[str, ...] = ()
@@ -105,6 +126,11 @@ class Evidence(Frozen):
     """The `green` step that left the whole suite to the merge queue. All results are then of the task's tests alone."""
     excuses_hold: bool = True
     """False if a test that was deselected as excused passes with the change, so that `green` is no baseline."""
+
+    @property
+    def answerable(self) -> tuple[str, ...]:
+        """The tests of the base that must pass, whatever they did there."""
+        return (*self.edited, *self.mends)
 
 
 class Review(Frozen):
@@ -174,7 +200,7 @@ def shortfalls(evidence: Evidence) -> list[str]:
     objections += [f"The check `{check}` fails." for check in evidence.failed_checks]
     if evidence.breaches:
         return objections
-    found = compare(evidence.baseline, evidence.green, evidence.edited, evidence.removed)
+    found = compare(evidence.baseline, evidence.green, evidence.answerable, evidence.removed)
     by_themselves = skipped_here(evidence)
     skipped = [id for id in found.newly_skipped if id not in by_themselves]
     for problem, ids in (("Failing", found.failing), ("Missing", found.missing), ("Skipped", skipped)):
@@ -184,7 +210,7 @@ def shortfalls(evidence: Evidence) -> list[str]:
         objections.append(f"The test command exits with status {evidence.exit_status}, though no test fails.")
     if evidence.uncollected:
         objections.append(f"The runner never collects these new test files: {some(evidence.uncollected)}.")
-    objections += against_red(evidence, found)
+    objections += [*against_red(evidence, found), *_against_mends(evidence, found)]
     if evidence.canary in ("passed", "missing"):
         how = "is reported as passing" if evidence.canary == "passed" else "is not reported as failing"
         objections.append(f"A planted test that must fail {how}, so the report cannot be trusted.")
@@ -215,7 +241,7 @@ def consents(evidence: Evidence) -> list[str]:
     A stored `Review` is matched by these very texts, so rewording one makes tasks under way need a new review.
     """
     return [
-        *([f"no test was seen to fail, as the task is {evidence.no_red}"] if not was_red(evidence.red) else []),
+        *([f"no test was seen to fail, as the task is {evidence.no_red}"] if not has_red(evidence) else []),
         *(f"the test {id} is removed or renamed" for id in evidence.removed),
         *(f"the test {id} is edited" for id in dict.fromkeys(map(stem, evidence.edited))),
         *(f"the new test {id} is skipped here, and proves nothing" for id in skipped_here(evidence)),
@@ -268,6 +294,9 @@ def stem(id: str) -> str:
 def against_red(evidence: Evidence, found: Comparison) -> list[str]:
     """The objections that come of comparing the run with the change and the run without it."""
     red, green = evidence.red or Red(tests=""), evidence.green
+    # These bring back or bring together tests that have had their red.
+    if evidence.no_red in ("revert", "merge"):
+        return []
     if red.tests != evidence.tests:
         return ["These tests have not been run without the change."]
     objections = []
@@ -291,11 +320,38 @@ def against_red(evidence: Evidence, found: Comparison) -> list[str]:
             objections.append("No test that failed by itself without the change passed by itself with it.")
         if not evidence.implementation:
             objections.append("The new tests failed, and the code has not been changed.")
-    elif evidence.no_red not in NO_RED_KINDS:
+    elif evidence.no_red not in NO_RED_KINDS and not evidence.mends:
         objections.append("No test was seen to fail without the change.")
     elif evidence.no_red == "tests" and not own_passed:
         objections.append("The task is to write tests, and no added or edited one passes.")
     return objections
+
+
+def _against_mends(evidence: Evidence, found: Comparison) -> list[str]:
+    objections = []
+    for id, mend in evidence.mends.items():
+        if id in (*found.failing, *found.newly_skipped) or found.failing:
+            continue
+        if id not in evidence.green:
+            # A file that failed to load has no id once it loads. Its tests are new to the report.
+            if "::" in id or not any(each.startswith(id) and "passed" in evidence.green[each] for each in found.added):
+                objections.append(f"{id} is to be mended, and no longer runs.")
+        elif mend.failed_again:
+            objections.append(f"{id} is still flaky: it failed again after {plural(mend.passes, 'run')} that passed.")
+        elif mend.passes < mend.passes_needed:
+            objections.append(f"{id} is to be mended, and has not passed {mend.passes_needed} times in a row.")
+    return objections
+
+
+def merge_outcomes(common: Outcomes, ours: Outcomes, theirs: Outcomes) -> Outcomes:
+    """The results that a merge must have: each test's on the side that changed them, and theirs if both did."""
+    sides = {id: ours if theirs.get(id) == common.get(id) else theirs for id in ours | theirs}
+    return {id: side[id] for id, side in sides.items() if id in side}
+
+
+def has_red(evidence: Evidence) -> bool:
+    """True if any test was seen to fail without the change: one of the task's own, or one that it mends."""
+    return was_red(evidence.red) or bool(evidence.mends)
 
 
 def _turned_alone(red: Red, passed: tuple[str, ...]) -> bool:

@@ -10,6 +10,7 @@ from orchestrator.core.errors import InputError
 from orchestrator.core.events import Started
 from orchestrator.core.frozen import Frozen
 from orchestrator.core.plans import DRAFT_LIST
+from orchestrator.core.red_suite import FIX_TESTS, FIX_TESTS_TASK
 from orchestrator.core.session import ReplyAddress, RunOptions, Session, Spec
 from orchestrator.core.tasklist import one_line_list
 from orchestrator.core.text import one_line
@@ -18,6 +19,8 @@ from orchestrator.core.workflow.model import IDLE, STUCK, Route, Workflow
 
 DEFAULT_LIST, ROOT_LIST = DEFAULT_LISTS = ("workflow/tasks.md", "tasks.md")
 """The default task lists. The first is taken where it exists, and otherwise the second."""
+TASK_BRANCH = "--"
+"""Stands between the name of a list's branch and that of one top-level task, in the task's own branch."""
 LARGEST_JOB = 256_000
 DEEPEST_INPUT = 32
 _URL = re.compile(
@@ -39,6 +42,7 @@ class Job(Frozen):
         None, description="The branch, or the full hash of the commit, to build on. By default, HEAD."
     )
     input: dict[str, JsonValue] = Field({}, description="For tdd, task. For component, design.")
+    pull_request: Annotated[bool, Field(strict=True)] = Field(False, description="Open a pull request for the work.")
     key: Annotated[str, Field(min_length=1, max_length=200)] | None = Field(
         None, description="The same key twice is one session."
     )
@@ -77,6 +81,9 @@ class JobResult(Frozen):
     workflow: str | None = None
     branch: str | None = None
     commit: str | None = Field(None, description="The last commit that the job landed.")
+    pull_request: str | None = Field(
+        None, description="Its URL, if the job asked for one.", exclude_if=lambda url: not url
+    )
     reason: str | None = Field(None, description="Why it is not done.")
     notices: tuple[str, ...] = Field(
         (), description="The settings that had no effect, and why, if there are any.", exclude_if=lambda each: not each
@@ -142,12 +149,14 @@ def start_job(
     if job.repo is None:
         raise InputError(f"The workflow {workflow.name} needs a repo.")
     check_repo(job.repo)
-    task = job.input.get("task") or _implied_task(workflow, job)
+    task = job.input.get("task") or (job.input.get(FIX_TESTS) and FIX_TESTS_TASK) or _implied_task(workflow, job)
     if not isinstance(task, str) or not task.strip() or "\0" in task:
         raise InputError('The job needs its task as text, as in: {"input": {"task": "Add slugify"}}')
     task = titled(task)
     spec = Spec(workflow=run_for(workflow, run), title=one_line(task), repo=job.repo, branch=f"greenloop/{id}", **known)
-    return Started(spec=spec, orders=options.but(base=job.base or options.base)), one_line_list(task)
+    return Started(
+        spec=spec, orders=options.but(base=job.base or options.base, pull_request=job.pull_request)
+    ), one_line_list(task)
 
 
 def run_for(workflow: Workflow, run: Workflow) -> Workflow:
@@ -181,6 +190,7 @@ def result_of(session: Session) -> JobResult:
         workflow=(session.board.orders if session.board else session.spec).workflow.name,
         branch=session.spec.branch,
         commit=session.run_data.landed,
+        pull_request=session.run_data.pull_request,
         reason=session.reason,
         notices=session.notices,
     )

@@ -16,6 +16,21 @@ from orchestrator.core.tasklist.model import Mark, Task, TaskKey
 from orchestrator.core.work import StepOutputs
 
 
+class Conflict(Frozen):
+    """A commit that does not merge with the run's branch. Resolving that comes before any other task."""
+
+    theirs: str
+    proven: str = ""
+    """The branch's last proven commit, if the merge was clean, and has broken tests that passed there."""
+
+    def task(self, branch: str | None) -> Task:
+        return Task(key=TaskKey(text=merge_title(self.theirs, branch)), line=0, state="open")
+
+
+def merge_title(commit: str, branch: str | None) -> str:
+    return f"Merge {commit[:12]} into {branch}"
+
+
 class Context(Frozen):
     """What a run knows of its repository, and hands to each of its tasks."""
 
@@ -31,6 +46,11 @@ class Context(Frozen):
     notes: tuple[str, ...] = ()
     notices: tuple[str, ...] = ()
     """Warnings about the models' prices, from the worker that prepared the run."""
+    conflict: Conflict | None = None
+    mending: bool = False
+    """True if the run's first task may be to mend the suite, so that one which mostly fails is not refused."""
+    failing: tuple[str, ...] = ()
+    """The tests that fail on the tip."""
     side_by_side: bool = False
     """True if the run has several tasks under way at once, so that the tip may move before a task lands."""
 
@@ -125,6 +145,10 @@ class RunData(StepOutputs):
     """The tests that failed on the base already, and so are not held against any task."""
     passing: dict[str, int] = {}
     """How many tests of each suite pass on the base."""
+    failing: tuple[str, ...] = ()
+    """The tests that fail on the tip, as of the last baseline or landing."""
+    pull_request: str | None = None
+    """The URL of the pull request that the job has opened."""
     marked: str = ""
     """A reference to the blob that holds the list's text, with greenloop's marks."""
     marks: tuple[Mark, ...] = ()

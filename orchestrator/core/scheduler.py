@@ -121,7 +121,7 @@ def _take_results(run: Session, commands: list[Command]) -> Session:
     context = data.context or run.context
     if context is None:
         return run
-    context = context.but(tip=data.tip or context.tip, notes=run_state.notes)
+    context = context.but(tip=data.tip or context.tip, notes=run_state.notes, failing=data.failing)
     run = run.but(context=context)
     if data.context and not run_state.unprepared:
         _steer(run, commands)
@@ -173,9 +173,11 @@ def _start(run: Session, run_state: RunState, task: Task, commands: list[Command
     if any(task_state.task == task.key for task_state in run_state.flights.values()):
         return run_state.but(unpicked=True)
     id = f"{run.id}-{run_state.started + 1}"
+    conflict = run.context.conflict if run.context else None
+    resolver = run_state.orders.resolver if conflict and task.key == conflict.task(run.spec.branch).key else None
     spec = Spec(
         id=id,
-        workflow=run_state.orders.workflow,
+        workflow=resolver or run_state.orders.workflow,
         title=task.text,
         input=run.spec.input,
         repo=run.spec.repo,

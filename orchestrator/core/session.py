@@ -67,7 +67,17 @@ class RunOptions(Frozen):
     parallel: int = 1
     only: tuple[str, ...] = ()
     task: Task | None = None
-    """The one task to take, even if it is marked as stuck."""
+    """The one task to take, even if it is marked as stuck, or amends another and so is in no list."""
+    within: str | None = None
+    """The text of the one top-level task to take, with its subtasks."""
+    resolver: Workflow | None = None
+    """The workflow for a conflict with the user's commits. With none, a conflict stops the run."""
+    take_in: tuple[str, ...] = ()
+    """Commits to merge into the branch beside the base: origin's branch, and those that it is stacked on."""
+    footers: dict[str, str] = {}
+    """For a top-level task's text, a line for the message of the commit that finishes it, such as `Closes #12`."""
+    pull_request: bool = False
+    """True if a worker is to open a pull request when the work ends."""
     specs: dict[str, str] = {}
     """The specifications beside the list that are not committed."""
     model: str = ""

@@ -5,9 +5,9 @@ from typing import Any
 from pydantic import ConfigDict
 
 from orchestrator.core.endings import Verdict
-from orchestrator.core.evidence import Red, Review
+from orchestrator.core.evidence import Mend, Red, Review
 from orchestrator.core.frozen import Frozen
-from orchestrator.core.tasklist.model import Task
+from orchestrator.core.tasklist.model import Mark, Task
 
 
 class GuardBlock(Frozen):
@@ -39,6 +39,20 @@ class Decided(Frozen):
     reason: str
     by: str
     at: float
+
+
+class Merging(Frozen):
+    """The two sides of a merge that a task resolves. The task's base is a commit of greenloop's own, in `pack`."""
+
+    ours: str
+    theirs: str
+    common: str
+    onto: str
+    """The branch's tip. It is `ours`, unless the merge is there already and has broken tests."""
+    pack: str
+    conflicts: tuple[str, ...] = ()
+    handed_out: tuple[str, ...] = ()
+    """The parts, `tests` and `code`, that have been with their agents."""
 
 
 class StepOutputs(Frozen):
@@ -74,6 +88,11 @@ class Work(StepOutputs):
     subtasks: tuple[str, ...] = ()
     joined: tuple[Task, ...] = ()
     """Other tasks of the list that the same commit finishes."""
+    mends: dict[str, Mend] = {}
+    """The tests of the base that the task must make pass."""
+    mark: Mark | None = None
+    """The mark that its commit makes, if that is not the tick of its own box."""
+    merge: Merging | None = None
     design: str = ""
     subject: str = ""
     message: str = ""
@@ -127,6 +146,15 @@ class Work(StepOutputs):
     @property
     def patches(self) -> tuple[str, str, str]:
         return self.tests, self.recorded, self.implementation
+
+    @property
+    def is_drop(self) -> bool:
+        return self.kind == "revert"
+
+    @property
+    def is_amendable(self) -> bool:
+        """True if it has landed work of its own, which can be revised or dropped."""
+        return bool(self.commit and not (self.merge or self.is_drop))
 
     def with_tests(self, patch: str) -> dict[str, Any]:
         """The output of a step that has written tests."""

@@ -1,1 +1,1 @@
-"""Pull requests, through `gh`."""
+"""Issues, pull requests and review comments. Only `github` knows which forge holds them."""

@@ -1,10 +1,9 @@
 """The run request of `greenloop do`: one task with no list, on a branch of its own."""
 
-from typing import Any
-
 from orchestrator.core.errors import InputError
 from orchestrator.core.jobs import LARGEST_JOB, titled
 from orchestrator.core.proposals import AutonomyLevel
+from orchestrator.core.red_suite import FIX_TESTS, FIX_TESTS_TASK
 from orchestrator.core.tasklist import one_line_list, read
 from orchestrator.core.text import one_line
 from orchestrator.runs.request import RunRequest, find_checkout, read_run_options, require_landing
@@ -18,17 +17,21 @@ def task_request(
     autonomy: AutonomyLevel | None = None,
     parallel: int = 1,
     again: bool = False,
-    input: dict[str, Any] | None = None,
+    fix_tests: bool = False,
 ) -> RunRequest:
     """The request to do `task`, however many lines it has. The same text again resumes its run."""
+    if fix_tests:
+        task = f"{FIX_TESTS_TASK}\n{task}".strip()
     check_text(task)
     text = one_line_list(titled(task))
     title = one_line(read(text).tasks[0].text)
     checkout = find_checkout(repo)
     options = require_landing(read_run_options(checkout, workflow)).but(autonomy=autonomy, parallel=parallel)
+    if fix_tests and not options.workflow.doing("plan"):
+        raise InputError(f"--fix-tests needs a workflow with a planner, and {options.workflow.name} has none.")
     # Many tasks share a first line, so the lock is named after the whole text.
     lock = f'"{one_line(title, 60)}" ({digest(f"{options.workflow.name} {text}".encode())[:10]})'
-    root, given = str(checkout.root if checkout else repo), {"task": task} | (input or {})
+    root, given = str(checkout.root if checkout else repo), {"task": task, **({FIX_TESTS: True} if fix_tests else {})}
     return RunRequest(root, None, title, options, checkout, None, text, input=given, beside=lock, once=not again)
 
 

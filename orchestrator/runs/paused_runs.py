@@ -18,6 +18,7 @@ def marking_request(store: Store, run: Session, task: Session) -> RunRequest:
     options = run.board.orders.but(
         workflow=Workflow(name="mark", start=STUCK, steps={}), base=run.context.base, task=task.spec.task, until=None
     )
+    options = options.but(resolver=None)
     text = _list_of(store, run) if options.sends_list else None
     title, lock = f"Mark {task.id} as stuck", f"the mark of {task.id}"
     return RunRequest(spec.repo, spec.branch, title, options, None, spec.list_path, text, beside=lock, aside=True)

@@ -52,8 +52,11 @@ def open_tasks(request: RunRequest) -> int:
     """How many tasks a run would take. It is 0 where only a worker can read the list."""
     if request.text is None:
         return 0
+    if request.orders.task:
+        return int("write-code" in {step.action for step in request.orders.workflow.steps.values()})
     checkout, branch, path = request.checkout, request.branch, request.list_path
     marks = checkout.marks(branch, path) if checkout and branch and path else []
     tasks = tasklist.read(tasklist.apply_marks(request.text, marks))
     chosen = tasks.select(request.orders.only) if request.orders.only else None
-    return sum(chosen is None or task.key in chosen for task in tasks.open)
+    within = (task for task in tasks.open if request.orders.within in (None, task.top_level))
+    return sum(chosen is None or task.key in chosen for task in within)

@@ -52,6 +52,8 @@ class RunRequest:
     """True for a run that is only a check. No other service is told of its end."""
     lock: str | None = None
     """The name that a run already holds in the store, for a request that only resumes it."""
+    outside: bool = False
+    """True if it amends a job of another service's, and so gets no more trust than that did."""
 
 
 def list_request(
@@ -64,6 +66,7 @@ def list_request(
 ) -> RunRequest:
     checkout = find_checkout(repo)
     options = require_landing(read_run_options(checkout, workflow)).but(autonomy=autonomy, parallel=parallel, only=only)
+    options = options.but(resolver=built_in("resolve"))
     if checkout is None:
         assert repo
         path, branch = remote_list(repo, list_file)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from orchestrator.core.errors import InputError, Refused
 from orchestrator.core.events import Paused, Resumed, Retried, Started
 from orchestrator.core.jobs import branches_for, run_for
-from orchestrator.core.session import Spec
+from orchestrator.core.session import Session, Spec
 from orchestrator.local.assignment import assign
 from orchestrator.runs.components import has_built
 from orchestrator.runs.follower_lease import Attachment
@@ -21,6 +21,12 @@ from orchestrator.workflows import built_in
 def branch_name(repo: str, branch: str) -> str:
     """The name under which the store records the run that has a branch."""
     return f"branch {records.digest(f'{repo} {branch}'.encode())}"
+
+
+def unfinished_run(store: Store, repo: str, branch: str) -> Session | None:
+    owner = sessions.owner(store, branch_name(repo, branch))
+    run = sessions.load_many(store, [owner]).get(owner) if owner else None
+    return run if run and not run.end else None
 
 
 def on_free_branch(store: Store, request: RunRequest) -> RunRequest:
@@ -79,6 +85,7 @@ def start_or_resume(store: Store, request: RunRequest, name: str, attachment: At
             branch=request.branch or f"greenloop/{id}",
             list_path=request.list_path,
             aside=request.aside,
+            outside=request.outside,
         )
         notes = earlier.board.notes if earlier and earlier.board else ()
         attachment.follow(spec.id)

@@ -3,11 +3,11 @@
 Users' and models' text is put in code spans and blocks, where it cannot become a mention, a link or markup.
 """
 
-import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from orchestrator.core.text import clip, one_line, plural, printable, some
+from orchestrator.core.markdown_text import block, code
+from orchestrator.core.text import one_line, plural, printable, some
 from orchestrator.store.secret_formats import without_keys
 from orchestrator.views.costs import Costs
 from orchestrator.views.run import RunReport
@@ -16,25 +16,15 @@ from orchestrator.views.task_status import BLOCKED_BECAUSE, TICKED_ELSEWHERE
 from orchestrator.views.tasks import TaskView
 
 
-def markdown(report: RunReport, earlier: Sequence[str] = (), most: float = float("inf")) -> str:
-    """Renders the report.
-
-    `earlier` holds the messages of commits that other runs made. Past `most` characters, whole sections are left out.
-    """
+def markdown(report: RunReport) -> str:
     unfinished_first = sorted(report.tasks, key=lambda task: task.status == "done")
     parts = [
         "\n\n".join(_opening(report)),
         *("\n\n".join(_task(task)) for task in unfinished_first),
         *(["\n\n".join(_costs(report.costs))] if report.costs and report.tokens else []),
-        *(f"## Stuck before this run: {_code(text)}" for text in report.stuck_before),
-        *(f"## From an earlier run\n\n{_block(message)}" for message in earlier),
+        *(f"## Stuck before this run: {code(text)}" for text in report.stuck_before),
     ]
-    length = 0
-    for place, part in enumerate(parts):
-        if (length := length + len(part) + 2) > most:
-            parts[place:] = [f"{len(parts) - place:,} more did not fit. See `greenloop report {report.run.id}`."]
-            break
-    # Workers redact what agents say. This is for what people wrote: titles, reasons and earlier commits.
+    # Workers redact what agents say. This is for what people wrote: titles and reasons.
     return without_keys(printable("\n\n".join(parts) + "\n"))
 
 
@@ -43,11 +33,11 @@ def _opening(report: RunReport) -> Iterator[str]:
     counts = Counter(task.exact_status for task in report.tasks)
     tally = ", ".join(f"{count} {status}" for status, count in counts.items()) or "None was taken up"
     unsure = f", and up to ${report.lost_usd:.2f} more" if report.lost_usd else ""
-    yield f"# {_code(run.spec.title)}"
+    yield f"# {code(run.spec.title)}"
     yield "\n".join(
         [
             f"- Run: `{run.id}`, {run.status}",
-            *([f"- Branch: {_code(run.spec.branch)}"] if run.spec.branch else []),
+            *([f"- Branch: {code(run.spec.branch)}"] if run.spec.branch else []),
             f"- Tasks: {tally}",
             *([f"- Not taken up: {plural(report.untaken, 'open task')} of the list"] if report.untaken else []),
             *([f"- Still open, and not read as tasks: {len(report.skipped):,} of its boxes"] if report.skipped else []),
@@ -55,14 +45,14 @@ def _opening(report: RunReport) -> Iterator[str]:
         ]
     )
     if report.problem:
-        yield f"What stopped it:\n\n{_block(report.problem)}"
+        yield f"What stopped it:\n\n{block(report.problem)}"
     elif run.status != "done" and not run.board and why(run):
-        yield f"Why it is not done:\n\n{_block(why(run))}"
+        yield f"Why it is not done:\n\n{block(why(run))}"
     if excused := run.run_data.excused:
-        yield f"Failing before the run, and so excused (they count against no task):\n\n{_block(some(excused))}"
+        yield f"Failing before the run, and so excused (they count against no task):\n\n{block(some(excused))}"
     if report.skipped:
         boxes = (f"line {box.line}: {one_line(box.text, 100)}\n  {box.why}" for box in report.skipped)
-        yield "Open boxes that were skipped:\n\n" + _block("\n".join(boxes))
+        yield "Open boxes that were skipped:\n\n" + block("\n".join(boxes))
 
 
 def _costs(costs: Costs) -> Iterator[str]:
@@ -70,13 +60,13 @@ def _costs(costs: Costs) -> Iterator[str]:
     for title, rows in {"Task": [*costs.by_task.values()], "Agent": costs.by_agent, "Model": costs.by_model}.items():
         lines = [f"| {title} | Cost | Tokens | From cache |", "|---|--:|--:|--:|"]
         for row in rows:
-            name = _code(one_line(row.name, 80)).replace("|", "\\|")
+            name = code(one_line(row.name, 80)).replace("|", "\\|")
             lines.append(f"| {name} | ${row.usd:.2f} | {row.total_tokens:,} | {row.cache_share:.0%} |")
         yield "\n".join(lines)
 
 
 def _task(task: TaskView) -> Iterator[str]:
-    yield f"## {task.exact_status.capitalize()}: {_code(task.text)}"
+    yield f"## {task.exact_status.capitalize()}: {code(task.text)}"
     if (session := task.session) is None:
         yield BLOCKED_BECAUSE
         return
@@ -94,18 +84,4 @@ def _task(task: TaskView) -> Iterator[str]:
         "Review": "\n".join(f"{step}: {each.verdict} {each.feedback}".strip() for step, each in work.reviews.items()),
         "Guard blocks (refused reads and writes)": "\n".join(map(str, work.guard_blocks)),
     }
-    yield from (f"{title}:\n\n{_block(text)}" for title, text in sections.items() if text)
-
-
-def _code(text: str) -> str:
-    ticks = _fence(text := one_line(text), 1)
-    return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"
-
-
-def _block(text: str) -> str:
-    ticks = _fence(text := clip(text.strip(), 4000), 3)
-    return f"{ticks}text\n{text}\n{ticks}"
-
-
-def _fence(text: str, least: int) -> str:
-    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+    yield from (f"{title}:\n\n{block(text)}" for title, text in sections.items() if text)

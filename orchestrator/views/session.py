@@ -80,6 +80,18 @@ def why(session: Session) -> str:
     return session.reason or session.note
 
 
+def has_given_up(task: Session) -> bool:
+    """True if the task is stuck, or waits for a person about something that holds up no other task."""
+    return task.end == "stuck" or bool(task.hold and task.hold.kind in ("person", "task-budget"))
+
+
+def diagnosis(session: Session) -> str:
+    """Why a task is not done, with all that its agents found, for someone who cannot look into the session."""
+    work, fix = session.work, session.proposal.recommended_action.get("fix") if session.proposal else None
+    parts = [why(session), work.diagnosis, *work.feedback[-1:], f"Proposed fix: {fix}" if fix else ""]
+    return "\n\n".join(part for at, part in enumerate(parts) if part and not any(part in each for each in parts[:at]))
+
+
 def session_view(store: Store, session: Session) -> dict[str, Any]:
     """The session in full, as `greenloop show --json` prints it."""
     if session.user_data:
@@ -98,6 +110,7 @@ def session_view(store: Store, session: Session) -> dict[str, Any]:
         **timing_and_summary(store, session),
         "step": session.visit.step if session.visit else None,
         "agent": session.agent,
+        **({"pull_request": address} if (address := session.run_data.pull_request) else {}),
         "key": session.spec.key,
         "run": session.run,
         "branch": session.spec.branch,

@@ -17,6 +17,7 @@ from orchestrator.core.frozen import Frozen
 from orchestrator.core.jobs import Job
 from orchestrator.core.proposals import OrchestratorProposal
 from orchestrator.core.session import Session, Status
+from orchestrator.runs.amendments import drop_request, find_landed, revision_request
 from orchestrator.views import listing
 from orchestrator.views.markdown import markdown
 from orchestrator.views.plans import plan_of
@@ -93,6 +94,10 @@ class Approval(Reason):
 
 class Advice(Frozen):
     advice: Text = ""
+
+
+class Revision(Frozen):
+    text: Text = Field(description="What is to change.")
 
 
 class StrictRequest(Request):
@@ -205,6 +210,18 @@ def drafted_list(client: Greenloop, session: Found) -> Response:
 @router.post("/sessions/{id}/retry")
 def retry(client: Greenloop, session: Found, body: Advice | None = None) -> State:
     return _state(client.retry(session.id, body.advice if body else ""))
+
+
+@router.post("/sessions/{id}/revise")
+def revise(client: Greenloop, session: Found, body: Revision) -> State:
+    """Starts a run that changes a task which has landed, and gives that run."""
+    return _state(client.detach(revision_request(find_landed(client.store, session.id), body.text)))
+
+
+@router.post("/sessions/{id}/drop")
+def drop(client: Greenloop, session: Found) -> State:
+    """Starts a run that takes back a task which has landed, and gives that run."""
+    return _state(client.detach(drop_request(find_landed(client.store, session.id))))
 
 
 @router.post("/sessions/{id}/{action}")

@@ -138,7 +138,7 @@ def _session_page(client: Client, session: Session, start: int | None) -> Respon
         graph=lay_out(session.spec.workflow, view["path"]),
         here=here,
         visits=Counter(view["path"]),
-        green=evidence and compare(evidence.baseline, evidence.green, evidence.edited, evidence.removed),
+        green=evidence and compare(evidence.baseline, evidence.green, evidence.answerable, evidence.removed),
         objections=shortfalls(evidence) if evidence else [],
         dispatched=session.token and dispatched_at(session.token),
         files=_files(view["diff"].split("\n")[:DIFF_LINES]),

@@ -19,7 +19,7 @@ LONGEST_WORKFLOW = 200_000
 
 @cache
 def built_in(name: str) -> Workflow:
-    return _with_escalation(validate(Workflow, name, _packaged(name)))
+    return _with_escalation(validate(Workflow, name, _extended(_packaged(name))))
 
 
 def escalation_steps() -> Collection[str]:
@@ -35,14 +35,17 @@ def read_workflow(name: str, text: str) -> Workflow:
     document = read_toml(name, text)
     if "escalation" in document:
         raise InputError(f"{name}: escalation is the same for every workflow, and cannot be set.")
-    if (parent := document.pop("extends", None)) is not None:
-        if parent not in BUILT_IN:
-            raise InputError(f"{name}: extends must be {' or '.join(BUILT_IN)}.")
-        document = _overlay(_packaged(parent) | {"description": ""}, document)
-    workflow = validate(Workflow, name, document)
+    if document.get("extends", "tdd") not in BUILT_IN:
+        raise InputError(f"{name}: extends must be {' or '.join(BUILT_IN)}.")
+    workflow = validate(Workflow, name, _extended(document))
     for mistake in mistakes(workflow, built_in("escalation")):
         raise InputError(f"{name}: {mistake}")
     return _with_escalation(workflow)
+
+
+def _extended(document: dict[str, Any]) -> dict[str, Any]:
+    parent = document.pop("extends", None)
+    return _overlay(_packaged(parent) | {"description": ""}, document) if parent else document
 
 
 def _overlay(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

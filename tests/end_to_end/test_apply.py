@@ -1,6 +1,5 @@
 """`greenloop apply` merges a run's branch, and keeps the user's uncommitted work."""
 
-import json
 import os
 
 import pytest
@@ -8,12 +7,7 @@ import pytest
 from orchestrator.checkout.apply import apply, find_branch
 from orchestrator.checkout.checkout import Checkout
 from orchestrator.core.errors import InputError
-from orchestrator.core.session import Session, Spec
 from orchestrator.core.tasklist import Mark, TaskKey, trailers
-from orchestrator.forge.pull_request import open_once
-from orchestrator.store.ledger import TOKEN_KINDS
-from orchestrator.views.run import RunReport
-from orchestrator.workflows import built_in
 from tests.harness import LIST, SLUG_CODE, Project
 
 BRANCH = "greenloop/tasks"
@@ -144,18 +138,3 @@ def test_each_task_of_a_joined_commit_is_ticked_in_its_own_place(repo):
     repo.write({LIST: "- [ ] Test it\n- [ ] Test it\n- [ ] Do it\n- [ ] Do it\n"})
     applied(repo)
     assert (repo.root / LIST).read_text() == repo.on_branch()
-
-
-@pytest.mark.parametrize(("same_commits", "address"), [(True, "old"), (False, "new")])
-def test_a_merged_pull_request_is_followed_by_another_only_for_new_commits(repo, monkeypatch, same_commits, address):
-    land(repo)
-    folder, tip = repo.root.parent, repo.git("rev-parse", BRANCH if same_commits else "main").strip()
-    repo.git("init", "-q", "--bare", str(folder / "origin"))
-    repo.git("remote", "add", "origin", str(folder / "origin"))
-    listed = json.dumps([{"url": "old", "state": "MERGED", "headRefOid": tip}])
-    (folder / "gh").write_text(f"#!/bin/sh\n[ $2 = list ] && echo '{listed}' || echo new\n")
-    (folder / "gh").chmod(0o755)
-    monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
-    run = Session(spec=Spec(id="a", workflow=built_in("run"), branch=BRANCH))
-    usage = dict.fromkeys((*TOKEN_KINDS, "usd", "unconfirmed_usd"), 0)
-    assert open_once(Checkout(repo.root), RunReport(run, [], [], usage)) == address

@@ -167,38 +167,3 @@ def test_a_job_names_a_design_in_the_repository(project, model, client):
     assert "no design at no.md" in refused.hold.reason
     typed = project.greenloop("submit", "--workflow", "component", "--input", "design=no.md")
     assert (typed.status, typed.out, "no design at no.md" in typed.err) == (2, "", True)
-
-
-GH = """#!/bin/sh
-if [ "$2" = list ]; then cat "$0.open" 2>/dev/null || echo '[]'; exit; fi
-echo "$@" >> "$0.created"; cat > "$0.body"
-echo '[{"url": "https://example.invalid/pull/1"}]' > "$0.open"
-if [ -e "$0.dies" ]; then kill -9 $$; fi
-echo https://example.invalid/pull/1
-"""
-
-
-@pytest.mark.heavy
-def test_pr_pushes_and_opens_one_pull_request_however_often_it_is_run(project, model, tmp_path):
-    (gh := tmp_path / "gh").write_text(GH)
-    gh.chmod(0o755)
-    project.git("init", "-q", "--bare", str(tmp_path / "origin.git"))
-    project.git("remote", "add", "origin", str(tmp_path / "origin.git"))
-    model.script(**honest())
-    path = f"{tmp_path}:{project.env['PATH']}"
-    created, address = (
-        "pr create --head greenloop/tasks --title Add slugify --body-file -\n",
-        "https://example.invalid/pull/1",
-    )
-    first, body = project.run(None, "--pr", PATH=path).json, (tmp_path / "gh.body").read_text()
-    assert (first["pull_request"], (tmp_path / "gh.created").read_text()) == (address, created)
-    assert "1 added" in body and body == project.greenloop("report", first["session"]).out
-    assert project.git("ls-remote", "origin").split() == project.git("show-ref", "greenloop/tasks").split()[:2]
-
-    for name in ("gh.open", "gh.created"):
-        (tmp_path / name).unlink()
-    (tmp_path / "gh.dies").touch()
-    cut = project.run(None, "--pr", PATH=path)
-    assert (cut.status, "The work is on its branch" in cut.err) == (2, True)
-    again = project.run(None, "--pr", PATH=path).json
-    assert (again["pull_request"], (tmp_path / "gh.created").read_text()) == (address, created)

@@ -14,6 +14,7 @@ from workers.step.context import StepContext
 
 LONGEST_DIFF, LONGEST_START = 120_000, 16_000
 LONGEST_NEW_LOCK = 8000
+FAILURES_NAMED = 40
 _HASH = re.compile(rb"\b[0-9a-f]{56,128}\b|(?<=sha512-)[\w+/]{86}==|(?<=h1:)[\w+/]{43}=")
 
 
@@ -24,6 +25,8 @@ def brief(step: StepContext, role: str, **values: Any) -> str:
         "notes": notes.standing(step.context.notes),
         "advice": _advice(step, role),
         "hidden": step.hides_tests(),
+        "mends": some(step.work.mends, FAILURES_NAMED),
+        "failing": some((id for id in step.context.failing if id not in step.work.mends), FAILURES_NAMED),
     }
     return render(f"{role}.brief.md", **known | values)
 
@@ -32,7 +35,7 @@ def diffs(step: StepContext) -> dict[str, str]:
     """The task's changes to the tests and to the code, as two diffs for a model to read."""
     with_tests, whole = step.tree(step.work.tests, step.work.recorded), step.tree(*step.work.patches)
     pairs = {"tests_diff": (step.workspaces.base, with_tests), "code_diff": (with_tests, whole)}
-    return {name: _diff(step, *trees) for name, trees in pairs.items()}
+    return {name: diff(step, *trees) for name, trees in pairs.items()}
 
 
 def quoted(step: StepContext, ranges: Iterable[str]) -> str:
@@ -44,8 +47,8 @@ def quoted(step: StepContext, ranges: Iterable[str]) -> str:
 def code_so_far(step: StepContext, patch: str) -> str:
     """The stubs or the earlier work that a coder starts from, as a diff."""
     base, tree = step.workspaces.base, step.tree(patch)
-    if len(diff := _diff(step, base, tree)) <= LONGEST_START:
-        return diff
+    if len(found := diff(step, base, tree)) <= LONGEST_START:
+        return found
     return f"Too much to show here, in: {some(step.clone.changed(base, tree), 100)}."
 
 
@@ -78,7 +81,7 @@ def hidden_test_filter(step: StepContext, *more_trees: str) -> HiddenTestFilter:
     return HiddenTestFilter(hidden(), visible)
 
 
-def _diff(step: StepContext, old: str, new: str) -> str:
+def diff(step: StepContext, old: str, new: str) -> str:
     if old == new:
         return ""
     changed = step.clone.changed(old, new)

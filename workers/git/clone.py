@@ -248,10 +248,12 @@ class Clone:
 
     def merge(self, base: str, ours: str, theirs: str) -> str | None:
         """The three-way merge of three trees, or None where they conflict."""
-        root = self.commit(f"{base}^{{tree}}", [], "base")
-        sides = [self.commit(f"{side}^{{tree}}", [root], "side") for side in (ours, theirs)]
-        tree, conflicts = self.merge_commits(*sides)
+        tree, conflicts = self.merge_trees(base, ours, theirs)
         return None if conflicts else tree
+
+    def merge_trees(self, base: str, ours: str, theirs: str) -> tuple[str, list[str]]:
+        root = self.commit(f"{base}^{{tree}}", [], "base")
+        return self.merge_commits(*(self.commit(f"{side}^{{tree}}", [root], "side") for side in (ours, theirs)))
 
     def merge_commits(self, ours: str, theirs: str) -> tuple[str, list[str]]:
         """The merged tree, with markers where the commits conflict, and the paths of those files."""

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -12,6 +13,7 @@ from orchestrator.core.errors import InputError
 from orchestrator.core.run_data import BuiltCommit, RunData
 from orchestrator.core.session import RunOptions
 from orchestrator.core.tasklist import Mark, TaskList, trailers
+from orchestrator.core.tasklist.model import State, Task, TaskKey
 from orchestrator.core.tasklist.trailers import Marked
 from orchestrator.core.validation import decode
 from orchestrator.store.crash_points import crash_point
@@ -133,16 +135,59 @@ class RunBranch:
     def tasks(self) -> TaskList:
         return tasklist.read(self.text)
 
+    @property
+    def unlisted(self) -> list[Task]:
+        """The run's tasks that no list holds: a conflict to resolve, and a revision or a drop."""
+        assert self.step.session.board
+        conflict, given = self.step.context.conflict, self.step.session.board.orders.task
+        return [
+            *([conflict.task(self.step.spec.branch)] if conflict else []),
+            *([given] if given and given.amends else []),
+        ]
+
+    def state_of(self, key: TaskKey) -> State | None:
+        if (task := next((each for each in self.unlisted if each.key == key), None)) is None:
+            return self.tasks.state_of(key)
+        data = self.step.session.run_data
+        if data.landed if task.amends else any(each.mark.key == key for each in self.marked):
+            return "done"
+        kinds = [mark.kind for mark in data.marks if mark.key == key]
+        return "stuck" if kinds[-1:] == ["stuck"] else "open"
+
     def build(self, tree: str, message: str, mark: Mark | None, also_after: str | None = None) -> BuiltCommit:
         """Builds a commit on the tip, packed so that any git worker can land that very commit."""
         step, clone = self.step, self.step.clone
         if step.spec.list_path:
-            text = tasklist.apply_marks(self.text, [mark]) if mark else self.text
+            marks = [mark] if mark else []
+            if also_after and also_after != self.base:
+                text, ticks = self._with_marks_of(also_after, step.spec.list_path)
+                message = (
+                    message.rstrip("\n")
+                    + "\n" * (1 if mark else 2)
+                    + "".join(trailers.write(each, None) for each in ticks)
+                )
+                text = tasklist.apply_marks(text, [*ticks, *marks])
+            else:
+                text = tasklist.apply_marks(self.text, marks)
             tree = clone.edit(tree, {step.spec.list_path: text.encode()})
         parents = [self.tip, *([also_after] if also_after else [])]
         assert step.session.board
         commit = commit_as(step, step.session.board.orders, f"{tree}^{{tree}}", parents, message)
         return BuiltCommit(commit=commit, expected_head=self.head, after=self.tip, pack=packed(step, commit, parents))
+
+    def _with_marks_of(self, other: str, path: str) -> tuple[str, list[Mark]]:
+        """The list with another commit's marks too, and the ticks of that commit's list which no trailer records."""
+        theirs = self.step.clone.text(other, path)
+        marks = [each.mark for each in marked_since(self.step.clone, self.tip, other) or ()]
+        text = tasklist.apply_marks(self.text, trailers.standing(marks, theirs))
+        with suppress(InputError):
+            there, here = tasklist.read(theirs), tasklist.read(self.step.clone.text(self.tip, path) or text)
+            known = {each.mark.key for each in self.marked}
+            keys = (task.key for task in tasklist.read(text).open if task.key not in known)
+            return text, [
+                Mark(kind="done", key=key) for key in keys if there.state_of(key) == "done" != here.state_of(key)
+            ]
+        return text, []
 
 
 def packed(step: StepContext, commit: str, parents: list[str]) -> str:

@@ -7,7 +7,8 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 
 from orchestrator.core.errors import InputError
-from orchestrator.core.evidence import Baseline, Outcomes, failing, passing
+from orchestrator.core.evidence import Baseline, Outcomes, failing, merge_outcomes, passing
+from orchestrator.core.red_suite import CURE, is_too_red
 from orchestrator.core.settings import FILE
 from orchestrator.core.suites import Suite, every_suite
 from orchestrator.core.text import one_line, some
@@ -30,7 +31,6 @@ from workers.sandbox import choose
 from workers.step.context import StepContext
 from workers.workspace.workspace import SetupFailed, Workspace, WorkspaceFactory
 
-TOLERATED, TOLERATED_SHARE = 5, 0.05
 _NO_PART_OF_A_RUN = {"detected", "optional_checks"}
 
 
@@ -54,14 +54,26 @@ def measured(
     """The baseline, from the cache or measured. Raises InputError for a base on which nothing could be proven.
 
     The checks in `passed` have just passed there."""
+    if (merge := step.session.work.merge) and factory.base == step.work.base:
+        return of_both_sides(step, merge.ours, merge.theirs, merge.common)
     key = _key(step, factory, factory.base)
     found = None if afresh else retry_outages(lambda: baselines.load(step.attempt.store, key))
     if found is None:
-        found, seconds = _measure(with_list(step, factory), passed)
+        found, seconds = _measure(with_list(step, factory), passed, step.context.mending)
         with suppress(*OUTAGES):
             past_tasks.note_suite(step.attempt.store, step.clone.url, seconds)
         remember(step, factory, factory.base, found)
     return found
+
+
+def of_both_sides(step: StepContext, ours: str, theirs: str, common: str) -> Baseline:
+    """The baseline of a merge, which is the three-way merge of its sides' results."""
+    first, one, other = (measured(step, step.workspaces_at(commit)) for commit in (common, ours, theirs))
+    return other.but(
+        outcomes=merge_outcomes(first.outcomes, one.outcomes, other.outcomes),
+        offline=tuple(dict.fromkeys((*one.offline, *other.offline))),
+        deselects=one.deselects and other.deselects,
+    )
 
 
 def remember(step: StepContext, factory: WorkspaceFactory, tree: str, found: Baseline) -> None:
@@ -75,7 +87,7 @@ def _key(step: StepContext, factory: WorkspaceFactory, tree: str) -> str:
     suites = [
         (each.name, each.root, each.tests.model_dump(exclude=_NO_PART_OF_A_RUN)) for each in factory.suites_at(tree)
     ]
-    parts = (step.clone.folder.name, step.digest(tree), task_list, suites, settings.sandbox)
+    parts = (step.clone.folder.name, step.digest(tree), task_list, suites, settings.sandbox, step.context.mending)
     return digest(repr((*parts, choose(settings.sandbox.backend).name)).encode())
 
 
@@ -95,7 +107,7 @@ def set_up_base(workspace: Workspace) -> None:
         raise BrokenSuites({failed.suite.name: f"{said} {where_the_output_is(workspace)}"}) from None
 
 
-def _measure(factory: WorkspaceFactory, passed: Collection[str]) -> tuple[Baseline, float]:
+def _measure(factory: WorkspaceFactory, passed: Collection[str], mending: bool) -> tuple[Baseline, float]:
     """The baseline, and the seconds that one run of every suite took."""
     found, reports, broken, total = Baseline(outcomes={}), list[Report](), dict[str, str](), 0.0
     with factory.workspace() as workspace:
@@ -103,7 +115,7 @@ def _measure(factory: WorkspaceFactory, passed: Collection[str]) -> tuple[Baseli
         for suite in workspace.suites:
             try:
                 with workspace.only(suite):
-                    report, outcomes, deselects, seconds = _measure_one(workspace, passed)
+                    report, outcomes, deselects, seconds = _measure_one(workspace, passed, mending)
             except (BrokenSuites, excused.BrokenByVariable):
                 raise
             except InputError as error:
@@ -133,7 +145,7 @@ def _measure(factory: WorkspaceFactory, passed: Collection[str]) -> tuple[Baseli
     return found.but(untested=tuple(untested)), total
 
 
-def _measure_one(workspace: Workspace, passed: Collection[str]) -> tuple[Report, Outcomes, bool, float]:
+def _measure_one(workspace: Workspace, passed: Collection[str], mending: bool) -> tuple[Report, Outcomes, bool, float]:
     """The report of the workspace's `suite`, its outcomes, whether failing tests can be deselected, and its seconds."""
     factory, suite = workspace.factory, workspace.suite
     if not workspace.holds(factory.with_list(factory.base)):
@@ -146,13 +158,16 @@ def _measure_one(workspace: Workspace, passed: Collection[str]) -> tuple[Report,
         problem = run.problem.removeprefix(f"In the suite {suite.name}: ")
         raise InputError(" ".join(filter(None, [problem, quoted(run.output), _cure(run, suite)])))
     excused.refuse_what_our_variables_broke(workspace, run)
-    _refuse_a_broken_suite(run.report, suite)
-    # Beside other suites, one whose tests all need the internet has them excused, as they would be in one suite.
-    is_offline = bool(run.report.failures) and len(excused.offline(run.report)) == len(run.report.failures)
-    has_others = any(each.tests.command and each.name != suite.name for each in factory.suites_at(factory.base))
-    if suite.tests.command and not (is_offline and has_others):
-        _refuse_a_suite_that_proves_nothing(workspace, run)
-    outcomes, deselects = _without_the_excused(workspace, run)
+    if mending and run.report.failures:
+        outcomes, deselects = run.report.outcomes, True
+    else:
+        _refuse_a_broken_suite(run.report, suite)
+        # Beside other suites, one whose tests all need the internet has them excused, as they would be in one suite.
+        is_offline = bool(run.report.failures) and len(excused.offline(run.report)) == len(run.report.failures)
+        has_others = any(each.tests.command and each.name != suite.name for each in factory.suites_at(factory.base))
+        if suite.tests.command and not (is_offline and has_others):
+            _refuse_a_suite_that_proves_nothing(workspace, run)
+        outcomes, deselects = _without_the_excused(workspace, run)
     for check in suite.tests.checks:
         # A check may stumble over what the tests and the checks before it leave behind.
         if suite.from_the_root(check) in passed and workspace.is_pristine():
@@ -228,13 +243,13 @@ def _cure(run: SuiteRun, suite: Suite) -> str:
 def _refuse_a_broken_suite(report: Report, suite: Suite) -> None:
     every = Counter(outcome for each in report.outcomes.values() for outcome in each)
     failed = every["failed"] + every["error"]
-    if failed > TOLERATED and failed > TOLERATED_SHARE * every.total():
+    if is_too_red(report.outcomes):
         causes = Counter(_cause_of(failure.message, failure.body) for failure in report.failures.values())
         cause, count = causes.most_common(1)[0]
         cure = cure_for(cause, suite) or f"Fix them, or set {suite.table} setup, services or env in {FILE}."
         raise InputError(
             f"{failed} of {every.total()} tests fail before any change, so a green run would prove little. "
-            f"The commonest cause ({count}): {cause}. {cure}"
+            f"The commonest cause ({count}): {cause}. {cure} {CURE}"
         )
 
 

@@ -42,7 +42,7 @@ def _in_words(step: StepContext, green: Green) -> str:
     evidence, run = green.evidence, green.run
     if green.misfit:
         return f"{evidence.breaches[0]} Take that back, unless the task cannot be done without it."
-    failing = compare(evidence.baseline, evidence.green, evidence.edited, evidence.removed).failing
+    failing = compare(evidence.baseline, evidence.green, evidence.answerable, evidence.removed).failing
     failures = {id: run.report.failures[id] for id in failing if id in run.report.failures}
     parts = [
         "The whole suite was run, and is not green. " + " ".join(shortfalls(evidence)),
@@ -60,7 +60,9 @@ def _is_the_test_makers(step: StepContext, work: Work, green: Green) -> bool:
     others = [] if green.script_was_stopped else shortfalls(green.evidence.but(failed_checks=(), uncollected=()))
     if green.evidence.uncollected:
         # Named to the runner, such a file ran for red, and its tests now seem to be lost.
-        found = compare(green.evidence.baseline, green.evidence.green, green.evidence.edited, green.evidence.removed)
+        found = compare(
+            green.evidence.baseline, green.evidence.green, green.evidence.answerable, green.evidence.removed
+        )
         others = [each for each in others if each not in against_red(green.evidence, found)]
     return not others and (not green.checks or _blames_only_tests(step, work, green))
 

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from orchestrator.core.evidence import NO_RED_KINDS, Baseline, Evidence, compare, passing, shortfalls, was_red
+from orchestrator.core.evidence import NO_RED_KINDS, Baseline, Evidence, compare, has_red, passing, shortfalls, was_red
+from orchestrator.core.red_suite import refuse_if_too_red
 from orchestrator.core.settings import FILE
 from orchestrator.core.tasklist import TaskKey
 from orchestrator.core.text import some
@@ -14,6 +15,7 @@ from workers.proof.changed_tests import declared_tests, test_changes
 from workers.proof.checks import failed_checks, failed_linters
 from workers.proof.configuration import with_configuration
 from workers.proof.excused import deselectable, run_without, still_fail
+from workers.proof.mends import repeat_with_change
 from workers.proof.own_tests import own_files, prove_alone, run_alone, with_run_alone
 from workers.proof.suite import SuiteRun, fails_beside_the_runner, run_suite
 from workers.proof.task_kinds import misfit
@@ -72,6 +74,7 @@ def prove(
         baseline=before,
         green={},
         red=work.red,
+        mends=work.mends,
         no_red=work.kind if work.kind in NO_RED_KINDS else None,
         edited=tuple(dict.fromkeys((*changes.edited, *(work.red.edited if work.red else ())))),
         touched=changes.touched,
@@ -85,10 +88,12 @@ def prove(
         return Green(evidence.but(breaches=tuple(breaches)), SuiteRun())
     if (
         evidence.no_red
-        and not was_red(work.red)
+        and not has_red(evidence)
         and (wrong := misfit(clone, work.kind, factory.base, with_tests, tree))
     ):
         return Green(evidence.but(breaches=(wrong,)), SuiteRun(), misfit=True)
+    if step.context.mending and not work.mends:
+        refuse_if_too_red(before)
     evidence = with_configuration(evidence, factory, step.context.base, tree, work)
     declared = declared_tests([*work.removed, *(work.red.renumbered if work.red else ())], before)
     code, ticked = clone.changed(with_tests, tree), with_tick(step, factory, work, queued.tip, queued.ticks)
@@ -98,16 +103,17 @@ def prove(
         if (failed := set_up(workspace, tree, afresh=True)) is not None:
             return Green(evidence.but(breaches=(failed.problem,)), failed)
         new_lines = [line for line in step.get(work.tests).decode(errors="replace").split("\n") if line[:1] == "+"]
-        excused = deselectable(workspace, before, {*evidence.edited, *declared}, "\n".join(new_lines))
+        excused = deselectable(workspace, before, {*evidence.answerable, *declared}, "\n".join(new_lines))
         run, deselected, evidence = _run(workspace, tree, evidence, declared, excused if base.deselects else [])
         linters = failed_linters(workspace, run)
         checks = linters | failed_checks(workspace)
-        found = compare(before, evidence.green, evidence.edited, declared)
+        found = compare(before, evidence.green, evidence.answerable, declared)
         if not (linters or found.failing) and (rest := fails_beside_the_runner(workspace, run)):
             checks["the rest of the test command"] = rest
         removed = tuple(id for id in declared if len(evidence.green.get(id, ())) < len(before[id]))
         evidence = evidence.but(failed_checks=tuple(checks), removed=() if run.problem else removed)
         if not (run.problem or found.failing):
+            evidence = evidence.but(mends=repeat_with_change(workspace, work.mends, evidence.green))
             hosts = find_hosts(factory, tree, passing(evidence.green), changes.modules, code)
             tests = [id for each in hosts.values() for id in each]
             evidence = evidence.but(canary=try_canaries(workspace, tree, [*hosts], tests))
@@ -127,7 +133,7 @@ def _run(
     workspace: Workspace, tree: str, evidence: Evidence, removed: tuple[str, ...], excused: list[str]
 ) -> tuple[SuiteRun, list[str], Evidence]:
     """Runs the suite, and once more if a few old tests fail. One that passes in either run is flaky."""
-    before, edited = evidence.baseline, evidence.edited
+    before, edited = evidence.baseline, evidence.answerable
     run, deselected = run_without(workspace, before, excused)
     outcomes, flaky = run.report.outcomes, []
     suspects = compare(before, outcomes, edited, removed).failing

@@ -12,7 +12,8 @@ def rebase(step: StepContext, work: Work, tip: str) -> Verdict:
     """Merges each patch onto `tip`. One that conflicts is dropped, and its author is asked to write it again."""
     clone = step.clone
     output: dict[str, Any] = {"base": tip}
-    if not work.base or not any((*work.patches, work.stubs)):
+    # A merge is set out afresh by its own first step.
+    if not work.base or work.merge or not any((*work.patches, work.stubs)):
         return verdict("success", **output)
     clone.fetch(work.base)
     if step.digest(work.base) == step.digest(tip):

@@ -151,7 +151,9 @@ class RedJudge:
 def see_red(step: StepContext, work: Work, whole: bool = False) -> Red:
     """Runs the task's own tests without the change, or the `whole` suite. Raises BadTests if they will not do."""
     factory = with_list(step, step.workspaces)
-    needs_tests = work.kind not in NO_RED_KINDS or work.kind == "tests"
+    # The tests that a task mends are its red, so it needs no more of them than a refactoring does.
+    kind = "refactor" if work.mends else work.kind
+    needs_tests = kind not in NO_RED_KINDS or kind == "tests"
     if not work.tests and needs_tests:
         raise BadTests("No test was added or edited.")
     before, tree = baseline(step, factory), step.tree(work.tests)
@@ -166,7 +168,7 @@ def see_red(step: StepContext, work: Work, whole: bool = False) -> Red:
             if (red.unloadable or red.unimported) and work.stubs:
                 failed = set_up(workspace, step.tree(work.tests, work.stubs))
                 red = judge.strengthen(red, failed or run_suite(workspace, choose(factory, changes.modules)))
-            return _accepted(red, work.kind, bool(compare(before, run.report.outcomes).added or changes.edited))
+            return _accepted(red, kind, bool(compare(before, run.report.outcomes).added or changes.edited))
 
         if not whole and (files or not needs_tests):
             run = run_alone(workspace, tree, files) if files else SuiteRun()

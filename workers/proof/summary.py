@@ -40,9 +40,9 @@ def explain(failures: Mapping[str, Failure], cases: Mapping[str, str], is_test: 
 
 def proof(evidence: Evidence) -> str:
     """What a commit says of its evidence."""
-    found = compare(evidence.baseline, evidence.green, evidence.edited, evidence.removed)
+    found = compare(evidence.baseline, evidence.green, evidence.answerable, evidence.removed)
     red, edited = evidence.red, set(map(stem, evidence.edited))
-    if failed := proven_red(evidence):
+    if failed := {*proven_red(evidence), *evidence.mends}:
         without = f"{plural(len(failed), 'test')} failed without the change"
     elif red and red.unimported:
         without = "weak: the tests failed only for a missing import"
@@ -62,6 +62,12 @@ def proof(evidence: Evidence) -> str:
         f"Red: {without}",
         f"{state}: {found.passed} passed, {len(found.excused)} excused, {found.skipped} skipped",
         *([alone] if red and red.alone and evidence.passed_alone else []),
+        *([f"Mended: {some(evidence.mends)}"] if evidence.mends and state == "Green" else []),
+        *(
+            f"Flaky: {id} failed {mend.failures} of {mend.runs} runs before, and passed {mend.passes} in a row after"
+            for id, mend in evidence.mends.items()
+            if mend.is_flaky
+        ),
         *([f"Failing: {some(found.failing)}"] if found.failing else []),
         *([f"Excused, as they failed before: {some(excused)}"] if excused else []),
         *([f"Excused, as they need the internet and are not runnable here: {some(offline)}"] if offline else []),
@@ -85,6 +91,8 @@ def proof(evidence: Evidence) -> str:
 
 
 def no_failing_test(kind: str | None) -> str:
+    if kind in ("revert", "merge"):
+        return f"no failing test first, as this is a {kind}"
     return "no failing test first" + (f", as the task is of the kind `{kind}`" if kind else "")
 
 

@@ -22,6 +22,9 @@ _VERSION = re.compile(rb"""(?i)(version_*\W*=\s*["']v?)\d[\w.+-]*""")
 
 def misfit(clone: Clone, kind: str, base: str, without: str, tree: str) -> str | None:
     """Why the kind does not fit, or None. The change is from `without`, the base with the task's tests, to `tree`."""
+    # No planner can name these kinds. They are greenloop's own, for work that has landed before.
+    if kind in ("revert", "merge"):
+        return None
     paths = clone.changed(without, tree)
     old, new = clone.read(without, paths), clone.read(tree, paths)
     sources = [path for path in paths if _is_code(path) or (old.get(path) or new.get(path, b"")).startswith(b"#!")]

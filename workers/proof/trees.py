@@ -32,7 +32,9 @@ def with_tick(
     marks = [each.mark for each in marked_since(step.clone, step.context.base, tip) or ()]
     landed = [mark for mark in trailers.standing(marks, step.clone.text(tip, path)) if mark.kind == "done"]
     coming = [Mark(kind="done", key=key) for key in (*ahead, task.key, *(each.key for each in work.joined))]
-    return replace(factory, task_list=(path, apply_marks(text.decode(), [*landed, *coming]).encode()))
+    return replace(
+        factory, task_list=(path, apply_marks(text.decode(), [*landed, *coming, *filter(None, [work.mark])]).encode())
+    )
 
 
 def set_up(workspace: Workspace, tree: str, afresh: bool = False) -> SuiteRun | None:

@@ -126,7 +126,15 @@ class StepContext:
         """The source of workspaces on the task's base."""
         return self.workspaces_at(self.work.base or self.context.tip)
 
+    def fetch_merge(self, work: Work) -> None:
+        """Gets the base of a task that resolves a merge, which is in no repository."""
+        if merge := work.merge:
+            for parent in (merge.onto, merge.theirs):
+                self.clone.fetch(parent)
+            self.clone.receive(work.base, self.get(merge.pack))
+
     def workspaces_at(self, base: str) -> WorkspaceFactory:
+        self.fetch_merge(self.session.work)
         self.clone.fetch(base)
         settings = settings_at(self.clone, base, self.machine.policy.constrain(self.spec, self.context.settings))
         design = [posixpath.normpath(str(self.spec.input["design"]))] if "design" in self.spec.input else []

@@ -15,6 +15,7 @@ from workers.proof.checks import failed_checks
 from workers.proof.diagnostics import why_it_fails
 from workers.proof.excused import BrokenByVariable
 from workers.proof.finalize import try_hooks
+from workers.proof.merges import broken_by_merge
 from workers.proof.settings_trial import try_settings
 from workers.proof.trees import with_list
 from workers.sandbox import choose
@@ -45,7 +46,11 @@ def perform(step: StepContext) -> Verdict:
         note += f" Tests run without {some(unset)}, which keeps some from passing."
     if dropped := [each.from_the_root(check) for each in suites for check in each.tests.detected.failing_checks]:
         note += f" Left out, as they fail there: {some(f'`{check}`' for check in dropped)}."
-    data = RunData(excused=tuple(found.excused), passing=_passing_by_suite(step.context.settings, base))
+    if prepared and found.excused and (conflict := broken_by_merge(step, base)):
+        step.context = step.context.but(conflict=conflict)
+    data = RunData(
+        excused=tuple(found.excused), failing=tuple(excused), passing=_passing_by_suite(step.context.settings, base)
+    )
     output = (data.but(context=step.context) if prepared else data).output()
     return verdict("success", note, base=step.workspaces.base if step.spec.task else "", **output)
 

@@ -7,7 +7,15 @@ suite to the merge queue, which knows the tree that will land.
 from dataclasses import replace
 
 from orchestrator.core.endings import Verdict
-from orchestrator.core.evidence import Evidence, compare, fails_beside_its_tests, shortfalls, skipped_here, was_red
+from orchestrator.core.evidence import (
+    Evidence,
+    compare,
+    fails_beside_its_tests,
+    has_red,
+    shortfalls,
+    skipped_here,
+    was_red,
+)
 from orchestrator.core.suites import overall
 from orchestrator.core.text import some
 from orchestrator.core.work import Work
@@ -39,7 +47,7 @@ def perform(step: StepContext) -> Verdict:
             work = work.but(red=see_red(step, work))
         except BadTests as rejected:
             return tests_rejected(work, f"The pre-commit hook changed the tests. {rejected}")
-    green = _test(step, factory, work, may_put_off=not finalized.refusals)
+    green = _test(step, factory, work, may_put_off=not (finalized.refusals or work.mends or work.merge))
     try:
         green = with_red_in_suite(step, work, green)
     except BadTests as rejected:
@@ -57,7 +65,7 @@ def perform(step: StepContext) -> Verdict:
         **{name: getattr(work, name) for name in ("base", "tests", "red", "recorded", "implementation", "message")},
         "reviews": {},
         "outgrew_its_kind": green.misfit,
-        "no_red": "" if was_red(evidence.red) else work.kind,
+        "no_red": "" if has_red(evidence) or work.merge or work.is_drop else work.kind,
     }
     if objections:
         return not_green(step, work, green, kept)
@@ -85,7 +93,7 @@ def _broke_the_suite(step: StepContext) -> bool:
     if not step.work.evidence:
         return False
     last = Evidence.model_validate_json(step.get(step.work.evidence))
-    found = compare(last.baseline, last.green, last.edited, last.removed)
+    found = compare(last.baseline, last.green, last.answerable, last.removed)
     broken = [id for id in (*found.failing, *found.newly_skipped) if id in last.baseline and id not in last.edited]
     return bool(broken or found.missing or last.breaches or fails_beside_its_tests(last))
 

@@ -1,6 +1,7 @@
 """The step `pick`: reads the task list again, and picks the tasks that may start now."""
 
 from orchestrator.core.endings import Verdict
+from orchestrator.core.red_suite import FIX_TESTS
 from orchestrator.core.run_data import Picked, RunData
 from orchestrator.core.scheduler import is_busy
 from orchestrator.core.tasklist import TaskList
@@ -15,16 +16,26 @@ def perform(step: StepContext) -> Verdict:
     assert run_state
     branch = RunBranch.of(step)
     tasks = branch.tasks
-    only = tasks.select(run_state.orders.only) if run_state.orders.only else None
+    options, data = run_state.orders, step.session.run_data
+    only = tasks.select(options.only) if options.only else None
     busy = [task_state.task for task_state in run_state.flights.values() if is_busy(task_state)]
     idle = {id: task_state for id, task_state in run_state.flights.items() if not is_busy(task_state)}
     parked = [task_state.task for task_state in idle.values()]
     texts = {key.text for key in only or ()}
     chosen = [task for task in tasks.tasks if only is None or task.key in only or {*task.parents} & texts]
-    ready = tasks.ready(busy, parked, run_state.orders.parallel, only)
-    if given := run_state.orders.task:
-        chosen = [task for task in tasks.tasks if task.key == given.key]
+    if options.within is not None:
+        chosen = [task for task in chosen if task.top_level == options.within]
+        only = {task.key for task in chosen}
+    ready = tasks.ready(busy, parked, options.parallel, only)
+    if given := options.task:
+        chosen = [task for task in tasks.tasks if task.key == given.key and not given.amends]
         ready = [task for task in chosen if task.state != "done" and not run_state.started]
+    if step.spec.input.get(FIX_TESTS) and not (data.failing or run_state.started):
+        chosen, ready = [], []
+    unlisted = [task.but(state=branch.state_of(task.key) or "open") for task in branch.unlisted]
+    if first := next((task for task in unlisted if task.state != "done"), None):
+        ready = [first] if first.state == "open" and first.key not in (*busy, *parked) else []
+    chosen += unlisted
     open = [task for task in chosen if task.state == "open"]
     if ready:
         step.secrets.check_list(
@@ -37,17 +48,18 @@ def perform(step: StepContext) -> Verdict:
             for task in ready
             if not held_back(task, under_way, open)
         ),
-        gone=tuple(id for id, task_state in idle.items() if tasks.state_of(task_state.task) in (None, "done")),
+        gone=tuple(id for id, task_state in idle.items() if branch.state_of(task_state.task) in (None, "done")),
         open=len(open),
         stuck=sum(task.state == "stuck" for task in chosen),
     )
+    is_finished = options.pull_request and data.landed and not (picked.tasks or busy)
     return RunData(
         picked=picked,
         tip=branch.tip,
         marked=step.put(branch.text.encode(), "marked"),
         only_marks=branch.has_only_marks,
         skipped_boxes=_notice(step.spec.list_path, tasks),
-    ).verdict("success")
+    ).verdict("finished" if is_finished else "success")
 
 
 def _notice(path: str | None, tasks: TaskList) -> str:

@@ -8,8 +8,11 @@ from pydantic import Field
 from orchestrator.core import notes, tasklist
 from orchestrator.core.endings import Verdict
 from orchestrator.core.proposals import SET_ASIDE, AutonomyLevel, OrchestratorProposal
+from orchestrator.core.red_suite import FIX_TESTS
 from orchestrator.core.tasklist import Task
 from orchestrator.core.text import clip, one_line, some
+from orchestrator.core.workflow.actions import TESTER
+from orchestrator.store.records import digest
 from workers.agent import briefing, tools
 from workers.agent.configuring import open_to_task, protected_files, to_open
 from workers.agent.file_tree import describe_files
@@ -34,6 +37,7 @@ class Plan(tools.Finish):
     join: list[int] = Field([], description="The lines of other tasks that are one piece of work with this one.")
     touches_tests: bool = False
     configures: list[str] = []
+    mends: list[str] = []
     notes: str = ""
     wrong_notes: list[int] = Field([], description="The numbers of earlier notes that are not true, to drop them.")
 
@@ -41,7 +45,15 @@ class Plan(tools.Finish):
 def perform(step: StepContext) -> Verdict:
     assert step.spec.task
     task = step.spec.task
-    factory, may_split = step.workspaces, len(task.parents) < DEEPEST
+    factory, mends_all = step.workspaces, bool(step.spec.input.get(FIX_TESTS))
+    may_split = len(task.parents) < DEEPEST and not (task.amends or mends_all)
+
+    def mended(plan: Plan) -> Verdict:
+        """The tester's word on the tests that the plan mends. It takes no names to mean all that fail."""
+        names = [] if mends_all else plan.mends
+        if not (names or mends_all):
+            return verdict("success", mends={})
+        return step.call(f"mends-{digest(repr(names).encode())[:16]}", TESTER, "repeat", names=names)
 
     # The system prompt lists the files of the run's base, and so is cached for all of its tasks.
     step.clone.fetch(step.context.base)
@@ -53,6 +65,8 @@ def perform(step: StepContext) -> Verdict:
         if not fits:
             return "Give 2 to 5 subtasks, or none if the task is atomic."
         is_worked_on = not (plan.subtasks and may_split) and plan.kind not in ("done", "person")
+        if is_worked_on and (seen := mended(plan)).outcome != "success":
+            return seen.note
         # The question comes last, so that the plan which a person agrees to is the one that stands.
         return _against_joining(task, plan) or open_to_task(step, plan.configures if is_worked_on else (), plan.summary)
 
@@ -66,6 +80,7 @@ def perform(step: StepContext) -> Verdict:
         sources = list(filter(is_source, now))
         has_tests = any(map(factory.guard.is_test, sources))
         values |= {"is_new": not sources, "following": [] if has_tests else _following(step, task)}
+        values["mends_all"] = mends_all
         return briefing.brief(step, "planner", may_split=may_split, partners=task.partners, **values)
 
     toolbox = Toolbox(step.definition.agent, factory, factory.base)
@@ -100,7 +115,10 @@ def perform(step: StepContext) -> Verdict:
         return verdict("not-for-agents", claim, proposal=proposal, **kept)
     if paths := to_open(step, plan.configures):
         kept |= {"configures": [*step.work.configures, *paths], "opened": [*step.work.opened, *paths]}
-    needs_tests = plan.kind in ("change", "tests") or plan.touches_tests or bool(step.work.tests)
+    kept |= mended(plan).output
+    needs_tests = (
+        (plan.kind in ("change", "tests") and not kept["mends"]) or plan.touches_tests or bool(step.work.tests)
+    )
     return verdict("success" if needs_tests else "no-red", one_line(plan.summary), kind=plan.kind, **kept)
 
 

@@ -5,7 +5,8 @@ from functools import partial
 from orchestrator.core.endings import Verdict
 from orchestrator.core.errors import InputError
 from orchestrator.core.proposed_settings import OFFER, has_own_commands, seeks_settings, with_proposal
-from orchestrator.core.run_data import BuiltCommit, Context, RunData
+from orchestrator.core.red_suite import FIX_TESTS, may_mend
+from orchestrator.core.run_data import BuiltCommit, Conflict, Context, RunData
 from orchestrator.core.session import RunOptions
 from orchestrator.core.settings import FILE, Settings, read_settings
 from orchestrator.core.suites import overall
@@ -18,7 +19,8 @@ from workers.ecosystems.detect import detect_suites, project_at
 from workers.git.git import GitError
 from workers.git.repository import Repository
 from workers.landing.branch import RunBranch, await_checkout
-from workers.landing.catch_up import merge_base_in
+from workers.landing.catch_up import merge_in, move_to, next_to_take_in
+from workers.landing.forge import forge_of
 from workers.landing.signing import Unsigned, signed_commit
 from workers.step.context import StepContext
 from workers.step.instructions import read_instructions
@@ -35,8 +37,12 @@ def perform(step: StepContext) -> Verdict:
     base = _find_base(step, options.base)
     branch = RunBranch.find(step, base, otherwise=base)
     try_filters(clone, base, step.rules.conversions)
-    if not clone.is_ancestor(base, branch.tip):
-        return RunData(built=_catch_up(step, branch)).verdict("behind", "Taking in your new commits.")
+    conflict = None
+    if theirs := next_to_take_in(branch, options.take_in):
+        if built := _catch_up(branch, theirs, may_resolve=options.resolver is not None):
+            return RunData(built=built).verdict("behind", "Taking in new commits.")
+        conflict = Conflict(theirs=theirs)
+    first = next((task.text for task in branch.tasks.open), "") if options.task is None else options.task.text
     settings = _settings(step, options, branch.tip)
     instructions = read_instructions(clone, branch.tip) if options.instructions is None else options.instructions
     models = [each.model or "" for each in options.workflow.steps.values()]
@@ -52,9 +58,11 @@ def perform(step: StepContext) -> Verdict:
         protected=(*filter(None, [step.spec.list_path]), *options.protected),
         notices=price_notices(step, settings, models),
         conversions=with_lfs(clone, branch.tip, settings, partial(step.machine.clone, clone.url)),
+        conflict=conflict,
+        mending=bool(step.spec.input.get(FIX_TESTS)) or may_mend(first),
     )
     found = branch.marks_to_keep().but(context=context, tip=branch.tip)
-    if not branch.tasks.open:
+    if not (conflict or (options.task and options.task.amends) or (branch.tasks.open and options.within != "")):
         return found.verdict("nothing-open")
     await_checkout(step)
     if not Repository(clone).is_writable():
@@ -64,6 +72,8 @@ def perform(step: StepContext) -> Verdict:
             signed_commit(clone, f"{base}^{{tree}}", [], "A trial", options)
         except Unsigned as unsigned:
             raise InputError(str(unsigned)) from None
+    if options.pull_request:
+        forge_of(step)
     refuse_without_a_key(step, options.workflow)
     if command := overall(settings).command:
         return found.verdict("success", f"Tests are run with: {command}")
@@ -121,10 +131,15 @@ def _detected(step: StepContext, settings: Settings, tip: str) -> Settings:
         raise InputError(f"{error} {OFFER}") from None
 
 
-def _catch_up(step: StepContext, branch: RunBranch) -> BuiltCommit:
-    merge, name = merge_base_in(branch), step.spec.branch
-    if merge.conflicts:
+def _catch_up(branch: RunBranch, theirs: str, may_resolve: bool) -> BuiltCommit | None:
+    """The commit with which the branch takes `theirs` in, or None if agents must resolve a conflict first."""
+    name = branch.step.spec.branch
+    if branch.tip == branch.base or branch.step.clone.is_ancestor(branch.tip, theirs):
+        return move_to(branch, theirs)
+    merge = merge_in(branch, theirs)
+    if merge.conflicts and not may_resolve:
         raise InputError(
-            f"Your new commits conflict with {name} in {some(merge.conflicts)}. Merge it (git merge {name})."
+            f"Your new commits conflict with {name} in {some(merge.conflicts)}. "
+            f"`greenloop run` has the agents resolve that, or do it yourself: git merge {name}"
         )
-    return merge.build()
+    return None if merge.conflicts else merge.build()

@@ -22,4 +22,6 @@ def perform(step: StepContext) -> Verdict:
             else "The tests fail, but only because an import is missing."
         )
         return verdict("success", note, red=red)
+    if work.mends:
+        return verdict("success", f"Its red is the {plural(len(work.mends), 'test')} that it mends.", red=red)
     return verdict("covered" if work.kind == "tests" else "success", f"There is {no_failing_test(work.kind)}.", red=red)

@@ -11,6 +11,7 @@ from workers.ecosystems.reports import is_whole_file
 from workers.ecosystems.runners import Choice
 from workers.proof.baseline import baseline
 from workers.proof.changed_tests import test_changes
+from workers.proof.mends import files_of
 from workers.proof.quick_checks import QuickChecks, quick_checks
 from workers.proof.suite import SuiteRun, run_suite
 from workers.proof.summary import explain
@@ -30,12 +31,12 @@ def perform(step: StepContext) -> Verdict:
         path for path in step.clone.files(tree) if factory.guard.is_test(path) and is_source(path) and file_part in path
     ]
     has_tests, writes_tests = (
-        bool(work.filter or work.tests or work.kind not in NO_RED_KINDS),
+        bool(work.filter or work.mends or work.tests or work.kind not in NO_RED_KINDS),
         step.definition.written == "tests",
     )
     with factory.workspace() as workspace:
         if (run := set_up(workspace, tree)) is None:
-            choice = Choice(named[:200] if work.filter else changes.modules)
+            choice = Choice(named[:200] if work.filter else [*changes.modules, *files_of(factory, work.mends)])
             run = run_suite(workspace, choice) if has_tests else SuiteRun()
         if run.problem:
             return verdict("success", f"{run.problem}\n{run.output}", failed=True)
@@ -47,7 +48,9 @@ def perform(step: StepContext) -> Verdict:
         for id, each in run.report.outcomes.items()
         if whole_files or work.filter in id or names(work.filter, id) or id in unloadable
     }
-    found = compare({id: before[id] for id in outcomes.keys() & before.keys()}, outcomes, changes.edited)
+    found = compare(
+        {id: before[id] for id in outcomes.keys() & before.keys()}, outcomes, (*changes.edited, *work.mends)
+    )
     hidden = factory.guard.is_test if step.hides_tests() else None
     tests, code = changes.paths, step.clone.changed(step.tree(work.tests, work.recorded), tree)
     # What a check says of the other agent's files alone, this one cannot mend.

@@ -43,7 +43,7 @@ def component(
     json: Json = False,
 ) -> None:
     """Build a component from its design document."""
-    from orchestrator.cli.foreground.follow import run_in_foreground
+    from orchestrator.cli.foreground.delivering import run_or_deliver
     from orchestrator.core.proposals import AutonomyLevel
     from orchestrator.runs.components import design_request
     from orchestrator.runs.request import with_model_and_budget, with_time_limit
@@ -51,4 +51,4 @@ def component(
     level = AutonomyLevel(autonomy) if autonomy else None
     request = partial(design_request, repo, design, level, parallel, workflow, again)
     read = with_time_limit(with_model_and_budget(request, model, budget), limit)
-    raise typer.Exit(run_in_foreground(read, modules or (), json, pr, detach, apply))
+    raise typer.Exit(run_or_deliver(read, modules or (), json, pr, detach, apply))

@@ -18,6 +18,7 @@ def submit(
     input: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="As in task='Add slugify'.")] = None,
     key: Annotated[str | None, typer.Option(help="The same key twice is one session.")] = None,
     repo: Repo = None,
+    pr: Annotated[bool, typer.Option("--pr", help="Have a worker open a pull request for the work.")] = False,
     modules: Modules = None,
     json: Json = False,
 ) -> None:
@@ -30,7 +31,7 @@ def submit(
     values = dict(pair.split("=", 1) for pair in input or ())
     with Client(modules=modules or ()) as client, warnings.catch_warnings(record=True) as caught:
         check_input(client.store, repo or ".", workflow, values, key)
-        id = client.submit(workflow=workflow, repo=repo or ".", input=values, key=key)
+        id = client.submit(workflow=workflow, repo=repo or ".", input=values, key=key, pull_request=pr)
     for warning in caught:
         warn(str(warning.message), "yellow")
     emit({"id": id}) if json else say(id)

@@ -27,6 +27,8 @@ def how_to_take(run: Session) -> str:
 def command_to_continue(run: Session) -> str:
     """The command that goes on with a paused run."""
     spec, options = run.spec, run.board and run.board.orders
+    if options and (options.task or options.within is not None):
+        return f"greenloop resume {run.id}"
     if options and spec.list_path:
         words, usual = ["run", *([] if _is_default_list(run) else [spec.list_path])], "tdd"
     # The run of a design is named after its file, which it protects.

@@ -5,6 +5,7 @@ import textwrap
 from orchestrator.cli.display.next_commands import command_to_continue, commands_to_unblock, how_to_take
 from orchestrator.cli.display.output import COLOURS, say, warn
 from orchestrator.cli.display.proposal_prompt import proposal_text
+from orchestrator.core.red_suite import FIX_TESTS
 from orchestrator.core.session import Session
 from orchestrator.core.text import duration, one_line, plural, some
 from orchestrator.views.costs import Costs
@@ -100,12 +101,25 @@ def _completion(report: RunReport, edited: bool) -> tuple[str, str]:
     options, count = report.run.board and report.run.board.orders, len(report.skipped)
     if edited:
         return "The list has changes that this run did not read. Run it again to take them.", "yellow"
-    if report.untaken or (options and (options.only or options.task)):
+    if options and options.task and options.task.amends:
+        return _amended(report), "green"
+    if report.run.spec.input.get(FIX_TESTS) and not report.tasks:
+        return "No test fails, so there is nothing to fix.", "green"
+    if report.untaken or (options and options.within is not None) or (options and (options.only or options.task)):
         return "The chosen tasks are complete.", "green"
     if count:
         boxes = "1 box is" if count == 1 else f"{count:,} boxes are"
         return f"No task is left to take, but {boxes} still open. `greenloop tasks` says why.", "yellow"
     return "All tasks complete!", "green"
+
+
+def _amended(report: RunReport) -> str:
+    work = report.tasks[-1].work if report.tasks else None
+    if not (work and work.is_drop):
+        return "The task is revised."
+    if report.run.spec.list_path and work.mark and work.mark.kind == "dropped":
+        return "The task is dropped, and its box is open again. Reword or delete it, or the next run does it anew."
+    return "It is taken back."
 
 
 def _has_work(run: Session) -> bool:

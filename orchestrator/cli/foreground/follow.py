@@ -16,11 +16,11 @@ from orchestrator.cli.foreground.edits import EditSender
 from orchestrator.cli.foreground.setup_agent import mended
 from orchestrator.cli.interrupts import interrupt_once
 from orchestrator.client.client import Client
-from orchestrator.core.errors import InputError, Refused
+from orchestrator.core.errors import Refused
 from orchestrator.core.estimate import Estimate
 from orchestrator.core.proposals import AutonomyLevel
 from orchestrator.core.session import Session
-from orchestrator.forge import pull_request
+from orchestrator.runs.deliveries import going_on_from_origin
 from orchestrator.runs.preview import open_tasks
 from orchestrator.runs.request import RunRequest
 from orchestrator.store.connection import OUTAGES
@@ -33,7 +33,6 @@ def run_in_foreground(
     read_request: Callable[[], RunRequest],
     modules: Sequence[str],
     json: bool,
-    pr: bool = False,
     detach: bool = False,
     apply: bool = False,
     again: str = "",
@@ -42,11 +41,9 @@ def run_in_foreground(
 
     `again` is the command that goes on with it, where that is not the one in hand.
     """
+    read_request = going_on_from_origin(read_request)
     request = read_request()
-    if pr and detach:
-        raise InputError("--pr opens the pull request when the work ends, so it cannot go with --detach.")
     applying = ApplyAtEnd(request.checkout, detach) if apply else None
-    pr_checkout = pull_request.check(request.checkout) if pr else None
     if os.environ.get("ANTHROPIC_MODEL") and os.environ.get("GREENLOOP_REDIS_URL") and not request.orders.model:
         warn("In a fleet, ANTHROPIC_MODEL counts where the workers run, and not here. Use --model.", "yellow")
     if detach:
@@ -72,20 +69,21 @@ def run_in_foreground(
         if problem and (read := mended(client, read_request, edits.request, problem)):
             report, interrupted, edits, estimate = follow_to_the_end(client, read, read())
     if report is None or interrupted:
-        warn(f"\nStopped. Run {f'`{again}`' if again else 'the same command'} to go on from here.")
-        if json:
-            emit(report.document() if report else {"error": "Interrupted."})
-        return INTERRUPTED
+        return say_stopped(json, report, again)
     tip = report.run.run_data.tip
     has_it = apply or bool(tip and request.checkout and request.checkout.holds("HEAD", tip))
     run_report.print_report(report, json, has_it, edits.list_is_unread(), again)
-    address = pull_request.open_once(pr_checkout, report) if pr_checkout and not report.problem else None
     taken = applying.finish(report, json) if applying else {}
     if json:
-        emit(report.document() | ({"pull_request": address} if pr else {}) | taken | _document(estimate))
-    elif address:
-        say(f"Pull request:   {address}")
+        emit(report.document() | taken | _document(estimate))
     return BAD_INPUT if "error" in taken else report.exit_status
+
+
+def say_stopped(json: bool, report: RunReport | None, again: str = "") -> int:
+    warn(f"\nStopped. Run {f'`{again}`' if again else 'the same command'} to go on from here.")
+    if json:
+        emit(report.document() if report else {"error": "Interrupted."})
+    return INTERRUPTED
 
 
 class Followed(NamedTuple):
@@ -97,15 +95,23 @@ class Followed(NamedTuple):
     estimate: Estimate | None
 
 
-def follow_to_the_end(client: Client, read_request: Callable[[], RunRequest], request: RunRequest) -> Followed:
-    """Starts or resumes a run, and shows its progress until it has ended, needs a person or is interrupted."""
+def follow_to_the_end(
+    client: Client,
+    read_request: Callable[[], RunRequest],
+    request: RunRequest,
+    on_move: Callable[[Session], None] = lambda run: None,
+) -> Followed:
+    """Starts or resumes a run, and shows its progress until it has ended, needs a person or is interrupted.
+
+    `on_move` gets the run whenever its branch has moved.
+    """
     id, interrupted, edits, progress = None, False, EditSender(read_request, request), None
     try:
         with client.running(request) as watcher, Progress(client, watcher, request) as progress:
             id = watcher.root.id
             if request.once and watcher.root.end == "done":
                 warn(_built_already(watcher.root))
-            _follow(client, watcher, progress, edits)
+            _follow(client, watcher, progress, edits, on_move)
     except KeyboardInterrupt:
         interrupted = True
     return Followed(client.report(id) if id else None, interrupted, edits, progress.estimate if progress else None)
@@ -119,12 +125,17 @@ def _built_already(run: Session) -> str:
     return f"Run {run.id} has built {run.spec.title} as it stands, so nothing is spent. --again builds it anew."
 
 
-def _follow(client: Client, watcher: Watcher, progress: Progress, edits: EditSender) -> None:
-    asked: set[str] = set()
+def _follow(
+    client: Client, watcher: Watcher, progress: Progress, edits: EditSender, on_move: Callable[[Session], None]
+) -> None:
+    asked, tip = set[str](), ""
     while True:
         with suppress(*OUTAGES):
             edits.send(client, watcher.root.id)
             progress.show(watcher.poll())
+            if watcher.root.context and tip != watcher.root.context.tip:
+                tip = watcher.root.context.tip
+                on_move(watcher.root)
             proposals = [
                 task.proposal for task in watcher.tasks.values() if task.proposal and task.proposal.id not in asked
             ]

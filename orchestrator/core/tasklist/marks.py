@@ -69,6 +69,10 @@ class _Draft:
                 self._reopen(item)
             case "split":
                 self._split(item, mark.subtasks)
+            case "dropped":
+                self._untick(item)
+            case "revised":
+                pass
             case _:
                 assert_never(mark.kind)
 
@@ -82,6 +86,15 @@ class _Draft:
         if item.parent:
             self.unfinished.get(item.parent, set()).discard(item)
             self._finish(item.parent)
+
+    def _untick(self, item: Item) -> None:
+        for box in item.boxes:
+            if box_state(box) == "done":
+                self._write(item, box, " ")
+        item.state = "open"
+        if item.parent:
+            self.unfinished.setdefault(item.parent, set()).add(item)
+            self._untick(item.parent)
 
     def _mark_stuck(self, item: Item) -> None:
         if not item.children and own_state(map(box_state, item.boxes)) == "open":

@@ -2,9 +2,13 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from orchestrator.core.frozen import Frozen
 
 State = Literal["open", "done", "stuck"]
+MarkKind = Literal["done", "stuck", "open", "split", "revised", "dropped"]
+"""`open` lifts a stuck mark, and `dropped` a tick. `revised` changes nothing in the list."""
 
 
 class TaskKey(Frozen):
@@ -12,6 +16,13 @@ class TaskKey(Frozen):
 
     text: str
     place: int = 0
+
+
+class Landed(Frozen):
+    """A task that has landed, and its commit."""
+
+    key: TaskKey
+    commit: str
 
 
 class Task(Frozen):
@@ -28,10 +39,17 @@ class Task(Frozen):
     label: str | None = None
     parallel: bool = False
     depends_on: tuple[int, ...] = ()
+    amends: Landed | None = Field(default=None, exclude_if=lambda landed: landed is None)
+    """The task that this one revises or drops. Such a task is in no list."""
 
     @property
     def text(self) -> str:
         return self.key.text
+
+    @property
+    def top_level(self) -> str:
+        """The text of the top-level task that it is, or is a part of."""
+        return self.parents[0] if self.parents else self.key.text
 
 
 class SkippedBox(Frozen):
@@ -44,7 +62,7 @@ class SkippedBox(Frozen):
 
 
 class Mark(Frozen):
-    kind: Literal["done", "stuck", "open", "split"]
+    kind: MarkKind
     key: TaskKey
     subtasks: tuple[str, ...] = ()
     also: tuple[TaskKey, ...] = ()

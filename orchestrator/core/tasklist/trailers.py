@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Literal
 
 from orchestrator.core import tasklist
 from orchestrator.core.errors import InputError
 from orchestrator.core.tasklist import Mark, TaskKey
+from orchestrator.core.tasklist.model import MarkKind
 
 LOG_ARGUMENTS = (
     "log",
@@ -22,12 +22,15 @@ LOG_ARGUMENTS = (
     "--format=%H%n%(trailers:only,unfold)",
 )
 SESSION, _PLACE, _SUBTASK = "Greenloop-Session", "Greenloop-Place", "Greenloop-Subtask"
-_KINDS: dict[str, Literal["done", "stuck", "open", "split"]] = {
+_KINDS: dict[str, MarkKind] = {
     "Greenloop-Done": "done",
     "Greenloop-Stuck": "stuck",
     "Greenloop-Reopened": "open",
     "Greenloop-Split": "split",
+    "Greenloop-Revised": "revised",
+    "Greenloop-Dropped": "dropped",
 }
+_UNDONE_IF = {"done": "open", "stuck": "open", "dropped": "done"}
 MARKING = tuple(f"--grep=^{name}: " for name in _KINDS)
 """Options for `git log` that select the commits which mark a list."""
 
@@ -67,5 +70,5 @@ def standing(marks: list[Mark], list_on_branch: str) -> list[Mark]:
     with suppress(InputError):
         if marks:
             tasks = tasklist.read(list_on_branch)
-            return [mark for mark in marks if mark.kind in ("split", "open") or tasks.state_of(mark.key) != "open"]
+            return [mark for mark in marks if tasks.state_of(mark.key) != _UNDONE_IF.get(mark.kind, "")]
     return marks

@@ -113,14 +113,22 @@ ACTIONS = {
         TESTER, ("success",), internal=True, crash_note="The tests could not be run on your work as it stands."
     ),
     "verify": Action(TESTER, ("success", "failed"), internal=True),
+    "repeat": Action(TESTER, _PLAIN, internal=True),
     "curate": Action(CURATOR, ("success", "stopped"), internal=True, asks_model=True),
     # A person's own commit.
     "adopt": Action(TESTER, _PLAIN, internal=True),
     "vouch": Action(TESTER, ("success",), internal=True, reviews=True),
+    # Revising, dropping and merging what has landed.
+    "recall": Action(GIT, _PLAIN, internal=True),
+    "revert": Action(TESTER, _PLAIN, internal=True),
+    "name-dependants": Action(GIT, ("success",), internal=True),
+    "merge": Action(GIT, _PLAIN, internal=True),
+    "conflicts": Action(GIT, ("tests", "code", "resolved"), internal=True),
     # A run's own steps.
     "prepare": Action(GIT, ("success", "nothing-open", "behind"), internal=True, role="prepares"),
-    "pick": Action(GIT, ("success",), internal=True, role="picks"),
-    "build": Action(GIT, ("built", "answered"), internal=True, role="serves"),
+    "publish": Action(GIT, ("success",), internal=True),
+    "pick": Action(GIT, ("success", "finished"), internal=True, role="picks"),
+    "build": Action(GIT, ("built", "merged", "answered"), internal=True, role="serves"),
     "move": Action(GIT, ("success", "overtaken"), internal=True, moves_branch=True),
     # `greenloop doctor`.
     "check": Action(None, _PLAIN, internal=True),

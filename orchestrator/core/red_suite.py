@@ -1,0 +1,36 @@
+"""When a suite fails too much to prove anything, and which tasks may start on one all the same."""
+
+import re
+
+from orchestrator.core.errors import InputError
+from orchestrator.core.evidence import Outcomes, failing, passing
+from orchestrator.core.text import plural
+
+TOLERATED, TOLERATED_SHARE = 5, 0.05
+FIX_TESTS = "fix_tests"
+"""The input of a job whose task must mend every test that fails."""
+FIX_TESTS_TASK = "Make the tests pass that fail now"
+CURE = "If they fail for you too, have them fixed with `greenloop do --fix-tests`."
+_ABOUT_FAILING_TESTS = re.compile(
+    r"(?i)\b(make|get|turn)\b.*\b(tests?|suite|ci|build)\b.*\b(green|pass(es|ing)?)\b"
+    r"|\b(fix|repair|mend)\b.*\b(tests?|suite|ci)\b|\b(tests?|suite)\b.*\b(fail(s|ing)?|broken|red)\b"
+)
+
+
+def is_too_red(outcomes: Outcomes) -> bool:
+    every = [outcome for each in outcomes.values() for outcome in each]
+    return every.count("failed") + every.count("error") > max(TOLERATED, TOLERATED_SHARE * len(every))
+
+
+def refuse_if_too_red(outcomes: Outcomes) -> None:
+    """For a task that mends nothing, in a run that was let start on a red suite."""
+    if (failed := failing(outcomes)) and (is_too_red(outcomes) or not passing(outcomes)):
+        raise InputError(
+            f"{plural(len(failed), 'test')} of {len(outcomes):,} fail before any change, and this task mends none, "
+            f"so a green run would prove little. {CURE}"
+        )
+
+
+def may_mend(task: str) -> bool:
+    """Whether a task reads as if it were to mend the suite. That lets it be planned; the evidence judges the rest."""
+    return _ABOUT_FAILING_TESTS.search(task[:500]) is not None
