@@ -61,3 +61,11 @@ def test_briefs_hand_on_what_was_found_and_the_commit_holds_only_its_message(pro
     (message,) = project.landed()
     assert message.startswith("feat: add slugs\n\nLinks need them.\n\nTests: ")
     assert "could not see" not in message
+
+
+def test_a_task_is_told_that_one_before_it_waits_and_gets_no_plan_for_a_note(project, model):
+    model.script(planner=finish("Ask the bank.", kind="person"))
+    assert project.run("- [x] Old\n- [ ] Open an account\n- [ ] Sum up\n").statuses[-2:] == ["waiting", "waiting"]
+    told = model.requests_of("planner")[-1].text
+    assert "- Old (done)\n- Open an account (not done, as it waits for a person)" in told
+    assert "Ask the bank." not in told

@@ -5,6 +5,7 @@ from orchestrator.core.red_suite import FIX_TESTS
 from orchestrator.core.run_data import Picked, RunData
 from orchestrator.core.scheduler import is_busy
 from orchestrator.core.tasklist import TaskList
+from orchestrator.core.tasklist.earlier import earlier
 from orchestrator.core.tasklist.tdd_pairs import held_back, partners
 from orchestrator.core.text import one_line, some
 from workers.landing.branch import RunBranch
@@ -42,9 +43,14 @@ def perform(step: StepContext) -> Verdict:
             branch.text if step.spec.list_path else "\n".join(task.text for task in ready), branch.tip
         )
     under_way = [*ready, *(task for task in open if task.key in busy)]
+    started = dict.fromkeys(parked, False) | {task.key: True for task in under_way}
     picked = Picked(
         tasks=tuple(
-            task.but(parent_details=tasks.parent_details(task.key), partners=partners(task, open, {*busy, *parked}))
+            task.but(
+                parent_details=tasks.parent_details(task.key),
+                partners=partners(task, open, {*busy, *parked}),
+                earlier=earlier(task, tasks.tasks, started),
+            )
             for task in ready
             if not held_back(task, under_way, open)
         ),

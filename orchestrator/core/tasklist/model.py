@@ -36,6 +36,8 @@ class Task(Frozen):
     """The details of the task's `parents`. Filled in when it is about to start, as a subtask often has none."""
     partners: tuple["Task", ...] = ()
     """The tasks that the planner may join to this one. Filled in when it is about to start."""
+    earlier: tuple[str, ...] = ()
+    """What became of the tasks before this one, a line each. Filled in when it is about to start."""
     label: str | None = None
     parallel: bool = False
     depends_on: tuple[int, ...] = ()
