@@ -6,8 +6,29 @@ import subprocess
 
 import pytest
 
-from tests.harness import GREENLOOP, any_task
+from orchestrator.core.events import Resumed
+from orchestrator.runs.request import list_request, with_time_limit
+from tests.harness import GREENLOOP, LIST, any_task
 from workers.testing import by_task, finish
+
+
+def test_no_task_starts_after_the_time_limit_and_the_one_under_way_lands(project, model, client):
+    scripts, repo = any_task(), str(project.root)
+    project.write({LIST: "- [ ] Add a\n- [ ] Add b\n"})
+
+    def time_runs_out(request):
+        run = client.session(client.session(request.session).run)
+        client.request(run.id, Resumed(orders=run.board.orders.but(until=1.0)))
+        return scripts["planner"]
+
+    none = project.run(None, "--for", "0s")
+    assert (none.status, model.requests) == (3, [])
+    assert "The time given with --for is up" in none.err
+    model.script(**scripts | {"planner": by_task({"Add a": time_runs_out, "": scripts["planner"]})})
+    report = client.follow(with_time_limit(lambda: list_request(repo, None), "5h")(), 120)
+    assert (report.exit_status, project.on_branch()) == (3, "- [x] Add a\n- [ ] Add b\n")
+    client.resume(report.run.id)
+    assert client.wait(report.run.id, 120).status == "done"
 
 
 @pytest.mark.heavy

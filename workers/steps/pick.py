@@ -1,6 +1,6 @@
 """The step `pick`: reads the task list again, and picks the tasks that may start now."""
 
-from orchestrator.core.endings import Verdict
+from orchestrator.core.endings import Snooze, Verdict
 from orchestrator.core.red_suite import FIX_TESTS
 from orchestrator.core.run_data import Picked, RunData
 from orchestrator.core.scheduler import is_busy
@@ -9,7 +9,7 @@ from orchestrator.core.tasklist.earlier import earlier
 from orchestrator.core.tasklist.tdd_pairs import held_back, partners
 from orchestrator.core.text import one_line, some
 from workers.landing.branch import RunBranch
-from workers.step.context import StepContext
+from workers.step.context import Interrupted, StepContext
 
 
 def perform(step: StepContext) -> Verdict:
@@ -37,6 +37,10 @@ def perform(step: StepContext) -> Verdict:
     if first := next((task for task in unlisted if task.state != "done"), None):
         ready = [first] if first.state == "open" and first.key not in (*busy, *parked) else []
     chosen += unlisted
+    if ready and (until := options.until) and step.attempt.store.now() >= until:
+        if not busy:
+            raise Interrupted(Snooze(why="budget", reason="The time given with --for is up, so no new task starts."))
+        ready = []
     open = [task for task in chosen if task.state == "open"]
     if ready:
         step.secrets.check_list(
