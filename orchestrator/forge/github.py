@@ -76,7 +76,8 @@ class GitHub:
         self._repository = self._call("repos/{owner}/{repo}" if folder or not remote else f"repos/{remote['name']}")
         self.name: str = self._repository["full_name"]
         self.default_branch: str = self._repository["default_branch"]
-        self._root, self._own = f"repos/{self.name}", self.name
+        self._root = f"repos/{self.name}"
+        self._own: str = self.name
         if remote and not self.is_at(origin):
             # It may also be this very repository, under a name that it once had.
             self._own = self._call(f"repos/{remote['name']}")["full_name"]
@@ -98,7 +99,7 @@ class GitHub:
 
     def is_at(self, url: str) -> bool:
         remote = _REMOTE.fullmatch(url)
-        return remote is not None and str(remote["name"]).lower() == self.name.lower()
+        return bool(remote and remote["name"].lower() == self.name.lower())
 
     def issue_number(self, reference: str) -> int:
         found = _ISSUE.fullmatch(reference.strip())
