@@ -34,7 +34,7 @@ _STATUS_OF_TYPE = {
     "throttlingException": 429,
     "serviceUnavailableException": 503,
 }
-_TRANSIENT = (408, 409, 424, 425, 429, 499)
+_TRANSIENT = (408, 409, 425, 429, 499)
 _PERMANENT = (501, 505, 506, 508, 510, 511)
 _ABOUT_THE_CALLER = (401, 402, 407)
 
