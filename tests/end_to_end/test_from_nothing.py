@@ -99,7 +99,7 @@ def test_a_spec_kit_list_becomes_a_tested_python_program(empty, model):
         )
     )
     empty.write({"tasks.md": SPEC_KIT})
-    run = empty.run(None, "--autonomy", "autonomous")
+    run = empty.run(None, "--autonomy", "autonomous", "--parallel", "3")
     assert (run.status, run.statuses) == (0, ["done"] * 3), run.err
     assert "1 passed" in in_a_fresh_clone(empty, f"{BIN}/uv run --locked ruff check && {BIN}/uv run pytest")
     assert empty.greenloop("apply").status == 0
@@ -137,6 +137,13 @@ def test_a_kiro_list_becomes_a_tested_typescript_program(empty, model):
     run = empty.run(None, "--autonomy", "autonomous")
     assert (run.status, run.statuses) == (0, ["done"] * 2), run.err
     assert "2 passed" in in_a_fresh_clone(empty, "npm ci && npm run typecheck && NO_COLOR=1 npm test")
+
+
+def test_no_task_starts_while_the_project_is_not_created(empty, model):
+    model.script(planner=finish(kind="config", configures=["pyproject.toml"]))
+    empty.write({"tasks.md": SPEC_KIT})
+    assert empty.run(None, "--parallel", "3").statuses == ["waiting", "blocked", "blocked"]
+    assert model.steps_of("planner") == 1 and empty.git("branch", "--list", "main") == ""
 
 
 def test_a_first_commit_that_the_user_makes_meanwhile_is_merged(empty, model):

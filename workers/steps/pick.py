@@ -10,6 +10,7 @@ from orchestrator.core.tasklist.tdd_pairs import held_back, partners
 from orchestrator.core.text import one_line, some
 from workers.landing.branch import RunBranch
 from workers.step.context import Interrupted, StepContext
+from workers.step.foundations import after_foundations
 
 
 def perform(step: StepContext) -> Verdict:
@@ -28,6 +29,7 @@ def perform(step: StepContext) -> Verdict:
         chosen = [task for task in chosen if task.top_level == options.within]
         only = {task.key for task in chosen}
     ready = tasks.ready(busy, parked, options.parallel, only)
+    ready, blocked_below = after_foundations(step, branch.tip, chosen, ready)
     if given := options.task:
         chosen = [task for task in tasks.tasks if task.key == given.key and not given.amends]
         ready = [task for task in chosen if task.state != "done" and not run_state.started]
@@ -66,6 +68,7 @@ def perform(step: StepContext) -> Verdict:
     return RunData(
         picked=picked,
         tip=branch.tip,
+        blocked_below=blocked_below,
         marked=step.put(branch.text.encode(), "marked"),
         only_marks=branch.has_only_marks,
         skipped_boxes=_notice(step.spec.list_path, tasks),
