@@ -22,6 +22,8 @@ def perform(step: StepContext) -> Verdict:
     return work.but(
         kind=fix.kind,
         joined=fix.joined,
+        configures=fix.configures,
+        opened=(*step.work.opened, *fix.configures),
         removed=(*fix.removed, *work.removed),
         summary="Finished by hand, and reviewed by no agent.",
     ).verdict("success", f"{plural(len(tests), 'test file')} and {plural(len(others), 'other file')}.")

@@ -3,7 +3,8 @@
 import pytest
 
 from orchestrator.runs.replay import same_but_for_layout
-from tests.harness import FILES, SLUG_CODE, SLUG_TEST
+from orchestrator.store import presence
+from tests.harness import FILES, SLUG_CODE, SLUG_TEST, until
 
 
 @pytest.mark.parametrize(
@@ -21,10 +22,11 @@ def test_a_reformat_is_told_from_a_change(path, old, new, same):
 
 
 @pytest.mark.heavy
-def test_each_commit_has_the_settings_of_its_time_and_some_are_counted_apart(project):
+def test_each_commit_has_the_settings_of_its_time_and_some_are_counted_apart(project, client):
+    until(lambda: all(presence.is_present(client.store, role) for role in ("git", presence.ORCHESTRATOR)))
     project.configure(optional_checks=["! grep -q TODO shop/prices.py"])
     project.commit({"shop/prices.py": FILES["shop/prices.py"] + "# TODO\n"})
-    project.commit({"tests/test_slug.py": SLUG_TEST, "shop/slug.py": SLUG_CODE})
+    project.commit({"tests/test_slug.py": SLUG_TEST, "shop/slug.py": SLUG_CODE, ".flake8": "[flake8]\n"})
     project.commit({"tests/test_slug.py": SLUG_TEST + "\n", "shop/prices.py": FILES["shop/prices.py"]})
     project.commit({"tests/test_slug.py": SLUG_TEST, "go.sum": ""})
     result = project.greenloop("doctor", "--replay", "3", "--json")
