@@ -1,8 +1,11 @@
 """`init --agent`, on a project in a language that greenloop does not detect: the shell, with a runner of its own."""
 
 import json
+import os
+import pty
 import subprocess
 import tomllib
+from contextlib import suppress
 
 import pytest
 
@@ -101,3 +104,24 @@ def test_a_proposal_takes_none_of_the_users_gates_away_and_sets_nothing_else():
 def test_new_tables_replace_the_old_and_leave_the_rest_of_the_file():
     old = '[tests]\nsetup = "old"\n[tests.env]\nA = "1"\n\n[git]  # Mine.\nsign = false\n[suites.web]\nroot = "web"\n'
     assert with_tables(old, '[tests]\nsetup = "new"\n') == '[git]  # Mine.\nsign = false\n\n[tests]\nsetup = "new"\n'
+
+
+@pytest.mark.heavy
+def test_a_run_at_a_terminal_offers_the_agent_and_asks_before_it_writes(undetected, model):
+    model.script(planner=in_turn(proposal(), finish(kind="person")))
+    ours, theirs = pty.openpty()
+    os.write(ours, b"y\ny\nlater\n")
+    with subprocess.Popen([GREENLOOP, "run"], cwd=undetected.root, env=undetected.env, stdin=theirs, stderr=theirs):
+        os.close(theirs)
+        with suppress(OSError), os.fdopen(ours, "rb", buffering=0) as screen:
+            screen.read()
+    assert tomllib.loads((undetected.root / "greenloop.toml").read_text())["tests"]["paths"] == ["spec/"]
+    assert "Add bye" in model.requests_of("planner")[-1].task
+
+
+@pytest.mark.heavy
+def test_the_agent_stops_at_a_dollar(undetected, model):
+    undetected.write({"greenloop.toml": 'model = "dear"\n[prices.dear]\ninput = 1000.0\noutput = 1000.0\n'})
+    done = undetected.greenloop("init", "--agent", "--yes")
+    assert (done.status, model.requests_of("planner")) == (2, [])
+    assert "The budget for that is used up." in done.err
