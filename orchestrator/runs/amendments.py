@@ -48,6 +48,14 @@ def find_landed(store: Store, id: str, repo: str | None = None) -> LandedTask:
     raise InputError(f'No task that has landed is called "{one_line(id, 80)}". Give its session, its commit or its id.')
 
 
+def branch_of_task(checkout: Checkout, id: str) -> str | None:
+    """The branch on which a task landed, by the history alone. `id` is as for `find_landed`, or that of its run."""
+    if checkout.tip(of_its_job := f"greenloop/{id.rpartition('-')[0]}") and re.fullmatch(r"[0-9a-f]+-[0-9]+", id):
+        return of_its_job
+    found = _in_history(checkout, id, or_run=True)
+    return found.branch if found and checkout.tip(found.branch) else None
+
+
 def revision_request(found: LandedTask, words: str, autonomy: AutonomyLevel | None = None) -> RunRequest:
     check_text(words, "The change")
     title = f"Revise {one_line(found.landed.key.text, 60)}: {one_line(words, 120)}"
@@ -68,7 +76,12 @@ def _request(found: LandedTask, workflow: str, title: str, words: str, autonomy:
             options = options.but(base=checkout.text("rev-parse", parent))
     else:
         assert run and run.board
-        options = RunOptions(workflow=run.board.orders.workflow, base=run.board.orders.base, sends_list=False)
+        first = run.board.orders
+        options = RunOptions(workflow=first.workflow, base=first.base, sends_list=False)
+        if run.spec.outside:
+            # A job from the dashboard brought these from its checkout.
+            options = options.but(settings=first.settings, instructions=first.instructions, hooks=first.hooks)
+            options = options.but(identity=first.identity, signing=first.signing, conversions=first.conversions)
     options = options.but(
         workflow=built_in(workflow),
         resolver=built_in("resolve") if built_in(workflow).doing("write-code") else None,
@@ -104,7 +117,7 @@ def _of_session(store: Store, session: Session) -> LandedTask:
     return LandedTask(Landed(key=key, commit=work.commit), spec.repo, spec.branch, spec.list_path, run)
 
 
-def _in_history(checkout: Checkout, id: str) -> LandedTask | None:
+def _in_history(checkout: Checkout, id: str, or_run: bool = False) -> LandedTask | None:
     branches = checkout.text("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads/greenloop/").split()
     path = checkout.default_list()
     usual = branch_for(checkout, path)
@@ -114,7 +127,8 @@ def _in_history(checkout: Checkout, id: str) -> LandedTask | None:
         if each.mark.kind not in ("done", "revised") or not each.session:
             return False
         in_the_list = branch == usual and each.mark.kind == "done" and each.mark.key in keys
-        return each.session == id or bool(is_hash and each.commit.startswith(id)) or in_the_list
+        is_named = each.session == id or (or_run and each.session.rpartition("-")[0] == id)
+        return is_named or bool(is_hash and each.commit.startswith(id)) or in_the_list
 
     # A branch also holds the work of others that the user had merged, so its own commits are looked at first.
     for known in (["^HEAD"], []):

@@ -1,5 +1,7 @@
 """The run request of `greenloop do`: one task with no list, on a branch of its own."""
 
+from typing import Any
+
 from orchestrator.core.errors import InputError
 from orchestrator.core.jobs import LARGEST_JOB, titled
 from orchestrator.core.proposals import AutonomyLevel
@@ -20,10 +22,8 @@ def task_request(
     fix_tests: bool = False,
 ) -> RunRequest:
     """The request to do `task`, however many lines it has. The same text again resumes its run."""
-    if fix_tests:
-        task = f"{FIX_TESTS_TASK}\n{task}".strip()
-    check_text(task)
-    text = one_line_list(titled(task))
+    given = task_input(task, fix_tests)
+    text = one_line_list(titled(given["task"]))
     title = one_line(read(text).tasks[0].text)
     checkout = find_checkout(repo)
     options = require_landing(read_run_options(checkout, workflow)).but(autonomy=autonomy, parallel=parallel)
@@ -31,8 +31,16 @@ def task_request(
         raise InputError(f"--fix-tests needs a workflow with a planner, and {options.workflow.name} has none.")
     # Many tasks share a first line, so the lock is named after the whole text.
     lock = f'"{one_line(title, 60)}" ({digest(f"{options.workflow.name} {text}".encode())[:10]})'
-    root, given = str(checkout.root if checkout else repo), {"task": task, **({FIX_TESTS: True} if fix_tests else {})}
+    root = str(checkout.root if checkout else repo)
     return RunRequest(root, None, title, options, checkout, None, text, input=given, beside=lock, once=not again)
+
+
+def task_input(task: str, fix_tests: bool) -> dict[str, Any]:
+    """The input of a run that does one task. With `fix_tests`, the text is only advice, and may be empty."""
+    if fix_tests:
+        task = f"{FIX_TESTS_TASK}\n{task}".strip()
+    check_text(task)
+    return {"task": task, **({FIX_TESTS: True} if fix_tests else {})}
 
 
 def check_text(text: str, name: str = "The task") -> None:

@@ -17,7 +17,8 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 STATUSES: tuple[Status, ...] = get_args(Status)
 INDEXES = [keys.index(kind, status) for kind in KINDS for status in STATUSES]
 CURSOR = r"^[0-9]{1,12}\.[0-9]{1,20}~[A-Za-z0-9_-]{1,80}$"
-MOST_SEARCHED, SEARCHED_AT_ONCE = 3000, 1000
+MOST_SEARCHED, MOST_SEARCHED_FOR_WORDS, SEARCHED_AT_ONCE = 3000, 30_000, 1000
+SEARCHED_FIELDS = ("title", "id", "repo", "workflow", "key", "reason")
 Place = tuple[float, bytes]
 
 
@@ -47,18 +48,22 @@ def page(
     kind: Kind | None = None,
     having: Mapping[str, str] = {},
     cursor: str | None = None,
+    words: Sequence[str] = (),
 ) -> tuple[list[dict[str, Any]], str | None]:
-    """A page of summaries, and the cursor of the next. A search by `having` is bounded, so its page may be short."""
+    """A page of summaries, and the cursor of the next.
+
+    Each has the values of `having`, and all of `words` in any case. A search is bounded, so its page may be short.
+    """
     indexes = [keys.index(each, status) for each in ([kind] if kind else KINDS) for status in {*statuses} or STATUSES]
     created, _, id = (cursor or "inf~").partition("~")
     last: Place = (float(created), id.encode())
     found: list[dict[str, Any]] = []
-    size = SEARCHED_AT_ONCE if having else limit + 1
-    for _ in range(MOST_SEARCHED // SEARCHED_AT_ONCE):
+    size = SEARCHED_AT_ONCE if having or words else limit + 1
+    for _ in range((MOST_SEARCHED_FOR_WORDS if words else MOST_SEARCHED) // SEARCHED_AT_ONCE):
         places = _older(store, indexes, last, size)
         stored = store.redis.hmget(keys.SUMMARIES, [id for _, id in places]) if places else []
         for place, text in zip(places, stored, strict=True):
-            if text and having.items() <= (summary := from_json(text)).items():
+            if text and having.items() <= (summary := from_json(text)).items() and _has(summary, words):
                 if len(found) == limit:
                     return found, _cursor(last)
                 found.append(summary)
@@ -66,6 +71,11 @@ def page(
         if len(places) < size:
             return found, None
     return found, _cursor(last)
+
+
+def _has(summary: Mapping[str, Any], words: Sequence[str]) -> bool:
+    text = " ".join(summary.get(name) or "" for name in SEARCHED_FIELDS).casefold() if words else ""
+    return all(word.casefold() in text for word in words)
 
 
 def _older(store: Store, indexes: list[str], than: Place, most: int) -> list[Place]:

@@ -4,10 +4,12 @@ from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
+from orchestrator.core import empty_commit
 from orchestrator.core.attempts import attempts, calls, path
 from orchestrator.core.endings import Call
 from orchestrator.core.events import Answered, Cancelled, Event, Retried, StepCompleted, TakenOver
 from orchestrator.core.evidence import Evidence
+from orchestrator.core.jobs import is_url
 from orchestrator.core.session import Session
 from orchestrator.core.tasklist import TaskKey
 from orchestrator.core.text import one_line
@@ -67,6 +69,26 @@ def is_outdated(session: Session, details: Mapping[TaskKey, str]) -> bool:
     return details.get(task.key, used) != used
 
 
+def whole_text(session: Session) -> str:
+    """A task's first line and its details, as its agents were last given them."""
+    if (task := session.spec.task) is None:
+        return session.spec.title
+    details = task.details if session.work.details is None else session.work.details
+    return f"{task.text}\n{details}".strip()
+
+
+def commands_to_take(session: Session, is_default: bool = False) -> tuple[str, str]:
+    """The commands that read the work on a session's branch, and that merge it. A default branch goes unnamed."""
+    branch = session.spec.branch
+    if is_url(session.spec.repo or ""):
+        return f"git fetch origin {branch} && git log -p HEAD..FETCH_HEAD", "git merge FETCH_HEAD"
+    began_empty = session.board and session.board.orders.base == empty_commit.ID
+    return (
+        f"git log -p {'' if began_empty else 'HEAD..'}{branch}",
+        f"greenloop apply{'' if is_default else f' {branch}'}",
+    )
+
+
 def needs_a_person(session: Session) -> bool:
     """True if the session cannot go on without a person.
 
@@ -106,6 +128,7 @@ def session_view(store: Store, session: Session) -> dict[str, Any]:
     return {
         "id": session.id,
         "title": session.spec.title,
+        "text": whole_text(session),
         "workflow": session.spec.workflow.name,
         **timing_and_summary(store, session),
         "step": session.visit.step if session.visit else None,

@@ -14,7 +14,7 @@ from orchestrator.core.errors import OrchestratorError, Refused
 from orchestrator.core.jobs import LARGEST_JOB
 from orchestrator.store.connection import OUTAGES
 from orchestrator.views.fleet import check_redis
-from orchestrator.web import api, pages
+from orchestrator.web import api, forms, pages
 from orchestrator.web.access import Access, AccessGuard
 from orchestrator.web.event_stream import EventHub
 from orchestrator.web.rendering import refusal
@@ -33,6 +33,7 @@ def make_app(client: Client, access: Access, hub: EventHub, metrics: Metrics, re
     )
     app.state.client, app.state.access, app.state.hub, app.state.repo = client, access, hub, repo
     app.include_router(api.router)
+    app.include_router(forms.router)
     app.include_router(pages.router)
     app.mount("/static", StaticFiles(packages=[("orchestrator.web", "static")]))
     for kind in (HTTPException, RequestValidationError, OrchestratorError, *OUTAGES, Exception):

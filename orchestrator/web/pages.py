@@ -1,24 +1,27 @@
 """The dashboard's pages. Their buttons call the API."""
 
 import re
-import secrets
 from collections import Counter
 from typing import Annotated
 from urllib.parse import parse_qsl
 
-from fastapi import APIRouter, Query, Request, Response
-from fastapi.responses import RedirectResponse
+from fastapi import APIRouter, HTTPException, Query, Request, Response
+from fastapi.responses import PlainTextResponse, RedirectResponse
 
 from orchestrator.client.client import Client
 from orchestrator.core.attempts import dispatched_at
 from orchestrator.core.evidence import compare, shortfalls, truly_red
+from orchestrator.core.jobs import is_url
 from orchestrator.core.plans import questions_in
 from orchestrator.core.session import Session, Status
+from orchestrator.core.text import printable
 from orchestrator.views import listing, transcript
 from orchestrator.views.costs import costs_of
+from orchestrator.views.diff import FileDiff, changed_files
 from orchestrator.views.fleet import fleet_view
 from orchestrator.views.plans import plan_of
-from orchestrator.views.session import evidence_of, needs_a_person, session_view, why
+from orchestrator.views.session import commands_to_take, evidence_of, needs_a_person, session_view, why
+from orchestrator.views.task_status import TaskStatus
 from orchestrator.views.tasks import RunProgress, skipped_boxes
 from orchestrator.views.usage import usages
 from orchestrator.web.access import COOKIE_SECONDS, Access
@@ -26,9 +29,15 @@ from orchestrator.web.api import Cursor, Found, Greenloop
 from orchestrator.web.graph import lay_out
 from orchestrator.web.rendering import render, templates
 
-ROWS, TASKS, ENTRIES, DIFF_LINES = 50, 100, 80, 2000
+ROWS, TASKS, ENTRIES = 50, 100, 80
+ENTRIES_KEPT = 400
+"""How far a transcript grows beneath a person who has scrolled back in it."""
+DIFF_LINES, DIFF_CHARACTERS = 5000, 500_000
+OWN_PAGE = re.compile(r"/([A-Za-z0-9_-]+(/[A-Za-z0-9_-]+)*)?(\?[!-~]*)?")
+Place = Annotated[int | None, Query(ge=0, le=10**9)]
 router = APIRouter(include_in_schema=False)
 templates.globals |= {"why": why, "truly_red": truly_red, "questions_in": questions_in}
+templates.globals |= {"commands_to_take": commands_to_take, "is_url": is_url}
 
 
 @router.get("/")
@@ -48,27 +57,31 @@ def overview(client: Greenloop) -> Response:
 
 
 @router.get("/sessions")
-def all_sessions(client: Greenloop, status: Status | None = None, cursor: Cursor = None) -> Response:
-    rows, following = listing.page(client.store, ROWS, [status] if status else (), cursor=cursor)
-    totals = listing.totals(client.store)
-    return render("sessions", now=client.store.now(), rows=rows, following=following, status=status, totals=totals)
+def all_sessions(
+    client: Greenloop,
+    status: Status | None = None,
+    q: Annotated[str, Query(max_length=200)] = "",
+    cursor: Cursor = None,
+) -> Response:
+    store = client.store
+    rows, following = listing.page(store, ROWS, [status] if status else (), cursor=cursor, words=q.split())
+    totals, q = listing.totals(store), q.strip()
+    return render("sessions", now=store.now(), rows=rows, following=following, status=status, q=q, totals=totals)
 
 
 @router.get("/sessions/{id}")
 def one_session(
-    client: Greenloop, session: Found, start: Annotated[int | None, Query(ge=0, le=10**9)] = None
+    client: Greenloop, session: Found, start: Place = None, keep: Place = None, status: TaskStatus | None = None
 ) -> Response:
-    return _run_page(client, session, start) if session.board else _session_page(client, session, start)
+    return _run_page(client, session, start, status) if session.board else _session_page(client, session, start, keep)
 
 
-@router.get("/new")
-def new_job(request: Request) -> Response:
-    return render("new", repo=request.app.state.repo, key=f"dashboard-{secrets.token_hex(8)}")
-
-
-@router.get("/plan")
-def new_plan(request: Request) -> Response:
-    return render("plan", repo=request.app.state.repo, key=f"dashboard-{secrets.token_hex(8)}")
+@router.get("/sessions/{id}/diff/{place}")
+def one_file(client: Greenloop, session: Found, place: int) -> Response:
+    files = changed_files(client.store, session)
+    if not 0 <= place < len(files):
+        raise HTTPException(404, "The task's change has no such file. It may have been made again since.")
+    return PlainTextResponse(printable(f"{files[place].path}\n{files[place].hunks}"))
 
 
 @router.get("/login")
@@ -80,7 +93,7 @@ def login_form() -> Response:
 async def log_in(request: Request) -> Response:
     access: Access = request.app.state.access
     form = dict(parse_qsl((await request.body()).decode(errors="replace")))
-    target = form["next"] if re.fullmatch(r"(/[A-Za-z0-9_-]+)+", form.get("next", "")) else "/"
+    target = form["next"] if OWN_PAGE.fullmatch(form.get("next", "")) else "/"
     if not access.is_token(form.get("token", "")):
         return render("login", 401, next=target, wrong=True)
     response, secure = RedirectResponse(target, 303), request.headers.get("origin", "").startswith("https:")
@@ -95,19 +108,25 @@ def log_out(request: Request) -> Response:
     return response
 
 
-def _run_page(client: Client, run: Session, start: int | None) -> Response:
+def _run_page(client: Client, run: Session, start: int | None, status: TaskStatus | None) -> Response:
+    """`start` is a place in the whole list, so that a task which leaves the filter moves no other off the page."""
     progress = RunProgress(client.store, run)
     rows = progress.rows
     if start is None:
         at_work = (place for place, row in enumerate(rows) if row.status in ("running", "paused"))
         unfinished = (place for place, row in enumerate(rows) if row.status != "done")
-        start = next(at_work, next(unfinished, 0)) // TASKS * TASKS
-    taken = progress.sessions_for(rows[start : start + TASKS])
+        start = 0 if status else next(at_work, next(unfinished, 0)) // TASKS * TASKS
+    matching = [place for place, row in enumerate(rows) if status in (None, row.status)]
+    shown = [rows[place] for place in matching if place >= start][:TASKS]
+    taken = progress.sessions_for(shown)
     cards = [each for each in (run, *taken.values()) if needs_a_person(each) or (each.run and each.status == "stuck")]
     return render(
         "run",
         start=start,
         page=TASKS,
+        status=status,
+        matching=matching,
+        shown=shown,
         places={row.task.line: place for place, row in enumerate(rows)},
         now=client.store.now(),
         cards=cards[: listing.CARDS_SHOWN],
@@ -122,10 +141,14 @@ def _run_page(client: Client, run: Session, start: int | None) -> Response:
     )
 
 
-def _session_page(client: Client, session: Session, start: int | None) -> Response:
+def _session_page(client: Client, session: Session, start: int | None, keep: int | None) -> Response:
+    """The transcript shows a page from `start`, or else its end, which reaches back to `keep` if that is given."""
     store, view = client.store, session_view(client.store, session)
     length = transcript.lengths(store, [session.id])[session.id]
-    start = max(0, length - ENTRIES) if start is None else start
+    is_paged, count = start is not None, ENTRIES_KEPT if start is None and keep is not None else ENTRIES
+    if start is None:
+        start = max(0, length - ENTRIES) if keep is None else keep
+    files = changed_files(store, session)
     here = session.visit.step if session.visit else session.end
     evidence = evidence_of(store, session)
     return render(
@@ -141,24 +164,21 @@ def _session_page(client: Client, session: Session, start: int | None) -> Respon
         green=evidence and compare(evidence.baseline, evidence.green, evidence.answerable, evidence.removed),
         objections=shortfalls(evidence) if evidence else [],
         dispatched=session.token and dispatched_at(session.token),
-        files=_files(view["diff"].split("\n")[:DIFF_LINES]),
-        cut=view["diff"].count("\n") > DIFF_LINES,
-        entries=transcript.entries(store, session.id, start, ENTRIES),
+        files=files,
+        inline=_inline(files),
+        entries=transcript.entries(store, session.id, start, count),
+        is_paged=is_paged,
         start=start,
         length=length,
         page=ENTRIES,
     )
 
 
-def _files(diff: list[str]) -> list[tuple[str, list[str]]]:
-    """Each file's name and lines, less the headers that only repeat the name."""
-    files: list[tuple[str, list[str]]] = []
-    in_header = False
-    for line in filter(None, diff):
-        if line.startswith("diff --git "):
-            files.append((line.partition(" b/")[2] or line, []))
-            in_header = True
-        elif files and not (in_header and line.startswith(("index ", "--- ", "+++ ", "new file mode 100644"))):
-            files[-1][1].append(line)
-            in_header &= not line.startswith("@@")
-    return files
+def _inline(files: list[FileDiff]) -> set[int]:
+    """The places of the files whose lines fit in the page. Short ones come first, so that no long one hides them."""
+    places, lines, characters = set(), DIFF_LINES, DIFF_CHARACTERS
+    for place, file in sorted(enumerate(files), key=lambda each: each[1].is_long):
+        if (length := len(file.lines)) <= lines and len(file.hunks) <= characters:
+            places.add(place)
+            lines, characters = lines - length, characters - len(file.hunks)
+    return places

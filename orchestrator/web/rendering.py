@@ -23,6 +23,7 @@ templates.filters |= {
     "clip": clip,
     "one_line": one_line,
     "plural": plural,
+    "repository": lambda repo: "/".join(re.split("[/:]", repo.rstrip("/").removesuffix(".git"))[-2:]),
     "duration": lambda seconds: f"{seconds:.1f}s" if 0 <= seconds < 10 else duration(seconds),
     "ago": lambda seconds: f"{duration(seconds).split()[0]} ago" if seconds >= 60 else "just now",
     "usd": lambda usd: f"${usd:,.3f}" if 0 < usd < 0.1 else f"${usd:,.2f}",
@@ -43,7 +44,7 @@ def refusal(request: Request, status: int, message: str, on_page: str = "") -> R
     if _FOR_PROGRAMS.match(path) or (status != 401 and "text/html" not in request.headers.get("accept", "")):
         response: Response = JSONResponse({"error": one_line(message, 1000).encode(errors="replace").decode()}, status)
     elif status == 401:
-        response = render("login", 401, next=path, wrong=False)
+        response = render("login", 401, next=f"{path}?{request.url.query}".rstrip("?"), wrong=False)
     else:
         response = render("error", status, code=status, message=on_page or message)
     if status == 401:

@@ -41,7 +41,7 @@ def test_a_person_submits_a_job_watches_it_live_and_steers_it_on_a_phone(browser
     page.get_by_label("Task").fill("Add slugify")
     page.get_by_label("Repository").fill("nowhere")
     press("Submit")
-    expect(page.get_by_role("alert")).to_contain_text("absolute path")
+    expect(page.locator("#mistake")).to_contain_text("absolute path")
     page.get_by_label("Repository").fill(str(project.root))
     press("Submit")
     page.locator("#tasks").get_by_role("link", name="Add slugify").click(timeout=60_000)

@@ -22,19 +22,34 @@ commands = typer.Typer()
 @commands.command()
 def apply(
     what: Annotated[
-        str | None, typer.Argument(metavar="[LIST_OR_BRANCH]", help="By default, that of the list which `run` takes.")
+        str | None,
+        typer.Argument(
+            metavar="WHAT",
+            help="A list, a branch, or the id of a run or a task. By default, the list of `run`.",
+        ),
     ] = None,
     repo: Repo = None,
     json: Json = False,
 ) -> None:
     """Merge a run's branch into the checkout, and tick the list."""
-    from orchestrator.checkout.apply import find_branch
     from orchestrator.checkout.checkout import Checkout
 
     checkout = Checkout.around(repo)
-    taken = apply_branch(checkout, find_branch(checkout, what), json)
+    taken = apply_branch(checkout, _branch(checkout, what), json)
     if json:
         emit(taken)
+
+
+def _branch(checkout: Checkout, what: str | None) -> str:
+    from orchestrator.checkout.apply import find_branch
+    from orchestrator.runs.amendments import branch_of_task
+
+    try:
+        return find_branch(checkout, what)
+    except InputError:
+        if what and (branch := branch_of_task(checkout, what)):
+            return branch
+        raise
 
 
 def apply_branch(checkout: Checkout, branch: str, json: bool) -> dict[str, Any]:

@@ -5,22 +5,16 @@ from contextlib import suppress
 
 from orchestrator.checkout.apply import find_branch
 from orchestrator.checkout.checkout import Checkout
-from orchestrator.core import empty_commit
 from orchestrator.core.errors import InputError
 from orchestrator.core.jobs import DEFAULT_LIST, DEFAULT_LISTS, is_url
 from orchestrator.core.proposals import AutonomyLevel
 from orchestrator.core.session import Session
+from orchestrator.views.session import commands_to_take
 
 
 def how_to_take(run: Session) -> str:
     """The commands to read a run's work, and to merge it."""
-    branch = run.spec.branch
-    if is_url(run.spec.repo or ""):
-        read, take = f"git fetch origin {branch} && git log -p HEAD..FETCH_HEAD", "git merge FETCH_HEAD"
-    else:
-        named = "" if _is_default_branch(run) else f" {branch}"
-        began_empty = run.board and run.board.orders.base == empty_commit.ID
-        read, take = f"git log -p {'' if began_empty else 'HEAD..'}{branch}", f"greenloop apply{named}"
+    read, take = commands_to_take(run, _is_default_branch(run))
     return f"Read the work:  {read}\nTake it:        {take}"
 
 

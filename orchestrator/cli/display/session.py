@@ -9,10 +9,11 @@ from orchestrator.cli.display.output import COLOURS, say
 from orchestrator.core.session import Session
 from orchestrator.core.text import duration, one_line
 from orchestrator.core.work import GuardBlock
+from orchestrator.views.diff import FileDiff
 from orchestrator.views.run import RunReport
 
 
-def print_session(session: Session, document: dict[str, Any], report: RunReport | None) -> None:
+def print_session(session: Session, document: dict[str, Any], report: RunReport | None, files: list[FileDiff]) -> None:
     where = f" at {document['step']} ({document['agent']})" if document["step"] else ""
     say(session.spec.title, bold=True)
     say(
@@ -27,6 +28,7 @@ def print_session(session: Session, document: dict[str, Any], report: RunReport 
         return
     width = max((len(each["step"]) for each in document["history"]), default=0)
     sections = {
+        "Task": document["text"].partition("\n")[2],
         "Why it is not done" if session.over else "Waiting": document["reason"]
         if not session.proposal or not document["diagnosis"]
         else None,
@@ -59,7 +61,15 @@ def print_session(session: Session, document: dict[str, Any], report: RunReport 
         if text:
             say(f"\n{title}", bold=True)
             say(textwrap.indent(text, "  "))
-    if document["diff"]:
+    if files:
         say("\nDiff", bold=True)
-        for line in document["diff"].splitlines():
-            say(line, {"+": "green", "-": "red", "@": "cyan"}.get(line[:1]))
+        say("\n".join(f"  {_heading(file)}" for file in files))
+    for file in (each for each in files if each.hunks):
+        say(f"\n{_heading(file)}", bold=True)
+        for line in file.lines:
+            say(line.removesuffix("\r"), {"+": "green", "-": "red", "@": "cyan"}.get(line[:1]))
+
+
+def _heading(file: FileDiff) -> str:
+    counts = [f"+{file.added:,} -{file.removed:,}"] if file.hunks else []
+    return f"{file.path}  ({', '.join([*file.notes, *counts])})"

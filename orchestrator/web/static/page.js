@@ -2,6 +2,7 @@
 
 const $ = (selector) => document.querySelector(selector);
 const followed = () => [...document.querySelectorAll("[data-follow]")];
+const isAtEnd = (box) => box.scrollHeight - box.scrollTop - box.clientHeight < 40;
 const scrollToEnd = (box) => (box.scrollTop = box.scrollHeight);
 
 // Changes only what differs, so that focus, selection, open folds and half-typed answers stay.
@@ -13,24 +14,47 @@ function morph(old, fresh) {
   if (old.isEqualNode(fresh)) return;
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
     const value = fresh.getAttribute(name);
-    if (name === "open" || value === old.getAttribute(name)) continue;
+    if (name === "open" || name === "tabindex" || value === old.getAttribute(name)) continue;
     value === null ? old.removeAttribute(name) : old.setAttribute(name, value);
   }
-  const wanted = new Set([...fresh.children].map((child) => child.id));
-  for (const child of [...old.children]) if (child.id && !wanted.has(child.id)) child.remove();
+  const named = new Map([...old.children].filter((child) => child.id).map((child) => [child.id, child]));
+  const plain = [...old.childNodes].filter((child) => !child.id);
+  const wanted = [...fresh.childNodes].map((child) => {
+    const at = child.id ? -1 : plain.findIndex((each) => each.nodeName === child.nodeName);
+    const match = at < 0 ? named.get(child.id) : plain.splice(at, 1)[0];
+    named.delete(child.id);
+    if (match) morph(match, child);
+    return match ?? child;
+  });
+  for (const child of [...named.values(), ...plain]) child.remove();
   let place = old.firstChild;
-  for (const child of [...fresh.childNodes]) {
-    const named = child.id && [...old.children].find((each) => each.id === child.id);
-    if (named) {
-      // What stands before it goes, as moving it would take its focus.
-      while (place !== named) [place] = [place.nextSibling, place.remove()];
-    }
-    if (named || (place && !child.id && !place.id && place.nodeName === child.nodeName)) {
-      morph(place, child);
-      place = place.nextSibling;
-    } else old.insertBefore(child, place);
+  for (const child of wanted) {
+    // To move what has the focus would take that away, so the others move around it.
+    if (child === place || child.contains(document.activeElement)) place = child.nextSibling;
+    else old.insertBefore(child, place);
   }
-  while (place) [place] = [place.nextSibling, place.remove()];
+}
+
+// Where the focused element goes, the focus passes to its successor, as from Pause to Resume, or else to what held it.
+// It never passes to another card's button, which a second Enter would press unread.
+function keepingFocus(change) {
+  const around = [];
+  for (let each = document.activeElement; each; each = each.parentElement) around.push(each);
+  change();
+  const kept = around.find((each) => each.isConnected);
+  if (!kept || kept === around[0]) return;
+  const successor = kept.matches(".top > .actions") && kept.querySelector("button, summary");
+  if (!successor) kept.tabIndex = -1;
+  (successor || kept).focus({ preventScroll: true });
+}
+
+// The page's address, with the place of each part that is being read, so that the server does not move on from it.
+function address() {
+  const url = new URL(location.href);
+  for (const part of document.querySelectorAll("[data-keep]")) {
+    if (!("follow" in part.dataset && isAtEnd(part))) url.searchParams.set(...part.dataset.keep.split("="));
+  }
+  return url.href;
 }
 
 let drawing = false;
@@ -44,12 +68,18 @@ async function refresh() {
     stale = false;
     const began = performance.now();
     try {
-      const answer = await fetch(location.href, { headers: { Accept: "text/html" } });
+      const asked = address();
+      const answer = await fetch(asked, { headers: { Accept: "text/html" } });
       if (answer.status === 401) return location.reload();
       if (answer.status >= 500) throw new Error(answer.statusText);
       const fresh = new DOMParser().parseFromString(await answer.text(), "text/html");
-      const atEnd = followed().filter((box) => box.scrollHeight - box.scrollTop - box.clientHeight < 40);
-      morph($("main"), fresh.querySelector("main"));
+      // The person has scrolled back since it was asked for.
+      if (asked !== address()) {
+        stale = true;
+        continue;
+      }
+      const atEnd = followed().filter(isAtEnd);
+      keepingFocus(() => morph($("main"), fresh.querySelector("main")));
       atEnd.forEach(scrollToEnd);
       document.title = fresh.title;
       $("#offline").hidden = true;
@@ -82,6 +112,20 @@ function toast(text) {
   toastTimer = setTimeout(() => ($("#toast").textContent = ""), 12000);
 }
 
+// Puts a mistake beneath the field that it is in, and takes any earlier one away. Gives false if it is in no field.
+function markField(form, { field, error }) {
+  $("#mistake")?.remove();
+  for (const each of form.elements) each.ariaInvalid = each.ariaDescribedByElements = null;
+  const input = field && form.elements[field];
+  if (!input) return false;
+  const said = { id: "mistake", className: "ink stuck", role: "alert", textContent: error };
+  input.closest("label").after(Object.assign(document.createElement("p"), said));
+  input.ariaInvalid = "true";
+  input.ariaDescribedByElements = [$("#mistake")];
+  input.focus();
+  return true;
+}
+
 async function send(form) {
   const body = {};
   for (const [name, value] of new FormData(form)) {
@@ -91,7 +135,7 @@ async function send(form) {
   const request = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
   const answer = await fetch(form.action, request);
   const result = await answer.json();
-  toast(answer.ok ? "" : result.error);
+  toast(markField(form, result) || answer.ok ? "" : result.error);
   if (answer.ok && "opens" in form.dataset) location.assign(`/sessions/${result.id}`);
   else if (document.body.dataset.events) refresh();
 }
@@ -109,11 +153,22 @@ document.addEventListener("submit", (event) => {
     .finally(() => sending.delete(form));
 });
 
-if (location.pathname === "/login" && location.hash) {
+function logInByLink() {
+  if (location.pathname !== "/login" || !location.hash) return;
   $("#login").elements.token.value = decodeURIComponent(location.hash.slice(1));
   history.replaceState(null, "", "/login");
   $("#login").submit();
 }
+
+logInByLink();
+// In a tab that is at /login already, the link changes only the fragment, and loads nothing.
+window.addEventListener("hashchange", logInByLink);
+// The redirect that follows a login keeps the fragment of the form's address.
+if ($("#login")) $("#login").action += location.hash;
+document.addEventListener("click", (event) => {
+  const link = event.target.closest("#files a");
+  if (link) $(link.hash).open = true;
+});
 followed().forEach(scrollToEnd);
 if (document.body.dataset.events) {
   listen();
