@@ -1,9 +1,11 @@
 """GitHub, through the user's own `gh`, which holds the token. All that is particular to GitHub is here."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -226,7 +228,7 @@ class GitHub:
 
     def _request(self, path: str, method: str = "GET", fields: dict[str, Any] | None = None) -> tuple[Any, str]:
         """An answer's document and its links. A rate limit is waited out, and what is safe to repeat is repeated."""
-        arguments = ["api", "--include", *self._host, "--method", method, *(["--input", "-"] if fields else []), path]
+        arguments = ["api", "--include", *self._host, "--method", method, path]
         attempt = 0
         while True:
             attempt += 1
@@ -250,11 +252,21 @@ class GitHub:
 
     def _gh(self, *arguments: str, input: str = "") -> subprocess.CompletedProcess[str]:
         # The user's settings could colour the answer.
-        command = ["env", "-u", "CLICOLOR_FORCE", "-u", "GH_FORCE_TTY", "gh", *arguments]
+        env = {name: value for name, value in os.environ.items() if name not in ("CLICOLOR_FORCE", "GH_FORCE_TTY")}
         try:
-            return subprocess.run(
-                command, cwd=self._folder or "/", input=input, capture_output=True, encoding="utf-8", timeout=SECONDS
-            )
+            # From a file, gh sends a body with its length, which proxies take more readily than chunks.
+            with tempfile.NamedTemporaryFile("w", encoding="utf-8") as body:
+                print(input, end="", file=body, flush=True)
+                command = ["gh", *arguments, *(["--input", body.name] if input else [])]
+                return subprocess.run(
+                    command,
+                    cwd=self._folder or "/",
+                    env=env,
+                    stdin=subprocess.DEVNULL,
+                    capture_output=True,
+                    encoding="utf-8",
+                    timeout=SECONDS,
+                )
         except subprocess.TimeoutExpired:
             raise ForgeError(f"GitHub did not answer in {SECONDS} s.") from None
 

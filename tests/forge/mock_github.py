@@ -233,8 +233,11 @@ def _text(body):
 def _handler(github):
     class Handler(BaseHTTPRequestHandler):
         def serve(self):
-            url, size = urlsplit(self.path), int(self.headers.get("content-length", 0))
-            query, body = dict(parse_qsl(url.query)), json.loads(self.rfile.read(size) or "null")
+            url = urlsplit(self.path)
+            query, body = (
+                dict(parse_qsl(url.query)),
+                json.loads(self.rfile.read(int(self.headers.get("content-length", 0))) or "null"),
+            )
             github.requests.append(asked := f"{self.command} {url.path}")
             fault = next((each for each in github.faults if re.search(each[0], asked)), None)
             try:

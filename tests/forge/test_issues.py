@@ -33,6 +33,9 @@ def test_quoted_words_close_no_issue():
 def action_steps(project, tmp_path, **inputs):
     """Runs the Action's steps as the runner does. The first night's installation serves the others."""
     yaml = pytest.importorskip("yaml")
+    # Its first step would otherwise change this machine.
+    if subprocess.run("bwrap --unshare-all --ro-bind / / true", shell=True, capture_output=True).returncode:
+        pytest.skip("This needs bubblewrap.")
     action = yaml.safe_load((ROOT / "action.yml").read_text())
     values = {name: each["default"] for name, each in action["inputs"].items()} | {"github-token": TOKEN} | inputs
     temp = tmp_path / "runner"
