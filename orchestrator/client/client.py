@@ -33,7 +33,8 @@ from orchestrator.core.proposals import (
     ProposalDecision,
     ProposalResponse,
 )
-from orchestrator.core.session import Overrides, Session
+from orchestrator.core.session import Overrides, RunOptions, Session
+from orchestrator.core.text import one_line, some
 from orchestrator.core.validation import check_unicode
 from orchestrator.local import assignment
 from orchestrator.local.supervisor import Local
@@ -44,15 +45,17 @@ from orchestrator.runs.one_task import task_request
 from orchestrator.runs.paused_runs import marking_request
 from orchestrator.runs.planning import place_for_list, plan_request, save_plan
 from orchestrator.runs.request import RunRequest, changed_options, with_model_and_budget
-from orchestrator.runs.start import branch_name, on_free_branch, start_or_resume
+from orchestrator.runs.start import on_free_branch, start_or_resume
 from orchestrator.service.direct_decisions import decide_directly, first_change
 from orchestrator.store import keys, local_engines, sessions
+from orchestrator.store.branches import branch_name
 from orchestrator.store.connection import OUTAGES, connect
 from orchestrator.store.environment import read_environment
 from orchestrator.store.transaction import transact
 from orchestrator.views.fleet import unserved_roles
 from orchestrator.views.listing import open_proposals
 from orchestrator.views.plans import Plan
+from orchestrator.views.retries import to_retry
 from orchestrator.views.run import RunReport, report_run
 from orchestrator.views.watch import SessionEvent, Watcher
 
@@ -238,7 +241,7 @@ class Client:
                     with suppress(InputError, *OUTAGES):
                         # On one machine nothing may go on unseen, when some other command starts the workers.
                         if self._local or not finished:
-                            decide_directly(self.store, attachment.run, Paused())
+                            decide_directly(self.store, attachment.run, Paused(command_ended=True))
                         attachment.release()
 
     def detach(self, run_request: RunRequest) -> Session:
@@ -277,7 +280,13 @@ class Client:
         if self._local and self._has_queued_work:
             # Cleared first, so that a request on another thread is not missed.
             self._has_queued_work = False
-            if self.has_background_work() or self.store.redis.xlen(keys.EVENTS) or self.has_background_work():
+            # In this order, as a turn's end is an event, and an event may set a run going.
+            if (
+                self.has_background_work()
+                or local_engines.has_turn_in_hand(self.store, self.engine)
+                or self.store.redis.xlen(keys.EVENTS)
+                or self.has_background_work()
+            ):
                 self._has_queued_work = True
                 self.start_engine()
             else:
@@ -301,7 +310,7 @@ class Client:
                 waits = self._local.host.running() and local_engines.waits_for_budget(self.store, name)
                 quiet = (
                     0
-                    if waits or self.has_background_work() or local_engines.is_handing_over(self.store, name)
+                    if waits or self.has_background_work() or local_engines.has_turn_in_hand(self.store, name)
                     else quiet + 1
                 )
             self._local.leave_engine()
@@ -394,14 +403,27 @@ class Client:
     def reject(self, id: str, reason: str = "") -> Session:
         return self.respond(id, ProposalResponse(decision=ProposalDecision.REJECTED, reason=reason))
 
-    def respond(self, id: str, response: ProposalResponse) -> Session:
-        """Answers a proposal. `id` is the proposal's, or that of a session that has one open."""
+    def respond(self, id: str, response: ProposalResponse, *, marks: bool = True) -> Session:
+        """Answers a proposal. `id` is the proposal's, or that of a session that has one open.
+
+        Without `marks`, a task that this leaves stuck is marked in its list only when its run goes on.
+        """
         session = self.session(id.partition(".")[0])
         if "." not in id and session.proposal is None:
             raise Refused(f"{id} has no open proposal. `greenloop proposals` lists those that are.")
+        fix, proposed = (response.modified_action or {}).get("fix"), session.proposal
+        if isinstance(fix, str) and not fix.strip() and proposed and fix != proposed.recommended_action.get("fix"):
+            raise InputError("The fix is blank. Write one, or approve the one that is proposed.")
         proposal = session.proposal.id if session.proposal and "." not in id else id
         session = self.request(session.id, Answered(proposal=proposal, response=response, by=_who()))
-        if self._local and session.end == "stuck" and session.run and session.spec.list_path and _is_listed(session):
+        if (
+            marks
+            and self._local
+            and session.end == "stuck"
+            and session.run
+            and session.spec.list_path
+            and _is_listed(session)
+        ):
             self._mark_as_stuck(session, self.session(session.run))
         return session
 
@@ -418,11 +440,11 @@ class Client:
     def pause(self, id: str) -> Session:
         return self.request(id, Paused())
 
-    def resume(self, id: str) -> Session:
-        """Resumes a session. A run that was started from a checkout takes that checkout's settings as they are now."""
+    def resume(self, id: str, options: RunOptions | None = None) -> Session:
+        """Resumes a session. Its run takes `options`, or else the settings that its checkout has now."""
         session = self.session(id)
         run = self.session(session.run) if session.run else session
-        options = None if run.end else changed_options(run)
+        options = None if run.end else options or changed_options(run)
         if run.board and not run.end and (run.board.orders.until or math.inf) <= self.store.now():
             options = (options or run.board.orders).but(until=None)
         if options and run is not session and not run.paused:
@@ -441,7 +463,7 @@ class Client:
         return self.request(id, event)
 
     def retry(self, id: str, advice: str = "") -> Session:
-        """Tries a task again, in the run that has its branch now. For a run, each of its stuck tasks is retried."""
+        """Tries a task again, in the run that has its branch now. For a run, its stuck and cancelled tasks."""
         session = self.session(id.partition(".")[0])
         spec = session.spec
         owner = sessions.owner(self.store, branch_name(spec.repo, spec.branch)) if spec.repo and spec.branch else None
@@ -449,11 +471,14 @@ class Client:
         amending = session.board.orders.task if session.board else spec.task
         owner = None if amending and amending.amends else owner
         if session.board:
-            tasks = sessions.load_many(self.store, sessions.tasks_of(self.store, id)).values()
-            if stuck := [task.id for task in tasks if task.status == "stuck"]:
-                for task in stuck:
-                    self.retry(task, advice)
+            tasks, only_marked = to_retry(self.store, session)
+            for task in tasks:
+                self.retry(task.id, advice)
+            if tasks:
                 return self.session(id)
+            if only_marked and session.end == "stuck":
+                names = some((f'"{one_line(key.text, 60)}"' for key in only_marked), 3)
+                raise Refused(f"No session is left of {names}. Reword it in the list, or open its box, and run again.")
             if owner not in (None, id):
                 raise Refused(f"The run {owner} has taken over {spec.branch}. Use `greenloop run`.")
         elif session.run and owner and self.session(owner).spec.list_path != spec.list_path:

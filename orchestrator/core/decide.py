@@ -134,14 +134,11 @@ def _apply(session: Session, event: Event, commands: list[Command]) -> Session |
                 return session.but(visit=visit.but(call=None, token=None))
             return None
         case Paused():
-            # A run that has ended comes back when one of its tasks is retried, and is then to be found paused.
-            if session.paused_itself or (session.end and not session.board):
-                return None
-            return session.but(paused=True, paused_itself=True)
+            return _pause(session, event)
         case Resumed():
             if session.end:
                 raise Refused(f"{session.id} has ended ({session.end}), so there is nothing to resume.")
-            session = _wake(session.but(paused=False, paused_itself=False))
+            session = _wake(session.but(paused=False, paused_itself=False, command_ended=False))
             if session.proposal and session.overrides:
                 return transitions.open_gate(session)
             return scheduler.take_options(session, event.orders) if session.board else session
@@ -192,9 +189,8 @@ def _complete(session: Session, ending: Ending, commands: list[Command]) -> Sess
                 return transitions.ask(session.but(visit=visit), *ending.question)
             if ending.why == "pause" or ending.why == "shutdown":
                 return session.but(visit=visit)
-            return _sleep(
-                session.but(visit=visit), Hold(kind=ending.why, reason=ending.reason), ending.seconds, commands
-            )
+            hold = Hold(kind=ending.why, reason=ending.reason, shortfall=ending.shortfall)
+            return _sleep(session.but(visit=visit), hold, ending.seconds, commands)
         case _:
             assert_never(ending)
 
@@ -231,6 +227,16 @@ def _await_slot(session: Session) -> Session:
     assert session.visit
     hold = Hold(kind="slot", reason="It goes on when its run has a slot for it.")
     return session.but(hold=hold, visit=session.visit.but(alarm=_new_token(session)))
+
+
+def _pause(session: Session, event: Paused) -> Session | None:
+    # A run that has ended comes back when one of its tasks is retried, and is then to be found paused.
+    if session.end and not session.board:
+        return None
+    # A person's pause outranks the end of a command, whichever comes first.
+    if session.paused_itself and (event.command_ended or not session.command_ended):
+        return None
+    return session.but(paused=True, paused_itself=True, command_ended=event.command_ended)
 
 
 def _configure(session: Session, event: Configured, commands: list[Command]) -> Session | None:

@@ -30,6 +30,17 @@ class Fault(Frozen):
     """True if no retry can help: a person must change a setting, the key or the repository."""
 
 
+class Shortfall(Frozen):
+    """The cap on spending that keeps a step from making its next model call."""
+
+    setting: Literal["usd", "tokens", "task_usd", "daily_usd"]
+    cap: float
+    needed: float
+    """The least cap under which the call fits."""
+    most: float | None = None
+    """The worker's own limit on that setting, if it has one."""
+
+
 class Snooze(Frozen):
     """A wait: the step frees its worker and runs again later, at no cost in retries.
 
@@ -42,6 +53,7 @@ class Snooze(Frozen):
     seconds: float | None = None
     question: tuple[str, OrchestratorProposal] | None = None
     """With `person`: the id of the tool call that asks, and the proposal that it puts."""
+    shortfall: Shortfall | None = Field(default=None, exclude_if=lambda shortfall: shortfall is None)
 
 
 class Call(Frozen):

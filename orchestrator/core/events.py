@@ -99,6 +99,8 @@ class Paused(Stamped):
     """A request to stop after the turn in hand."""
 
     kind: Literal["paused"] = "paused"
+    command_ended: bool = False
+    """True if nobody asked for it: the command that followed the run has ended."""
 
 
 class Resumed(Stamped):

@@ -138,6 +138,10 @@ class Review(Frozen):
 
     verdict: Literal["PASS", "FAIL"]
     feedback: str = ""
+    summary: str = ""
+    """What the reviewer has to tell the person, if it said that beside its feedback."""
+    overruled: str = ""
+    """Why a PASS did not count."""
     change: str
     consents: tuple[str, ...] = ()
     """What the reviewer was told that a PASS agrees to."""

@@ -1,8 +1,9 @@
 """The state of a session: one pass through one workflow."""
 
+from collections.abc import Mapping
 from typing import Any, Literal
 
-from orchestrator.core.endings import Call, Verdict
+from orchestrator.core.endings import Call, Shortfall, Verdict
 from orchestrator.core.frozen import Frozen
 from orchestrator.core.git_conversions import Conversions
 from orchestrator.core.proposals import AutonomyLevel, OrchestratorProposal
@@ -84,13 +85,29 @@ class RunOptions(Frozen):
     """The model for every agent, whatever the settings and the workflow name."""
     budget: float | None = None
     """The cap in dollars, in place of `[budget] usd`."""
+    task_budget: float | None = None
+    """Likewise, in place of `[budget] task_usd`."""
+    token_budget: int | None = None
+    """Likewise, in place of `[budget] tokens`."""
     until: float | None = None
     """The time after which no new task starts."""
 
+    @property
+    def caps(self) -> dict[str, float]:
+        """The caps that were given for this run, by their names in `[budget]`."""
+        given = {"usd": self.budget, "task_usd": self.task_budget, "tokens": self.token_budget}
+        return {name: cap for name, cap in given.items() if cap is not None}
+
+    def with_caps(self, caps: Mapping[str, float]) -> "RunOptions":
+        new = self.caps | dict(caps)
+        tokens = int(new["tokens"]) if "tokens" in new else None
+        options = self.but(budget=new.get("usd"), task_budget=new.get("task_usd"), token_budget=tokens)
+        return options.but(settings=options.settings and options.applied_to(options.settings))
+
     def applied_to(self, settings: Settings) -> Settings:
-        """The settings, with the model and the budget that were given for this run."""
-        if self.budget is not None:
-            settings = settings.but(budget=settings.budget.but(usd=self.budget))
+        """The settings, with the model and the caps that were given for this run."""
+        if self.caps:
+            settings = settings.but(budget=settings.budget.model_copy(update=self.caps))
         if not self.model:
             return settings
         named = {step.agent for step in self.workflow.steps.values() if step.model} | settings.agents.keys()
@@ -123,6 +140,7 @@ class Hold(Frozen):
 
     kind: Literal["backoff", "budget", "task-budget", "checkout", "person", "input", "fault", "slot"]
     reason: str
+    shortfall: Shortfall | None = None
 
     @property
     def passes(self) -> bool:
@@ -236,6 +254,8 @@ class Session(Frozen):
     paused: bool = False
     paused_itself: bool = False
     """True if this session was paused directly, and not because its run was."""
+    command_ended: bool = False
+    """True if the run is paused only because the command that followed it has ended."""
     cancelling: bool = False
     counters: dict[str, int] = {}
     data: dict[str, Any] = {}

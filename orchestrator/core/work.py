@@ -148,6 +148,10 @@ class Work(StepOutputs):
         return self.tests, self.recorded, self.implementation
 
     @property
+    def is_split(self) -> bool:
+        return bool(self.subtasks) and not self.commit
+
+    @property
     def is_drop(self) -> bool:
         return self.kind == "revert"
 

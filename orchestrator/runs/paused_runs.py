@@ -1,8 +1,9 @@
 """Requests that act on a run which is paused between two local commands, from what the store knows of it."""
 
 from collections.abc import Callable
+from pathlib import Path
 
-from orchestrator.checkout.checkout import read_list
+from orchestrator.checkout.checkout import Checkout, read_list
 from orchestrator.core.plans import DRAFT_LIST
 from orchestrator.core.session import Session
 from orchestrator.core.workflow.model import STUCK, Workflow
@@ -49,6 +50,16 @@ def resumer(store: Store, run: Session) -> Callable[[], RunRequest] | None:
         return RunRequest(repo, spec.branch, spec.title, options, checkout, path, text, lock=lock)
 
     return read
+
+
+def edited_request(store: Store, run: Session) -> RunRequest | None:
+    """The run's request as it is now, if the user has edited the list and the checkout is still on the same work."""
+    if not (run.context and run.board and run.board.orders.sends_list and run.spec.list_path):
+        return None
+    checkout = Checkout(Path(run.spec.repo or ""))
+    read = resumer(store, run) if checkout.root.is_absolute() and checkout.has(run.spec.list_path) else None
+    request = read() if read and checkout.holds("HEAD", run.context.base) else None
+    return request if request and request.text != _list_of(store, run) else None
 
 
 def _list_of(store: Store, run: Session) -> str:

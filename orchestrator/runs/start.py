@@ -12,15 +12,11 @@ from orchestrator.runs.components import has_built
 from orchestrator.runs.follower_lease import Attachment
 from orchestrator.runs.request import RunRequest
 from orchestrator.service.direct_decisions import decide_directly, first_change
-from orchestrator.store import records, sessions
+from orchestrator.store import sessions
+from orchestrator.store.branches import branch_name
 from orchestrator.store.connection import Store
 from orchestrator.store.transaction import transact
 from orchestrator.workflows import built_in
-
-
-def branch_name(repo: str, branch: str) -> str:
-    """The name under which the store records the run that has a branch."""
-    return f"branch {records.digest(f'{repo} {branch}'.encode())}"
 
 
 def unfinished_run(store: Store, repo: str, branch: str) -> Session | None:

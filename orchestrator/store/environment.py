@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from orchestrator.core.accounts import ProviderName
 from orchestrator.core.errors import InputError
+from orchestrator.core.settings import Budget
 
 
 class Environment(BaseModel):
@@ -65,6 +66,12 @@ class Environment(BaseModel):
         """
         content = json.dumps(variables, sort_keys=True).encode()
         return hmac.new(self.salt_file.read_bytes(), content, "sha256").hexdigest()[:16]
+
+    def most_for(self, outside: bool) -> dict[str, float]:
+        """A worker's own limits on `[budget]`. Where it sets none, another service's job gets the default."""
+        usual = Budget().model_dump(include={"usd", "tokens"}) if outside else {}
+        own = {"usd": self.max_usd, "tokens": self.max_tokens}
+        return usual | {name: most for name, most in own.items() if most is not None}
 
     def fleet_url(self) -> str:
         if self.redis_url is None:

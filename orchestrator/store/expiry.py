@@ -1,6 +1,6 @@
 """Retention: deletes the sessions that ended long ago."""
 
-from orchestrator.store import keys, listing, sessions
+from orchestrator.store import branches, keys, listing, sessions
 from orchestrator.store.connection import Store
 
 
@@ -11,6 +11,7 @@ def expire(store: Store, keep_seconds: float) -> int:
     stay, and come up for expiry again, for as long as any such task is kept."""
     ended_by, expired = store.now() - keep_seconds, 0
     ids = [id.decode() for id in store.redis.zrangebyscore(keys.EXPIRY, "-inf", ended_by, 0, 200)]
+    runs = sessions.load_readable(store, ids)[0]
     # The latest first, as the tasks that go with it free the earlier runs' blobs.
     for id in reversed(ids):
         readable, damaged = sessions.load_readable(store, sessions.tasks_of(store, id))
@@ -20,5 +21,6 @@ def expire(store: Store, keep_seconds: float) -> int:
         doomed = [key for each in (id, *tasks) for key in keys.all_of(each) if key not in kept]
         named = [keys.EXPIRY, keys.SUMMARIES, keys.OWNERS, *doomed]
         again = store.now() if moved else ""
-        expired += store.script("expire", named, ended_by, id, " ".join(listing.INDEXES), again, *tasks)
+        indexes = [*listing.INDEXES, *(branches.indexes(runs[id]) if id in runs else ())]
+        expired += store.script("expire", named, ended_by, id, " ".join(indexes), again, *tasks)
     return expired

@@ -18,6 +18,7 @@ PUBLISHED = "greenloop:published"
 PRESENCE = "greenloop:presence"
 FEED = "greenloop:feed"
 OWNERS = "greenloop:owners"
+DROPS = "greenloop:drops"
 SESSION = "greenloop:session:"
 
 
@@ -51,6 +52,10 @@ def all_of(id: str) -> list[str]:
 
 def index(kind: str, status: str) -> str:
     return f"greenloop:index:{kind}:{status}"
+
+
+def readers(branch: str) -> str:
+    return f"greenloop:readers:{branch}"
 
 
 def outbox(webhook: str) -> str:

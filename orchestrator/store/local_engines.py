@@ -19,10 +19,13 @@ def has_unwatched_work(store: Store, engine: str) -> bool:
     return False
 
 
-def is_handing_over(store: Store, engine: str) -> bool:
-    """Whether this engine is finishing a turn of a session that has moved to another."""
+def has_turn_in_hand(store: Store, engine: str) -> bool:
+    """Whether this engine is still finishing a turn of a session that was paused, or has moved to another."""
     leased = [id.decode() for id in store.redis.zrange(keys.LEASES, 0, -1)]
-    return any(each.leaving == engine for each in sessions.load_readable(store, leased)[0].values())
+    return any(
+        each.leaving == engine or (each.engine == engine and not presence.is_attached(store, each.run or each.id))
+        for each in sessions.load_readable(store, leased)[0].values()
+    )
 
 
 def waits_for_budget(store: Store, engine: str) -> bool:

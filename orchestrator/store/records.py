@@ -47,6 +47,7 @@ def dump_summary(session: Session) -> str:
         "run": session.run,
         "repo": spec.repo,
         "aside": spec.aside,
+        "split": session.end == "done" and bool(spec.task and session.data.get("subtasks")) and session.work.is_split,
         "reason": reason[:300] if (reason := session.reason) else None,
         "created": session.created,
         "updated": session.updated,

@@ -51,6 +51,11 @@ def has_attempt(store: Store, id: str) -> bool:
     return bool(store.redis.hexists(keys.session(id), "token"))
 
 
+def is_claimed(store: Store, id: str) -> bool:
+    """True if a worker has the session's attempt in hand."""
+    return store.redis.zscore(keys.LEASES, id) is not None
+
+
 def load(store: Store, id: str) -> Session:
     # A colon would name one of a session's other keys.
     spec, state = store.redis.hmget(keys.session(id), "spec", "state") if ":" not in id else (None, None)

@@ -9,8 +9,8 @@ from pydantic_core import to_json
 from orchestrator.core.commands import Announce, Command, Decision, Dispatch, Revoke, Send, SetAlarm
 from orchestrator.core.events import Event
 from orchestrator.core.session import Session
+from orchestrator.store import branches, keys, listing, past_tasks, records, results
 from orchestrator.store import changes as change_feed
-from orchestrator.store import keys, listing, past_tasks, records, results
 from orchestrator.store.celery_message import step_message
 from orchestrator.store.connection import Store
 from orchestrator.store.events import StreamEntry
@@ -80,6 +80,7 @@ def _writes(change: Change) -> Iterator[Write]:
     yield change_feed.write(before, change.event, session)
     yield from listing.writes(before, session)
     yield from past_tasks.writes(before, session)
+    yield from branches.writes(before, change.event, session)
     if session.run and (before is None or before.run != session.run):
         yield ("ZADD", keys.tasks(session.run), "NX", repr(session.updated), id)
     if session.run is None and session.end != (before.end if before else None):

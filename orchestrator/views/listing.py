@@ -1,7 +1,6 @@
 """Many sessions at once. They are read from summaries and indexes, so that few have to be loaded."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any
 
 from orchestrator.core.proposals import OrchestratorProposal
@@ -9,25 +8,26 @@ from orchestrator.core.session import Session, Status
 from orchestrator.store import ledger, listing, sessions
 from orchestrator.store.connection import Store
 from orchestrator.store.listing import CURSOR, Kind, counts, page
+from orchestrator.views.branch import Branches
 from orchestrator.views.session import RESUMED_FROM
 from orchestrator.views.tasks import RunProgress
 
 __all__ = [
     "CURSOR",
     "Kind",
-    "Overview",
     "Summary",
     "counts",
     "for_status",
     "latest_from_chat",
+    "newest_runs",
     "open_proposals",
     "page",
     "totals",
+    "with_exact_status",
 ]
 
 Summary = dict[str, Any]
-RUNS_SHOWN, CARDS_SHOWN, NOTICES_READ = 12, 20, 40
-STUCK_SHOWN_SECONDS = 86_400
+RUNS_SHOWN, NOTICES_READ = 12, 40
 
 
 def for_status(store: Store, summaries: list[Summary], id: str | None) -> list[Summary]:
@@ -39,6 +39,23 @@ def for_status(store: Store, summaries: list[Summary], id: str | None) -> list[S
         each
         | {"unproven": each["workflow"] == "claude" and each["run"] is None, "usd": spent[each["id"]]["usd"]}
         | ({"notices": said} if (said := notices.get(each["id"])) else {})
+        for each in with_exact_status(store, summaries)
+    ]
+
+
+def with_exact_status(store: Store, summaries: list[Summary]) -> list[Summary]:
+    """The summaries, each with the status that people are shown. A task that is plainly done is not loaded."""
+    branches = Branches(store)
+    with_drops = {drop.spec.repo for drop in branches.drops}
+    unsure = (
+        each["id"]
+        for each in summaries
+        if each["run"] and (each["status"] != "done" or each.get("split", True) or each["repo"] in with_drops)
+    )
+    exact = {id: branches.status(session) for id, session in sessions.load_readable(store, unsure)[0].items()}
+    return [
+        {name: value for name, value in each.items() if name != "split"}
+        | {"exact_status": exact.get(each["id"], each["status"])}
         for each in summaries
     ]
 
@@ -66,31 +83,12 @@ def latest_from_chat(store: Store, repo: str) -> Session | None:
     return None
 
 
-@dataclass(frozen=True)
-class Overview:
-    """The dashboard's first page: the sessions that need a person, and the newest runs."""
-
-    needing: list[Session]
-    needing_count: int
-    """How many need a person, which may be more than `needing` holds."""
-    runs: list[RunProgress]
-
-    @classmethod
-    def read(cls, store: Store, now: float) -> "Overview":
-        held = _newest(store, 10 * CARDS_SHOWN, ["waiting", "failed"], None)
-        stuck = _newest(store, CARDS_SHOWN, ["stuck"], "task")
-        # A run that has no step of its own is only waiting for its tasks.
-        needing = [each["id"] for each in held if each["run"] or each["step"]]
-        needing += [each["id"] for each in stuck if now - each["updated"] < STUCK_SHOWN_SECONDS]
-        unended = _newest(store, RUNS_SHOWN, ["running", "waiting", "paused", "failed"], "run")
-        ended = _newest(store, max(RUNS_SHOWN - len(unended), 4), ["done", "stuck", "cancelled"], "run")
-        runs = [each["id"] for each in (*unended, *ended)]
-        found = sessions.load_readable(store, {*needing[:CARDS_SHOWN], *runs})[0]
-        return cls(
-            [found[id] for id in needing[:CARDS_SHOWN] if id in found],
-            len(needing),
-            [RunProgress(store, found[id]) for id in runs if id in found],
-        )
+def newest_runs(store: Store, branches: Branches) -> list[RunProgress]:
+    """The runs of the overview: those that have not ended, and then the last few that have."""
+    unended = _newest(store, RUNS_SHOWN, ["running", "waiting", "paused", "failed"], "run")
+    ended = _newest(store, max(RUNS_SHOWN - len(unended), 4), ["done", "stuck", "cancelled"], "run")
+    found = sessions.load_readable(store, (each["id"] for each in (*unended, *ended)))[0]
+    return [RunProgress(store, run, branches) for run in found.values()]
 
 
 def _newest(store: Store, most: int, statuses: Iterable[Status], kind: Kind | None) -> list[Summary]:

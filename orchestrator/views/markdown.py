@@ -11,8 +11,8 @@ from orchestrator.core.text import one_line, plural, printable, some
 from orchestrator.store.secret_formats import without_keys
 from orchestrator.views.costs import Costs
 from orchestrator.views.run import RunReport
-from orchestrator.views.session import why
-from orchestrator.views.task_status import BLOCKED_BECAUSE, TICKED_ELSEWHERE
+from orchestrator.views.session import delay, verdict_text, why
+from orchestrator.views.task_status import BLOCKED_BECAUSE, DROPPED, TICKED_ELSEWHERE
 from orchestrator.views.tasks import TaskView
 
 
@@ -75,13 +75,17 @@ def _task(task: TaskView) -> Iterator[str]:
     yield f"Session `{session.id}`{where}" + (f", commit {task.commit[:10]}." if task.commit else ".")
     if status == "done" and session.end != "done":
         yield TICKED_ELSEWHERE
+    elif status == "dropped":
+        yield DROPPED
     sections = {
-        "Why it is not done": why(session) if status not in ("done", "split", "running", "paused") else "",
+        "Why it is not done": why(session)
+        if status not in ("done", "split", "dropped", "running", "paused")
+        else delay(session),
         "Subtasks": "\n".join(work.subtasks) if status == "split" else "",
         "Change": work.summary if task.commit else "",
         "The coder's remarks": work.remarks,
         "Evidence": work.proof if task.commit else "",
-        "Review": "\n".join(f"{step}: {each.verdict} {each.feedback}".strip() for step, each in work.reviews.items()),
+        "Review": "\n".join(verdict_text(step, dict(each)) for step, each in work.reviews.items()),
         "Guard blocks (refused reads and writes)": "\n".join(map(str, work.guard_blocks)),
     }
     yield from (f"{title}:\n\n{block(text)}" for title, text in sections.items() if text)

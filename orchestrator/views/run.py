@@ -7,8 +7,9 @@ from orchestrator.core.session import Session
 from orchestrator.core.tasklist import SkippedBox
 from orchestrator.store import ledger, sessions
 from orchestrator.store.connection import Store
+from orchestrator.views.branch import Branches
 from orchestrator.views.costs import Costs, costs_of
-from orchestrator.views.tasks import RunTasks, TaskView, marked_list, skipped_boxes
+from orchestrator.views.tasks import RunTasks, TaskView, skipped_boxes, tasks_listed
 
 ALL_DONE, STUCK, BAD_INPUT, WAITING, INTERRUPTED = 0, 1, 2, 3, 130
 
@@ -83,9 +84,9 @@ class RunReport:
 
 def report_run(store: Store, id: str) -> RunReport:
     run = sessions.load(store, id)
-    listed = marked_list(store, run)
+    listed = tasks_listed(branches := Branches(store), run)
     taken = sessions.load_many(store, sessions.tasks_of(store, id)).values()
-    tasks = RunTasks(run, listed, taken)
+    tasks = RunTasks(branches, run, listed, taken)
     reported = tasks.sessions | tasks.blocked
     others = [task for task in (listed.tasks if listed else ()) if task.key not in reported]
     return RunReport(

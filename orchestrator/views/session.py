@@ -6,7 +6,7 @@ from typing import Any
 
 from orchestrator.core import empty_commit
 from orchestrator.core.attempts import attempts, calls, path
-from orchestrator.core.endings import Call
+from orchestrator.core.endings import Call, Verdict
 from orchestrator.core.events import Answered, Cancelled, Event, Retried, StepCompleted, TakenOver
 from orchestrator.core.evidence import Evidence
 from orchestrator.core.jobs import is_url
@@ -17,6 +17,7 @@ from orchestrator.core.work import GuardBlock
 from orchestrator.core.workflow.actions import CURATOR
 from orchestrator.store import ledger, sessions
 from orchestrator.store.connection import Store
+from orchestrator.views.branch import Branches
 from orchestrator.views.watch import describe_event
 
 RESUMED_FROM = "resumed_from"
@@ -102,6 +103,21 @@ def why(session: Session) -> str:
     return session.reason or session.note
 
 
+def delay(session: Session) -> str:
+    """What a session that counts as running waits for before it tries its step again. Empty if it does not wait."""
+    hold = session.hold
+    return one_line(hold.reason, 300) if hold and hold.kind == "backoff" and session.status == "running" else ""
+
+
+def attempt_state(store: Store, session: Session) -> str:
+    """Where the session's attempt is: with a worker, in a queue, or with its run. Empty if it has none."""
+    if session.token is None:
+        return ""
+    if not session.at_work:
+        return "waits for its run"
+    return "under way" if sessions.is_claimed(store, session.id) else "waits for a worker"
+
+
 def has_given_up(task: Session) -> bool:
     """True if the task is stuck, or waits for a person about something that holds up no other task."""
     return task.end == "stuck" or bool(task.hold and task.hold.kind in ("person", "task-budget"))
@@ -131,6 +147,7 @@ def session_view(store: Store, session: Session) -> dict[str, Any]:
         "text": whole_text(session),
         "workflow": session.spec.workflow.name,
         **timing_and_summary(store, session),
+        "exact_status": Branches(store).status(session),
         "step": session.visit.step if session.visit else None,
         "agent": session.agent,
         **({"pull_request": address} if (address := session.run_data.pull_request) else {}),
@@ -154,9 +171,10 @@ def session_view(store: Store, session: Session) -> dict[str, Any]:
         "interface": work.interface,
         "remarks": work.remarks,
         "verdicts": [
-            {"step": step, "verdict": review["verdict"], "feedback": review["feedback"]}
-            for step, output in outputs
-            if (review := output.get("reviews", {}).get(step))
+            _verdict(step, review, ending)
+            for step, ending in endings
+            if ending.kind == "verdict" and step not in functions
+            if (review := ending.output.get("reviews", {}).get(step))
         ],
         "feedback": list(work.feedback),
         "rejection": work.rejection,
@@ -179,6 +197,19 @@ def evidence_of(store: Store, session: Session) -> Evidence | None:
 def calls_of(store: Store, id: str) -> dict[str, Call]:
     """The calls that a session's steps have made to other agents, by the token of the attempt that served each."""
     return calls(sessions.history(store, id))
+
+
+def _verdict(step: str, review: dict[str, Any], ending: Verdict) -> dict[str, Any]:
+    told = {"step": step, "verdict": review["verdict"], "feedback": review["feedback"]}
+    # Format 2 says only in the step's note why a PASS did not count.
+    overruled = review.get("overruled", ending.note) if review["verdict"] == "PASS" and ending.outcome == "fail" else ""
+    return told | {name: text for name, text in (("summary", review.get("summary")), ("overruled", overruled)) if text}
+
+
+def verdict_text(step: str, review: Mapping[str, Any]) -> str:
+    """A reviewer's verdict with all that it said, as text."""
+    word = f"Its PASS did not count. {review['overruled']}" if review.get("overruled") else review["verdict"]
+    return "\n".join(filter(None, [f"{step}: {word} {review['feedback']}".strip(), review.get("summary")]))
 
 
 def _user_data(session: Session) -> dict[str, Any]:

@@ -12,10 +12,11 @@ from pydantic import BaseModel, ConfigDict, Field
 from pydantic_core import from_json
 
 from orchestrator.client.client import Client
+from orchestrator.client.steering import Outcome, Steering
 from orchestrator.core.errors import InputError
 from orchestrator.core.frozen import Frozen
 from orchestrator.core.jobs import Job
-from orchestrator.core.proposals import OrchestratorProposal
+from orchestrator.core.proposals import OrchestratorProposal, ProposalDecision, ProposalResponse
 from orchestrator.core.session import Session, Status
 from orchestrator.runs.amendments import drop_request, find_landed, revision_request
 from orchestrator.views import listing
@@ -35,6 +36,10 @@ class Problem(BaseModel):
 class State(BaseModel):
     id: str
     status: Status
+
+
+class Steered(State):
+    message: str = Field(description="What came of the request, for a person.")
 
 
 class Summary(State):
@@ -94,6 +99,14 @@ class Approval(Reason):
 
 class Advice(Frozen):
     advice: Text = ""
+
+
+class Caps(Frozen):
+    """New caps for the run, in place of those of `[budget]`."""
+
+    usd: float | None = Field(None, ge=0, le=10**9)
+    task_usd: float | None = Field(None, ge=0, le=10**9)
+    tokens: int | None = Field(None, ge=0, le=10**15)
 
 
 class Revision(Frozen):
@@ -172,7 +185,7 @@ def list_sessions(
     given = {"workflow": workflow, "repo": repo, "run": run, "key": key}
     having = {name: value for name, value in given.items() if value is not None}
     found, following = listing.page(client.store, limit, status, kind, having, cursor)
-    return {"sessions": found, "next": following}
+    return {"sessions": listing.with_exact_status(client.store, found), "next": following}
 
 
 @router.get("/sessions/{id}", response_model=Account)
@@ -208,25 +221,34 @@ def drafted_list(client: Greenloop, session: Found) -> Response:
 
 
 @router.post("/sessions/{id}/retry")
-def retry(client: Greenloop, session: Found, body: Advice | None = None) -> State:
-    return _state(client.retry(session.id, body.advice if body else ""))
+def retry(client: Greenloop, session: Found, body: Advice | None = None) -> Steered:
+    return _steered(Steering(client).retry(session.id, body.advice if body else ""))
+
+
+@router.post("/sessions/{id}/resume")
+def resume(client: Greenloop, session: Found, body: Caps | None = None) -> Steered:
+    """Resumes a session, and its run if that is paused."""
+    return _steered(Steering(client).resume(session.id, body.model_dump(exclude_none=True) if body else {}))
 
 
 @router.post("/sessions/{id}/revise")
-def revise(client: Greenloop, session: Found, body: Revision) -> State:
+def revise(client: Greenloop, session: Found, body: Revision) -> Steered:
     """Starts a run that changes a task which has landed, and gives that run."""
-    return _state(client.detach(revision_request(find_landed(client.store, session.id), body.text)))
+    run = client.detach(revision_request(find_landed(client.store, session.id), body.text))
+    return _steered(Outcome(run, "The revision has started."))
 
 
 @router.post("/sessions/{id}/drop")
-def drop(client: Greenloop, session: Found) -> State:
+def drop(client: Greenloop, session: Found) -> Steered:
     """Starts a run that takes back a task which has landed, and gives that run."""
-    return _state(client.detach(drop_request(find_landed(client.store, session.id))))
+    run = client.detach(drop_request(find_landed(client.store, session.id)))
+    return _steered(Outcome(run, "The task is taken back if the tests pass without it."))
 
 
 @router.post("/sessions/{id}/{action}")
-def steer(client: Greenloop, session: Found, action: Literal["pause", "resume", "cancel"]) -> State:
-    return _state({"pause": client.pause, "resume": client.resume, "cancel": client.cancel}[action](session.id))
+def steer(client: Greenloop, session: Found, action: Literal["pause", "cancel"]) -> Steered:
+    steering = Steering(client)
+    return _steered(steering.pause(session.id) if action == "pause" else steering.cancel(session.id))
 
 
 @router.get("/proposals")
@@ -235,14 +257,15 @@ def proposals(client: Greenloop) -> Proposals:
 
 
 @router.post("/proposals/{id}/approve", dependencies=[Depends(find)])
-def approve(client: Greenloop, id: str, body: Approval | None = None) -> State:
+def approve(client: Greenloop, id: str, body: Approval | None = None) -> Steered:
     body = body or Approval()
-    return _state(client.approve(id, body.modified_action, body.reason))
+    decision = ProposalDecision.MODIFIED if body.modified_action else ProposalDecision.APPROVED
+    return _answer(client, id, decision=decision, modified_action=body.modified_action, reason=body.reason)
 
 
 @router.post("/proposals/{id}/reject", dependencies=[Depends(find)])
-def reject(client: Greenloop, id: str, body: Reason | None = None) -> State:
-    return _state(client.reject(id, body.reason if body else ""))
+def reject(client: Greenloop, id: str, body: Reason | None = None) -> Steered:
+    return _answer(client, id, decision=ProposalDecision.REJECTED, reason=body.reason if body else "")
 
 
 @router.get("/events", response_class=Response, responses={200: {"content": {"text/event-stream": {}}}})
@@ -254,6 +277,14 @@ async def events(
     """Server-sent events, one for each change of a session."""
     stream = request.app.state.hub.stream(session, last_event_id)
     return StreamingResponse(stream, media_type="text/event-stream", headers={"X-Accel-Buffering": "no"})
+
+
+def _answer(client: Client, id: str, **response: Any) -> Steered:
+    return _steered(Steering(client).respond(id, ProposalResponse(**response)))
+
+
+def _steered(outcome: Outcome) -> Steered:
+    return Steered(id=outcome.session.id, status=outcome.session.status, message=outcome.message)
 
 
 def _state(session: Session) -> State:

@@ -9,6 +9,7 @@ from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.responses import PlainTextResponse, RedirectResponse
 
 from orchestrator.client.client import Client
+from orchestrator.client.steering import Steering
 from orchestrator.core.attempts import dispatched_at
 from orchestrator.core.evidence import compare, shortfalls, truly_red
 from orchestrator.core.jobs import is_url
@@ -16,11 +17,12 @@ from orchestrator.core.plans import questions_in
 from orchestrator.core.session import Session, Status
 from orchestrator.core.text import printable
 from orchestrator.views import listing, transcript
+from orchestrator.views.cards import Cards
 from orchestrator.views.costs import costs_of
 from orchestrator.views.diff import FileDiff, changed_files
 from orchestrator.views.fleet import fleet_view
 from orchestrator.views.plans import plan_of
-from orchestrator.views.session import commands_to_take, evidence_of, needs_a_person, session_view, why
+from orchestrator.views.session import attempt_state, commands_to_take, delay, evidence_of, session_view
 from orchestrator.views.task_status import TaskStatus
 from orchestrator.views.tasks import RunProgress, skipped_boxes
 from orchestrator.views.usage import usages
@@ -29,27 +31,30 @@ from orchestrator.web.api import Cursor, Found, Greenloop
 from orchestrator.web.graph import lay_out
 from orchestrator.web.rendering import render, templates
 
-ROWS, TASKS, ENTRIES = 50, 100, 80
+ROWS, TASKS, ENTRIES, CARDS = 50, 100, 80, 20
 ENTRIES_KEPT = 400
 """How far a transcript grows beneath a person who has scrolled back in it."""
 DIFF_LINES, DIFF_CHARACTERS = 5000, 500_000
 OWN_PAGE = re.compile(r"/([A-Za-z0-9_-]+(/[A-Za-z0-9_-]+)*)?(\?[!-~]*)?")
 Place = Annotated[int | None, Query(ge=0, le=10**9)]
+CardCount = Annotated[int, Query(alias="cards", ge=1, le=10**4)]
 router = APIRouter(include_in_schema=False)
-templates.globals |= {"why": why, "truly_red": truly_red, "questions_in": questions_in}
+templates.globals |= {"delay": delay, "truly_red": truly_red, "questions_in": questions_in}
 templates.globals |= {"commands_to_take": commands_to_take, "is_url": is_url}
 
 
 @router.get("/")
-def overview(client: Greenloop) -> Response:
+def overview(client: Greenloop, most_cards: CardCount = CARDS) -> Response:
     store, now = client.store, client.store.now()
-    found = listing.Overview.read(store, now)
+    maker = _cards(client)
+    cards, are_more = maker.everywhere()
     return render(
         "overview",
         now=now,
-        cards=found.needing,
-        card_count=found.needing_count,
-        runs=found.runs,
+        cards=cards,
+        most_cards=most_cards,
+        are_more=are_more,
+        runs=listing.newest_runs(store, maker.branches),
         counts=listing.counts(store),
         fleet=fleet_view(store),
         local=client.is_local,
@@ -65,15 +70,22 @@ def all_sessions(
 ) -> Response:
     store = client.store
     rows, following = listing.page(store, ROWS, [status] if status else (), cursor=cursor, words=q.split())
-    totals, q = listing.totals(store), q.strip()
+    rows, totals, q = listing.with_exact_status(store, rows), listing.totals(store), q.strip()
     return render("sessions", now=store.now(), rows=rows, following=following, status=status, q=q, totals=totals)
 
 
 @router.get("/sessions/{id}")
 def one_session(
-    client: Greenloop, session: Found, start: Place = None, keep: Place = None, status: TaskStatus | None = None
+    client: Greenloop,
+    session: Found,
+    start: Place = None,
+    keep: Place = None,
+    status: TaskStatus | None = None,
+    most_cards: CardCount = CARDS,
 ) -> Response:
-    return _run_page(client, session, start, status) if session.board else _session_page(client, session, start, keep)
+    if session.board:
+        return _run_page(client, session, start, status, most_cards)
+    return _session_page(client, session, start, keep)
 
 
 @router.get("/sessions/{id}/diff/{place}")
@@ -108,9 +120,14 @@ def log_out(request: Request) -> Response:
     return response
 
 
-def _run_page(client: Client, run: Session, start: int | None, status: TaskStatus | None) -> Response:
+def _cards(client: Client) -> Cards:
+    return Cards(client.store, Steering(client).worker, client.stranded())
+
+
+def _run_page(client: Client, run: Session, start: int | None, status: TaskStatus | None, most_cards: int) -> Response:
     """`start` is a place in the whole list, so that a task which leaves the filter moves no other off the page."""
-    progress = RunProgress(client.store, run)
+    maker = _cards(client)
+    progress = RunProgress(client.store, run, maker.branches)
     rows = progress.rows
     if start is None:
         at_work = (place for place, row in enumerate(rows) if row.status in ("running", "paused"))
@@ -119,7 +136,6 @@ def _run_page(client: Client, run: Session, start: int | None, status: TaskStatu
     matching = [place for place, row in enumerate(rows) if status in (None, row.status)]
     shown = [rows[place] for place in matching if place >= start][:TASKS]
     taken = progress.sessions_for(shown)
-    cards = [each for each in (run, *taken.values()) if needs_a_person(each) or (each.run and each.status == "stuck")]
     return render(
         "run",
         start=start,
@@ -129,7 +145,10 @@ def _run_page(client: Client, run: Session, start: int | None, status: TaskStatu
         shown=shown,
         places={row.task.line: place for place, row in enumerate(rows)},
         now=client.store.now(),
-        cards=cards[: listing.CARDS_SHOWN],
+        cards=maker.of([run, *taken.values()]),
+        most_cards=most_cards,
+        settled=maker.branches.settled,
+        unserved=client.unserved(),
         taken=taken,
         skipped=skipped_boxes(client.store, run),
         costs=usages(client.store, (each.id for each in taken.values())),
@@ -150,14 +169,18 @@ def _session_page(client: Client, session: Session, start: int | None, keep: int
         start = max(0, length - ENTRIES) if keep is None else keep
     files = changed_files(store, session)
     here = session.visit.step if session.visit else session.end
-    evidence = evidence_of(store, session)
+    evidence, maker = evidence_of(store, session), _cards(client)
     return render(
         "session",
         now=store.now(),
         session=session,
         view=view,
         work=session.work,
-        cards=[session] if needs_a_person(session) or session.status == "stuck" else [],
+        cards=[card for card in maker.of([session]) if card.action != "resume"],
+        settled=maker.branches.settled(session),
+        run=maker.branches.run_of(session),
+        attempt_state=attempt_state(store, session),
+        unserved=client.unserved(),
         graph=lay_out(session.spec.workflow, view["path"]),
         here=here,
         visits=Counter(view["path"]),

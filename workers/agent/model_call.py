@@ -10,7 +10,7 @@ from pydantic_core import to_json
 
 from orchestrator.core.accounts import account_of
 from orchestrator.core.context.history import Entry
-from orchestrator.core.endings import Fault, Snooze
+from orchestrator.core.endings import Fault, Shortfall, Snooze
 from orchestrator.core.errors import InputError
 from orchestrator.core.settings import FILE, AgentSettings
 from orchestrator.store import keys, ledger
@@ -297,7 +297,7 @@ def _reserve(step: StepContext, tariff: Tariff, input_tokens: int, room: Room) -
             case Contended() if not (room.is_shared and max_tokens > MODEST):
                 raise _snooze("The rest of the budget is reserved by other calls.", 0.5)
             case Spent(cap, left) if max_tokens <= room.least:
-                raise Interrupted(_out_of_money(cap, left, wanted))
+                raise Interrupted(_out_of_money(step, cap, left, wanted))
         max_tokens = max(room.least, max_tokens // 2)
 
 
@@ -318,17 +318,30 @@ def _caps(step: StepContext) -> list[Cap]:
     return caps
 
 
-def _out_of_money(cap: Cap, left: Cost, wanted: Cost) -> Snooze:
-    if wanted.tokens > left.tokens:
+def _out_of_money(step: StepContext, cap: Cap, left: Cost, wanted: Cost) -> Snooze:
+    most = step.machine.environment.most_for(step.spec.outside)
+    if cap.tokens is not None and wanted.tokens > left.tokens:
         short = f"{max(left.tokens, 0):,} of {cap.tokens:,} tokens are left, and a call may take {wanted.tokens:,}"
-        return Snooze(why="budget", reason=f"The budget is spent: {short}. Raise [budget] tokens in {FILE}.")
-    rest, call = max(left.nanodollars, 0) / NANO, wanted.nanodollars / NANO
-    short = f"${rest:.2f} of ${cap.usd:.2f} is left, and a call may cost ${call:.2f}"
+        needed = cap.tokens - left.tokens + wanted.tokens
+        return _at_the_runs_cap(
+            short, Shortfall(setting="tokens", cap=cap.tokens, needed=needed, most=most.get("tokens"))
+        )
+    assert cap.usd is not None
+    rest, call = left.nanodollars / NANO, wanted.nanodollars / NANO
+    short = f"${max(rest, 0):.2f} of ${cap.usd:.2f} is left, and a call may cost ${call:.2f}"
+    found = Shortfall(setting="usd", cap=cap.usd, needed=cap.usd - rest + call)
     if cap.setting == DAILY:
         reason = f"Today's budget is spent: {short}. The work goes on at midnight UTC, or when {DAILY} is raised."
-        return Snooze(why="budget", reason=reason, seconds=ledger.DAY - time.time() % ledger.DAY + 1)
+        seconds = ledger.DAY - time.time() % ledger.DAY + 1
+        return Snooze(why="budget", reason=reason, seconds=seconds, shortfall=found.but(setting="daily_usd"))
     if cap.setting == "task_usd":
-        return Snooze(
-            why="task-budget", reason=f"This task's budget is spent: {short}. Raise [budget] task_usd in {FILE}."
-        )
-    return Snooze(why="budget", reason=f"The budget is spent: {short}. Raise [budget] usd in {FILE}, or --budget.")
+        reason = f"This task's budget is spent: {short}. Raise [budget] task_usd in {FILE}."
+        return Snooze(why="task-budget", reason=reason, shortfall=found.but(setting="task_usd"))
+    return _at_the_runs_cap(short, found.but(most=most.get("usd")))
+
+
+def _at_the_runs_cap(short: str, found: Shortfall) -> Snooze:
+    cure = f"Raise [budget] {found.setting} in {FILE}{', or --budget' * (found.setting == 'usd')}."
+    if found.most is not None and found.cap >= found.most:
+        cure = f"That is the worker's own limit. Raise its GREENLOOP_MAX_{found.setting.upper()}."
+    return Snooze(why="budget", reason=f"The budget is spent: {short}. {cure}", shortfall=found)

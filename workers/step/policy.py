@@ -59,11 +59,8 @@ class FleetPolicy:
         return settings.but(budget=self.within_caps(spec, settings.budget))
 
     def within_caps(self, spec: Spec, budget: Budget) -> Budget:
-        most = self._environment
-        usual = Budget() if spec.outside else budget
-        usd = min(budget.usd, usual.usd if most.max_usd is None else most.max_usd)
-        tokens = min(budget.tokens, usual.tokens if most.max_tokens is None else most.max_tokens)
-        return budget.but(usd=usd, tokens=tokens)
+        most = self._environment.most_for(spec.outside)
+        return budget.model_copy(update={name: min(getattr(budget, name), cap) for name, cap in most.items()})
 
     @cached_property
     def prices(self) -> dict[str, Price]:

@@ -42,8 +42,12 @@ def perform(step: StepContext) -> Verdict:
         return verdict("error", outcome.failure, guard_blocks=outcome.guard_blocks)
     feedback = clip(said.feedback or said.summary, 8000)
     review = Review(verdict=said.verdict, feedback=feedback, change=evidence.change, consents=tuple(asked))
-    kept = {"reviews": work.reviews | {step.name: review}, "guard_blocks": outcome.guard_blocks}
     objections = shortfalls(evidence)
+    review = review.but(
+        summary=clip(said.summary, 8000) if said.feedback and said.summary != said.feedback else "",
+        overruled=one_line(" ".join(objections), 600) if said.verdict == "PASS" else "",
+    )
+    kept = {"reviews": work.reviews | {step.name: review}, "guard_blocks": outcome.guard_blocks}
     if said.verdict == "FAIL":
         told = [*work.feedback, f"The review ({step.name}) said FAIL: {feedback}"]
         if said.fault == "tests":
@@ -59,6 +63,7 @@ def perform(step: StepContext) -> Verdict:
         decided = allow_loosening(step, loosened)
         if decided.decision == ProposalDecision.REJECTED:
             refusal = f"A person refused to have this loosened, so take it back: {some(loosened, 30)}. {decided.reason}"
+            kept["reviews"] = work.reviews | {step.name: review.but(overruled=one_line(refusal, 600))}
             return verdict("fail", one_line(refusal), feedback=[*work.feedback, refusal.strip()], **kept)
         kept["allowed"] = [*work.allowed, *loosened]
     kept["reviews"] = work.reviews | {step.name: review.but(allowed=evidence.loosened)}

@@ -11,7 +11,7 @@ from orchestrator.core.text import duration, one_line, plural, some
 from orchestrator.views.costs import Costs
 from orchestrator.views.run import ALL_DONE, RunReport
 from orchestrator.views.session import why
-from orchestrator.views.task_status import BLOCKED_BECAUSE, TICKED_ELSEWHERE
+from orchestrator.views.task_status import BLOCKED_BECAUSE, DROPPED, TICKED_ELSEWHERE
 from orchestrator.views.tasks import TaskView
 
 SKIPPED_SHOWN, DEAREST_SHOWN = 20, 10
@@ -133,6 +133,8 @@ def _remarks(task: TaskView) -> list[str]:
     session = task.session
     if session is None:
         return [BLOCKED_BECAUSE]
+    if task.exact_status == "dropped":
+        return [DROPPED]
     if session.status == "done":
         named = {"No test noticed when this was undone": task.work.unnoticed, "Flaky": task.work.flaky}
         return [

@@ -11,14 +11,15 @@ from orchestrator.core.text import duration, one_line
 from orchestrator.core.work import GuardBlock
 from orchestrator.views.diff import FileDiff
 from orchestrator.views.run import RunReport
+from orchestrator.views.session import verdict_text
 
 
 def print_session(session: Session, document: dict[str, Any], report: RunReport | None, files: list[FileDiff]) -> None:
     where = f" at {document['step']} ({document['agent']})" if document["step"] else ""
     say(session.spec.title, bold=True)
     say(
-        f"{session.id} · {document['workflow']} · {session.status}{where} · ${document['usage']['usd']:.2f}",
-        COLOURS.get(session.status),
+        f"{session.id} · {document['workflow']} · {document['exact_status']}{where} · ${document['usage']['usd']:.2f}",
+        COLOURS.get(document["exact_status"]),
     )
     for notice in document["notices"]:
         say(notice, "yellow")
@@ -41,9 +42,7 @@ def print_session(session: Session, document: dict[str, Any], report: RunReport 
         "Planner's notes": document["notes"],
         "Interface": document["interface"],
         "Coder's remarks": document["remarks"],
-        "Verdicts": "\n".join(
-            f"{each['step']}: {each['verdict']}  {each['feedback']}".strip() for each in document["verdicts"]
-        ),
+        "Verdicts": "\n".join(verdict_text(each["step"], each) for each in document["verdicts"]),
         "Feedback": "\n\n".join(document["feedback"]),
         "Why the tests went back": document["rejection"],
         "Disputes": "\n".join(
@@ -55,7 +54,7 @@ def print_session(session: Session, document: dict[str, Any], report: RunReport 
         "Evidence": document["evidence"],
         "Diagnosis": document["diagnosis"],
         "Data": "\n".join(f"{name}: {value}" for name, value in document.get("data", {}).items()),
-        "Next": commands_to_unblock(session, shown=True),
+        "Next": document["exact_status"] != "done" and commands_to_unblock(session, shown=True),
     }
     for title, text in sections.items():
         if text:

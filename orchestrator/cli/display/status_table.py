@@ -32,10 +32,10 @@ def print_table(listed: list[Summary], whole: bool, now: float) -> None:
     for each in sorted(shown, key=lambda each: places.get(each["run"], places[each["id"]])):
         what = ("  " if each["run"] else "") + ("Unproven: " if each["unproven"] else "") + one_line(each["title"], 70)
         changed = f"{duration(now - each['updated'])} ago"
-        row = f"{each['id']:<{width}}  {each['status']:<10}{each['step'] or '':<{step_width}}{changed:<13}"
+        row = f"{each['id']:<{width}}  {each['exact_status']:<10}{each['step'] or '':<{step_width}}{changed:<13}"
         cost = f"${each['usd']:.2f}"
-        say(f"{row}{cost:>7}  {what}", COLOURS.get(each["status"]))
-        if each["reason"] and each["status"] != "cancelled" and (each["run"] or each["step"]):
+        say(f"{row}{cost:>7}  {what}", COLOURS.get(each["exact_status"]))
+        if each["reason"] and each["exact_status"] not in ("cancelled", "done") and (each["run"] or each["step"]):
             say(f"{'':<{width + 2}}{one_line(each['reason'], 160)}")
         for notice in each.get("notices", ()):
             say(f"{'':<{width + 2}}{notice}", "yellow")

@@ -23,6 +23,6 @@ for _, id in due(KEYS[3], time) do
   if alarm then add_event(KEYS[1], id, cjson.encode({ kind = 'alarm-rang', alarm = alarm })) end
 end
 for _, id in due(KEYS[4], ARGV[2]) do
-  add_event(KEYS[1], id, '{"kind":"paused"}')
+  add_event(KEYS[1], id, '{"kind":"paused","command_ended":true}')
 end
 return string.format('%.6f', time)

@@ -57,16 +57,26 @@ function address() {
   return url.href;
 }
 
-let drawing = false;
+const cardIds = () => [...document.querySelectorAll(".call")].map((card) => card.id);
+let drawing = null;
 let stale = false;
 
-async function refresh() {
+// Resolves once the page is up to date.
+function refresh() {
   stale = true;
-  if (drawing) return;
-  drawing = true;
+  return new Promise((resolve) => {
+    waiting.push(resolve);
+    drawing ??= draw();
+  });
+}
+
+let waiting = [];
+
+async function draw() {
   while (stale) {
     stale = false;
-    const began = performance.now();
+    const [began, served] = [performance.now(), waiting];
+    waiting = [];
     try {
       const asked = address();
       const answer = await fetch(asked, { headers: { Accept: "text/html" } });
@@ -76,10 +86,15 @@ async function refresh() {
       // The person has scrolled back since it was asked for.
       if (asked !== address()) {
         stale = true;
+        waiting.push(...served);
         continue;
       }
       const atEnd = followed().filter(isAtEnd);
+      const cards = cardIds();
       keepingFocus(() => morph($("main"), fresh.querySelector("main")));
+      // A card that has moved may now be under a finger that was meant for another.
+      if (cards.some((id, place) => id !== cardIds()[place])) holdButtons(settled());
+      showHeld();
       atEnd.forEach(scrollToEnd);
       document.title = fresh.title;
       $("#offline").hidden = true;
@@ -88,10 +103,11 @@ async function refresh() {
       setTimeout(refresh, 2000);
       stale = false;
     }
+    served.forEach((resolve) => resolve());
     // However busy the fleet is, one page takes no more than a quarter of the server's time.
     await new Promise((resolve) => setTimeout(resolve, Math.min(3 * (performance.now() - began), 2000)));
   }
-  drawing = false;
+  drawing = null;
 }
 
 let events;
@@ -106,7 +122,8 @@ function listen() {
 
 let toastTimer;
 
-function toast(text) {
+function toast(text, confirms = false) {
+  $("#toast").className = confirms ? "confirms" : "";
   $("#toast").textContent = text;
   clearTimeout(toastTimer);
   toastTimer = setTimeout(() => ($("#toast").textContent = ""), 12000);
@@ -126,32 +143,69 @@ function markField(form, { field, error }) {
   return true;
 }
 
+// No button works while an action is under way, nor just after the page has changed: the second press of a double
+// tap would meet whatever has taken the first one's place.
+let holds = 0;
+const settled = () => new Promise((resolve) => setTimeout(resolve, 700));
+
+function showHeld() {
+  for (const button of document.querySelectorAll("[data-api] button")) button.ariaDisabled = holds ? "true" : null;
+}
+
+async function holdButtons(until) {
+  holds++;
+  showHeld();
+  await until;
+  holds--;
+  showHeld();
+}
+
 async function send(form) {
   const body = {};
   for (const [name, value] of new FormData(form)) {
     const [outer, inner] = name.split(".");
-    if (value) body[outer] = inner ? { ...body[outer], [inner]: value } : value;
+    const sent = form.elements[name].type === "number" ? Number(value) : value;
+    if (value) body[outer] = inner ? { ...body[outer], [inner]: sent } : sent;
   }
   const request = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
   const answer = await fetch(form.action, request);
   const result = await answer.json();
-  toast(markField(form, result) || answer.ok ? "" : result.error);
-  if (answer.ok && "opens" in form.dataset) location.assign(`/sessions/${result.id}`);
-  else if (document.body.dataset.events) refresh();
+  const isMarked = markField(form, result);
+  if (answer.ok && "opens" in form.dataset) {
+    sessionStorage.setItem("said", result.message ?? "The job is queued.");
+    location.assign(`/sessions/${result.id}`);
+  } else {
+    toast(isMarked ? "" : answer.ok ? result.message : result.error, answer.ok);
+    if (document.body.dataset.events) await refresh();
+  }
+  if (answer.ok) await settled();
 }
 
-const sending = new WeakSet();
+// The form with the person's own fix, if they have written one and then pressed the plain Approve above it.
+function withEdits(form) {
+  const fix = form.closest(".call")?.querySelector('[name="modified_action.fix"]');
+  return fix && fix.form.action === form.action && fix.value !== fix.defaultValue ? fix.form : form;
+}
 
 document.addEventListener("submit", (event) => {
-  const form = event.target;
-  if (!("api" in form.dataset)) return;
+  if (!("api" in event.target.dataset)) return;
   event.preventDefault();
-  if (sending.has(form) || (form.dataset.confirm && !confirm(form.dataset.confirm))) return;
-  sending.add(form);
-  send(form)
-    .catch(() => toast("The server did not answer. Look at the page before you try again."))
-    .finally(() => sending.delete(form));
+  const form = withEdits(event.target);
+  if (holds || (form.dataset.confirm && !confirm(form.dataset.confirm))) return;
+  const blank = [...form.querySelectorAll("[required]")].find((field) => !field.value.trim());
+  if (blank) {
+    blank.closest("details")?.setAttribute("open", "");
+    blank.focus();
+    return toast("That is blank, so nothing was sent.");
+  }
+  holdButtons(send(form).catch(() => toast("The server did not answer. Look at the page before you try again.")));
 });
+
+// The second click of a double click may also land on a link.
+document.addEventListener("click", (event) => holds && event.detail > 1 && event.preventDefault());
+
+toast(sessionStorage.getItem("said") ?? "", true);
+sessionStorage.removeItem("said");
 
 function logInByLink() {
   if (location.pathname !== "/login" || !location.hash) return;
