@@ -10,50 +10,31 @@ from typing import Annotated
 import typer
 
 from orchestrator.cli.display.output import emit, say, warn
+from orchestrator.cli.help import GroupedCommands, list_under
 from orchestrator.core.errors import InputError, OrchestratorError, Refused
 
-COMMAND_MODULES = (
-    "run",
-    "do",
-    "plan",
-    "component",
-    "submit",
-    "demo",
-    "init",
-    "doctor",
-    "apply",
-    "amend",
-    "takeover",
-    "clean",
-    "chat",
-    "tasks",
-    "status",
-    "show",
-    "logs",
-    "proposals",
-    "context",
-    "control",
-    "workflows",
-    "orchestrator",
-    "worker",
-    "flower",
-    "up",
-    "health",
-    "keep_engine",
-    "serve",
-    "report",
-)
-"""The modules of `orchestrator.cli.commands`, in the order of `--help`."""
+COMMAND_MODULES = {
+    "Everyday": ("run", "do", "plan", "status", "show", "apply", "amend", "serve"),
+    "Set up": ("demo", "init", "doctor", "workflows", "clean"),
+    "Answer and steer": ("proposals", "control", "takeover"),
+    "Look closer": ("tasks", "logs", "report", "context"),
+    "Other ways to give work": ("chat", "component", "submit"),
+    "Run a fleet": ("up", "orchestrator", "worker", "flower", "health", "keep_engine"),
+}
+"""The modules of `orchestrator.cli.commands`, under the headings and in the order of `--help`."""
 
 app = typer.Typer(
+    cls=GroupedCommands,
     no_args_is_help=True,
-    add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for module in COMMAND_MODULES:
-    app.add_typer(importlib.import_module(f"orchestrator.cli.commands.{module}").commands)
+for heading, modules in COMMAND_MODULES.items():
+    for module in modules:
+        commands = importlib.import_module(f"orchestrator.cli.commands.{module}").commands
+        list_under(heading, commands)
+        app.add_typer(commands)
 
 
 def _say_version(asked: bool) -> None:

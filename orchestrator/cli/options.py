@@ -15,7 +15,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 Id = Annotated[str, typer.Argument(metavar="ID", help="As `greenloop status` shows it.")]
 ListFile = Annotated[
     str | None,
-    typer.Argument(metavar="[LIST]", help="The task list. By default tasks.md, or workflow/tasks.md if that exists."),
+    typer.Argument(metavar="LIST", help="The task list. By default tasks.md, or workflow/tasks.md if that exists."),
 ]
 Autonomy = Annotated[
     Literal["manual", "collaborative", "autonomous"] | None,

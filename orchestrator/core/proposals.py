@@ -60,6 +60,11 @@ class OrchestratorProposal(Frozen):
         return self.recommended_action.get("action") == CONFIGURE
 
     @property
+    def sets_aside(self) -> bool:
+        """True if to approve it is to skip the task, and to reject it is to have the task planned again."""
+        return self.recommended_action.get("action") == SET_ASIDE
+
+    @property
     def needs_a_person(self) -> bool:
         """True if no level of autonomy, and no callback that approves everything, may answer it."""
         return self.recommended_action.get("action") in (OPEN_FILE, LOOSEN)

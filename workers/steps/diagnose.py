@@ -21,7 +21,7 @@ class Diagnosis(tools.Finish):
     summary: str = Field("", description="What fails, and why.")
     cause: Literal["rules", "test", "code"]
     fix: str
-    setting: str = Field("", description=f"For a rules problem: the setting of {FILE} to change, and to what.")
+    setting: str = Field("", description=f"For a rules problem that a setting of {FILE} cures: which, and its value.")
 
 
 def perform(step: StepContext) -> Verdict:
@@ -40,10 +40,8 @@ def perform(step: StepContext) -> Verdict:
         return verdict("error", f"{step.session.note} {outcome.failure}")
     rules = found.cause == "rules"
     action = {"cause": found.cause, "fix": clip(found.fix, 8000)}
-    if rules:
-        action["setting"] = found.setting or (
-            f"[tests] paths = {list(settings.paths or ())} and protected = {list(settings.protected)} in {FILE}"
-        )
+    if setting := found.setting.strip() if rules else "":
+        action["setting"] = setting
     diagnosis = f"A {found.cause} problem: {clip(found.summary, 4000)}"
     proposal = OrchestratorProposal(
         reasoning=diagnosis,
@@ -53,8 +51,6 @@ def perform(step: StepContext) -> Verdict:
         level=AutonomyLevel.COLLABORATIVE if rules else AutonomyLevel.AUTONOMOUS,
         reject_unattended=rules,
     )
-    whole = "\n".join(
-        [diagnosis, f"Fix: {action['fix']}", *([f"Setting to change: {action['setting']}"] if rules else [])]
-    )
-    note = one_line(diagnosis) + (f" Setting to change: {one_line(action['setting'])}." if rules else "")
+    whole = "\n".join([diagnosis, f"Fix: {action['fix']}", *([f"Setting to change: {setting}"] if setting else [])])
+    note = one_line(diagnosis) + (f" Setting to change: {one_line(setting)}." if setting else "")
     return verdict("success", note, proposal=proposal, diagnosis=whole)

@@ -16,7 +16,7 @@ commands = typer.Typer()
 
 @commands.command()
 def chat(
-    more: Annotated[list[Path] | None, typer.Argument(metavar="[FILE]...", hidden=True)] = None,
+    more: Annotated[list[Path] | None, typer.Argument(metavar="FILE", hidden=True)] = None,
     repo: Repo = None,
     voice: Annotated[bool, typer.Option("--voice", help="Listen on the microphone, and speak the replies.")] = False,
     audio: Annotated[

@@ -31,7 +31,9 @@ def run(
     repo: Repo = None,
     autonomy: Autonomy = None,
     parallel: Parallel = 1,
-    only: Annotated[list[str] | None, typer.Option(help="Take only the tasks with this id, line or heading.")] = None,
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="TASK", help="Take only the tasks with this id, line or heading.")
+    ] = None,
     issues: Annotated[
         str | None, typer.Option(metavar="LABEL", help="Take the open GitHub issues with this label, and no list.")
     ] = None,

@@ -12,7 +12,7 @@ commands = typer.Typer()
 
 @commands.command()
 def status(
-    id: Annotated[str | None, typer.Argument(metavar="[ID]", help="One session, or one run with its tasks.")] = None,
+    id: Annotated[str | None, typer.Argument(metavar="ID", help="One session, or one run with its tasks.")] = None,
     repo: Repo = None,
     everywhere: Annotated[
         bool, typer.Option("--all", help="Those of every repository, and chat's and doctor's own.")

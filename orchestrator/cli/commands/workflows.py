@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 group = typer.Typer(help="List, check and draw workflows.", rich_markup_mode=None)
 commands.add_typer(group, name="workflows")
-Names = Annotated[list[str] | None, typer.Argument(metavar="[NAME_OR_FILE]...", help="By default, all of them.")]
+Names = Annotated[list[str] | None, typer.Argument(metavar="NAME_OR_FILE", help="By default, all of them.")]
 
 
 @group.callback(invoke_without_command=True)

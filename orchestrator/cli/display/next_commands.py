@@ -45,7 +45,10 @@ def commands_to_unblock(session: Session, shown: bool = False) -> str:
     id = session.id
     if session.proposal and session.proposal.level is not AutonomyLevel.MANUAL:
         # The proposal's own id, as the session's would also answer a later one that nobody has read.
-        return f"greenloop approve {session.proposal.id}   or   greenloop reject {session.proposal.id}"
+        approve, reject = (f"greenloop {answer} {session.proposal.id}" for answer in ("approve", "reject"))
+        if session.proposal.sets_aside:
+            return f"To skip it: {approve}   To have it planned again: {reject}"
+        return f"{approve}   or   {reject}"
     if session.proposal or session.status in ("stuck", "failed", "cancelled"):
         by_hand = f"   or   greenloop takeover {id}" if session.spec.task and session.status != "cancelled" else ""
         return ("" if shown else f"greenloop show {id}   then   ") + f"greenloop retry {id}{by_hand}"

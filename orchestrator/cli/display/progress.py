@@ -2,8 +2,8 @@
 
 import sys
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
 from typing import Self
 
 from rich.console import Console, Group
@@ -13,12 +13,15 @@ from rich.text import Text
 
 from orchestrator.cli.display.missing_workers import UNSERVED_SECONDS, unserved_warning
 from orchestrator.cli.display.output import warn
+from orchestrator.cli.display.proposal_prompt import ask_about
+from orchestrator.cli.display.typed_line import TypedLine, key_by_key
 from orchestrator.client.client import Client
 from orchestrator.core import tasklist
 from orchestrator.core.endings import Call
 from orchestrator.core.estimate import Estimate
 from orchestrator.core.events import Started, StepCompleted
 from orchestrator.core.plans import questions_in
+from orchestrator.core.proposals import OrchestratorProposal, ProposalResponse
 from orchestrator.core.session import Session
 from orchestrator.core.settings import FILE, INSTRUCTION_FILES
 from orchestrator.core.text import duration, one_line, plural, printable
@@ -27,7 +30,7 @@ from orchestrator.runs.request import RunRequest
 from orchestrator.views.costs import estimate_run
 from orchestrator.views.session import calls_of, is_outdated
 from orchestrator.views.usage import usage
-from orchestrator.views.watch import SessionEvent, Watcher, describe_event
+from orchestrator.views.watch import POLL_SECONDS, SessionEvent, Watcher, describe_event
 from orchestrator.workflows import escalation_steps
 
 _BAD = ("error", "fail", "tests-fail", "conflict", "tests-conflict", "dispute", "failed", "not-green", "unreviewed")
@@ -39,7 +42,11 @@ class Progress:
     def __init__(self, client: Client, watcher: Watcher, request: RunRequest) -> None:
         self._store, self._watcher, self._request = client.store, watcher, request
         self._began = self._checked_workers_at = time.monotonic()
+        self._began_in_store = client.store.now()
+        """The same moment by the clock that events are dated with."""
         self._live: Live | None = None
+        self._usd = 0.0
+        self._question: list[Text] = []
         self._client = client
         self._spinner = Spinner("dots")
         self._introduced, self._titled = False, ""
@@ -50,7 +57,6 @@ class Progress:
 
     def __enter__(self) -> Self:
         if sys.stderr.isatty():
-            # A new Live each time, as one that is restarted erases as many lines as it last drew.
             self._live = Live(console=Console(stderr=True), transient=True, redirect_stdout=False)
             self._live.start()
         return self
@@ -59,28 +65,65 @@ class Progress:
         if self._live:
             self._live.stop()
 
-    @contextmanager
-    def hidden(self) -> Iterator[None]:
-        self.__exit__()
-        yield
-        self.__enter__()
+    def ask(self, proposal: OrchestratorProposal, meanwhile: Callable[[], None]) -> ProposalResponse | None:
+        """Asks about a proposal beneath the live panel, and calls `meanwhile` again and again until it is answered.
+
+        Returns None if it is left for later, or is answered elsewhere.
+        """
+        assert self._live
+        live, console, line = self._live, self._live.console, TypedLine()
+        title = one_line(self._watcher.tasks[proposal.session].spec.title, 100)
+
+        def read(prompt: str) -> str:
+            # A dumb terminal shows no live panel, and echoes the keys itself.
+            if not console.is_interactive:
+                console.print(Text(prompt))
+            drawn = None
+            while (typed := line.poll(POLL_SECONDS)) is None:
+                self._question = _question(title, prompt, line.text, console)
+                if drawn != line.text:
+                    drawn = line.text
+                    live.update(self._live_panel(), refresh=True)
+                meanwhile()
+                if not self._is_open(proposal):
+                    raise EOFError
+            self._question = []
+            live.update(self._live_panel())
+            self._line(prompt + typed)
+            return typed
+
+        try:
+            with key_by_key() if console.is_interactive else nullcontext():
+                response = ask_about(proposal, title, console, read)
+        finally:
+            self._question, self._titled = [], ""
+            live.update(self._live_panel())
+        if self._is_open(proposal):
+            return response
+        self._line(f'"{title}" no longer waits for this answer.', "yellow")
+        return None
+
+    def _is_open(self, proposal: OrchestratorProposal) -> bool:
+        task = self._watcher.tasks.get(proposal.session)
+        return bool(task and task.proposal and task.proposal.id == proposal.id)
 
     def show(self, session_events: list[SessionEvent]) -> None:
-        usd = usage(self._store, self._watcher.root.id)["usd"] if session_events or self._live else 0
+        if session_events or self._live:
+            self._usd = usage(self._store, self._watcher.root.id)["usd"]
         # From the whole history, as an earlier command may have seen the step hand over.
         tasks = {each.session.id for each in session_events if each.session.run}
         called = {id: calls_of(self._store, id) for id in tasks}
         for session_event in session_events:
-            self._print_event(session_event, usd, called.get(session_event.session.id, {}))
+            self._print_event(session_event, called.get(session_event.session.id, {}))
         if time.monotonic() - self._checked_workers_at > UNSERVED_SECONDS:
             self._checked_workers_at, unserved = time.monotonic(), self._client.unserved()
             if unserved and unserved != self._unserved:
                 self._line(unserved_warning(unserved), "yellow")
             self._unserved = unserved
         if self._live:
-            self._live.update(self._live_panel(usd))
+            self._live.update(self._live_panel())
 
-    def _print_event(self, session_event: SessionEvent, usd: float, called: dict[str, Call]) -> None:
+    def _print_event(self, session_event: SessionEvent, called: dict[str, Call]) -> None:
         session, event = session_event.session, session_event.event
         ending = event.ending if isinstance(event, StepCompleted) else None
         if isinstance(event, Started) and session.run:
@@ -112,7 +155,7 @@ class Progress:
             step += f" #{attempt}" if attempt > 1 else ""
         width = max(map(len, session.spec.workflow.steps))
         bad = ending is None or ending.kind != "verdict" or ending.outcome in _BAD
-        stamp = f"{duration(time.monotonic() - self._began):>7}  ${usd:<5.2f}"
+        stamp = f"{duration(event.at - self._began_in_store):>7}  ${self._usd:<5.2f}"
         self._line(
             f"{stamp} {step:<{width}} {one_line(note, 160)}", "yellow" if bad else "green" if step == "land" else None
         )
@@ -159,8 +202,9 @@ class Progress:
         else:
             warn(text)
 
-    def _live_panel(self, usd: float) -> Group:
-        run = self._watcher.root
+    def _live_panel(self) -> Group:
+        assert self._live
+        run, usd = self._watcher.root, self._usd
         rows = [
             Text(printable(f"  {_task_line(task)}"), no_wrap=True, overflow="ellipsis")
             for task in self._watcher.tasks.values()
@@ -173,7 +217,16 @@ class Progress:
         self._spinner.text = Text(
             f"{doing} · {duration(time.monotonic() - self._began)} · ${usd:.2f}{cap}", style="dim"
         )
-        return Group(Text(), self._spinner, *rows[:20])
+        # What does not fit the screen is cut from the bottom, which is where the question is.
+        room = self._live.console.height // 2 - 4 if self._question else 20
+        return Group(Text(), self._spinner, *rows[: max(0, min(room, 20))], *self._question)
+
+
+def _question(title: str, prompt: str, typed: str, console: Console) -> list[Text]:
+    """The lines that ask: the task's title, then the prompt with as much of the answer's end as fits, and a cursor."""
+    fits = max(console.width * (console.height // 4) - len(prompt), 20)
+    asking = Text.assemble((prompt, "bold"), printable(typed[-fits:]), (" ", "reverse"))
+    return [Text(), Text(printable(title), style="yellow", no_wrap=True, overflow="ellipsis"), asking]
 
 
 def _outdated(tasks: Iterable[Session], text: str | None) -> Iterator[Session]:

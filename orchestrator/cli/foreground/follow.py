@@ -11,7 +11,6 @@ from orchestrator.cli.commands.apply import ApplyAtEnd
 from orchestrator.cli.display import run_report
 from orchestrator.cli.display.output import emit, say, warn
 from orchestrator.cli.display.progress import IN_A_BROWSER, Progress
-from orchestrator.cli.display.proposal_prompt import cli_prompt
 from orchestrator.cli.foreground.edits import EditSender
 from orchestrator.cli.foreground.setup_agent import mended
 from orchestrator.cli.interrupts import interrupt_once
@@ -129,24 +128,33 @@ def _follow(
     client: Client, watcher: Watcher, progress: Progress, edits: EditSender, on_move: Callable[[Session], None]
 ) -> None:
     asked, tip = set[str](), ""
+
+    def keep_up() -> None:
+        nonlocal tip
+        edits.send(client, watcher.root.id)
+        progress.show(watcher.poll())
+        if watcher.root.context and tip != watcher.root.context.tip:
+            tip = watcher.root.context.tip
+            on_move(watcher.root)
+
+    def while_asking() -> None:
+        with suppress(*OUTAGES):
+            keep_up()
+        client.check_engine()
+
     while True:
         with suppress(*OUTAGES):
-            edits.send(client, watcher.root.id)
-            progress.show(watcher.poll())
-            if watcher.root.context and tip != watcher.root.context.tip:
-                tip = watcher.root.context.tip
-                on_move(watcher.root)
+            keep_up()
             proposals = [
                 task.proposal for task in watcher.tasks.values() if task.proposal and task.proposal.id not in asked
             ]
             proposal = next((each for each in proposals if each.level is not AutonomyLevel.MANUAL), None)
             if proposal and sys.stdin.isatty() and sys.stderr.isatty():
                 asked.add(proposal.id)
-                with progress.hidden():
-                    response = cli_prompt(proposal, watcher.tasks[proposal.session].spec.title)
+                response = progress.ask(proposal, while_asking)
                 try:
                     if response:
-                        # Twice, as an edit that was made while the question stood is first seen and then sent.
+                        # Twice, as an edit that was saved just before the answer is first seen and then sent.
                         edits.send(client, watcher.root.id)
                         edits.send(client, watcher.root.id)
                         client.respond(proposal.id, response)
