@@ -56,6 +56,7 @@ runs:
       id: run
       shell: bash
       env:
+        CI: "true"
         GH_TOKEN: ${{ inputs.github-token }}
         INPUT_KEY: ${{ inputs.anthropic-api-key }}
         INPUT_ISSUES: ${{ inputs.issues }}

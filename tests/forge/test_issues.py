@@ -1,5 +1,6 @@
 """Issues as tasks, and the Action that takes them every night."""
 
+import re
 import shutil
 import subprocess
 
@@ -42,7 +43,10 @@ def action_steps(project, tmp_path, **inputs):
     env = {name: value for name, value in project.env.items() if name != "GH_TOKEN"}
     env |= {"RUNNER_TEMP": str(temp), "GITHUB_ACTION_PATH": str(ROOT), "GITHUB_OUTPUT": str(tmp_path / "output")}
     for step in action["runs"]["steps"][2 if temp.exists() else 0 :]:
-        given = {name: values[value.split(".")[1].split()[0]] for name, value in step.get("env", {}).items()}
+        given = {
+            name: re.sub(r"\$\{\{ inputs\.(\S+) }}", lambda found: values[found[1]], value)
+            for name, value in step.get("env", {}).items()
+        }
         shell = ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", step["run"]]
         done = subprocess.run(shell, cwd=project.root, env=env | given, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr

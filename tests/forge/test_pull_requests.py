@@ -141,3 +141,12 @@ def test_a_job_may_ask_for_a_pull_request(local_project, github, model):
     until(lambda: local_project.show(id)["status"] != "running", 120)
     (pull,) = github.pulls.values()
     assert (pull["head"]["ref"], local_project.show(id)["pull_request"]) == (f"greenloop/{id}", pull["html_url"])
+
+
+def test_in_ci_a_task_that_waits_for_a_person_is_marked_on_origin(local_project, github, model):
+    local_project.env |= github.env
+    local_project.git("remote", "add", "origin", github.create())
+    local_project.git("push", "-q", "origin", "main")
+    model.script(planner=finish("Sign it.", kind="person"))
+    assert local_project.run(None, "--pr", CI="true").statuses == ["waiting"]
+    assert github.git("show", f"{BRANCH}:{LIST}") == "- [!] Add slugify (STUCK)"

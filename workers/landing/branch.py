@@ -149,9 +149,10 @@ class RunBranch:
         if (task := next((each for each in self.unlisted if each.key == key), None)) is None:
             return self.tasks.state_of(key)
         data = self.step.session.run_data
-        if data.landed if task.amends else any(each.mark.key == key for each in self.marked):
+        committed = () if task.amends else (each.mark for each in self.marked)
+        kinds = [mark.kind for mark in (*data.marks, *committed) if mark.key == key]
+        if data.landed if task.amends else "done" in kinds:
             return "done"
-        kinds = [mark.kind for mark in data.marks if mark.key == key]
         return "stuck" if kinds[-1:] == ["stuck"] else "open"
 
     def build(self, tree: str, message: str, mark: Mark | None, also_after: str | None = None) -> BuiltCommit:

@@ -139,14 +139,20 @@ def _refuse(branch: RunBranch, work: Work, judgement: Judgement) -> Verdict:
 def _mark(step: StepContext, branch: RunBranch, mark: Mark | None, answer: Verdict) -> Verdict:
     if mark is None:
         return _answer(branch, answer)
-    assert step.session.board
-    # The subtasks of an issue are committed though no list is, so that another clone need not plan it again.
-    is_kept = step.spec.list_path or (mark.kind == "split" and step.session.board.orders.footers)
-    if not is_kept or any(task.key == mark.key for task in branch.unlisted):
+    if not _is_committed(branch, mark):
         return RunData(answer=answer, tip=branch.tip, marks=(*step.session.run_data.marks, mark)).verdict("answered")
     verb = {"split": "Split", "stuck": "Mark as stuck", "open": "Reopen"}[mark.kind]
     message = f"{one_line(f'{verb}: {mark.key.text}', 72)}\n\n{trailers.write(mark, None)}"
     return RunData(built=branch.build(branch.tip, message, mark), answer=answer).verdict("built")
+
+
+def _is_committed(branch: RunBranch, mark: Mark) -> bool:
+    """Whether a mark gets a commit: one in a list does, and so does one that spares another clone from paying again."""
+    assert branch.step.session.board
+    options = branch.step.session.board.orders
+    if unlisted := next((task for task in branch.unlisted if task.key == mark.key), None):
+        return bool(options.take_in) and not unlisted.amends
+    return bool(branch.step.spec.list_path or (mark.kind == "split" and options.footers))
 
 
 def _answer(branch: RunBranch, answer: Verdict) -> Verdict:

@@ -1,5 +1,6 @@
 """Runs in the foreground that deal with a forge: `--pr`, `--pr-each`, `--issues`, and `do` with an issue."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,8 +17,10 @@ from orchestrator.core.text import one_line
 from orchestrator.runs import deliveries, issue_work
 from orchestrator.runs.deliveries import Delivery, Read
 from orchestrator.runs.hosted import Hosted
+from orchestrator.runs.paused_runs import marking_request
 from orchestrator.runs.publisher import Delivered, Publisher
 from orchestrator.views.run import ALL_DONE, BAD_INPUT, STUCK, WAITING, RunReport
+from orchestrator.views.session import has_given_up
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,8 @@ def run_or_deliver(
         has_it = apply or hosted.checkout.holds("HEAD", report.run.run_data.tip)
         print_report(report, json, has_it, edits.list_is_unread())
         estimates[report.run.id] = {"estimate": estimate.document()} if estimate else {}
+        if hosted.pushes and client.is_local and os.environ.get("CI"):
+            _mark_what_waits(client, report)
         return report
 
     interrupt_once()
@@ -92,6 +97,13 @@ def _divide(hosted: Hosted, read: Read, asked: OnForge) -> tuple[list[Delivery],
     if asked.pr_each:
         return deliveries.by_issue(read, found), refusals
     return [deliveries.of_label(read, asked.label, found)], refusals
+
+
+def _mark_what_waits(client: Client, report: RunReport) -> None:
+    """Marks a list's waiting tasks as stuck. In CI their questions are lost, and would be paid for again."""
+    for task in (each.session for each in report.tasks if each.session and not each.session.end):
+        if has_given_up(task) and task.spec.list_path and task.spec.task and task.spec.task.line:
+            client.follow(marking_request(client.store, report.run, task))
 
 
 def _document(delivered: Delivered, pushes: bool, estimates: dict[str, Any]) -> dict[str, Any]:

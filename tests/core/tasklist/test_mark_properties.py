@@ -108,3 +108,12 @@ def test_a_run_always_gets_through_the_whole_list(ranks, parallel, data):
         busy += [task.key for task in starting]
         assert 1 <= len(busy) == len(set(busy)) <= parallel
         source = apply_marks(source, [Mark(kind="done", key=busy.pop(data.draw(st.integers(0, len(busy) - 1))))])
+
+
+@seeded
+@given(open_lists, st.data())
+def test_a_drop_undoes_a_tick(source, data):
+    key = data.draw(st.sampled_from(read(source).open)).key
+    done, dropped = Mark(kind="done", key=key), Mark(kind="dropped", key=key)
+    assert read(apply_marks(apply_marks(source, [done]), [dropped])).open == read(source).open
+    assert read(apply_marks(source, [done, dropped, done])).state_of(key) == "done"
