@@ -3,7 +3,7 @@
 import html
 import re
 
-from workers.ecosystems.locating_tests import code_of
+from workers.ecosystems.locating_tests import is_prose
 
 _MEDIA = re.compile(
     r"(?i)\.(png|jpe?g|gif|webp|avif|ico|icns|bmp|woff2?|[ot]tf|eot|mp[34]|og[gv]|wav|webm|vtt|pdf|webmanifest|pot?)$"
@@ -12,6 +12,7 @@ _MEDIA = re.compile(
 _STYLE = re.compile(r"(?i)\.(p?css|s[ac]ss|less)$")
 _MARKUP = re.compile(
     r"(?i)\.(x?html?|svg|jinja2?|j2|njk|twig|liquid|hbs|handlebars|mustache|ejs|erb|tmpl|gohtml|vue|svelte)$"
+    r"|(^|/)templates/.*\.(txt|md)$"
 )
 _JSX = re.compile(r"\.[jt]sx$")
 _RUNS_IN_A_STYLE = re.compile(r"(?i)@(plugin|config)\b[^;\n]*|`[^`]*`|\bexpression\s*\([^;\n]*|javascript:[^;\n]*")
@@ -29,24 +30,35 @@ _CALLS = re.compile(
     r"|(?<![\w.])(?!(url_for|url|static|asset|path|super|gettext|_|t|if|and|or|not|in|default|truncate|round|join)\b)"
     r"[\w.$]+\s*\(|[])]\s*\("
 )
-_PRESENTATION = re.compile(rb"""\bclassName="[^"\n]*"|(?m:^import ["'][^"'\n]+\.(css|s[ac]ss|less)["'];?$)""")
+_STYLE_IMPORT = re.compile(rb"""(?m)^import ["'][^"'\n]+\.(css|s[ac]ss|less)["'];?\r?$""")
+_STRING_OR_CLASSES = re.compile(
+    rb"""(?P<classes>\s+className="(?:(?!\*/)[^"\n{}<`\\])*"(?:\s+(?=/?>))?)"""
+    rb"""|"(?:\\.|[^"\\\n])*"|(?<!\w)'(?:\\.|[^'\\\n])*'|//[^\n]*"""
+)
+"""Strings and comments are matched so that an attribute's look-alike inside one is passed over."""
 
 
 def is_asset(path: str, old: bytes | None, new: bytes | None) -> bool:
     """Whether the change to this file is only to how things look. In JSX that is class names and imported styles."""
     before, after = old or b"", new or b""
     if _JSX.search(path):
-        plain = [b" ".join(_PRESENTATION.sub(b"", each).split()).replace(b" >", b">") for each in (before, after)]
-        return None not in (old, new) and (plain[0] == plain[1] or code_of(path, before) == code_of(path, after))
+        return None not in (old, new) and _without_presentation(before) == _without_presentation(after)
     if _MEDIA.search(path):
         return not after.startswith(b"#!")
-    is_text = _STYLE.search(path) or _MARKUP.search(path)
+    is_text = _STYLE.search(path) or _MARKUP.search(path) or is_prose(path)
     return bool(is_text) and not after.startswith(b"#!") and _code(path, before) == _code(path, after)
 
 
 def adds_code(path: str, old: bytes, new: bytes) -> bool:
     """Whether a page or a style sheet gains something that runs."""
     return bool(_code(path, new) - _code(path, old))
+
+
+def _without_presentation(source: bytes) -> bytes:
+    """JSX less its class names, imported styles and layout. The line break that ends a comment or a `return` stays."""
+    plain = _STRING_OR_CLASSES.sub(lambda found: b"" if found["classes"] else found[0], _STYLE_IMPORT.sub(b"", source))
+    plain = re.sub(rb"(//[^\n]*?|\b(?:return|throw|yield))[ \t\r]*\n", b"\\1\0", plain)
+    return re.sub(rb" ?(/?>|\0) ?| (?=<)", rb"\1", b" ".join(plain.split()))
 
 
 def _code(path: str, content: bytes) -> set[str]:

@@ -49,7 +49,7 @@ def misfit(clone: Clone, kind: str, base: str, without: str, tree: str) -> str |
         wrong = [
             path
             for path in paths
-            if not (is_prose(path) or is_asset(path, old.get(path), new.get(path)))
+            if not is_asset(path, old.get(path), new.get(path))
             or (path in modes and modes[path] not in ("100644", clone.files(without).get(path, "?")[0]))
         ]
     elif kind == "refactor":
