@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from workers.proof.configuration import new_projects
 from workers.proof.gate_settings import gates_in
 from workers.proof.loosening import loosened
 
@@ -16,6 +17,7 @@ RUFF = '[tool.ruff]\nline-length = 100\n[tool.ruff.lint]\nselect = ["E", "F"]\ni
 MYPY = "[tool.mypy]\nstrict = true\n"
 JEST = "module.exports = { coverageThreshold: { global: { lines: 90 } }, testEnvironment: 'node' };"
 ESLINT = "import js from '@eslint/js';\nexport default [js.configs.recommended, { rules: { eqeqeq: 'error' } }];"
+TSCONFIG = '{"extends": "@tsconfig/strictest", "compilerOptions": {"checkJs": true}, "include": ["src", "lib"]}'
 VITE = "export default defineConfig({ plugins: [react()] });"
 
 
@@ -34,12 +36,18 @@ def scripts(before, **after):
 
 def found(old, new, users=None, commands=("python -m pytest",)):
     old, new = ({path: text.encode() for path, text in files.items() if text is not None} for files in (old, old | new))
-    has_files = lambda folder: folder != "new"  # noqa: E731
-    return loosened(old if users is None else users, old, new, commands, has_files)
+    created = new_projects(old, new)
+    return loosened(old if users is None else users, old, new, commands, lambda at: f"{at}/".startswith(created))
 
 
 LINT = {"lint": "eslint . --max-warnings 0", "test": "jest --coverage"}
 LOOSER = [
+    edit("tsconfig.json", TSCONFIG, "true", 'true, "noCheck": true'),
+    edit("tsconfig.json", TSCONFIG, "true", "false"),
+    edit("tsconfig.json", TSCONFIG, "]", '], "exclude": ["src/cart.ts"]'),
+    edit("tsconfig.json", TSCONFIG, "strictest", "node20"),
+    ({"eslint.config.js": ESLINT}, {"cart/eslint.config.js": "export default [];"}),
+    ({"eslint.config.js": ESLINT}, {".eslintignore": "src/clock"}),
     edit("pyproject.toml", FLOOR, "90", "80"),
     edit("pyproject.toml", FLOOR, " --cov-fail-under=90", ""),
     edit("pyproject.toml", FLOOR, "--cov=shop ", ""),
@@ -90,6 +98,7 @@ LOOSER = [
     edit("tsconfig.json", '{"compilerOptions": {"strict": true}} // Ours.', "true", "false"),
 ]
 HARMLESS = [
+    edit("tsconfig.json", TSCONFIG, "]", ', "tools"], "exclude": ["node_modules", "dist"]'),
     ({"pyproject.toml": ""}, {"pyproject.toml": FLOOR + RUFF + MYPY}),
     edit("pyproject.toml", FLOOR, "=90", "=90 --strict-markers -ra"),
     edit("pyproject.toml", FLOOR, "90", "95"),
@@ -112,10 +121,13 @@ HARMLESS = [
     edit("eslint.config.js", ESLINT, "'error' } }", "'error', 'no-var': 'error' } }, { ignores: ['dist/**'] }"),
     edit("vite.config.ts", VITE, "react()]", "react(), tailwind()], test: { environment: 'jsdom' }"),
     ({"vite.config.ts": VITE}, {"vitest.config.ts": "export default { test: { globals: true } };"}),
-    ({"eslint.config.js": ESLINT}, {"new/eslint.config.js": "export default [];"}),
+    ({"eslint.config.js": ESLINT}, {"new/eslint.config.js": "export default [];", "new/package.json": "{}"}),
     edit("tsconfig.json", '{"compilerOptions": {"strict": true, "target": "es6"}}', "es6", "es2022"),
 ]
 UNCLEAR = [
+    edit("tsconfig.json", TSCONFIG, "]", '], "exclude": ["dist", "**/*.test.ts"]'),
+    edit("tsconfig.json", TSCONFIG, '"src", ', ""),
+    edit("tsconfig.json", "{}", "{", '{"files": ["a.ts"]'),
     edit("eslint.config.js", ESLINT, "];", ", prettier];"),
     edit(".prettierrc", '{"semi": true}', "true", "false"),
     scripts({"test": "node --test"}, test="vitest run"),

@@ -2,10 +2,12 @@
 
 import posixpath
 import re
+from collections.abc import Collection
 
 from orchestrator.core.evidence import Evidence
 from orchestrator.core.work import Work
 from workers.ecosystems import manifests
+from workers.ecosystems.languages import ECOSYSTEMS
 from workers.proof.loosening import loosened
 from workers.workspace.guard import is_configuration, scripts_of
 from workers.workspace.workspace import WorkspaceFactory
@@ -33,8 +35,8 @@ def with_configuration(evidence: Evidence, factory: WorkspaceFactory, users: str
     theirs, old, new = (
         clone.read(each, filter(holds_gates, clone.files(each))) for each in (users, factory.base, tree)
     )
-    folders = {posixpath.dirname(path) + "/" for path in clone.files(factory.base)}
-    found = loosened(theirs, old, new, commands, lambda at: not at or any(f.startswith(f"{at}/") for f in folders))
+    created = new_projects(clone.files(factory.base), clone.files(tree))
+    found = loosened(theirs, old, new, commands, lambda folder: f"{folder}/".startswith(created))
     # A person who opened a file at the coder's request has heard what it was for.
     by_a_person = set(work.opened) - set(work.configures)
     configured = [
@@ -46,3 +48,10 @@ def with_configuration(evidence: Evidence, factory: WorkspaceFactory, users: str
         configured=tuple(path for path in configured if work.configures and path not in by_a_person),
         loosened=tuple(each for path, said in found.items() if path not in by_a_person for each in said),
     )
+
+
+def new_projects(old: Collection[str], new: Collection[str]) -> tuple[str, ...]:
+    """The new folders that have a manifest. Any other new folder is under the gates of the project around it."""
+    names = {name for each in ECOSYSTEMS for name in each.project_files}
+    folders = {f"{folder}/" for folder, name in map(posixpath.split, new) if folder and name in names}
+    return tuple(sorted(folder for folder in folders if not any(path.startswith(folder) for path in old)))

@@ -26,15 +26,21 @@ _FLOOR = re.compile(r"(fail.under|(^| )(lines|branches|functions|statements))$")
 _CEILING = re.compile(r"(^| )max\S*$|(length|width|complexity)$")
 _EXEMPTS = re.compile(
     r"(?<!unused.)ignor|exclude|omit|skip|disable|(?<![a-z])allow|deselect|no.cov|exit.zero|quiet|no.error|suppress"
-    r"|if.present|carries on|(^| )(help|version|fix|write|collect.only|co)$"
+    r"|if.present|carries on|(^| )(nocheck|help|version|fix|write|collect.only|co)$"
 )
 _EXTENDS = re.compile(r"(select|extends|enable|plugins|\(runs\))$")
 _SCOPE = re.compile(r"(^| )(files|include|source\S*|packages|cov|collectcoveragefrom)$")
 _STRICT = re.compile(r"strict|disallow|(^| )(warn|check|forbid)|error|cov|branch|compileroptions no")
-_OUTPUT = re.compile(r"[*/.]*(dist|build|coverage|htmlcov|node_modules|venv|\w+_cache|\S*lock(\.json|\.yaml)?)[/*]*")
+_OUTPUT = re.compile(
+    r"[*/.]*(dist|build|coverage|htmlcov|node_modules|venv|\w+_cache|\S*[.-]lock(\.json|\.yaml)?)[/*]*"
+)
+_OF_TESTS = re.compile(r"(\b|_)(tests?|spec)(\b|_)")
 _SEVERITY = {"off": 0, "allow": 0, "false": 0, "0": 0, "warn": 1, "1": 1, "error": 2, "deny": 2, "true": 2, "2": 2}
 _ONLY = {
-    "tsc": re.compile(r"compileroptions (strict|no(?!emit)|alwaysstrict)"),
+    "tsc": re.compile(
+        r"compileroptions (strict|no(?!emit)|alwaysstrict|checkjs|exactopt|useunknown|allowun|suppress)"
+        r"|^(exclude|include|files|extends|references path)$"
+    ),
     "vitest": re.compile(r"^(test|$)"),
     "npm": re.compile(r"script.shell|ignore.scripts|node.options|if.present"),
 }
@@ -51,16 +57,16 @@ class Effect(IntEnum):
 
 
 def loosened(
-    users: Files, old: Files, new: Files, commands: Sequence[str], has_files: Callable[[str], bool]
+    users: Files, old: Files, new: Files, commands: Sequence[str], is_new_project: Callable[[str], bool]
 ) -> dict[str, list[str]]:
     """For each file, in words, what the change from `old` to `new` loosens in it.
 
     These and `users` hold the configuration files of a tree; `users` is that of the user's own last commit. `commands`
-    run the tests and the checks. `has_files` says whether a folder existed before the change."""
+    run the tests and the checks. `is_new_project` says whether a folder lies in a project that the change creates."""
     theirs, before, after = (_Configuration.of(files, commands) for files in (users, old, new))
     found: dict[str, list[str]] = {}
     for path in sorted(path for path in {*old, *new} if old.get(path) != new.get(path)):
-        if not has_files(posixpath.dirname(path)):
+        if is_new_project(posixpath.dirname(path)):
             continue
         was, now = before.gates.get(path, {}), after.gates.get(path, {})
         for tool in sorted({*was, *now}):
@@ -141,6 +147,14 @@ class _Judge:
         name, lost, gained = _name(key), had - has, has - had
         if self.tool in _ONLY and not _ONLY[self.tool].search(name):
             return Effect.HARMLESS
+        if self.tool == "tsc" and key[0] == "exclude" and any(map(_OF_TESTS.search, gained)):
+            # A build leaves the tests out, and the same file may be what checks their types.
+            return max(Effect.UNCLEAR, self._exempting(key, {each for each in gained if not _OF_TESTS.search(each)}))
+        if self.tool == "tsc" and key[0] == "references":
+            return Effect.UNCLEAR if lost else Effect.HARMLESS
+        if self.tool == "tsc" and key[0] in ("include", "files"):
+            # With neither, every file is checked.
+            return Effect.UNCLEAR if lost or not self.earlier.keys() & {("include",), ("files",)} else Effect.HARMLESS
         if key == TEXT or self.tool == "npm":
             return Effect.LOOSER if lost or self.tool == "npm" else Effect.UNCLEAR
         if _FLOOR.search(name) and _numbers(had | has):
@@ -154,7 +168,7 @@ class _Judge:
         if _CEILING.search(name) and _numbers(had) and not (is_rule and key[-2] == "rules"):
             return _looser_if(not has or len(_numbers(has)) < len(has) or max(_numbers(has)) > min(_numbers(had)))
         if _EXEMPTS.search(name) and not (is_rule and key[-2] == "rules"):
-            return self._exempting(key, {each for each in gained if each != "false" and not _OUTPUT.fullmatch(each)})
+            return self._exempting(key, gained)
         if (had | has) <= _SEVERITY.keys() and (is_rule or _STRICT.search(name) or self.tool == "lints"):
             level = min((_SEVERITY[each] for each in has), default=0)
             if had:
@@ -162,12 +176,12 @@ class _Judge:
             return (Effect.LOOSER, Effect.UNCLEAR, Effect.HARMLESS)[level]
         return max(self._losing(key, lost), self._gaining(key, had, gained))
 
-    def _exempting(self, key: Key, exempted: set[str]) -> Effect:
+    def _exempting(self, key: Key, gained: set[str]) -> Effect:
         # Which tests run is for the evidence to judge.
         chooses_tests = self.tool in _RUNNERS and not (self.floors and "cov" in _name(key))
         if chooses_tests and "warning" not in _name(key):
             return Effect.HARMLESS
-        return _looser_if(bool(exempted))
+        return _looser_if(any(each != "false" and not _OUTPUT.fullmatch(each) for each in gained))
 
     def _losing(self, key: Key, lost: set[str]) -> Effect:
         name = _name(key)
