@@ -153,3 +153,16 @@ def test_ids_are_distinct_across_suites_and_unchanged_at_the_root(id, is_file):
     assert ids[0] == id
     assert [suite_of_test(suites, each) for each in ids] == suites
     assert {suite.local(each) for suite, each in zip(suites, ids, strict=True)} == {id}
+
+
+def test_a_suite_uses_what_it_reaches_through_other_packages_and_by_path():
+    def uses(files, root):
+        return next(set(each.tests.detected.uses) for each in every_suite(found(files)) if each.root == root)
+
+    linked = js("web", dependencies={"ui": "file:../ui", "all": "file:../"}) | js("api")
+    linked |= js("ui", dependencies={"base": "link:../libs/base"}) | js("libs/base")
+    assert uses(linked, "web") == {"ui", "libs/base"} and uses(linked, "api") == set()
+    assert uses(py("api") | py("lib") | {"api/requirements.txt": "-e ../lib\n"}, "api") == {"lib"}
+    chain = UV | py("libs/a", "[project]\nname = 'one'\ndependencies = ['Shop_Two']\n")
+    chain |= py("libs/b", "[project]\nname = 'shop-two'\ndependencies = ['three']\n")
+    assert uses(chain | py("libs/c", "[project]\nname = 'three'\n"), "libs/a") == {"libs/b", "libs/c"}

@@ -21,7 +21,7 @@ from workers.ecosystems.ecosystem import Ecosystem, Project, fitting, spelled
 from workers.ecosystems.languages import ECOSYSTEMS, ecosystem_of
 from workers.ecosystems.layout import Place, below, find_places, main_ecosystem
 from workers.ecosystems.locating_tests import is_source, looks_like_a_test
-from workers.ecosystems.workspaces import workspaces_of
+from workers.ecosystems.workspaces import used_by_path, workspaces_of
 from workers.git.clone import Clone, Entry
 
 __all__ = ["Project", "detect", "detect_again", "detect_suites", "project_at", "settings_at", "suites_of_file"]
@@ -135,7 +135,7 @@ def _detected(settings: Settings, project: Project, is_first: bool) -> Settings:
         settings = settings.but(tests=_of_one(settings.tests, project))
     roots = [own.root or name for name, own in settings.suites.items() if own.detected.is_given]
     places = find_places(project, roots) if discovers or settings.suites else []
-    found = [_found(place, settings.tests.detected.wants_checks) for place in places]
+    found = [_found(place, project, settings.tests.detected.wants_checks) for place in places]
     claimed: list[_Found] = []
     for name, own in settings.suites.items():
         match = _match(name, own, found)
@@ -206,7 +206,7 @@ def _of_one(known: Tests, project: Project) -> Tests:
     return _updated(known, _in_language(ecosystem, project)) if ecosystem.when(project) else known
 
 
-def _found(place: Place, wants_checks: bool) -> _Found:
+def _found(place: Place, repository: Project, wants_checks: bool) -> _Found:
     ecosystem, rules = place.ecosystem, workspaces_of(place.ecosystem)
     try:
         tests = _in_language(ecosystem, place.project)
@@ -215,7 +215,8 @@ def _found(place: Place, wants_checks: bool) -> _Found:
         return _Found(place.root, bare, f"{place.prefix}{error}", is_unreadable=True)
     if outer := place.workspace:
         tests = rules.of_a_member(tests, outer.project, place.root.removeprefix(outer.prefix))
-        tests = tests.but(detected=tests.detected.but(uses=tuple(outer.prefix + each for each in tests.detected.uses)))
+    members = [outer.prefix + each for each in tests.detected.uses] if outer else []
+    tests = tests.but(detected=tests.detected.but(uses=_both(members, used_by_path(repository, place.root))))
     is_relied_on = any(each.workspace is place for each in place.inner)
     problem = "" if tests.command or is_relied_on or not place.needs_a_runner() else _cannot_tell("[tests]")
     if place.inner and not place.has_tests() and not ecosystem.extends_others:

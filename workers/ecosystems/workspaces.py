@@ -1,6 +1,7 @@
 """Workspaces, as package managers know them: how a project stands to one of its language in a folder above it."""
 
 import json
+import posixpath
 import re
 import shlex
 import tomllib
@@ -17,6 +18,10 @@ from orchestrator.core.settings import TestSettings
 from workers.ecosystems.ecosystem import Ecosystem, Project, pick, says
 from workers.ecosystems.languages.javascript.package_scripts import Scripts
 from workers.ecosystems.runners import links
+
+_NAMES_PATHS = re.compile(
+    r"/(package\.json|tsconfig[^/]*\.json|pyproject\.toml|Pipfile|[^/]*requirements[^/]*\.txt|go\.mod|Cargo\.toml)$"
+)
 
 
 class Relation(Enum):
@@ -103,9 +108,13 @@ class _Python(Workspaces):
 
     def of_a_member(self, found: TestSettings, outer: Project, folder: str) -> TestSettings:
         named = {each: _toml(outer, f"{each}/pyproject.toml") for each in self._members(outer)}
-        text = outer.text(f"{folder}/pyproject.toml")
         names = {each: pick(document, ["project.name"])["project.name"] for each, document in named.items()}
-        uses = [each for each, name in names.items() if each != folder and isinstance(name, str) and name in text]
+
+        def named_by(member: str) -> list[str]:
+            text = _canonical(outer.text(f"{member}/pyproject.toml"))
+            return [each for each, name in names.items() if isinstance(name, str) and _canonical(name) in text]
+
+        uses = _reached(folder, named_by)
         # It adds its own groups to the environment that all members share.
         setup = re.sub(r"\{ uv venv .*?done; \} && | -p \.venv", "", found.setup or "")
         setup = setup.replace("uv sync", "uv sync --inexact", 1)
@@ -196,6 +205,31 @@ _BY_LANGUAGE = {"Go": _Go(), "Rust": _Cargo(), "Python": _Python(), "JavaScript"
 
 def workspaces_of(ecosystem: Ecosystem) -> Workspaces:
     return _BY_LANGUAGE.get(ecosystem.name, Workspaces())
+
+
+def used_by_path(project: Project, folder: str) -> list[str]:
+    """The folders that a project's manifests lead to by relative paths, as `file:../shared` and `-e ../lib` do."""
+
+    def named_by(each: str) -> list[str]:
+        own = (path for path in project.files if posixpath.dirname(path) == each and _NAMES_PATHS.search(path))
+        relative = (found for path in own for found in re.findall(r"(?<![\w./])\.\./[\w@./-]*", project.text(path)))
+        targets = {posixpath.normpath(posixpath.join(each, path)) for path in relative}
+        outside = sorted(target for target in targets if not f"{folder}/".startswith(f"{target}/"))
+        return [target for target in outside if any(path.startswith(f"{target}/") for path in project.files)]
+
+    return _reached(folder, named_by) if folder else []
+
+
+def _reached(start: str, step: Callable[[str], Iterable[str]]) -> list[str]:
+    """The transitive closure of `step`, less `start`."""
+    found = [start]
+    for each in found:
+        found += [other for other in dict.fromkeys(step(each)) if other not in found]
+    return found[1:]
+
+
+def _canonical(text: str) -> str:
+    return re.sub(r"[-_.]+", "-", text.lower())
 
 
 def _is_built(outer: Project, folder: str) -> bool:
