@@ -9,16 +9,22 @@ from workers.testing import by_task, call, finish, in_turn, together, write
 
 DESIGN = "# Slug\n\nTurns a title into a slug.\n\n## API\n\n- [ ] `slugify(text)`\n"
 TESTS = writes({"tests/test_slug.py": SLUG_TEST}, interface="shop.slug.slugify(text)")
+NO_FIXTURES = finish("None is missing.")
 
 
 def building(**agents):
     reading = finish("Makes slugs.", subject="Add slugs for titles", test_assertions=["Spaces become hyphens."])
-    return honest(**{"planner": reading, "test_maker": in_turn(finish("None is missing."), TESTS)} | agents)
+    return honest(**{"planner": reading, "test_maker": in_turn(NO_FIXTURES, TESTS)} | agents)
 
 
 def build(project, *arguments, design=DESIGN):
     project.write({"docs/slug.md": design})
     return project.greenloop("component", "docs/slug.md", "--json", *arguments)
+
+
+def without_estimate(run):
+    """Its JSON as a later command gives it, which has nothing left to estimate."""
+    return {name: value for name, value in run.json.items() if name != "estimate"}
 
 
 @pytest.mark.heavy
@@ -57,7 +63,7 @@ def test_a_design_becomes_one_commit_by_way_of_every_step(project, model, client
     assert "'Hello World' == 'hello-world'" in model.requests_of("coder")[-1].text
 
     paid, again = len(model.requests), build(project)
-    assert (again.status, again.json, len(model.requests)) == (0, run.json, paid)
+    assert (again.status, again.json, len(model.requests)) == (0, without_estimate(run), paid)
     assert "nothing is spent" in again.err
 
     def is_built_anew(**arguments):
@@ -84,7 +90,8 @@ def test_three_rounds_of_the_same_failures_escalate_early(project, model):
 def test_the_fix_loop_has_a_limit_and_goes_on_after_approval(project, model):
     project.configure("[limits]\nfixes = 1")
     wrong = [writes({"shop/slug.py": f"def slugify(text):\n    return '{n}'\n"}) for n in range(2)]
-    model.script(**building(coder=in_turn(*wrong, writes({"shop/slug.py": SLUG_CODE}))))
+    coder = in_turn(*wrong, writes({"shop/slug.py": SLUG_CODE}))
+    model.script(**building(test_maker=in_turn(*[NO_FIXTURES, TESTS] * 2), coder=coder))
     first = build(project)
     assert (first.status, model.steps_of("coder")) == (3, 2)
     project.greenloop("approve", first.only_task["session"])
@@ -133,7 +140,7 @@ def test_a_folder_is_built_in_the_order_of_its_dependencies_and_a_failure_blocks
     assert run.status == 1
     project.git("merge", "-q", run.json["branch"])
     paid, again = len(model.requests), project.greenloop("component", "design", "--json", "--autonomy", "autonomous")
-    assert (again.status, again.json, len(model.requests)) == (1, run.json, paid)
+    assert (again.status, again.json, len(model.requests)) == (1, without_estimate(run), paid)
 
 
 @pytest.mark.parametrize(

@@ -77,7 +77,7 @@ def test_the_token_trigger_has_the_coders_context_compressed_and_the_task_lands(
     assert pages_in(inspected) == [0, 1]
     first, *_, last = model.requests_of("coder")
     assert pages_in(last) == [2]
-    assert last.body["messages"][0]["content"][0] == first.body["messages"][0]["content"][0]
+    assert last.body["messages"][0]["content"][0]["text"] == first.body["messages"][0]["content"][0]["text"]
     assert "Read two pages. &lt;task&gt;" in last.text
     assert "hello-world" not in last.text
     assert run.json["usage"]["output_tokens"] == sum(each.usage["output_tokens"] for each in model.requests)
