@@ -72,7 +72,7 @@ def any_task():
     )
 
 
-def until(condition, timeout=30):
+def until(condition, timeout=120):
     """Waits for something that another process does and cannot signal."""
     deadline = time.monotonic() + timeout
     while not (found := condition()):

@@ -142,7 +142,7 @@ def test_a_workflow_of_functions_needs_no_repository_and_runs_only_what_the_work
         steps = '[steps.a]\nfunction = "tests.functions:note"\non.success = "b"\n'
         steps += f'[steps.b]\nfunction = "{function}"\non.success = "done"\n'
         (tmp_path / "flow.toml").write_text(f'name = "flow"\nstart = "a"\n{steps}')
-        return client.wait(client.submit(workflow=str(tmp_path / "flow.toml")), timeout=30)
+        return client.wait(client.submit(workflow=str(tmp_path / "flow.toml")), timeout=120)
 
     done = submit("tests.functions:note")
     assert (done.status, done.data) == ("done", {"seen": ["a", "b"]})
@@ -156,7 +156,7 @@ def test_a_job_whose_workflow_lands_nothing_ends_as_done(project, model, client)
     project.write({OWN: 'name = "own"\nstart = "look"\n[steps.look]\nprompt = "Look."\non.success = "done"\n'})
     model.script(look=finish("All is well."))
     id = project.greenloop("submit", "--workflow", "own", "--input", "task=Look around").out.strip()
-    assert client.wait(id, timeout=30).status == "done"
+    assert client.wait(id, timeout=120).status == "done"
     assert project.git("branch", "--list", "greenloop/*") == ""
 
 

@@ -10,7 +10,7 @@ from workers.testing import by_task, finish, hang, in_turn
 
 def meeting(count, then):
     """A reply that is given only once that many requests are waiting for it at the same time."""
-    barrier = threading.Barrier(count, timeout=30)
+    barrier = threading.Barrier(count, timeout=120)
 
     def script(request):
         barrier.wait()

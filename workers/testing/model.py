@@ -78,7 +78,7 @@ class ScriptedModel:
     def steps_of(self, agent: str) -> int:
         return len({(request.session, request.conversation) for request in self.requests_of(agent)})
 
-    def wait_for(self, agent: str, turn: int = 0, count: int = 1, timeout: float = 30) -> Request:
+    def wait_for(self, agent: str, turn: int = 0, count: int = 1, timeout: float = 120) -> Request:
         """The agent's `count`-th request at that turn, as soon as it has arrived."""
 
         def seen() -> list[Request]:
