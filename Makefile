@@ -1,23 +1,26 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# Three processes even on two cores, as many tests wait for a lease or a server.
-PYTEST := $(BIN)/pytest -q -n 3 --dist worksteal
+PYTEST := $(BIN)/pytest -q
 # The tests run `python` inside the sandbox, which reaches only what is on PATH.
 export PATH := $(CURDIR)/$(BIN):$(PATH)
+# Where it is set, every process compiles the tests and the tools that they install anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-all lint bench install
 
 demo: install
 	$(BIN)/greenloop demo
 
+# Three processes even on two cores, as many tests wait for a lease or a server.
 test: install
-	$(PYTEST) -m "not heavy"
+	$(PYTEST) -n 3 --dist worksteal -m "not heavy"
 
 test-all: test test-heavy
 
+# These also wait for downloads. They are handed out one by one, so that the longest start first.
 .PHONY: test-heavy
 test-heavy: install
-	$(PYTEST) -m heavy
+	$(PYTEST) -n 4 --dist load --maxschedchunk 1 -m heavy
 
 .PHONY: test-chat
 test-chat: install

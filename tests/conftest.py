@@ -12,11 +12,17 @@ from tests.harness import ROOT, Fleet, Project, clean_environment, processes_in,
 from workers.testing import ScriptedModel
 
 OPEN_TO_ALL = {"GREENLOOP_ALLOWED_REPOS": "*", "GREENLOOP_ALLOWED_READS": "/", "GREENLOOP_ALLOW_NO_SANDBOX": "1"}
+LONGEST = ("test_against_the_oracle", "test_installed", "test_contract", "test_toolchains", "test_own_command")
 
 # A shell starts a background job with SIGINT ignored, and the commands that tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    """Puts the files with the longest tests first, so that no process is left to run one of them alone at the end."""
+    items.sort(key=lambda item: not (item.path.stem in LONGEST and item.get_closest_marker("heavy")))
 
 
 @pytest.fixture(scope="session")
@@ -80,7 +86,7 @@ def local_project(model, tmp_path, request):
     project = Project(tmp_path / "project", clean_environment(model, tmp_path / "home"), "canary" in request.keywords)
     yield project
     project.close()
-    until(lambda: not processes_in(tmp_path), timeout=10)
+    until(lambda: not processes_in(tmp_path), timeout=30)
 
 
 @pytest.fixture
