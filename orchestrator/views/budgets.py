@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from orchestrator.core.session import Session
 from orchestrator.core.settings import FILE
 from orchestrator.store.environment import Environment
+from orchestrator.views.session import is_preparing
 
 _NAMES = {"usd": "the run's budget", "tokens": "the run's cap on tokens", "task_usd": "the budget for each task"}
 
@@ -61,7 +62,7 @@ def binding_cap(session: Session, run: Session | None, worker: Environment | Non
     options = run.board.orders
     asked = (dict(options.settings.budget) if options.settings else {}) | options.caps
     # In a fleet, the worker that prepared the run may have a lower limit than the one that found it spent.
-    was_cut = (asked.get(short.setting) or 0) > short.cap or short.cap == short.most
+    was_cut = short.cap == short.most or ((asked.get(short.setting) or 0) > short.cap and not is_preparing(run))
     most = worker.most_for(run.spec.outside).get(short.setting) if worker else short.cap if was_cut else short.most
     least = math.ceil(short.needed) if short.setting == "tokens" else math.ceil(round(100 * short.needed, 6)) / 100
     return BindingCap(short.setting, short.cap, least, most, short.setting in options.caps, was_cut)

@@ -10,7 +10,7 @@ from orchestrator.store.connection import Store
 from orchestrator.store.environment import Environment
 from orchestrator.views.branch import Branches
 from orchestrator.views.budgets import BindingCap, binding_cap
-from orchestrator.views.session import needs_a_person, why
+from orchestrator.views.session import is_preparing, needs_a_person, why
 
 MOST_READ = 500
 """How many sessions are read for the overview, of those that wait and of those that are stuck."""
@@ -56,11 +56,15 @@ class Cards:
                 continue
             if self.branches.settled(session):
                 overtaken |= {session.run} if not session.end else set()
-            else:
+            elif not self._is_being_woken(session):
                 cards.setdefault(_cause(session), self._held(session))
         answerable = {card.session.run or card.session.id for card in cards.values() if not card.session.end}
         halted = (self._halted(each, each.id in answerable, each.id in overtaken) for each in newest)
         return sorted([*filter(None, halted), *cards.values()], key=lambda card: card.session.end is not None)
+
+    def _is_being_woken(self, task: Session) -> bool:
+        run = self.branches.run_of(task) if task.hold and task.hold.kind != "person" else None
+        return bool(run and run.status == "running" and is_preparing(run))
 
     def _held(self, session: Session) -> Card:
         run = self.branches.run_of(session) or session
@@ -79,7 +83,8 @@ class Cards:
             return None
         if session.id in self._stranded:
             return Card(session, "resume", "paused", "Its worker has gone.")
-        if session.command_ended and not has_a_card:
+        flights = session.board.flights.values() if session.board else ()
+        if session.command_ended and (not has_a_card or any(each.status == "paused" for each in flights)):
             return Card(session, "resume", "paused", "The command that ran it has ended.")
         if session.paused_itself and not session.command_ended and not needs_a_person(session):
             return Card(session, "resume", "paused", "It was paused, and goes on when you resume it.")

@@ -98,6 +98,13 @@ def needs_a_person(session: Session) -> bool:
     return session.status in ("waiting", "failed") and bool(session.run or session.visit)
 
 
+def is_preparing(run: Session) -> bool:
+    """True if a run has yet to hand its tasks the settings that it is reading, which wakes those that are held."""
+    if run.board is None or run.end:
+        return False
+    return run.board.unprepared or bool(run.step and run.step.does.role != "picks" and not run.board.serving)
+
+
 def why(session: Session) -> str:
     """The reason that a session is not done, or else its last step's note."""
     return session.reason or session.note

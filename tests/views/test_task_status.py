@@ -107,6 +107,7 @@ def session(status, **fields):
         (session("running"), "done", "running", "open"),
         (session("paused"), "open", "paused", "open"),
         (session("stuck"), "open", "stuck", "stuck"),
+        (session("waiting"), "done", "done", "waiting"),
         (session("stuck"), "done", "done", "stuck"),
         (session("cancelled"), "done", "done", "open"),
         (session("failed", hold=Hold(kind="fault", reason="")), "open", "failed", "stuck"),
