@@ -120,7 +120,7 @@ def test_a_card_names_the_cap_that_binds_and_takes_a_new_one(browser, local_proj
         expect(said).to_contain_text("The cap is now $4.00")
         expect(calls).to_contain_text("the budget for each task, which is $0.00")
         page.get_by_label("New cap").fill("3")
-        button(page, "Raise the cap").click()
+        button(page, "Try again").click()
         expect(page.locator("#runs .badge")).to_have_text("stuck")
         expect(page.locator("#runs")).to_contain_text("of $4.00")
 

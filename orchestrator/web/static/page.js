@@ -181,10 +181,10 @@ async function send(form) {
   if (answer.ok) await settled();
 }
 
-// The form with the person's own fix, if they have written one and then pressed the plain Approve above it.
+// The form with the person's own fix or cap, if they have typed one and then pressed the plain button beside it.
 function withEdits(form) {
-  const fix = form.closest(".call")?.querySelector('[name="modified_action.fix"]');
-  return fix && fix.form.action === form.action && fix.value !== fix.defaultValue ? fix.form : form;
+  const own = form.closest(".call")?.querySelector('[name="modified_action.fix"], .raising input');
+  return own && own.form.action === form.action && own.value !== own.defaultValue ? own.form : form;
 }
 
 document.addEventListener("submit", (event) => {
