@@ -15,7 +15,6 @@ from workers.testing import by_task, error, finish, hang, passed
 __all__ = ["browser"]
 expect = pytest.importorskip("playwright.sync_api").expect
 pytestmark = pytest.mark.heavy
-LANDING = 240_000
 PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True}
 
 
@@ -90,7 +89,7 @@ def test_answers_start_the_work_of_a_run_that_has_exited_unless_a_person_paused_
         button(page, "Resume").click()
         expect(said).to_have_text('Resumed "Add one", and its run.')
         page.goto("/")
-        expect(page.locator("#runs")).to_contain_text("3 of 3 tasks done", timeout=LANDING)
+        expect(page.locator("#runs")).to_contain_text("3 of 3 tasks done")
         expect(heading).to_have_text("Nothing needs you")
         assert [request.session for request in model.requests_of("planner")].count(two) == 1
     assert project.on_branch().count("[x]") == 3
@@ -130,7 +129,7 @@ def test_a_card_names_the_cap_that_binds_and_takes_a_new_one(browser, local_proj
         model.script(**any_task())
         page.goto(f"/sessions/{later}")
         button(page.locator(".top"), "Retry").click()
-        expect(page.locator(".top .badge")).to_have_text("done", timeout=LANDING)
+        expect(page.locator(".top .badge")).to_have_text("done")
     assert project.on_branch() == "- [x] Add one\n"
 
 
@@ -175,13 +174,13 @@ def test_a_fleet_behind_tls_shows_what_it_waits_for_and_what_was_overruled(brows
         expect(said).to_contain_text("The work goes on.")
 
         page.goto(f"/sessions/{run}-1")
-        expect(button(page, "Approve")).to_be_visible(timeout=LANDING)
+        expect(button(page, "Approve")).to_be_visible()
         expect(page.locator("#verdicts .badge")).to_have_text(["overruled"] * 3)
         for words in ("Failing: ", "Mind the spaces.", "The change does what the task asks."):
             expect(page.locator("#verdicts li").first).to_contain_text(words)
         model.script(**honest())
         button(page, "Approve").click()
-        expect(page.locator(".top .badge")).to_have_text("done", timeout=LANDING)
+        expect(page.locator(".top .badge")).to_have_text("done")
         expect(page.locator(".proof.done")).to_contain_text("1 excused")
         expect(page.locator(".proof.done")).to_contain_text("test_old")
 

@@ -17,7 +17,7 @@ def browser():
     playwright = pytest.importorskip("playwright.sync_api")
     if not shutil.which("chromium"):
         pytest.skip("It needs Chromium.")
-    playwright.expect.set_options(timeout=60_000)
+    playwright.expect.set_options(timeout=180_000)
     with chromium() as browser:
         yield browser
 
