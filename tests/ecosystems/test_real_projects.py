@@ -4,11 +4,14 @@ import json
 
 import pytest
 
+from orchestrator.store import presence
 from tests.ecosystems.test_detect import detected, package
+from tests.harness import until
 from workers.workspace.guard import Guard
 
 TEST = {"tests/test_a.py": ""}
 APPLICATION = '[project]\nname = "a"\ndependencies = []\n'
+HATCH = APPLICATION + '[build-system]\nbuild-backend = "hatchling.build"\n'
 MANAGE = 'os.environ.setdefault("DJANGO_SETTINGS_MODULE", "site.settings.local")'
 WORKFLOW = """env:
   SECRET_KEY: made-up
@@ -48,6 +51,10 @@ def pinned(manager):
         ({"pyproject.toml": '[tool.poetry]\nname = "a"\ndependencies.python = "^3.12"'}, ["venv -p 3.12", "--no-root"]),
         ({"pyproject.toml": APPLICATION, "app/main.py": ""}, ["install -r pyproject.toml pytest"]),
         ({"pyproject.toml": APPLICATION + '[tool.uv]\ndev-dependencies = ["six>1"]'}, ["-e . pytest 'six>1'"]),
+        ({"pyproject.toml": HATCH, "requirements.txt": "", "api/b.py": ""}, ["install -r pyproject.toml -r req"]),
+        ({"pyproject.toml": HATCH, "requirements.txt": "", "a/b.py": ""}, ["install -e . -r req"]),
+        ({"pyproject.toml": APPLICATION, "requirements.txt": "", "a/b.py": "", "c/d.py": ""}, ["-r pyproject.toml"]),
+        ({"pyproject.toml": APPLICATION, "requirements.txt": "", "a/b.py": "", "docs/conf.py": ""}, ["-e ."]),
         ({"requirements.txt": "a", "Dockerfile": "FROM python:3.8-slim"}, ["uv venv -p 3.8"]),
         ({"requirements.txt": "a", "pytest.ini": "[pytest]\naddopts = --cov=a"}, ["pytest pytest-cov"]),
         (
@@ -65,6 +72,16 @@ def pinned(manager):
 def test_python_is_set_up_as_the_project_says(files, wanted):
     setup = detected(files | TEST).setup
     assert [each for each in wanted if each not in setup] == [], setup
+
+
+@pytest.mark.heavy
+def test_an_application_with_only_pinned_requirements_is_set_up(project, client):
+    until(lambda: all(presence.is_present(client.store, role) for role in ("git", presence.ORCHESTRATOR)))
+    project.commit({"requirements.txt": "six==1.17.0\n", "greenloop.toml": "", "tests/test_six.py": "import six\n"})
+    assert "pyproject.toml" not in project.git("ls-files")
+    checks = {each["name"]: each for each in project.greenloop("doctor", "--json").json["checks"]}
+    assert checks.get("tests", {}).get("passing"), checks
+    assert "setuptools<81" in checks["set-up"]["detail"]
 
 
 def test_an_example_that_names_a_server_is_not_copied():

@@ -17,6 +17,7 @@ PROGRESS = "".join(f"Downloading package-{number}\n" for number in range(300))
     [
         ("error: No interpreter found for Python 3.14 in managed installations", "version of Python"),
         ("E   ModuleNotFoundError: No module named 'yaml'", "Add what provides yaml"),
+        ("Error [ERR_UNKNOWN_BUILTIN_MODULE]: No such built-in module: node:sqlite", "version of Node.js"),
         ("npm error code ERESOLVE", "[suites.web] setup"),
         ("Error: Cannot find module './dist/index.js'", "npm run build"),
         ("bash: line 1: bundle: command not found", "Install bundle"),

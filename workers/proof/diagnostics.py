@@ -24,7 +24,7 @@ _CURES = {
     r"No interpreter found|[Rr]equires.[Pp]ython|requires a different Python|Python [\d.]+ could not be": (
         "Install the version of Python that the project asks for, and put it on PATH."
     ),
-    r"EBADENGINE|UNSUPPORTED_ENGINE|The engine .node. is incompatible": (
+    r"EBADENGINE|UNSUPPORTED_ENGINE|The engine .node. is incompatible|node: bad option|ERR_UNKNOWN_BUILTIN_MODULE": (
         "Put the version of Node.js that the project asks for on PATH."
     ),
     r"requires go >=|go\.mod requires go|invalid go version|toolchain not available|unknown directive: toolchain": (

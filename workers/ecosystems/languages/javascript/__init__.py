@@ -198,6 +198,11 @@ ECOSYSTEM = Ecosystem(
         variables={"COREPACK_HOME": "{tools}/corepack", "YARN_ENABLE_GLOBAL_CACHE": "0", "YARN_ENABLE_TELEMETRY": "0"},
         # Cypress would download its browser to the home folder, which lasts for one command.
         setup_variables={"npm_config_cache": "{cache}/npm", "CYPRESS_INSTALL_BINARY": "0"},
+        # node-gyp would download the headers that most installations of Node come with.
+        before_setup=(
+            'each=$(readlink -f "$(command -v node)" 2>&-); each=${each%/bin/node};'
+            ' [ ! -f "$each/include/node/common.gypi" ] || export npm_config_nodedir="${npm_config_nodedir:-$each}"'
+        ),
         programs=["{work}/node_modules/.bin"],
         environments=["node_modules"],
         scratch=["node_modules/.cache", "node_modules/.vite", "node_modules/.vite-temp", "node_modules/.tmp"],

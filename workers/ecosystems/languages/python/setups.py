@@ -12,6 +12,11 @@ from workers.ecosystems.languages.python.django import django_of
 from workers.ecosystems.languages.python.requirements import setting
 
 _ACTIVATE = ". .venv/bin/activate"
+_NO_PACKAGE = re.compile(
+    r"_.*|ci|bin|debian|docs?|documentation|manpages|news|newsfragments|changelog|(unit_)?tests?|examples?|scripts"
+    r"|tools|utils?|python|build|dist|venv|env|requirements|tasks|fabfile|site_scons|benchmarks?|exercises?|htmlcov"
+)
+"""The folders that setuptools passes over when it looks for the one package of a project."""
 
 
 def setups(checks: Sequence[DetectedCommand]) -> list[DetectedCommand]:
@@ -92,8 +97,7 @@ def _poetry(project: Project) -> str:
     poetry = "uv tool run poetry --no-interaction"
     options = "".join(f" --extras={shlex.quote(name)}" for name in requirements.extras(project))
     # Poetry 1 passed over an application that is no package, and Poetry 2 refuses it.
-    name = re.sub(r"[-. ]+", "_", str(setting(project, "tool.poetry.name") or setting(project, "project.name"))).lower()
-    if not (setting(project, "tool.poetry.packages") or project.has(rf"(src/)?{re.escape(name)}(\.py|/.*)")):
+    if not (setting(project, "tool.poetry.packages") or _has_a_module_of_its_name(project)):
         options += " --no-root"
     return (
         f"{_environment(project)} && {_ACTIVATE} && {{ {poetry} check --lock || {poetry} lock; }}"
@@ -129,7 +133,7 @@ def _pip(project: Project) -> str:
     files = (part for path in requirements.files(project) for part in ("-r", path))
     # Until Python 3.12 every environment began with pkg_resources, which old packages import without saying so.
     is_old = "pyproject.toml" not in project.files and says(r"^[\w.-]+==", *requirements.files(project))(project)
-    seed = """ && uv pip install -q --no-compile 'setuptools<81; python_version<"3.12"'""" * is_old
+    seed = """ && uv pip install -q 'setuptools<81; python_version<"3.12"'""" * is_old
     return f"{_environment(project)}{seed} && {_runner(project, *own, *_groups(project), *files)}"
 
 
@@ -140,5 +144,23 @@ def _is_a_package(project: Project) -> bool:
         return True
     if not setting(project, "project") or setting(project, "tool.uv.package") is False:
         return False
+    if "requirements.txt" in project.files and _cannot_be_built(project):
+        return False
     is_built = any(setting(project, key) for key in ("build-system", "tool.setuptools", "project.scripts"))
     return is_built or project.has(r"src/.*\.py") or not project.has(r"(manage|main|app|bot)\.py|app/.*\.py")
+
+
+def _cannot_be_built(project: Project) -> bool:
+    """Whether the build back end is not told which files to take, and would refuse to guess."""
+    is_told = any(setting(project, f"tool.{key}") for key in ("setuptools", "hatch.build", "flit.module"))
+    backend = str(setting(project, "build-system.build-backend") or "setuptools")
+    if backend.startswith(("hatchling", "flit")):
+        return not (is_told or _has_a_module_of_its_name(project))
+    folders = {path.partition("/")[0] for path in project.files if re.fullmatch(r"\w+/.*\.py", path)}
+    packages = [folder for folder in folders if not _NO_PACKAGE.fullmatch(folder)]
+    return backend.startswith("setuptools") and not is_told and "src" not in folders and len(packages) > 1
+
+
+def _has_a_module_of_its_name(project: Project) -> bool:
+    name = re.sub(r"[-. ]+", "_", str(setting(project, "tool.poetry.name") or setting(project, "project.name")))
+    return project.has(rf"(?i)(src/)?{re.escape(name)}(\.py|/.*)")
