@@ -318,9 +318,11 @@ def against_red(evidence: Evidence, found: Comparison) -> list[str]:
         # A test that was seen without the change did not lie in a file that failed to load.
         now_loaded = red.unloadable and own_passed.difference(red.seen)
         turned = set(map(stem, red.failing)) & set(map(stem, passing(own))) or now_loaded
-        if not turned and not found.failing:
+        # Tests that only follow code to its new place do not load without the change, and none of them is new.
+        has_moved = evidence.no_red == "refactor" and not (red.failing or own_passed or found.added)
+        if not (turned or has_moved or found.failing):
             objections.append("No test that failed without the change passed with it.")
-        elif red.alone and not found.failing and not _turned_alone(red, evidence.passed_alone):
+        elif red.alone and not (has_moved or found.failing or _turned_alone(red, evidence.passed_alone)):
             objections.append("No test that failed by itself without the change passed by itself with it.")
         if not evidence.implementation:
             objections.append("The new tests failed, and the code has not been changed.")

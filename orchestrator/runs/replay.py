@@ -29,6 +29,7 @@ _LISTS_DEPENDENCIES = GitIgnoreSpec.from_lines(
     ]
 )
 _UPGRADES = re.compile(r"(?i)\b(bump|upgrad\w+)\b|\(deps(-dev)?\)|\bupdat\w+ (\w+ )?(dep(endencie)?s|packages)\b")
+_IMPORT = re.compile(r"""\s*($|import\b|from \S+ import\b|use \S+::)|.*\b(from |require\()["']""")
 _TOKEN = re.compile(r"""(?s)//[^\n]*|/\*.*?\*/|(["'`])((?:\\.|(?!\1)[^\\])*)\1|\w+|\S""")
 _TRIVIAL_BRACKETS = re.compile(r"\(\0(\w+)\0\)(?=\0=\0>)")
 
@@ -53,6 +54,8 @@ def past_commits(checkout: Checkout, test_paths: Sequence[str]) -> Iterator[Past
         if tests and code:
             # Its author has declared what a test-maker and a planner would have to.
             fix = ManualFix(commit=commit, base=parent, removed=tuple(tests), configures=("*",))
+            if _only_imports_change(checkout, fix, tests):
+                fix = fix.but(kind="refactor")
             words = one_line(subject.encode(errors="replace").decode(), 70)
             yield PastCommit(fix, words, _kind(checkout, fix, subject, paths, code))
 
@@ -71,6 +74,16 @@ def replay_request(checkout: Checkout, past: PastCommit) -> RunRequest:
 def same_but_for_layout(path: str, old: bytes, new: bytes) -> bool:
     """Whether two versions of a file differ only in what a formatter changes, and in comments."""
     return _unformatted(path, old) == _unformatted(path, new)
+
+
+def _only_imports_change(checkout: Checkout, fix: ManualFix, tests: Sequence[str]) -> bool:
+    """Whether the tests only follow code that has moved, which a planner would call a refactoring."""
+
+    def rest(commit: str, path: str) -> list[str]:
+        text = checkout.attempt("cat-file", "blob", f"{commit}:{path}").stdout.decode(errors="replace")
+        return [line for line in text.splitlines() if not _IMPORT.match(line)]
+
+    return all(rest(fix.base, path) == rest(fix.commit, path) for path in tests)
 
 
 def _kind(checkout: Checkout, fix: ManualFix, subject: str, paths: Sequence[str], code: Sequence[str]) -> Kind:

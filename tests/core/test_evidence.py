@@ -125,3 +125,12 @@ def test_a_pass_covers_only_what_the_reviewer_was_asked(needs_consent):
 
 def test_a_stem_lacks_the_parameters_and_keeps_the_brackets_of_a_files_name():
     assert [*map(stem, ["a::b[c::d]", "[a].test.js::b", "a[1]"])] == ["a::b", "[a].test.js::b", "a"]
+
+
+def test_a_refactoring_may_move_what_its_tests_import():
+    base = {"a": ("passed",), "b": ("passed",)}
+    moved = proven(base, green=base, no_red="refactor", red=Red(tests="tests", unloadable=("file",), alone=True))
+    assert lands(moved)
+    assert not lands(moved.but(no_red=None))
+    assert not lands(moved.but(green={"a": ("passed",)}))
+    assert not lands(moved.but(implementation=""))

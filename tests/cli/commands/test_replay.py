@@ -29,7 +29,10 @@ def test_each_commit_has_the_settings_of_its_time_and_some_are_counted_apart(pro
     project.commit({"tests/test_slug.py": SLUG_TEST, "shop/slug.py": SLUG_CODE, ".flake8": "[flake8]\n"})
     project.commit({"tests/test_slug.py": SLUG_TEST + "\n", "shop/prices.py": FILES["shop/prices.py"]})
     project.commit({"tests/test_slug.py": SLUG_TEST, "go.sum": ""})
-    result = project.greenloop("doctor", "--replay", "3", "--json")
+    moved = SLUG_TEST.replace("shop.slug", "shop.urls")
+    assert moved != SLUG_TEST
+    project.commit({"tests/test_slug.py": moved, "shop/slug.py": "", "shop/urls.py": SLUG_CODE})
+    result = project.greenloop("doctor", "--replay", "4", "--json")
     fates = [(each["lands"], each["apart"]) for each in result.json["replay"]]
-    assert fates == [(False, "dependencies"), (False, "formatting"), (True, None)], result.err
-    assert "1 of 1 would have landed" in result.err
+    assert fates == [(True, None), (False, "dependencies"), (False, "formatting"), (True, None)], result.err
+    assert "2 of 2 would have landed" in result.err
