@@ -56,6 +56,7 @@ LAYOUTS = [
     (PNPM | js("apps/x/web"), {"apps/x/web": "pnpm test"}),
     (UV, {"libs/a": "python", "libs/b": "python"}),
     (UV | py("", '[tool.uv.workspace]\nmembers = ["libs/*"]\n[tool.pytest.ini_options]\n'), {"": "python"}),
+    (py("", "[tool.pytest.ini_options]\n") | py("src") | {"requirements-dev.txt": "-e src\n"}, {"": "python"}),
     ({"go.work": ""} | go("a") | go("b"), {"a": "go test", "b": "go test"}),
     ({"Cargo.toml": "[workspace]", "a/Cargo.toml": "", "a/tests/a.rs": ""}, {"": "cargo test"}),
     ({"a/Cargo.toml": "", "b/Cargo.toml": ""}, {"a": "cargo test", "b": "cargo test"}),

@@ -17,6 +17,7 @@ from pathspec import GitIgnoreSpec
 from orchestrator.core.settings import TestSettings
 from workers.ecosystems.ecosystem import Ecosystem, Project, pick, says
 from workers.ecosystems.languages.javascript.package_scripts import Scripts
+from workers.ecosystems.languages.python import requirements
 from workers.ecosystems.runners import links
 
 _NAMES_PATHS = re.compile(
@@ -89,7 +90,8 @@ class _Python(Workspaces):
         is_named = says(rf"""^testpaths\s*=[^=]*?["'\s]{re.escape(folder.partition("/")[0])}\b""", *self._PYTEST)(outer)
         is_package = "__init__.py" in inner.files and not inner.has(r"pyproject\.toml|setup\.py")
         has_paths = says(r"^testpaths\b", *self._PYTEST)(outer)
-        is_collected = is_member and is_configured(outer) and not has_paths and not is_configured(inner)
+        installs_it = says(rf"^-[re] +(\./)?{re.escape(folder)}([/\[]|\s*$)", *requirements.files(outer))(outer)
+        is_collected = (is_member or installs_it) and is_configured(outer) and not (has_paths or is_configured(inner))
         if is_named or is_package or is_collected:
             return Relation.TESTED_WITH_IT
         return Relation.MEMBER if is_member else Relation.SEPARATE
