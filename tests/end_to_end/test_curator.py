@@ -241,7 +241,7 @@ def test_a_callback_that_rejects_raises_or_answers_nonsense_changes_nothing(paus
     for callback in (reject_all, lambda _: 1 / 0, lambda _: True, lambda _: nonsense):
         result = client.curate(paused, OrchestratorConfig(AutonomyLevel.COLLABORATIVE, on_proposal=callback), 30)
         assert (result.succeeded, result.steps[0].proposal.decision) == (False, "rejected")
-    with pytest.warns(UserWarning, match="claude-sonnet-5-6 does not take one"):
+    with pytest.warns(UserWarning, match="temperature is not sent"):
         result = client.curate(paused, OrchestratorConfig(model="claude-sonnet-5-6", temperature=0.0, max_steps=1), 30)
     assert (result.state, result.steps[0].success) == (OrchestratorState.STOPPED, True)
     assert "temperature" not in model.requests_of("curator")[-1].body
