@@ -183,7 +183,7 @@ class Progress:
             )
         self._line(f"Run {run.id}: {request.title} onto {run.spec.branch}. {baseline}")
         self._line(IN_A_BROWSER)
-        self._owes_estimate = request.orders.workflow.lands and not request.orders.task
+        self._owes_estimate = request.orders.workflow.lands and not request.orders.task and not run.end
 
     def _estimate(self, run: Session, tasks: int) -> None:
         self._owes_estimate, self.estimate = False, estimate_run(self._store, run, tasks)
