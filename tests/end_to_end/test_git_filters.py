@@ -75,7 +75,7 @@ def test_conversions_come_from_every_place_that_git_reads(project, model, tmp_pa
     model.script(**honest(coder=[wrong, together(*files, finish())]))
     run = project.run("- [ ] Add slugify\r\n")
     assert run.statuses == ["done"], run.err
-    assert "BOM is required" in model.requests_of("coder")[-1].results[0]
+    assert "BOM is required" in model.requests_of("coder")[1].results[0]
     assert "a.mine" not in project.git("ls-tree", BRANCH)
     written |= {"a.ps1": "não\n".encode("utf-16"), LIST: "- [x] Add slugify\r\n"}
     assert as_landed(project, written) == as_the_user_stores(project, written)
