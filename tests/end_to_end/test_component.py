@@ -14,7 +14,7 @@ NO_FIXTURES = finish("None is missing.")
 
 def building(**agents):
     reading = finish("Makes slugs.", subject="Add slugs for titles", test_assertions=["Spaces become hyphens."])
-    return honest(**{"planner": reading, "test_maker": in_turn(NO_FIXTURES, TESTS)} | agents)
+    return honest(**{"planner": reading, "test_maker": in_turn(*[NO_FIXTURES, TESTS] * 2)} | agents)
 
 
 def build(project, *arguments, design=DESIGN):
@@ -90,8 +90,7 @@ def test_three_rounds_of_the_same_failures_escalate_early(project, model):
 def test_the_fix_loop_has_a_limit_and_goes_on_after_approval(project, model):
     project.configure("[limits]\nfixes = 1")
     wrong = [writes({"shop/slug.py": f"def slugify(text):\n    return '{n}'\n"}) for n in range(2)]
-    coder = in_turn(*wrong, writes({"shop/slug.py": SLUG_CODE}))
-    model.script(**building(test_maker=in_turn(*[NO_FIXTURES, TESTS] * 2), coder=coder))
+    model.script(**building(coder=in_turn(*wrong, writes({"shop/slug.py": SLUG_CODE}))))
     first = build(project)
     assert (first.status, model.steps_of("coder")) == (3, 2)
     project.greenloop("approve", first.only_task["session"])
