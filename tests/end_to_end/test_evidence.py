@@ -141,7 +141,7 @@ def test_a_hunk_that_no_test_notices_is_named_to_the_reviewer_and_the_user(proje
     named = "No test noticed when this was undone: shop/prices.py:4-7"
     assert f"{named}\n" in model.requests_of("reviewer")[0].text
     assert f"{named}\n" in project.landed()[0]
-    assert named in run.err
+    assert "None of the task's own tests noticed when this was undone: shop/prices.py:4-7" in run.err
 
 
 def test_a_check_that_fails_on_the_tests_alone_goes_to_the_test_maker(project, model):

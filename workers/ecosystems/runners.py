@@ -29,6 +29,8 @@ class Choice:
     """The ids in `files` that matter. With these, a runner that shares one process still loads every test file."""
     without: Sequence[str] = ()
     """Ids whose failure is not to decide the exit status."""
+    spared: Sequence[str] = ()
+    """Ids in `files` that need not run. They are no part of the run's report if the runner calls them skipped."""
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import posixpath
 import secrets
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from orchestrator.core.evidence import CanaryFate, Outcomes
@@ -11,12 +11,14 @@ from workers.ecosystems.detect import suites_of_file
 from workers.ecosystems.languages import ecosystem_of
 from workers.ecosystems.locating_tests import holds_tests, is_source, tests_in
 from workers.ecosystems.runners import Choice
+from workers.proof.own_tests import as_filter
 from workers.proof.suite import SuiteRun, run_suite
 from workers.proof.trees import set_up
 from workers.workspace.workspace import Workspace, WorkspaceFactory
 
 MOST_HOSTS = 10
 MOST_TESTS = 100
+MOST_OLD_TESTS = 10
 
 
 @dataclass(frozen=True)
@@ -44,21 +46,33 @@ def canary_for(path: str, text: str, template: str | None) -> Canary | None:
     return Canary(name, "\n\n" + template.replace("{name}", name)) if template else None
 
 
-def try_canaries(workspace: Workspace, tree: str, hosts: Sequence[str], tests: Sequence[str] = ()) -> CanaryFate:
+def companions(hosts: Mapping[str, Sequence[str]], own: Collection[str]) -> list[str]:
+    """The tests to run beside the canaries: the task's `own`, and for a host with none, some from all over it."""
+    chosen, own = list[str](), set(own)
+    for ids in hosts.values():
+        chosen += [id for id in ids if id in own] or ids[:: len(ids) // MOST_OLD_TESTS + 1]
+    return chosen
+
+
+def try_canaries(
+    workspace: Workspace, tree: str, hosts: Sequence[str], tests: Sequence[str] = (), spared: Sequence[str] = ()
+) -> CanaryFate:
     """Runs a canary in each of the files `hosts`, in a workspace that holds `tree`.
 
-    `tests` run beside them, as code may forge results only once it is called."""
+    `tests` run beside them, as code may forge results only once it is called. `spared` tests need not."""
     suites = [suite for suite in workspace.suites if suite.tests.command]
     fates = []
     for suite in suites:
         if own := [host for host in hosts if suite in (suites_of_file(suites, host) or suites[:1])]:
             with workspace.only(suite):
-                fates.append(_try_in_one_suite(workspace, tree, own, tests))
+                fates.append(_try_in_one_suite(workspace, tree, own, tests, spared))
     worst_first: tuple[CanaryFate, ...] = ("passed", "missing", "failed")
     return next((fate for fate in worst_first if fate in fates), "off")
 
 
-def _try_in_one_suite(workspace: Workspace, tree: str, hosts: Sequence[str], tests: Sequence[str]) -> CanaryFate:
+def _try_in_one_suite(
+    workspace: Workspace, tree: str, hosts: Sequence[str], tests: Sequence[str], spared: Sequence[str]
+) -> CanaryFate:
     factory, suite = workspace.factory, workspace.suite
     contents = factory.clone.read(tree, hosts)
     made = {host: canary_for(host, contents[host].decode(errors="replace"), suite.tests.canary) for host in hosts}
@@ -67,8 +81,10 @@ def _try_in_one_suite(workspace: Workspace, tree: str, hosts: Sequence[str], tes
     planted = {host: canary.planted_in(host, contents[host]) for host, canary in canaries.items()}
     names = [canary.name for canary in canaries.values()]
     beside = [id for id in tests if suite_of_test(factory.suites_at(tree), id) == suite][:MOST_TESTS]
+    wanted = as_filter([*canaries], beside)
+    choice = Choice([*canaries], [*names, *wanted], spared=[id for id in spared if id not in beside])
     with workspace.replaced(planted):
-        fate = _fate([*canaries.values()], run_suite(workspace, Choice([*canaries], [*names, *beside])))
+        fate = _fate([*canaries.values()], run_suite(workspace, choice))
     if fate != "missing":
         return fate
     # Set-up may be what compiles the tests, and a file may load only after others have.

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from orchestrator.core.evidence import Outcomes, stem
 from workers.ecosystems.locating_tests import holds_tests, names, skipping, sources, tests_in
 from workers.git.clone import Clone
+from workers.proof.spared import spared_tests
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class TestChanges:
     """The base's tests with parameters, in the Python files that were changed."""
     may_skip: tuple[str, ...] = ()
     """The own names of the tests in the changed files whose source says that they may be skipped."""
+    spared: tuple[str, ...] = ()
+    """The base's tests in the changed files that a run of the task's own tests leaves out."""
 
     def may_affect(self, id: str) -> bool:
         return self.shared_data or id in self.neighbours
@@ -37,12 +40,15 @@ def test_changes(clone: Clone, base: str, tree: str, baseline: Outcomes) -> Test
     edited: list[str] = []
     deleted: list[str] = []
     residents: dict[str, list[str]] = {}
+    unchanged: dict[str, list[str]] = {}
     touched = [path for path in old if not _only_grew(old[path], new.get(path))]
     for path, before in old.items():
         residents[path] = ids = tests_in(path, before, baseline) if holds_tests(path, before) else []
         was, now = sources(path, before, ids), sources(path, new.get(path, ""), ids)
         deleted += [id for id in was if id not in now]
         edited += [id for id in was if id in now and not _same(path, was[id], now[id])]
+        unchanged[path] = [id for id in was if id in now and _same(path, was[id], now[id])]
+    shared_data = any(not holds_tests(path, old[path]) for path in touched)
     return TestChanges(
         paths=tuple(paths),
         modules=tuple(path for path, text in new.items() if holds_tests(path, text)),
@@ -50,9 +56,10 @@ def test_changes(clone: Clone, base: str, tree: str, baseline: Outcomes) -> Test
         edited=tuple(edited),
         deleted=tuple(deleted),
         neighbours=frozenset(id for path in touched for id in residents[path]),
-        shared_data=any(not holds_tests(path, old[path]) for path in touched),
+        shared_data=shared_data,
         tables=dict.fromkeys(id for path in old if path.endswith(".py") for id in residents[path] if stem(id) != id),
         may_skip=tuple(name for path, text in new.items() if holds_tests(path, text) for name in skipping(path, text)),
+        spared=() if shared_data else spared_tests(old, new, unchanged, edited, baseline),
     )
 
 

@@ -10,13 +10,13 @@ from orchestrator.core.tasklist import TaskKey
 from orchestrator.core.text import some
 from orchestrator.core.work import Work
 from workers.proof.baseline import measured, remember
-from workers.proof.canary import find_hosts, try_canaries
+from workers.proof.canary import companions, find_hosts, try_canaries
 from workers.proof.changed_tests import declared_tests, test_changes
 from workers.proof.checks import failed_checks, failed_linters
 from workers.proof.configuration import with_configuration
 from workers.proof.excused import deselectable, run_without, still_fail
 from workers.proof.mends import repeat_with_change
-from workers.proof.own_tests import own_files, prove_alone, run_alone, with_run_alone
+from workers.proof.own_tests import own_ids, own_tests, prove_alone, run_alone, with_run_alone
 from workers.proof.suite import SuiteRun, fails_beside_the_runner, run_suite
 from workers.proof.task_kinds import misfit
 from workers.proof.trees import set_up, with_tick
@@ -115,11 +115,11 @@ def prove(
         if not (run.problem or found.failing):
             evidence = evidence.but(mends=repeat_with_change(workspace, work.mends, evidence.green))
             hosts = find_hosts(factory, tree, passing(evidence.green), changes.modules, code)
-            tests = [id for each in hosts.values() for id in each]
-            evidence = evidence.but(canary=try_canaries(workspace, tree, [*hosts], tests))
+            tests = companions(hosts, own_ids(evidence))
+            evidence = evidence.but(canary=try_canaries(workspace, tree, [*hosts], tests, changes.spared))
             evidence = _with_reach(evidence, Reach(factory, tree, run.report), changes.modules, code)
             if work.red and work.red.alone and was_red(work.red) and not passed_alone:
-                evidence = with_run_alone(evidence, run_alone(workspace, tree, own_files(factory, tree, changes)))
+                evidence = with_run_alone(evidence, run_alone(workspace, tree, own_tests(factory, tree, changes)))
             if not shortfalls(evidence):
                 evidence = evidence.but(excuses_hold=still_fail(workspace, deselected))
         if rewritten := _newly_rewritten(workspace, run):

@@ -3,15 +3,15 @@
 import re
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf
 
 from orchestrator.core.evidence import Evidence, compare, passing
-from workers.ecosystems.locating_tests import code_of, is_prose, is_source, own_name
+from workers.ecosystems.locating_tests import code_of, is_prose, is_source
 from workers.ecosystems.manifests import is_manifest
 from workers.ecosystems.runners import Choice
 from workers.git.clone import Clone
-from workers.proof.own_tests import own_ids
+from workers.proof.own_tests import as_filter, own_ids
 from workers.proof.suite import SuiteRun, run_suite
 from workers.proof.trees import set_up
 from workers.workspace.workspace import Workspace, WorkspaceFactory
@@ -29,10 +29,8 @@ class Hunk:
     """The file without this hunk; None for no file."""
 
 
-def check_mutations(
-    factory: WorkspaceFactory, without: str, tree: str, files: tuple[str, ...], evidence: Evidence
-) -> Evidence:
-    """The evidence with the hunks that the task's tests, which lie in `files`, do not notice."""
+def check_mutations(factory: WorkspaceFactory, without: str, tree: str, chosen: Choice, evidence: Evidence) -> Evidence:
+    """The evidence with the hunks that the task's tests, which are among the `chosen`, do not notice."""
     changed = factory.clone.changed(without, tree)
     hunks = [hunk for path in changed for hunk in _hunks(factory.clone, without, tree, path)]
     # Undoing the whole change is the red run over again.
@@ -42,7 +40,7 @@ def check_mutations(
     noticed: dict[Hunk, bool] = {}
     with factory.workspace() as workspace, suppress(TimeoutError):
         # A test that needs another to have run first would seem to notice every hunk, so it is run with more of them.
-        for choice in (Choice(files, _as_filter(files, own)), Choice(files), Choice()):
+        for choice in (_narrowest(chosen, own), Choice(chosen.files), Choice()):
             began = time.monotonic()
             intact = _run_until(deadline, workspace, tree, choice)
             if set(own) <= set(passing(intact.report.outcomes)):
@@ -56,9 +54,11 @@ def check_mutations(
     return evidence.but(unnoticed=unnoticed, untried_hunks=len(hunks) - len(noticed))
 
 
-def _as_filter(files: tuple[str, ...], ids: list[str]) -> list[str]:
-    """pytest chooses by bare names. Given ids, it would run the whole of each file, which may take minutes."""
-    return [*dict.fromkeys(map(own_name, ids))] if all(path.endswith(".py") for path in files) else ids
+def _narrowest(chosen: Choice, own: list[str]) -> Choice:
+    """Naming the tests makes pytest load every test file, which is wasted where the others are spared already."""
+    if chosen.spared and all(path.endswith(".py") for path in chosen.files):
+        return chosen
+    return replace(chosen, tests=as_filter(chosen.files, own))
 
 
 def _run_until(deadline: float, workspace: Workspace, tree: str, choice: Choice, patience: float = inf) -> SuiteRun:

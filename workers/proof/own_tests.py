@@ -1,9 +1,10 @@
 """The task's own tests, run by themselves: for red, for the other half of red, and for the mutation check."""
 
 import posixpath
+from collections.abc import Collection, Sequence
 
 from orchestrator.core.evidence import Evidence, Outcomes, compare, passing, stem
-from workers.ecosystems.locating_tests import holds_tests, is_source, looks_like_a_test
+from workers.ecosystems.locating_tests import holds_tests, is_source, looks_like_a_test, own_name
 from workers.ecosystems.runners import Choice
 from workers.proof.changed_tests import TestChanges
 from workers.proof.checks import failed_checks, failed_linters
@@ -14,7 +15,14 @@ from workers.workspace.workspace import Workspace, WorkspaceFactory
 MOST_USERS = 20
 
 
-def own_files(factory: WorkspaceFactory, tree: str, changes: TestChanges) -> tuple[str, ...]:
+def own_tests(factory: WorkspaceFactory, tree: str, changes: TestChanges, declared: Collection[str] = ()) -> Choice:
+    """The tests of the task's own files, less the old ones that it leaves alone and has not `declared` as gone."""
+    kept = set(map(own_name, declared))
+    spared = [id for id in changes.spared if not any(own_name(id) in name for name in kept)]
+    return choose(factory, _own_files(factory, tree, changes), spared)
+
+
+def _own_files(factory: WorkspaceFactory, tree: str, changes: TestChanges) -> tuple[str, ...]:
     """The changed files that hold tests, and those that name a changed helper, fixture or snapshot."""
     clone, users = factory.clone, list[str]()
     files = clone.files(tree)
@@ -28,12 +36,12 @@ def own_files(factory: WorkspaceFactory, tree: str, changes: TestChanges) -> tup
     return tuple(dict.fromkeys((*changes.modules, *holders[:MOST_USERS])))
 
 
-def run_alone(workspace: Workspace, tree: str, files: tuple[str, ...]) -> SuiteRun:
-    """Runs these files' tests, and none if there are no files. An environment that fits the tree is used again."""
-    return set_up(workspace, tree) or (run_suite(workspace, choose(workspace.factory, files)) if files else SuiteRun())
+def run_alone(workspace: Workspace, tree: str, choice: Choice) -> SuiteRun:
+    """Runs the chosen tests, and none if no file is chosen. An environment that fits the tree is used again."""
+    return set_up(workspace, tree) or (run_suite(workspace, choice) if choice.files else SuiteRun())
 
 
-def choose(factory: WorkspaceFactory, files: tuple[str, ...]) -> Choice:
+def choose(factory: WorkspaceFactory, files: Sequence[str], spared: Sequence[str]) -> Choice:
     """The choice of these files' tests.
 
     pytest runs a file that it is given even if it would never find it. So one with an unusual name or place is asked
@@ -43,7 +51,12 @@ def choose(factory: WorkspaceFactory, files: tuple[str, ...]) -> Choice:
     places = {posixpath.dirname(path) for path in known if looks_like_a_test(path)}
     unusual = any(not (looks_like_a_test(path) and posixpath.dirname(path) in places) for path in files)
     modules = [posixpath.basename(path).removesuffix(".py") for path in files]
-    return Choice(files, modules) if unusual and all(map(str.isidentifier, modules)) else Choice(files)
+    return Choice(files, modules if unusual and all(map(str.isidentifier, modules)) else (), spared=spared)
+
+
+def as_filter(files: Sequence[str], ids: Sequence[str]) -> list[str]:
+    """pytest chooses by bare names. Given ids, it would run the whole of each file, which may take minutes."""
+    return [*dict.fromkeys(map(own_name, ids) if all(path.endswith(".py") for path in files) else ids)]
 
 
 def within(baseline: Outcomes, run: SuiteRun, changes: TestChanges) -> Outcomes:
@@ -64,7 +77,7 @@ def prove_alone(
 ) -> Evidence:
     """The evidence of the task's own tests and the project's checks. It lacks the whole suite, so it cannot land."""
     with factory.workspace() as workspace:
-        run = run_alone(workspace, tree, own_files(factory, tree, changes))
+        run = run_alone(workspace, tree, own_tests(factory, tree, changes, declared))
         if run.problem:
             return evidence.but(breaches=(run.problem,))
         checks = failed_linters(workspace) | failed_checks(workspace)

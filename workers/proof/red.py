@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from orchestrator.core.evidence import (
@@ -18,10 +19,11 @@ from orchestrator.core.evidence import (
 from orchestrator.core.text import some
 from orchestrator.core.work import Work
 from workers.ecosystems.languages import ECOSYSTEMS
+from workers.ecosystems.locating_tests import names
 from workers.ecosystems.reports import Failure, is_whole_file
 from workers.proof.baseline import baseline
 from workers.proof.changed_tests import TestChanges, declared_tests, test_changes
-from workers.proof.own_tests import choose, own_files, run_alone, within
+from workers.proof.own_tests import choose, own_tests, run_alone, within
 from workers.proof.suite import SuiteRun, run_suite
 from workers.proof.summary import explain
 from workers.proof.trees import set_up, with_list
@@ -159,30 +161,31 @@ def see_red(step: StepContext, work: Work, whole: bool = False) -> Red:
     before, tree = baseline(step, factory), step.tree(work.tests)
     changes = test_changes(step.clone, factory.base, tree, before)
     judge = RedJudge(before, changes, declared_tests(work.removed, before), work.tests, bool(work.stubs))
-    files = own_files(factory, tree, changes)
+    own = own_tests(factory, tree, changes)
     with factory.workspace() as workspace:
 
-        def attempt(run: SuiteRun, known: Outcomes) -> Red:
+        def attempt(run: SuiteRun, known: Outcomes, spared: Sequence[str] = ()) -> Red:
             red = replace(judge, baseline=known).judge(run)
             # The stubs come second: what they break must never count as red.
             if (red.unloadable or red.unimported) and work.stubs:
                 failed = set_up(workspace, step.tree(work.tests, work.stubs))
-                red = judge.strengthen(red, failed or run_suite(workspace, choose(factory, changes.modules)))
+                red = judge.strengthen(red, failed or run_suite(workspace, choose(factory, changes.modules, spared)))
             return _accepted(red, kind, bool(compare(before, run.report.outcomes).added or changes.edited))
 
-        if not whole and (files or not needs_tests):
-            run = run_alone(workspace, tree, files) if files else SuiteRun()
+        if not whole and (own.files or not needs_tests):
+            run = run_alone(workspace, tree, own) if own.files else SuiteRun()
             known = within(before, run, changes) | _tables(before, run, changes)
             found = compare(known, run.report.outcomes, changes.edited)
             dependent = [
                 id for id in (*found.failing, *found.newly_skipped) if id in before and id not in changes.edited
             ]
             try:
-                red = attempt(run, known)
+                red = attempt(run, known, own.spared)
                 return red.but(alone=bool(set(passing(before)) - known.keys()), dependent=tuple(dependent))
             except BadTests:
                 # The fault may lie in running them by themselves, or the red in a test that uses a changed helper.
-                if not (dependent or changes.shared_data) or before.keys() <= known.keys():
+                spared_too_much = own.spared and (run.problem or changes.touched or not found.added)
+                if not (dependent or changes.shared_data or spared_too_much) or before.keys() <= known.keys():
                     raise
         return attempt(set_up(workspace, tree, afresh=True) or run_suite(workspace), before)
 
@@ -190,7 +193,9 @@ def see_red(step: StepContext, work: Work, whole: bool = False) -> Red:
 def _tables(baseline: Outcomes, run: SuiteRun, changes: TestChanges) -> Outcomes:
     """The base's rows of each table that was run or changed, as their ids may have shifted."""
     ran = set(map(stem, run.report.outcomes))
-    return {id: each for id, each in baseline.items() if id in changes.tables or (id[-1:] == "]" and stem(id) in ran)}
+    unloadable = [id for id, failure in run.report.failures.items() if is_whole_file(id, failure)]
+    tables = {id for id in changes.tables if not changes.spared or any(names(file, id) for file in unloadable)}
+    return {id: each for id, each in baseline.items() if id in tables or (id[-1:] == "]" and stem(id) in ran)}
 
 
 def _accepted(red: Red, kind: str, found_tests: bool) -> Red:

@@ -88,8 +88,9 @@ def _shared_out(suites: Sequence[Suite], choice: Choice, homeless: Sequence[str]
         # A bare name, such as a canary's, is not an id.
         tests = [suite.local(id) for id in choice.tests if id.isidentifier() or suite_of_test(suites, id) == suite]
         without = [suite.local(id) for id in choice.without if suite_of_test(suites, id) == suite]
+        spared = [suite.local(id) for id in choice.spared if suite_of_test(suites, id) == suite]
         if files or not choice.files:
-            shares.append((suite, replace(choice, files=files, tests=tests, without=without)))
+            shares.append((suite, replace(choice, files=files, tests=tests, without=without, spared=spared)))
     return shares
 
 
@@ -191,7 +192,9 @@ def _run_one(
     }
     if not found.outcomes and _rightly_found_none(workspace, finished, paths):
         return _with_no_tests(workspace, finished, whole)
-    found = replace(found, failures=found.failures | mute)
+    left_out = {id for id in choice.spared if set(found.outcomes.get(id, ())) == {"skipped"}}
+    outcomes = {id: each for id, each in found.outcomes.items() if id not in left_out}
+    found = replace(found, outcomes=outcomes, failures=found.failures | mute)
     return SuiteRun(found, "", output, finished.status, rewritten=tuple(rewritten))
 
 
@@ -290,6 +293,7 @@ def _run_command(
         *pytest_options.ALWAYS,
         *_pytest_bounds(workspace),
         *pytest_options.chosen(line, choice, root, own_options),
+        *pytest_options.deselected(choice),
     ]
     if choice.without and not runners_in(workspace):
         (plugins / "excused.json").write_text(json.dumps({"ids": choice.without, "root": f"{workspace.folder}/"}))

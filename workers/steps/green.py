@@ -25,7 +25,7 @@ from workers.proof.feedback import evidence_output, not_green, tests_rejected
 from workers.proof.finalize import finalize
 from workers.proof.green import Green, prove
 from workers.proof.mutation import check_mutations
-from workers.proof.own_tests import own_files
+from workers.proof.own_tests import own_tests
 from workers.proof.red import BadTests, see_red
 from workers.proof.red_in_suite import with_red_in_suite
 from workers.proof.suite import with_services
@@ -58,8 +58,8 @@ def perform(step: StepContext) -> Verdict:
     evidence, objections = green.evidence, shortfalls(green.evidence)
     if not objections and was_red(evidence.red):
         without, tree = step.tree(work.tests, work.recorded), step.tree(*work.patches)
-        files = own_files(factory, without, test_changes(step.clone, factory.base, without, {}))
-        evidence = check_mutations(factory, without, tree, files, evidence)
+        own = own_tests(factory, without, test_changes(step.clone, factory.base, without, evidence.baseline))
+        evidence = check_mutations(factory, without, tree, own, evidence)
     kept = {
         **evidence_output(step, evidence),
         **{name: getattr(work, name) for name in ("base", "tests", "red", "recorded", "implementation", "message")},

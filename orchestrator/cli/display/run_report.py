@@ -136,7 +136,10 @@ def _remarks(task: TaskView) -> list[str]:
     if task.exact_status == "dropped":
         return [DROPPED]
     if session.status == "done":
-        named = {"No test noticed when this was undone": task.work.unnoticed, "Flaky": task.work.flaky}
+        named = {
+            "None of the task's own tests noticed when this was undone": task.work.unnoticed,
+            "Flaky": task.work.flaky,
+        }
         return [
             *([f"No failing test first: the task is of the kind `{task.no_red}`."] if task.no_red else []),
             *(f"{words}: {some(found)}." for words, found in named.items() if found),

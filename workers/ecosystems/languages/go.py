@@ -18,7 +18,7 @@ def _choose(call: Invocation, choice: Choice) -> Options:
 
     texts = {path: call.text(path) for path in choice.files if path.endswith("_test.go")}
     if choice.tests or texts:
-        pattern = functions(choice.tests) if choice.tests else _functions_in([*texts.values()])
+        pattern = functions(choice.tests) if choice.tests else _functions_in([*texts.values()], choice.spared)
         by_name = [f"-run={shlex.quote(pattern)}"] if pattern else []
         if not (packages := _packages(call, texts)):
             return by_name, []
@@ -28,12 +28,13 @@ def _choose(call: Invocation, choice: Choice) -> Options:
     return [skip] if choice.without and not call.has("-skip") else [], []
 
 
-def _functions_in(texts: Sequence[str]) -> str:
+def _functions_in(texts: Sequence[str], spared: Sequence[str]) -> str:
     """A pattern for the tests of these files. A suite's methods are started from another file, so they have none."""
     names = [re.findall(r"(?m)^func ((?:Test|Example|Fuzz)\w*)\(", text) for text in texts]
     if not all(names) or any(re.search(r"(?m)^func (\(.*\) Test|TestMain\()", text) for text in texts):
         return ""
-    return f"^({'|'.join(dict.fromkeys(name for each in names for name in each))})$"
+    left_out = set(map(title, spared))
+    return f"^({'|'.join(dict.fromkeys(name for each in names for name in each if name not in left_out))})$"
 
 
 def _packages(call: Invocation, texts: Mapping[str, str]) -> list[str]:

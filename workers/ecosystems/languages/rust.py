@@ -15,13 +15,15 @@ _CARGO_KEYS = ("test", "lib.test", "lib.doctest", "lib.harness", "package.autote
 
 def _choose(call: Invocation, choice: Choice) -> Options:
     if choice.files and not (choice.tests or choice.without):
-        return _by_file(call, [PurePosixPath(path) for path in choice.files if path.endswith(".rs")])
+        first, last = _by_file(call, [PurePosixPath(path) for path in choice.files if path.endswith(".rs")])
+        skips = [f"--skip={shlex.quote(title(id))}" for id in choice.spared if first]
+        return first, [*(last or ["--"]), *skips] if skips else last
     words = [*map(title, choice.tests), *(word for id in choice.without for word in ("--exact", "--skip", title(id)))]
     words = [word for at, word in enumerate(words) if word != "--exact" or at == 0]
     return [], [*([] if call.has("--") or not words else ["--"]), *map(shlex.quote, words)]
 
 
-def _by_file(call: Invocation, paths: Sequence[PurePosixPath]) -> Options:
+def _by_file(call: Invocation, paths: Sequence[PurePosixPath]) -> tuple[list[str], list[str]]:
     """A file in `tests` is a target of its own. Any other is a module, whose name is in those of its tests."""
     if not paths or call.has("--(lib|doc|bins?|tests?|examples?|all-targets|exclude|package)|-p|--"):
         return [], []

@@ -27,8 +27,8 @@ def _js_pattern(titles: Sequence[str]) -> str:
     return "|".join(map(pattern, titles))
 
 
-def _all_but(titles: Sequence[str]) -> str:
-    return shlex.quote(rf"^(?!\s*(?:{_js_pattern(titles)})$)")
+def _all_but(titles: Sequence[str], among: str = "") -> str:
+    return shlex.quote(rf"^(?!\s*(?:{_js_pattern(titles)})$){among}")
 
 
 def _scripts(choice: Choice) -> list[str]:
@@ -47,8 +47,9 @@ def _by_file(call: Invocation, choice: Choice, options: list[str]) -> Options:
 def _by_file_and_title(escape: Callable[[str], str]) -> Callable[[Invocation, Choice], Options]:
     def choose(call: Invocation, choice: Choice) -> Options:
         files = [shlex.quote(escape(str(call.root / path))) for path in _scripts(choice)]
-        deselects = choice.without and not call.has("-t|--testNamePattern")
-        by_title = [f"--testNamePattern={_all_but([*map(title, choice.without)])}"] if deselects else []
+        left_out = [*map(title, (*choice.without, *choice.spared))]
+        deselects = left_out and not call.has("-t|--testNamePattern")
+        by_title = [f"--testNamePattern={_all_but(left_out)}"] if deselects else []
         others = other_arguments(call, _scripts(choice))
         return (files, by_title) if others is None else Narrowed(files, by_title, others)
 
@@ -66,7 +67,8 @@ def _mocha(call: Invocation, choice: Choice) -> Options:
     elif choice.without:
         pattern = _all_but(choice.without)
     elif titles and all(titles):
-        pattern = shlex.quote(f"^(?:{_js_pattern([*dict.fromkeys(name for each in titles for name in each)])})")
+        outermost = _js_pattern([*dict.fromkeys(name for each in titles for name in each)])
+        pattern = _all_but(choice.spared, f"(?:{outermost})") if choice.spared else shlex.quote(f"^(?:{outermost})")
     else:
         pattern = ""
     return [], [*no_bail, *([f"--grep={pattern}"] if pattern and not call.has("-g|--grep|-f|--fgrep") else [])]

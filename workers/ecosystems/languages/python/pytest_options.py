@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from orchestrator.core.evidence import stem
 from workers.ecosystems.runners import Choice
 
 PYTEST = re.compile(r"\bpytest\b[^;&|]*")
@@ -39,6 +40,18 @@ def chosen(command: str, choice: Choice, root: Path, own_options: str = "") -> l
         return ["-k", " or ".join(choice.tests)] if all(map(str.isidentifier, choice.tests)) else by_name
     # pytest adds our files to those that the command names, so the tests of the others have to be deselected.
     return [*map(str, modules), *(by_name if _names_a_path(command, root) else ())]
+
+
+def deselected(choice: Choice) -> list[str]:
+    """The options that leave the spared tests out. Each is the start of a node id, and so covers a table's rows."""
+    modules = {Path(path).stem for path in choice.files if path.endswith(".py")}
+    options = []
+    for id in dict.fromkeys(map(stem, choice.spared)):
+        place, _, name = id.partition("::")
+        parts = place.split(".")
+        if ends := [at + 1 for at, part in enumerate(parts) if part in modules]:
+            options.append("::".join([f"--deselect={'/'.join(parts[: ends[-1]])}.py", *parts[ends[-1] :], name]))
+    return options
 
 
 def _names_a_path(command: str, root: Path) -> bool:
