@@ -1,5 +1,6 @@
 """What a slow test suite costs: how often it is run whole, and how long a list takes with the merge queue."""
 
+import os
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,7 +9,7 @@ from benchmarks.rig import Figure, fleet_in, task_list
 from tests.harness import LIST, Project, any_task
 from workers.testing import ScriptedModel
 
-SUITE_SECONDS = 60
+SUITE_SECONDS = int(os.environ.get("BENCH_SUITE_SECONDS", 60))
 WAITS = f"time.sleep({SUITE_SECONDS})"
 BURNS = f"while time.process_time() < {SUITE_SECONDS}: pass"
 SLOW_TEST = 'import time\n\ndef test_slow():\n    with open({log!r}, "a") as log:\n        log.write(".")\n    {body}\n'

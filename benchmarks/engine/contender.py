@@ -12,17 +12,24 @@ from benchmarks.engine.processes import cpu_seconds, family
 from benchmarks.engine.workload import SESSIONS, STEPS, Run, Setting, hand_offs
 
 BUSY_SECONDS, ALONE_SECONDS = 3, 2
+PROBE_SESSIONS, PROBE_SECONDS = 120, 1.5
+
+
+def probe(run: Run, record: Path) -> dict[str, float]:
+    """The steps a second alone, from a shorter run, for the sweep."""
+    _one_by_one(run, "warm")
+    began = time.monotonic()
+    names = _in_waves(run, PROBE_SESSIONS, PROBE_SECONDS)
+    seconds = time.monotonic() - began
+    hand_offs(record, names)
+    return {"steps_s": len(names) * STEPS / seconds}
 
 
 def measure(run: Run, record: Path, waits: bool) -> dict[str, float]:
     # Long enough for a worker that starts late to join in.
     _one_by_one(run, "warm")
-    names: list[str] = []
     began, cpu = time.monotonic(), cpu_seconds()
-    while not names or (not waits and time.monotonic() - began < BUSY_SECONDS):
-        wave = [f"s-{len(names) + n}" for n in range(SESSIONS)]
-        run(wave)
-        names += wave
+    names = _in_waves(run, SESSIONS, 0 if waits else BUSY_SECONDS)
     seconds, cpu = time.monotonic() - began, cpu_seconds() - cpu
     hand_offs(record, names)
     if waits:
@@ -38,6 +45,16 @@ def measure(run: Run, record: Path, waits: bool) -> dict[str, float]:
     }
 
 
+def _in_waves(run: Run, sessions: int, seconds: float) -> list[str]:
+    names: list[str] = []
+    began = time.monotonic()
+    while not names or time.monotonic() - began < seconds:
+        wave = [f"s-{len(names) + n}" for n in range(sessions)]
+        run(wave)
+        names += wave
+    return names
+
+
 def _one_by_one(run: Run, prefix: str) -> list[str]:
     names: list[str] = []
     began = time.monotonic()
@@ -48,9 +65,11 @@ def _one_by_one(run: Run, prefix: str) -> list[str]:
 
 
 if __name__ == "__main__":
-    module, function, folder, fsync, sleep = sys.argv[1:]
-    setting = Setting(Path(folder), fsync == "each", float(sleep))
-    os.environ.update(BENCH_RECORD=f"{folder}/record", BENCH_SLEEP=sleep)
+    module, function, folder, fsync, workload, processes, threads = sys.argv[1:]
+    setting = Setting(Path(folder), fsync == "each", float(workload == "waiting"), int(processes), int(threads))
+    os.environ.update(BENCH_RECORD=f"{folder}/record", BENCH_SLEEP=str(setting.sleep))
     with getattr(importlib.import_module(f"benchmarks.engine.{module}"), function)(setting) as run:
-        print(json.dumps(measure(run, setting.folder / "record", bool(setting.sleep))), flush=True)
+        record = setting.folder / "record"
+        found = probe(run, record) if workload == "probe" else measure(run, record, bool(setting.sleep))
+        print(json.dumps(found), flush=True)
     os._exit(0)

@@ -13,7 +13,7 @@ from typing import Any
 import psutil
 import redis
 
-from benchmarks.engine.workload import CORES, Run, Setting
+from benchmarks.engine.workload import Run, Setting
 
 
 @contextmanager
@@ -61,11 +61,11 @@ def redis_server(setting: Setting) -> Iterator[str]:
 
 
 @contextmanager
-def on_every_core(setting: Setting, prepare: Callable[[Setting, int], None], run: Run) -> Iterator[Run]:
-    """Runs an in-process engine in one process for each core, or in a single one where the steps only wait."""
+def in_processes(setting: Setting, prepare: Callable[[Setting, int], None], run: Run) -> Iterator[Run]:
+    """Runs an in-process engine in as many processes as the setting has."""
     with ExitStack() as stack:
         pools = []
-        for number in range(1 if setting.sleep else CORES):
+        for number in range(setting.processes):
             pools.append(stack.enter_context(ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))))
             pools[-1].submit(prepare, setting, number).result()
 

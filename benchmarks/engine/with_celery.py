@@ -12,7 +12,7 @@ from celery import Celery, chain
 
 from benchmarks.engine import workload
 from benchmarks.engine.processes import redis_server, running
-from benchmarks.engine.workload import CORES, SESSIONS, STEPS, Run, Setting
+from benchmarks.engine.workload import STEPS, Run, Setting
 
 app = Celery()
 app.conf.update(
@@ -45,9 +45,11 @@ def as_a_chain(setting: Setting) -> Iterator[Run]:
     with ExitStack() as stack:
         path = stack.enter_context(redis_server(setting))
         os.environ.update(BENCH_SOCKET=path, CELERY_BROKER_URL=f"redis+socket://{path}")
-        pool = ["--pool", "threads", "--concurrency", str(SESSIONS)] if setting.sleep else ["--pool", "solo"]
+        pool = (
+            ["--pool", "threads", "--concurrency", str(setting.threads)] if setting.threads > 1 else ["--pool", "solo"]
+        )
         quiet = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
-        for number in range(1 if setting.sleep else CORES):
+        for number in range(setting.processes):
             command = [sys.executable, "-m", "celery", "-A", __name__, "worker", "-n", f"w{number}", *pool, *quiet]
             stack.enter_context(running(*command, stderr=subprocess.DEVNULL))
         yield _run

@@ -11,8 +11,8 @@ import psycopg
 from dbos import DBOS
 
 from benchmarks.engine import workload
-from benchmarks.engine.processes import on_every_core, retry, running
-from benchmarks.engine.workload import SESSIONS, STEPS, Run, Setting
+from benchmarks.engine.processes import in_processes, retry, running
+from benchmarks.engine.workload import STEPS, Run, Setting
 
 _prepared: dict[str, Any] = {}
 step = DBOS.step()(workload.step)
@@ -33,8 +33,7 @@ def _prepare(setting: Setting, number: int) -> None:
         config={"name": "bench", "system_database_url": _url(setting), "executor_id": str(number), "log_level": "ERROR"}
     )
     DBOS.launch()
-    # A few threads hide the wait for the database; more only contend.
-    _prepared["threads"] = ThreadPoolExecutor(SESSIONS if setting.sleep else 2)
+    _prepared["threads"] = ThreadPoolExecutor(setting.threads)
 
 
 def _run(names: Sequence[str]) -> None:
@@ -55,5 +54,5 @@ def on_postgres(setting: Setting) -> Iterator[Run]:
     options = ["-D", str(data), "-k", str(data), "-h", "", "-c", commit]
     with running("postgres", *options, stderr=subprocess.DEVNULL, cwd=data, **owner):
         retry(lambda: psycopg.connect(_url(setting)).close())
-        with on_every_core(setting, _prepare, _run) as run:
+        with in_processes(setting, _prepare, _run) as run:
             yield run

@@ -10,8 +10,8 @@ from typing import Any, TypedDict
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import START, StateGraph
 
-from benchmarks.engine.processes import on_every_core
-from benchmarks.engine.workload import SESSIONS, STEPS, Run, Setting, step
+from benchmarks.engine.processes import in_processes
+from benchmarks.engine.workload import STEPS, Run, Setting, step
 
 _prepared: dict[str, Any] = {}
 
@@ -27,8 +27,7 @@ def _prepare(setting: Setting, number: int, shared: bool) -> None:
     saver.setup()
     nodes = [(f"s{n}", lambda state, n=n: step(state["name"], n)) for n in range(STEPS)]
     graph = StateGraph(State).add_sequence(nodes).add_edge(START, "s0").compile(checkpointer=saver)
-    # Steps that never wait are fastest one after another.
-    _prepared.update(graph=graph, map=ThreadPoolExecutor(SESSIONS).map if setting.sleep else map)
+    _prepared.update(graph=graph, map=ThreadPoolExecutor(setting.threads).map if setting.threads > 1 else map)
 
 
 def _run(names: Sequence[str]) -> None:
@@ -39,8 +38,8 @@ def _run(names: Sequence[str]) -> None:
 
 
 def one_database(setting: Setting) -> AbstractContextManager[Run]:
-    return on_every_core(setting, partial(_prepare, shared=True), _run)
+    return in_processes(setting, partial(_prepare, shared=True), _run)
 
 
 def a_database_each(setting: Setting) -> AbstractContextManager[Run]:
-    return on_every_core(setting, partial(_prepare, shared=False), _run)
+    return in_processes(setting, partial(_prepare, shared=False), _run)

@@ -13,7 +13,7 @@ from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from benchmarks.engine import workload
 from benchmarks.engine.processes import free_port, retry, running
-from benchmarks.engine.workload import SESSIONS, STEPS, Run, Setting
+from benchmarks.engine.workload import STEPS, Run, Setting
 
 # By default the server looks for new tasks 20 times a second, and limits the requests that it takes.
 TUNING = {
@@ -55,8 +55,8 @@ def on_the_development_server(setting: Setting) -> Iterator[Run]:
                 task_queue="bench",
                 workflows=[Session],
                 activities=[step],
-                activity_executor=ThreadPoolExecutor(SESSIONS),
-                max_concurrent_activities=SESSIONS,
+                activity_executor=ThreadPoolExecutor(setting.threads),
+                max_concurrent_activities=setting.threads,
                 workflow_runner=UnsandboxedWorkflowRunner(),
             ).run()
 

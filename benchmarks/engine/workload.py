@@ -21,6 +21,9 @@ class Setting:
     folder: Path
     fsync_each: bool
     sleep: float
+    processes: int = CORES
+    threads: int = 1
+    """How many steps each process of a peer runs at once."""
 
 
 def step(session: str, number: int) -> None:
