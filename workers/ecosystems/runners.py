@@ -31,6 +31,8 @@ class Choice:
     """Ids whose failure is not to decide the exit status."""
     spared: Sequence[str] = ()
     """Ids in `files` that need not run. They are no part of the run's report if the runner calls them skipped."""
+    explains: bool = True
+    """False if only the outcomes matter, and not why a test fails."""
 
 
 @dataclass(frozen=True)

@@ -48,6 +48,7 @@ class Clone:
         self.git = Git(folder / "clone.git")
         self._submodules = Submodules(self.git, serves)
         self.expanded, self.gitlinks = lru_cache(64)(self._expanded), lru_cache(64)(self._gitlinks)
+        self.with_file = lru_cache(64)(self._with_file)
         self._caches = (
             lru_cache(256)(self._tree),
             lru_cache(16)(self._files),
@@ -141,7 +142,7 @@ class Clone:
 
     def forget(self) -> None:
         """Clears the in-memory caches."""
-        for cache in (*self._caches, self.expanded, self.gitlinks):
+        for cache in (*self._caches, self.expanded, self.gitlinks, self.with_file):
             cache.cache_clear()
 
     def read(self, tree: str, paths: Iterable[str]) -> dict[str, bytes]:
@@ -320,6 +321,9 @@ class Clone:
         if not self.gitlinks(tree):
             return tree
         return self.edit(tree, dict(self._submodules.files(tree, Superproject.at(self.url))))
+
+    def _with_file(self, tree: str, path: str, content: bytes) -> str:
+        return self.edit(tree, {path: content})
 
     def _without(self, tree: str, hidden: Callable[[str], bool]) -> str:
         return self.edit(tree, dict.fromkeys(filter(hidden, self.files(tree))))

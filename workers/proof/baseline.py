@@ -3,7 +3,7 @@
 import re
 import time
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 
 from orchestrator.core.errors import InputError
@@ -32,6 +32,8 @@ from workers.step.context import StepContext
 from workers.workspace.workspace import SetupFailed, Workspace, WorkspaceFactory
 
 _NO_PART_OF_A_RUN = {"detected", "optional_checks"}
+AfterChecks = Callable[[Workspace], None]
+"""Gets the workspace as the tests and checks of its `suite` have left it."""
 
 
 class BrokenSuites(InputError):
@@ -49,17 +51,21 @@ def baseline(step: StepContext, factory: WorkspaceFactory) -> Outcomes:
 
 
 def measured(
-    step: StepContext, factory: WorkspaceFactory, afresh: bool = False, passed: Collection[str] = ()
+    step: StepContext,
+    factory: WorkspaceFactory,
+    afresh: bool = False,
+    passed: Collection[str] = (),
+    after_checks: AfterChecks | None = None,
 ) -> Baseline:
     """The baseline, from the cache or measured. Raises InputError for a base on which nothing could be proven.
 
-    The checks in `passed` have just passed there."""
+    The checks in `passed` have just passed there. A measurement calls `after_checks` for each suite."""
     if (merge := step.session.work.merge) and factory.base == step.work.base:
         return of_both_sides(step, merge.ours, merge.theirs, merge.common)
     key = _key(step, factory, factory.base)
     found = None if afresh else retry_outages(lambda: baselines.load(step.attempt.store, key))
     if found is None:
-        found, seconds = _measure(with_list(step, factory), passed, step.context.mending)
+        found, seconds = _measure(with_list(step, factory), passed, step.context.mending, after_checks)
         with suppress(*OUTAGES):
             past_tasks.note_suite(step.attempt.store, step.clone.url, seconds)
         remember(step, factory, factory.base, found)
@@ -87,7 +93,9 @@ def _key(step: StepContext, factory: WorkspaceFactory, tree: str) -> str:
     suites = [
         (each.name, each.root, each.tests.model_dump(exclude=_NO_PART_OF_A_RUN)) for each in factory.suites_at(tree)
     ]
-    parts = (step.clone.folder.name, step.digest(tree), task_list, suites, settings.sandbox, step.context.mending)
+    # `doctor` has the list as its input, so the step's own digest would not leave it out.
+    files = step.clone.digest(tree, task_list[0]) if task_list else step.digest(tree)
+    parts = (step.clone.folder.name, files, task_list, suites, settings.sandbox, step.context.mending)
     return digest(repr((*parts, choose(settings.sandbox.backend).name)).encode())
 
 
@@ -107,7 +115,9 @@ def set_up_base(workspace: Workspace) -> None:
         raise BrokenSuites({failed.suite.name: f"{said} {where_the_output_is(workspace)}"}) from None
 
 
-def _measure(factory: WorkspaceFactory, passed: Collection[str], mending: bool) -> tuple[Baseline, float]:
+def _measure(
+    factory: WorkspaceFactory, passed: Collection[str], mending: bool, after_checks: AfterChecks | None
+) -> tuple[Baseline, float]:
     """The baseline, and the seconds that one run of every suite took."""
     found, reports, broken, total = Baseline(outcomes={}), list[Report](), dict[str, str](), 0.0
     with factory.workspace() as workspace:
@@ -115,7 +125,7 @@ def _measure(factory: WorkspaceFactory, passed: Collection[str], mending: bool) 
         for suite in workspace.suites:
             try:
                 with workspace.only(suite):
-                    report, outcomes, deselects, seconds = _measure_one(workspace, passed, mending)
+                    report, outcomes, deselects, seconds = _measure_one(workspace, passed, mending, after_checks)
             except (BrokenSuites, excused.BrokenByVariable):
                 raise
             except InputError as error:
@@ -145,7 +155,9 @@ def _measure(factory: WorkspaceFactory, passed: Collection[str], mending: bool) 
     return found.but(untested=tuple(untested)), total
 
 
-def _measure_one(workspace: Workspace, passed: Collection[str], mending: bool) -> tuple[Report, Outcomes, bool, float]:
+def _measure_one(
+    workspace: Workspace, passed: Collection[str], mending: bool, after_checks: AfterChecks | None
+) -> tuple[Report, Outcomes, bool, float]:
     """The report of the workspace's `suite`, its outcomes, whether failing tests can be deselected, and its seconds."""
     factory, suite = workspace.factory, workspace.suite
     if not workspace.holds(factory.with_list(factory.base)):
@@ -173,10 +185,9 @@ def _measure_one(workspace: Workspace, passed: Collection[str], mending: bool) -
         if suite.from_the_root(check) in passed and workspace.is_pristine():
             continue
         for said in failed_checks(workspace, [check]).values():
-            cure = cure_for(said, suite) or f"Mend it, or move it to {suite.table} optional_checks in {FILE}."
-            raise InputError(
-                f"The check `{check}` fails before any change, so no task could land. {quoted(said)} {cure}"
-            )
+            raise failing_check(suite, check, said)
+    if after_checks:
+        after_checks(workspace)
     hosts = [*find_hosts(factory, factory.base, passing(outcomes))]
     if try_canaries(workspace, factory.base, hosts) in ("passed", "missing"):
         raise InputError(
@@ -184,6 +195,11 @@ def _measure_one(workspace: Workspace, passed: Collection[str], mending: bool) -
             f'trusted. Set {suite.table} canary in {FILE} to a test that your runner would run, or to "" for none.'
         )
     return run.report, outcomes, deselects, seconds
+
+
+def failing_check(suite: Suite, check: str, said: str) -> InputError:
+    cure = cure_for(said, suite) or f"Mend it, or move it to {suite.table} optional_checks in {FILE}."
+    return InputError(f"The check `{check}` fails before any change, so no task could land. {quoted(said)} {cure}")
 
 
 def _without_the_excused(workspace: Workspace, run: SuiteRun) -> tuple[Outcomes, bool]:

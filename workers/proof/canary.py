@@ -82,7 +82,7 @@ def _try_in_one_suite(
     names = [canary.name for canary in canaries.values()]
     beside = [id for id in tests if suite_of_test(factory.suites_at(tree), id) == suite][:MOST_TESTS]
     wanted = as_filter([*canaries], beside)
-    choice = Choice([*canaries], [*names, *wanted], spared=[id for id in spared if id not in beside])
+    choice = Choice([*canaries], [*names, *wanted], spared=[id for id in spared if id not in beside], explains=False)
     with workspace.replaced(planted):
         fate = _fate([*canaries.values()], run_suite(workspace, choice))
     if fate != "missing":

@@ -64,7 +64,7 @@ def _narrowest(chosen: Choice, own: list[str]) -> Choice:
 def _run_until(deadline: float, workspace: Workspace, tree: str, choice: Choice, patience: float = inf) -> SuiteRun:
     if (left := deadline - time.monotonic()) <= 0:
         raise TimeoutError
-    run = set_up(workspace, tree) or run_suite(workspace, choice, timeout=min(left, patience))
+    run = set_up(workspace, tree) or run_suite(workspace, replace(choice, explains=False), timeout=min(left, patience))
     if run.unfinished and time.monotonic() >= deadline:
         raise TimeoutError
     return run

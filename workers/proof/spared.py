@@ -5,6 +5,7 @@ Runners are told which tests to leave out, and never which to run, so a new test
 import ast
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 from orchestrator.core.evidence import Outcomes, stem
 from workers.ecosystems.locating_tests import holds_tests, own_name
@@ -48,6 +49,7 @@ def _is_a_row(id: str, baseline: Outcomes) -> bool:
     return stem(id) != id or len(baseline[id]) > 1 or "/" in id.partition("::")[2]
 
 
+@lru_cache(16)
 def _keeps_what_tests_share(path: str, old: str, new: str) -> bool:
     """Whether the file's helpers, fixtures and tables are as they were. Its imports may differ."""
     if not path.endswith(".py"):

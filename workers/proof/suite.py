@@ -294,6 +294,7 @@ def _run_command(
         *_pytest_bounds(workspace),
         *pytest_options.chosen(line, choice, root, own_options),
         *pytest_options.deselected(choice),
+        *(() if choice.explains else pytest_options.UNEXPLAINED),
     ]
     if choice.without and not runners_in(workspace):
         (plugins / "excused.json").write_text(json.dumps({"ids": choice.without, "root": f"{workspace.folder}/"}))

@@ -179,4 +179,10 @@ def _load_model_client() -> None:
 
     That takes a second, which is better spent while the first steps wait for git.
     """
-    importlib.import_module("workers.agent.model")
+    # Its many classes are no garbage, and looking through them again and again would take a quarter of that time.
+    gc.disable()
+    try:
+        importlib.import_module("workers.agent.model")
+        gc.freeze()
+    finally:
+        gc.enable()

@@ -10,7 +10,7 @@ from orchestrator.core.run_data import RunData
 from orchestrator.core.settings import Settings
 from orchestrator.core.suites import Suite, every_suite, suite_of_test, suites_in_use, with_suite
 from orchestrator.core.text import clip, one_line, plural, some
-from workers.proof.baseline import BrokenSuites, measured, set_up_base
+from workers.proof.baseline import BrokenSuites, failing_check, measured, remember, set_up_base
 from workers.proof.checks import failed_checks
 from workers.proof.diagnostics import why_it_fails
 from workers.proof.excused import BrokenByVariable
@@ -20,7 +20,7 @@ from workers.proof.settings_trial import try_settings
 from workers.proof.trees import with_list
 from workers.sandbox import choose
 from workers.step.context import StepContext, verdict
-from workers.workspace.workspace import WorkspaceFactory
+from workers.workspace.workspace import Workspace, WorkspaceFactory
 
 
 def perform(step: StepContext) -> Verdict:
@@ -73,6 +73,8 @@ def _measure(step: StepContext) -> tuple[Baseline, list[str]]:
     base, attempt = step.workspaces.base if step.spec.task else tip, step.workspaces_at(tip).attempt
     while True:
         try:
+            if "afresh" in step.spec.input and not step.spec.task:
+                return _measure_afresh(step, with_list(step, replace(step.workspaces_at(tip), attempt=attempt))), unset
             if not step.spec.task:
                 passed += _choose_checks(step, with_list(step, replace(step.workspaces_at(tip), attempt=attempt)))
             factory = replace(step.workspaces_at(base), attempt=attempt)
@@ -87,6 +89,38 @@ def _measure(step: StepContext) -> tuple[Baseline, list[str]]:
             unset.append(broken.name)
         except BrokenSuites as broken:
             _leave_out(step, broken)
+
+
+def _measure_afresh(step: StepContext, factory: WorkspaceFactory) -> Baseline:
+    """Measures the baseline, and tries the optional checks after the tests, which is where a task must pass them.
+
+    A run tries them first, as its cache of baselines goes by those that it adopts."""
+    tried: dict[str, dict[str, str]] = {}
+
+    def try_optional_checks(workspace: Workspace) -> None:
+        suite = workspace.suite
+        tried[suite.name] = failing = {}
+        stumbled: dict[str, str] = {}
+        for check in suite.tests.optional_checks or ():
+            was_pristine = workspace.is_pristine()
+            for said in failed_checks(workspace, [check]).values():
+                failing[check] = why_it_fails(workspace, said)
+                stumbled |= {} if was_pristine else {check: said}
+        if stumbled:
+            set_up_base(workspace)
+            if suite.tests.build:
+                workspace.run(suite.tests.build, suite.tests.timeout)
+        for check, said in stumbled.items():
+            # A run would adopt it, and then find that it fails.
+            if not failed_checks(workspace, [check]):
+                raise failing_check(suite, check, said)
+
+    found = measured(step, factory, afresh=True, after_checks=try_optional_checks)
+    for suite in suites_in_use(step.context.settings):
+        if suite.tests.optional_checks:
+            _adopt(step, suite, tried.get(suite.name, {}))
+    remember(step, step.workspaces_at(factory.base), factory.base, found)
+    return found
 
 
 def _leave_out(step: StepContext, broken: BrokenSuites) -> None:
@@ -119,12 +153,18 @@ def _choose_checks(step: StepContext, factory: WorkspaceFactory) -> list[str]:
                     for check in tests.optional_checks or ()
                     for output in failed_checks(workspace, [check]).values()
                 }
-            adopted = [check for check in tests.optional_checks or () if check not in failing]
-            detected = tests.detected.but(failing_checks=tuple(failing), check_errors=failing)
-            _change(step, suite, checks=(*tests.checks, *adopted), optional_checks=(), detected=detected)
-            passed += map(suite.from_the_root, adopted)
+            passed += map(suite.from_the_root, _adopt(step, suite, failing))
         # One may have passed only for what another left behind.
         return passed if workspace.is_pristine() else []
+
+
+def _adopt(step: StepContext, suite: Suite, failing: dict[str, str]) -> list[str]:
+    """Makes checks of the suite's optional ones, less those that are `failing`, each for the reason given."""
+    tests = suite.tests
+    adopted = [check for check in tests.optional_checks or () if check not in failing]
+    detected = tests.detected.but(failing_checks=tuple(failing), check_errors=failing)
+    _change(step, suite, checks=(*tests.checks, *adopted), optional_checks=(), detected=detected)
+    return adopted
 
 
 def _change(step: StepContext, suite: Suite, **changes: object) -> None:

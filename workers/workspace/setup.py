@@ -54,7 +54,8 @@ class Setup:
         If an agent's new files had to be left out, it returns what the set-up said with them."""
         slot, clone, base = self.shell.slot, self.shell.clone, self.shell.visible_base
         if not self.commands:
-            self._empty(origin.tree)
+            slot.clear()
+            self._check_out(origin.tree)
             slot.keep_leftovers(origin, {}, {})
             return ""
         tree = self._manifests_alone(origin.tree) if for_agent else origin.tree
@@ -91,15 +92,18 @@ class Setup:
         }
         return clone.edit(base, changes)
 
-    def _empty(self, tree: str) -> None:
-        self.shell.slot.clear()
+    def _check_out(self, tree: str) -> None:
         self.shell.slot.reset(tree, self.shell.seals)
         self.shell.slot.write(self.ignored)
 
     def _run(self, tree: str, suites: Sequence[Suite], is_reviewed: bool, afresh: bool = False) -> None:
         """Sets a tree up. The user's commits and reviewed work get the whole network, and others package indexes."""
+        with self.shell.slot.cleared():
+            self._check_out(tree)
+            self._run_commands(tree, suites, is_reviewed, afresh)
+
+    def _run_commands(self, tree: str, suites: Sequence[Suite], is_reviewed: bool, afresh: bool) -> None:
         shell, slot, clone = self.shell, self.shell.slot, self.shell.clone
-        self._empty(tree)
         stale = toolchains.own_builds(slot.contents(self.manifests(tree)))
         # Two suites in one folder may share their set-up.
         commands = {(each.root, each.tests.setup): each for each in suites if each.tests.setup}

@@ -8,6 +8,7 @@ import shutil
 import stat
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -40,7 +41,7 @@ class Slot:
         self.throwaway, self.history = folder / "git", folder / "history"
         self.git = Git(clone.git.directory, self.work, folder / "index")
         self._copies, self._state_file = folder / "copies", folder / "state.json"
-        self._kept = folder / "kept"
+        self._kept, self._trash = folder / "kept", folder / "trash"
         self._state: dict[str, Any] = {}
         with suppress(OSError, ValueError):
             self._state = json.loads(self._state_file.read_text())
@@ -146,7 +147,16 @@ class Slot:
         remove(self._state_file)
         remove(self.folder)
 
-    def clear(self) -> None:
+    @contextmanager
+    def cleared(self) -> Iterator[None]:
+        """Clears the slot, and deletes its old files while the block runs. An environment has many thousands."""
+        self.clear(keep_trash=True)
+        with ThreadPoolExecutor(1) as pool:
+            # What cannot be deleted now is in nobody's way, and the next clearing tries again.
+            pool.submit(remove, self._trash)
+            yield
+
+    def clear(self, keep_trash: bool = False) -> None:
         """Empties the slot, and puts its download and compiler caches aside for the next set-up."""
         if kept := self._state.get("caches"):
             folders = {posixpath.dirname(path) for path in ("", *self.leftovers)}
@@ -159,7 +169,12 @@ class Slot:
                     (source / path).rename(target)
         self._state = {name: self._state[name] for name in self._state.keys() & {"committed", "command"}}
         self._save()
+        remove(self._trash)
         for each in (self.work, self.tools, self._copies, self.out, self.folder / "index"):
+            if keep_trash:
+                with suppress(OSError):
+                    self._trash.mkdir(exist_ok=True)
+                    each.rename(self._trash / each.name)
             remove(each)
 
     def put_back_caches(self, command: str, is_reviewed: bool, stale: Sequence[str]) -> None:

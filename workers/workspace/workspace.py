@@ -50,7 +50,7 @@ class WorkspaceFactory:
     """The path and text of the list, which every commit will hold, though the base may not."""
 
     def with_list(self, tree: str) -> str:
-        return self.clone.edit(tree, dict([self.task_list])) if self.task_list else tree
+        return self.clone.with_file(tree, *self.task_list) if self.task_list else tree
 
     def settings_at(self, tree: str) -> Settings:
         """The settings for a tree made from the base, with whatever suites and commands its changes bring."""

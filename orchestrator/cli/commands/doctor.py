@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from itertools import chain
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -17,9 +18,11 @@ if TYPE_CHECKING:
     from orchestrator.checkout.checkout import Checkout
     from orchestrator.client.client import Client
     from orchestrator.core.settings import Settings
+    from orchestrator.views.watch import SessionEvent
 
 
 commands = typer.Typer()
+_NEEDED_FOR_TESTS = ("settings", "redis", "workers", "git", "sandbox")
 
 
 @commands.command()
@@ -73,6 +76,7 @@ class Doctor:
         self.live_results: dict[str, Any] = {}
         self.checks: list[dict[str, Any]] = []
         self.replayed: list[dict[str, Any]] = []
+        self._baseline_events: Iterator[SessionEvent] | None = None
 
     def passed(self, *names: str) -> bool:
         return all(check["ok"] for check in self.checks if not names or check["name"] in names)
@@ -99,8 +103,9 @@ class Doctor:
             if self.passed("redis"):
                 with self._checking("workers"):
                     for model in dict.fromkeys(self._models or [""]):
-                        self._workers(client, RunOptions(workflow=built_in("tdd"), model=model).applied_to(settings))
-            if checkout and self.passed("settings", "redis", "workers", "git", "sandbox"):
+                        chosen = RunOptions(workflow=built_in("tdd"), model=model).applied_to(settings)
+                        self._workers(client, chosen, lambda: self._begin_baseline(stack, client, checkout))
+            if checkout and self.passed(*_NEEDED_FOR_TESTS):
                 with self._checking("tests"):
                     paths = self._baseline(client, checkout)
                     if self._live:
@@ -124,7 +129,7 @@ class Doctor:
             tasks, warnings = preview(str(checkout.root), None)
             self._note("list", True, "\n".join([f"{path} has {plural(len(tasks), 'open task')}", *warnings]))
 
-    def _workers(self, client: Client, settings: Settings) -> None:
+    def _workers(self, client: Client, settings: Settings, with_the_sandbox: Callable[[], None]) -> None:
         from orchestrator.cli.display.missing_workers import unserved_warning
         from orchestrator.cli.foreground.temporary_run import refuse_if_held
         from orchestrator.core.events import Started, StepCompleted
@@ -141,10 +146,22 @@ class Doctor:
             for session_event in client.watch(spec.id):
                 if isinstance(event := session_event.event, StepCompleted) and event.ending.kind == "verdict":
                     self._note(event.step, event.ending.outcome == "success", event.ending.note)
+                    if event.step == "sandbox":
+                        with_the_sandbox()
             refuse_if_held(client.session(spec.id))
         finally:
             with suppress(Refused):
                 client.cancel(spec.id)
+
+    def _begin_baseline(self, stack: ExitStack, client: Client, checkout: Checkout | None) -> None:
+        """Starts the project's set-up while the key is checked. If it cannot start, `_baseline` finds out why."""
+        from orchestrator.cli.foreground.temporary_run import run_temporarily
+        from orchestrator.runs.doctor import baseline_request
+
+        if checkout and self._baseline_events is None and self.passed(*_NEEDED_FOR_TESTS):
+            with suppress(OrchestratorError):
+                events = stack.enter_context(closing(run_temporarily(client, baseline_request(checkout))))
+                self._baseline_events = chain([next(events)], events)
 
     def _baseline(self, client: Client, checkout: Checkout) -> tuple[str, ...]:
         from orchestrator.cli.foreground.temporary_run import run_temporarily
@@ -152,7 +169,7 @@ class Doctor:
         from orchestrator.runs.doctor import baseline_request
         from orchestrator.views.watch import describe_event
 
-        for session_event in run_temporarily(client, baseline_request(checkout)):
+        for session_event in self._baseline_events or run_temporarily(client, baseline_request(checkout)):
             run, told = session_event.session, describe_event(session_event.event)
             if told and told[0] == "baseline":
                 note = told[1]

@@ -11,6 +11,8 @@ from workers.ecosystems.runners import Choice
 PYTEST = re.compile(r"\bpytest\b[^;&|]*")
 CALL = re.compile(r"[\s{(]*(\w+=\S* +)*((uv|poetry) run +)?(\S*(python[\d.]*|coverage run) .*-m +|\S*/)?pytest(\s|$)")
 ALWAYS = ("--continue-on-collection-errors", "--maxfail=0", "--tb=short")
+UNEXPLAINED = ("--assert=plain",)
+"""Rewriting the assertions takes much of the time in which a suite is loaded."""
 _STOPS_EARLY = re.compile(r" (?:-x|--exitfirst|--maxfail[= ]\d+|(-[qvsl]*)x([qvsl]*))(?= |$)")
 _KEYWORD = re.compile(r"[\w.+-]+", re.ASCII)
 _CHOOSES_BY_KEYWORD = re.compile(r"""(?:^|[\s"'=])-[qvsxl]*k""")
