@@ -1,10 +1,12 @@
 """Finds keys of known formats in a text, with Kingfisher's rules. Its scanner uses no network."""
 
+import os
 import re
 import threading
 from base64 import urlsafe_b64decode
 from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from orchestrator.core.secrets import SHORTEST_KEY, Secret, is_made_up, looks_random, without
@@ -14,6 +16,8 @@ if TYPE_CHECKING:
     from kingfisher_sdk import Scanner
 
 _LONG_WORD = re.compile(rf"[\w+/=~-]{{{SHORTEST_KEY},}}", re.ASCII)
+_PLAIN_NAME = re.compile(r"((?:[A-Z]?[a-z]{1,12})?\d{0,3}[/_-])+(?:[A-Z]?[a-z]{1,12})?\d{0,3}")
+"""Short words and small numbers, as in `tests/test_utf8`."""
 # Kingfisher reports these only at one exact length, or beside their other half.
 _ALSO = {
     "an Anthropic key": re.compile(r"\bsk-ant-[a-z]+\d\d-[\w-]{20,}"),
@@ -31,7 +35,7 @@ _loading = threading.Lock()
 def keys_in(text: str) -> list[Secret]:
     """The keys of known formats in a text, except those that are plainly made up."""
     # Most texts hold nothing that could be a key, and are spared the loading of the rules.
-    if not any(re.search(r"\d|^A[KS]IA|^hf_", word) or looks_random(word) for word in _LONG_WORD.findall(text)):
+    if not any(map(_may_be_a_key, _LONG_WORD.findall(text))):
         return []
     with _loading:
         scanner = _scanner()
@@ -45,6 +49,12 @@ def keys_in(text: str) -> list[Secret]:
 
 def without_keys(text: str) -> str:
     return without(text, keys_in(text))
+
+
+def _may_be_a_key(word: str) -> bool:
+    if re.match(r"A[KS]IA|hf_", word) or (re.search(r"\d", word) and not _PLAIN_NAME.fullmatch(word)):
+        return True
+    return looks_random(word)
 
 
 def _is_random(key: str) -> bool:
@@ -66,5 +76,7 @@ def _is_a_fixture(key: str) -> bool:
 def _scanner() -> "Scanner":
     from kingfisher_sdk import Rules, Scanner
 
-    # Compiling the rules takes ten times as long as loading them.
-    return Scanner(Rules(cache_dir=read_environment().cache / "key-formats"))
+    # Compiling the rules takes ten times as long as loading them. Like bytecode, they serve the whole installation.
+    bytecode = Path(__file__).with_name("__pycache__")
+    is_ours = os.access(bytecode, os.W_OK) and bytecode.stat().st_uid == os.getuid()
+    return Scanner(Rules(cache_dir=(bytecode if is_ours else read_environment().cache) / "key-formats"))
