@@ -18,11 +18,13 @@ def test_an_installed_greenloop_runs_the_demo_from_outside_the_checkout(tmp_path
         assert done.returncode == 0, done.stderr
         return done
 
-    run(sys.executable, "-m", "venv", "env")
     if source == "wheel":
+        run(find_uv_bin(), "venv", "--python", sys.executable, "env")
         run(find_uv_bin(), "build", "--out-dir", "dist", str(ROOT))
-    wanted = next(tmp_path.glob("dist/*.whl")) if source == "wheel" else f"git+file://{ROOT}"
-    run("env/bin/pip", "install", "--quiet", str(wanted))
+        run(find_uv_bin(), "pip", "install", "--python", "env/bin/python", str(*tmp_path.glob("dist/*.whl")))
+    else:
+        run(sys.executable, "-m", "venv", "env")
+        run("env/bin/pip", "install", "--quiet", "--no-compile", f"git+file://{ROOT}")
     env = clean_environment(model, tmp_path / "home")
     env["PATH"] = env["PATH"].replace(str(ROOT), "/nowhere")
     env["TMPDIR"] = str(tmp_path)
