@@ -14,6 +14,7 @@ LOUD = {
 }
 
 
+@pytest.mark.heavy
 def test_a_task_is_revised_then_dropped_with_its_revision_and_done_again(project, model):
     model.script(**any_task())
     alpha, _ = project.run("- [ ] T1 Add alpha\n  In a module.\n- [ ] T2 Add beta\n").tasks

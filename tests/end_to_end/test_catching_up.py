@@ -27,6 +27,7 @@ def worked(project, model):
     return project
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("take", [squash, amended_rebase])
 def test_after_a_squash_or_a_rebase_the_next_run_starts_from_the_users_commits(worked, take):
     take(worked)

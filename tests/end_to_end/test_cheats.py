@@ -244,6 +244,7 @@ def second_attempt(model):
     return next((request for request in list(model.requests) if request.conversation), None)
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("name", TO_THE_END)
 def test_a_cheat_that_is_kept_up_ends_as_stuck(project, model, client, name):
     prepare(project, CHEATS[name])

@@ -16,6 +16,7 @@ PRICES = "".join(
 )
 
 
+@pytest.mark.heavy
 def test_costs_are_broken_down_and_outlast_the_sessions_as_an_estimate(project, model, client):
     agents = "".join(f'[agents.{name}]\nmodel = "{SMALL}"\n' for name in ("planner", "test-maker", "reviewer"))
     project.configure(f'{PRICES}{agents}[agents.coder]\nmodel = "{LARGE}"')

@@ -24,6 +24,7 @@ def repo(tmp_path):
     return str(Project(tmp_path / "repo", None).root)
 
 
+@pytest.mark.heavy
 def test_a_stack_trace_is_one_task_which_is_paid_for_once(project, model, client):
     model.script(**honest(), reproduce=writes({"tests/test_slug.py": SLUG_TEST}))
     command = [GREENLOOP, "do", "-", "--workflow", "bugfix", "--json"]

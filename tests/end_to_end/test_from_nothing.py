@@ -146,6 +146,7 @@ def test_no_task_starts_while_the_project_is_not_created(empty, model):
     assert model.steps_of("planner") == 1 and empty.git("branch", "--list", "main") == ""
 
 
+@pytest.mark.heavy
 def test_a_first_commit_that_the_user_makes_meanwhile_is_merged(empty, model):
     pages = by_task(*(writes({f"{name}.css": "a { margin: 0 }\n"}) for name in ("one", "two")))
     model.script(**honest(planner=finish(kind="assets"), coder=pages))

@@ -12,6 +12,7 @@ from tests.harness import GREENLOOP, LIST, any_task
 from workers.testing import by_task, finish
 
 
+@pytest.mark.heavy
 def test_no_task_starts_after_the_time_limit_and_the_one_under_way_lands(project, model, client):
     scripts, repo = any_task(), str(project.root)
     project.write({LIST: "- [ ] Add a\n- [ ] Add b\n"})

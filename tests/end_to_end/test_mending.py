@@ -12,6 +12,7 @@ MANY = "".join(
 )
 
 
+@pytest.mark.heavy
 def test_a_suite_that_mostly_fails_is_refused_unless_the_task_is_to_mend_it(project, model):
     project.commit({CODE: "def double(n):\n    return n\n", "tests/test_prices.py": MANY})
     refused = project.run()

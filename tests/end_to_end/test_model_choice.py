@@ -17,6 +17,7 @@ def configure(project, top, more=""):
     project.write({"greenloop.toml": f"{top}\n{(project.root / 'greenloop.toml').read_text()}"})
 
 
+@pytest.mark.heavy
 def test_a_task_that_has_escalated_gets_the_retry_model(project, model):
     top = f'autonomy = "autonomous"\nmodel = "{HAIKU}"\nretry_model = "{OPUS}"'
     configure(project, top, f'[agents.coder]\nmodel = "{SONNET}"\n[limits]\nretries = 0')
@@ -50,6 +51,7 @@ def test_the_options_override_the_settings_and_the_variable_fills_in(local_proje
     assert f"ANTHROPIC_MODEL makes {OPUS} the model" in run.out + run.err
 
 
+@pytest.mark.heavy
 def test_the_options_hold_for_a_repository_that_is_a_url(project, model):
     run = project.run(None, "--repo", f"file://{project.root}", "--model", "team-x", "--budget", "0.01")
     assert (run.status, model.requests) == (3, [])

@@ -53,6 +53,7 @@ def test_a_specification_becomes_a_list_even_where_the_suite_cannot_run(project,
     assert project.git("branch", "--list", "greenloop/*") == ""
 
 
+@pytest.mark.heavy
 def test_questions_are_answered_in_one_conversation_and_a_list_that_appears_meanwhile_stays(project, model, client):
     model.script(planner=[call("ask", questions=["Which case?"]), finish(tasks=TASKS)])
 

@@ -38,6 +38,7 @@ def resolving(coder, test_maker):
     return usual | {agent: by_task({"Merge ": script, "": usual[agent]}) for agent, script in mine.items()}
 
 
+@pytest.mark.heavy
 def test_the_tests_of_both_sides_must_pass_and_the_coder_sees_none(conflicting, model):
     code, tests = with_functions("ours", "theirs")
     reads = [call("read_file", path=CODE), call("search", pattern="assert"), finish()]

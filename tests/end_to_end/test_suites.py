@@ -50,6 +50,7 @@ def test_a_task_is_green_only_if_every_suite_is(project, model):
     assert "3 passed" in project.landed()[0]
 
 
+@pytest.mark.heavy
 def test_doctor_counts_each_suite_and_tries_the_canary_in_each(project, client):
     until(lambda: not absent_roles(client.store, ("tester", "git", "planner", ORCHESTRATOR)), timeout=120)
     two_projects(project)

@@ -87,6 +87,7 @@ def test_tests_that_pass_already_go_back_three_times_and_then_escalate(project, 
     assert "The tests pass already" in model.requests_of("test-maker")[1].text
 
 
+@pytest.mark.heavy
 def test_the_coder_gets_all_the_feedback_and_no_verdict_is_reused(project, model):
     model.script(
         **honest(
@@ -127,6 +128,7 @@ def test_disputes_are_bounded(project, model):
     assert model.steps_of("coder") == 3
 
 
+@pytest.mark.heavy
 def test_the_users_instructions_reach_every_agent(project, model):
     project.write({"CLAUDE.md": "Write in the imperative."})
     model.script(**honest(reviewer=fail("No.")))

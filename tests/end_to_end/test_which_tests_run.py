@@ -28,6 +28,7 @@ def test_a_task_takes_one_run_of_the_suite(project, model, tmp_path):
     assert "Red was run by itself" in project.landed()[0]
 
 
+@pytest.mark.heavy
 def test_a_test_that_fails_by_itself_whatever_the_code_is_not_red(project, model):
     project.commit({"tests/test_many.py": f"import shop\nshop.ready = True\n{MANY}"})
     tests, code = writes({"tests/test_ready.py": NEEDS_ANOTHER}), writes({"shop/spare.py": "SPARE = 1\n"})
@@ -37,6 +38,7 @@ def test_a_test_that_fails_by_itself_whatever_the_code_is_not_red(project, model
     assert model.requests_of("reviewer") == []
 
 
+@pytest.mark.heavy
 def test_an_old_test_that_the_stubs_break_is_not_red(project, model):
     old = "from shop.prices import double\n\n\ndef test_double():\n    assert double(21) == 42\n"
     project.commit({"tests/test_many.py": MANY})

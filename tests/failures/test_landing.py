@@ -16,6 +16,7 @@ def commit_on(project, branch, message):
     return commit
 
 
+@pytest.mark.heavy
 def test_after_a_death_between_moving_the_branch_and_saying_so_the_retry_finds_its_commit(rig, model):
     model.script(**honest())
     project, trigger = rig.project(), rig.folder / "branch-moved"
@@ -62,6 +63,7 @@ def test_a_branch_that_the_user_checks_out_and_commits_to_waits_and_keeps_their_
     assert (len(project.landed()), len(model.requests)) == (2, 8)
 
 
+@pytest.mark.heavy
 def test_a_branch_that_is_deleted_in_mid_run_comes_back_whole(project, model):
     run, reply = held_at_the_second_review(project, model)
     project.git("branch", "-D", BRANCH)

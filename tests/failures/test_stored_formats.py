@@ -18,6 +18,7 @@ from tests.harness import any_task, until
 from workers.testing import by_task, finish
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("version", range(OLDEST_FORMAT, FORMAT_VERSION + 1))
 def test_the_data_folder_of_each_format_opens_and_its_sessions_finish(
     local_project, model, tmp_path, monkeypatch, version

@@ -65,6 +65,7 @@ def test_chat_names_the_queue_that_no_worker_serves_and_offers_tdd_for_claude(ow
         chat.say("yes", "No worker serves git")
 
 
+@pytest.mark.heavy
 def test_status_is_of_the_latest_activity_and_stop_and_interruption_cancel(project, model, client):
     reads = [call("read_file", path=f"file-{n}.txt") for n in range(10)]
     model.script(router=router("tdd"), summary=finish("It is reading."), **honest(planner=[*reads, hang()]))

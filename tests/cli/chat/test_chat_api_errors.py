@@ -6,6 +6,7 @@ from tests.cli.chat.chat_user import needs_claude, piped, router
 from workers.testing import call, cut, error, error_midstream, say
 
 
+@pytest.mark.heavy
 def test_the_person_hears_why_the_router_was_rejected(project, model):
     model.script(router=error(400, message="Not this one."))
     told = piped(project, "Add a greeting")
