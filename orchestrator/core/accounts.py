@@ -27,7 +27,7 @@ def account_of(variables: Mapping[str, str]) -> dict[str, str]:
 
 
 def credential_paths(variables: Mapping[str, str]) -> list[str]:
-    """The files and folders that hold the credentials of the cloud in use. A path may begin with `~`."""
-    usual = CLOUD_CREDENTIALS.get(variables.get(PROVIDER, ""), ())
+    """The files and folders that hold the credentials for the model. A path may begin with `~`."""
+    usual = ("ANTHROPIC_", "~/.config/anthropic", *CLOUD_CREDENTIALS.get(variables.get(PROVIDER, ""), ()))
     named = (value for name, value in variables.items() if name.startswith(usual) and _FILE_VARIABLE.fullmatch(name))
     return [path for path in (*usual, *named) if path.startswith(("/", "~/")) and not path.startswith("/dev/")]

@@ -17,6 +17,7 @@ USUAL_SPREAD, USUAL_SPREAD_WEIGHT = 0.6, 2
 """The assumed deviation of a task from the mean, as a share of it, which counts as two tasks of history."""
 LONGEST_TASK = 10
 """No task counts as longer than so many times the median, as a machine may have slept through it."""
+_OTHER_MODELS = "No earlier task had these models, which may cost many times more, so the budget may not reach the end."
 
 
 class PastTask(Frozen):
@@ -59,10 +60,15 @@ class Estimate(Frozen):
         return self.model_dump(mode="json")
 
 
-def method_of(workflow: Workflow, settings: Settings) -> str:
-    """A workflow's name and its agents' models. Tasks with the same method cost alike."""
+def method_of(workflow: Workflow, settings: Settings, usual: str = "") -> str:
+    """A workflow's name and its agents' models. Tasks with the same method cost alike.
+
+    `usual` is the model that the worker gives to agents for which nothing names one.
+    """
     asking = (step for step in workflow.steps.values() if step.does.asks_model)
-    models = {settings.agent(step.agent).model or step.model or settings.model or DEFAULT_MODEL for step in asking}
+    models = {
+        settings.agent(step.agent).model or step.model or settings.model or usual or DEFAULT_MODEL for step in asking
+    }
     return " ".join([workflow.name, *sorted(models)])
 
 
@@ -77,7 +83,8 @@ def estimate(
     """Estimates `tasks` more tasks. `past` is newest first."""
     known = Estimate(tasks=tasks, suite_seconds=suite_seconds, budget_left=max(budget_left, 0))
     alike = [each for each in past if each.method == method]
-    if not (tasks and (sample := (alike or past)[:RECENT])):
+    same_models = alike or [each for each in past if each.method.split()[1:] == method.split()[1:]]
+    if not (tasks and (sample := (same_models or past)[:RECENT])):
         return known
     # A task that is split makes more tasks, so a box of the list takes more than one session.
     sessions = tasks * len(sample) / max(sum(each.boxes for each in sample), 1)
@@ -93,7 +100,7 @@ def estimate(
         usd=(round(low, 4), round(high, 4)),
         seconds=(round(shortest, 1), round(max(slowest, shortest), 1)),
         comparable=bool(alike),
-        warning=_warning(tasks, known.budget_left, likely, high),
+        warning=_warning(tasks, known.budget_left, likely, high) if same_models else _OTHER_MODELS,
     )
 
 

@@ -46,6 +46,8 @@ class Context(Frozen):
     notes: tuple[str, ...] = ()
     notices: tuple[str, ...] = ()
     """Warnings about the models' prices, from the worker that prepared the run."""
+    usual_model: str = ""
+    """The model in the ANTHROPIC_MODEL of the worker that prepared the run."""
     conflict: Conflict | None = None
     mending: bool = False
     """True if the run's first task may be to mend the suite, so that one which mostly fails is not refused."""

@@ -196,7 +196,7 @@ def _settings(source: str, text: str) -> Iterator[tuple[str, str]]:
             values = [value, *re.findall(r"^\{([^{}]+)\};", value)]
             if _hints_at_secret(_words(name)) and not _NO_LITERAL.match(value):
                 values.append(_NEXT_SETTING.split(value, 1)[0])
-        if re.search(r"(?i)auth|credentials$", name):
+        if re.search(r"(?i)auth|credentials$", name) or values[0].startswith("Bearer "):
             values += re.findall(r"^(?:[\w.@-]+:(?!//)|Bearer |Basic )(\S+)$", values[0])
         # In a sentence, the word after "password" is seldom one.
         before = text[max(0, setting.start() - 200) : setting.start()].rpartition("\n")[2]

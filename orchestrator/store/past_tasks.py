@@ -28,7 +28,7 @@ def writes(before: Session | None, session: Session) -> Iterator[tuple[str, ...]
     task = PastTask(
         session=session.id,
         seconds=session.updated - session.created,
-        method=method_of(spec.workflow, session.context.settings),
+        method=method_of(spec.workflow, session.context.settings, session.context.usual_model),
         boxes=(1 + len(work.joined)) if work.commit else 1 - len(work.subtasks) * (session.end == "done"),
     )
     repo = _name(spec.repo if spec.outside else spec.input.get(REPLAYED_FROM, spec.repo))

@@ -82,7 +82,8 @@ def estimate_run(store: Store, run: Session, tasks: int) -> Estimate:
     """The estimate for that many more tasks of a run, against what is left of its budget."""
     assert run.board and run.spec.repo
     options, spent = run.board.orders, ledger.usage(store, run.id)
-    options = options.but(settings=run.context.settings) if run.context else options
+    if context := run.context:
+        options = options.but(settings=context.settings.but(model=context.settings.model or context.usual_model))
     return estimate_tasks(store, run.spec.repo, options, tasks, spent["usd"] + spent["unconfirmed_usd"])
 
 

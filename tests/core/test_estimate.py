@@ -47,6 +47,7 @@ def test_splitting_a_grown_suite_and_the_model_count():
     both = past(1, method="small") + past(9, method="large")
     assert middle(estimate(both, 1, 20, "large").usd) == 9
     assert "with other models" in estimate(both, 1, 20, "new").text
+    assert "may cost many times more" in estimate(both, 1, 20, "tdd dearer").warning
 
 
 def test_a_time_limit_needs_its_units():

@@ -33,6 +33,14 @@ PREAMBLE_BYTES = 100
 """The pings and comments that may come before a reply begins."""
 NO_KEY = "There is no API key. Set ANTHROPIC_API_KEY where the workers run."
 _HELLO: list[anthropic.types.MessageParam] = [{"role": "user", "content": "Hello"}]
+_NETWORK_ERRORS = {
+    "TransportError",
+    "ConnectionError",
+    "HTTPClientError",
+    "ServiceRequestError",
+    "ServiceResponseError",
+}
+"""The base classes of network errors in google-auth, botocore and azure-core, which are extras."""
 _STREAM_TYPES = ("text/event-stream", "application/vnd.amazon.eventstream")
 _REQUEST_IDS = ("request-id", "x-amzn-requestid", "apim-request-id", "x-request-id", "x-litellm-call-id")
 _starting = threading.Lock()
@@ -264,6 +272,9 @@ def _unsent(error: Exception) -> NoReply:
         return NoReply("refused", redact(f"{provider().address} cannot be used: {said}"))
     if isinstance(error, anthropic.APIConnectionError | OSError):
         return NoReply("unreachable", redact(f"The API at {_client().base_url} cannot be reached: {said}"))
+    # A cloud's library renews its token before the SDK sends anything, and raises errors of its own.
+    if _NETWORK_ERRORS.intersection(kind.__name__ for each in (error, cause) for kind in type(each).__mro__):
+        return NoReply("unreachable", redact(f"The cloud's token could not be renewed: {said}"))
     reason = f"The request could not be sent ({type(cause).__name__}: {said}). Check {provider().credentials}."
     return NoReply("refused", redact(reason))
 

@@ -68,7 +68,7 @@ def _try(step: StepContext, model: str) -> str:
     if failure is None:
         return f"This endpoint has no free check, so each model was asked for a reply of {PROBE_TOKENS} tokens."
     if failure.cause == "busy":
-        return f"{model} is busy ({failure.said}). A run would wait for it."
+        return f"{model} is not confirmed: it is busy, or has no quota ({failure.said}). A run would wait."
     if failure.cause in ("rejected", "too-long"):
         raise InputError(f'The API refused even a minimal request for "{model}" ({failure.said}).')
     cure = "" if failure.cause == "refused" else f". Check the network, and {provider().address}."

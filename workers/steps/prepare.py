@@ -14,6 +14,7 @@ from orchestrator.core.text import clip, some
 from orchestrator.core.validation import did_you_mean
 from orchestrator.core.workflow.actions import CHAT_AGENTS, MODEL_AGENTS, TESTER
 from workers.agent import specs
+from workers.agent.model_choice import model_of_environment
 from workers.agent.preflight import price_notices, refuse_without_a_key
 from workers.ecosystems.detect import detect_suites, project_at
 from workers.git.git import GitError
@@ -58,6 +59,7 @@ def perform(step: StepContext) -> Verdict:
         protected=(*filter(None, [step.spec.list_path]), *options.protected),
         notices=price_notices(step, settings, models),
         conversions=with_lfs(clone, branch.tip, settings, partial(step.machine.clone, clone.url)),
+        usual_model=model_of_environment(),
         conflict=conflict,
         mending=bool(step.spec.input.get(FIX_TESTS)) or may_mend(first),
     )

@@ -88,11 +88,13 @@ class LiveReplay:
     def _announce(self, stage: Stage, commits: int) -> None:
         assert stage.options.settings
         settings = stage.options.settings.but(budget=self._budget)
-        tasks, repo = commits * len(self._models), str(self._checkout.root)
-        estimate = estimate_tasks(self._client.store, repo, stage.options.but(settings=settings), tasks)
-        self._out(estimate.text)
-        if estimate.warning:
-            self._out(estimate.warning, "yellow")
+        for model in self._models:
+            options = stage.options.but(model=model)
+            options = options.but(settings=options.applied_to(settings))
+            estimate = estimate_tasks(self._client.store, str(self._checkout.root), options, commits)
+            self._out(f"{model}: {estimate.text}" if model else estimate.text)
+            if estimate.warning:
+                self._out(estimate.warning, "yellow")
         self._out(f"Giving {plural(commits, 'commit')} to the agents, from their messages alone, oldest first:")
 
     def _try(self, stage: Stage, fix: ManualFix, test_paths: Sequence[str]) -> None:
@@ -132,7 +134,7 @@ class LiveReplay:
             finally:
                 with suppress(Refused):
                     self._client.cancel(watcher.root.id)
-                if usd := usage(self._client.store, watcher.root.id)["usd"]:
+                if usd := _at_most(usage(self._client.store, watcher.root.id)):
                     self._spent[request.orders.model] += usd
 
     def _print(self, trial: Trial) -> None:
@@ -172,9 +174,14 @@ class LiveReplay:
 def _trial(fix: ManualFix, model: str, report: RunReport) -> Trial:
     run, landed = report.run, report.run.end == "done" and bool(report.run.run_data.landed)
     began = min((task.session.created for task in report.tasks if task.session), default=run.updated)
-    finished = not (run.hold and run.hold.kind in ("budget", "input", "fault"))
+    finished = not (run.hold and run.hold.kind in ("budget", "task-budget", "input", "fault"))
     seconds, reason = round(run.updated - began, 1), "" if landed else _reason(report)
-    return Trial(fix.commit, run.spec.title, model, landed, False, report.usage["usd"], seconds, reason, finished)
+    return Trial(fix.commit, run.spec.title, model, landed, False, _at_most(report.usage), seconds, reason, finished)
+
+
+def _at_most(usage: dict[str, Any]) -> float:
+    """The dollars that count against the budget, with those of calls whose cost was never confirmed."""
+    return float(usage["usd"] + usage["unconfirmed_usd"])
 
 
 def _reason(report: RunReport) -> str:

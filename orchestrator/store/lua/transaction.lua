@@ -23,9 +23,9 @@ for i, decision in ipairs(cjson.decode(ARGV[2])) do
         redis.call('HSET', write[2], write[3], ARGV[write[4]])
       elseif write[1] == 'cost' then
         -- Adds a task that has asked a model to its repository's record, with what only Redis knows of it.
-        local ledger = redis.call('HMGET', write[3], 'paid', 'idle_ms')
+        local ledger = redis.call('HMGET', write[3], 'paid', 'idle_ms', 'charged')
         if ledger[1] then
-          local known = { ledger[1], ledger[2] or '0', redis.call('GET', write[4]) or 'null', write[5] }
+          local known = { ledger[3] or ledger[1], ledger[2] or '0', redis.call('GET', write[4]) or 'null', write[5] }
           redis.call('LPUSH', write[2], '[' .. table.concat(known, ',') .. ']')
           redis.call('LTRIM', write[2], 0, write[6] - 1)
           redis.call('EXPIRE', write[2], write[7])
