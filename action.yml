@@ -88,6 +88,7 @@ runs:
         "$RUNNER_TEMP/greenloop/bin/greenloop" run "${options[@]}" 2>&1 > "$report" || status=$?
         echo "::$pause::"
         # A task that is stuck, or waits for a person, is reported on GitHub. It does not fail the job.
+        [ -s "$report" ] || exit 2
         case $status in
           1 | 3) echo "::warning::Some tasks are not done. The log of this step says why." ;;
           *) exit "$status" ;;

@@ -15,6 +15,11 @@ _ABOUT_FAILING_TESTS = re.compile(
     r"(?i)\b(make|get|turn)\b.*\b(tests?|suite|ci|build)\b.*\b(green|pass(es|ing)?)\b"
     r"|\b(fix|repair|mend)\b.*\b(tests?|suite|ci)\b|\b(tests?|suite)\b.*\b(fail(s|ing)?|broken|red)\b"
 )
+_ALL = r"(?:(?:all|of|the|our|every|whole|entire|failing|broken|red|remaining|unit|test) )*(?:tests|suite|ci|build)"
+_ALL_GREEN = re.compile(
+    rf"(?i)\b(?:(?:make|get|turn) {_ALL} (?:to |go )?(?:green|pass|passing)|(?:fix|repair|mend) {_ALL})"
+    r"(?: again)?(?:[.!]|$)"
+)
 
 
 def is_too_red(outcomes: Outcomes) -> bool:
@@ -34,3 +39,8 @@ def refuse_if_too_red(outcomes: Outcomes) -> None:
 def may_mend(task: str) -> bool:
     """Whether a task reads as if it were to mend the suite. That lets it be planned; the evidence judges the rest."""
     return _ABOUT_FAILING_TESTS.search(task[:500]) is not None
+
+
+def asks_for_green(task: str) -> bool:
+    """Whether a task asks for the whole suite to pass, so that no failing test may be excused."""
+    return _ALL_GREEN.search(task[:500]) is not None

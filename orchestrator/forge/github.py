@@ -146,7 +146,14 @@ class GitHub:
 
     def pull_requests(self, branch: str) -> list[PullRequest]:
         found = self._pages("pulls", state="all", head=self._head(branch), sort="created", direction="desc")
-        return [_pull(each) for each in found if (each["head"]["repo"] or {}).get("full_name") == self._own]
+        return [_pull(each) for each in found if self._is_of_ours(each)]
+
+    def proposed_branches(self) -> list[str]:
+        def is_viewers(user: dict[str, Any] | None) -> bool:
+            return _login(user) == self.viewer if self.viewer else bool(user and user["type"] == "Bot")
+
+        found = self._pages("pulls", state="open")
+        return [each["head"]["ref"] for each in found if self._is_of_ours(each) and is_viewers(each["user"])]
 
     def open_pull_request(self, branch: str, base: str, title: str, text: str) -> PullRequest:
         # Within one organisation, the owner does not tell a fork from its parent.
@@ -198,6 +205,9 @@ class GitHub:
                 raise
             # GitHub answers only those who may push. Of others, it is known that an owner may write.
             return error.status == 403 and login == self._repository["owner"]["login"]
+
+    def _is_of_ours(self, pull: dict[str, Any]) -> bool:
+        return (pull["head"]["repo"] or {}).get("full_name") == self._own
 
     def _head(self, branch: str) -> str:
         return f"{self._own.partition('/')[0]}:{branch}"

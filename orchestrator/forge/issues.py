@@ -52,6 +52,10 @@ class IssueTask:
         """The task, to be tried though it is stuck."""
         return replace(self, stuck_at=self.stuck_at and "an earlier version")
 
+    def reopened(self, times: int) -> "IssueTask":
+        """The task under a text of its own for each time that it was reopened, as its branch may have the old tick."""
+        return replace(self, title=f"{self.title} (round {times + 1})") if times else self
+
     def item(self, after: Sequence[int] = ()) -> str:
         """Its lines in a task list. None of the issue's own text acts as the list's structure."""
         title, _, rest = one_line_list(f"#{self.number} {self.title}\n{self.details}").partition("\n")
@@ -81,7 +85,7 @@ def as_task(forge: Forge, issue: Issue, label: str | None = None) -> IssueTask:
 
 
 def say_stuck(forge: Forge, task: IssueTask, why: str) -> None:
-    again = "It is tried again once someone with write access comments on it, edits it or labels it anew."
+    again = "It is tried again once someone with write access comments on it or labels it anew."
     _say(forge, task, with_note(f"greenloop could not finish this.\n\n{block(why)}\n\n{again}", stuck=task.version))
 
 

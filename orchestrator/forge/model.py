@@ -102,6 +102,9 @@ class Forge(Protocol):
     def pull_requests(self, branch: str) -> list[PullRequest]:
         """Those of our own branch of that name, newest first."""
 
+    def proposed_branches(self) -> list[str]:
+        """Our own branches for which the viewer has an open pull request."""
+
     def open_pull_request(self, branch: str, base: str, title: str, text: str) -> PullRequest: ...
     def edit_pull_request(self, pull: PullRequest, base: str, title: str, text: str) -> None: ...
     def reviews(self, pull: PullRequest) -> list[Comment]:

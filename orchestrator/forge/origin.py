@@ -42,6 +42,23 @@ class Origin:
             raise _failure(fetched)
         return self.last_seen(branch, remote)
 
+    def follow_rewrite(self, branch: str, may_move: bool = True) -> None:
+        """Keeps commits that someone has forced off origin's branch from coming back.
+
+        The local branch follows if it has nothing of its own. Otherwise this raises InputError.
+        """
+        ref, tip = f"refs/heads/{branch}", self.last_seen(branch)
+        left = self._git("merge-base", "--fork-point", f"refs/remotes/origin/{branch}", ref).stdout.strip()
+        if not (tip and left) or self._git("merge-base", "--is-ancestor", left, tip).returncode == 0:
+            return
+        has_own = self._git("rev-parse", ref).stdout.strip() != left
+        # `git branch` refuses one that is checked out.
+        if has_own or not may_move or self._git("branch", "--force", branch, tip).returncode:
+            raise InputError(
+                f"Commits have been removed from {branch} on origin, and a push would bring them back. "
+                f"Remove them here too: git rebase --onto origin/{branch} {left[:12]} {branch}"
+            )
+
     def push(self, branch: str) -> bool:
         """Pushes the branch. False if origin's has commits that it lacks."""
         pushed = self._git("push", "--porcelain", "origin", f"refs/heads/{branch}:refs/heads/{branch}")

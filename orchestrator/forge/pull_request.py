@@ -111,7 +111,8 @@ def propose(forge: Forge, store: Store, proposal: Proposal) -> str | None:
 
 
 def _title(proposal: Proposal, commits: Sequence[Commit]) -> str:
-    tasks = [commit for commit in commits if commit.trailers("Done") and not commit.is_merge] or commits
+    latest = {task: each for each in commits for task in (*each.trailers("Done"), *each.trailers("Dropped"))}
+    tasks = [each for each in dict.fromkeys(latest.values()) if each.trailers("Done") and not each.is_merge] or commits
     title = tasks[0].subject if len(tasks) == 1 else f"{plural(len(tasks), 'task')} from {proposal.source}"
     return one_line(without_keys(closing_nothing(title)))
 

@@ -58,7 +58,7 @@ def branch_of_task(checkout: Checkout, id: str) -> str | None:
 
 def revision_request(found: LandedTask, words: str, autonomy: AutonomyLevel | None = None) -> RunRequest:
     check_text(words, "The change")
-    title = f"Revise {one_line(found.landed.key.text, 60)}: {one_line(words, 120)}"
+    title = f"Revise {one_line(found.landed.key.text, 60)}: {one_line(words.partition('```')[0], 120)}"
     return _request(found, "revise", title, words.strip(), autonomy)
 
 
@@ -67,10 +67,11 @@ def drop_request(found: LandedTask) -> RunRequest:
 
 
 def _request(found: LandedTask, workflow: str, title: str, words: str, autonomy: AutonomyLevel | None) -> RunRequest:
-    run, path = found.run, found.list_path
+    run, path, landed = found.run, found.list_path, found.landed
     checkout = None if run and run.spec.outside else find_checkout(found.repo)
     if checkout:
         options = read_run_options(checkout, "tdd")
+        landed = landed.but(revisions=_revisions(checkout, landed))
         # A job may have been built on another branch than the one that is checked out.
         if path is None and not checkout.holds("HEAD", parent := f"{found.landed.commit}^"):
             options = options.but(base=checkout.text("rev-parse", parent))
@@ -86,12 +87,22 @@ def _request(found: LandedTask, workflow: str, title: str, words: str, autonomy:
         workflow=built_in(workflow),
         resolver=built_in("resolve") if built_in(workflow).doing("write-code") else None,
         autonomy=autonomy,
-        task=Task(key=TaskKey(text=title), line=0, state="open", details=words, amends=found.landed),
+        task=Task(key=TaskKey(text=title), line=0, state="open", details=words, amends=landed),
     )
     text = (read_list(checkout.root / path, path) if checkout else None) if path else one_line_list(title)
     lock = f'"{one_line(title, 60)}" ({digest(f"{found.landed.commit} {words}".encode())[:10]})'
     is_outside = bool(run and run.spec.outside)
     return RunRequest(found.repo, found.branch, title, options, checkout, path, text, beside=lock, outside=is_outside)
+
+
+def _revisions(checkout: Checkout, landed: Landed) -> tuple[str, ...]:
+    """The commits that revised a task since it landed. The reflog has those that are no longer on any branch."""
+    since = f"--since=@{checkout.git('log', '-1', '--format=%ct', landed.commit, '--')}"
+    log = checkout.git(
+        *trailers.LOG_ARGUMENTS, "--date-order", *trailers.MARKING, "--reflog", since, f"^{landed.commit}"
+    )
+    marked = (each for each in trailers.read(log or "") if each.mark.key == landed.key)
+    return tuple(each.commit for each in marked if each.mark.kind == "revised")
 
 
 def _of_session(store: Store, session: Session) -> LandedTask:
@@ -131,7 +142,7 @@ def _in_history(checkout: Checkout, id: str, or_run: bool = False) -> LandedTask
         return is_named or bool(is_hash and each.commit.startswith(id)) or in_the_list
 
     # A branch also holds the work of others that the user had merged, so its own commits are looked at first.
-    for known in (["^HEAD"], []):
+    for known in (["^HEAD"], [], ["--reflog"]):
         for branch in dict.fromkeys([usual, *branches]):
             tip = checkout.tip(branch) or "HEAD"
             log = checkout.git(*trailers.LOG_ARGUMENTS, *trailers.MARKING, tip, *known, "--") or ""

@@ -37,6 +37,8 @@ class Delivery:
     issues: Mapping[int, IssueTask] = field(default_factory=dict)
     top_level: str | None = None
     """The text of the one top-level task of a list that it is for."""
+    again: bool = False
+    """True to do the work though an earlier pull request for it was closed."""
 
     @property
     def is_one_of_many(self) -> bool:
@@ -101,6 +103,17 @@ def by_issue(read: Read, issues: Sequence[IssueTask]) -> list[Delivery]:
     ]
 
 
+def for_reviews(read: Read, branch: str) -> Delivery:
+    """A delivery with no task, for a pull request of an earlier command's that may have reviews or a conflict."""
+
+    def on_branch() -> RunRequest:
+        own = read()
+        options = own.orders.but(only=(), task=None, resolver=built_in("resolve"), specs={})
+        return RunRequest(own.repo, branch, branch, options, own.checkout, None, NOTHING_OPEN)
+
+    return Delivery(on_branch, branch, branch, top_level="")
+
+
 def going_on_from_origin(read: Read) -> Read:
     """The request of a run that pushes nothing. If its branch has been on origin, it takes in what is there now."""
     request = read()
@@ -111,6 +124,7 @@ def going_on_from_origin(read: Read) -> Read:
         # The run needs no network of its own.
         with suppress(InputError):
             tip = origin.fetch(request.branch)
+        origin.follow_rewrite(request.branch)
     return partial(taking_in, read, [tip]) if tip else read
 
 

@@ -27,7 +27,14 @@ class Hosted:
         tip = self.origin.fetch(branch)
         if tip and not self.checkout.tip(branch):
             self.checkout.must("update-ref", f"refs/heads/{branch}", tip, "")
+        self.origin.follow_rewrite(branch)
         return tip
+
+    def branches(self, prefix: str) -> list[str]:
+        """The branches, here or last seen on origin, whose names begin so."""
+        patterns = (f"refs/heads/{prefix}*", f"refs/remotes/origin/{prefix}*")
+        refs = self.checkout.text("for-each-ref", "--format=%(refname)", *patterns).split()
+        return sorted({ref[ref.index(prefix) :] for ref in refs})
 
     def tips(self, branch: str) -> list[str]:
         return [tip for tip in (self.checkout.tip(branch), self.origin.last_seen(branch)) if tip]
@@ -40,7 +47,11 @@ class Hosted:
         """Pushes the branch if it has commits that neither HEAD nor origin has. False if others have pushed first."""
         known = filter(None, ["HEAD", self.origin.last_seen(branch)])
         holds_more = self.checkout.git("rev-list", "-1", f"refs/heads/{branch}", "--not", *known, "--")
-        return not holds_more or self.origin.push(branch)
+        if not holds_more:
+            return True
+        self.origin.fetch(branch)
+        self.origin.follow_rewrite(branch, may_move=False)
+        return self.origin.push(branch)
 
     def conflicting_base(self, pull: PullRequest) -> str | None:
         """The tip of the pull request's base, if that does not merge with its branch."""

@@ -1,13 +1,14 @@
 """Which issues a run takes up, and what it tells them afterwards."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable
 
 from orchestrator.core.errors import InputError
 from orchestrator.core.text import some
 from orchestrator.forge import issues
 from orchestrator.forge.github import closed_by
 from orchestrator.forge.issues import IssueTask, Untrusted
-from orchestrator.forge.model import Forge, ForgeError
+from orchestrator.forge.model import Forge, ForgeError, PullRequest
 from orchestrator.forge.pull_request import still_closed
 from orchestrator.runs.deliveries import Delivery
 from orchestrator.runs.hosted import Hosted
@@ -35,16 +36,28 @@ def named(forge: Forge, reference: str) -> IssueTask:
     return issues.as_task(forge, issue)
 
 
-def select(hosted: Hosted, store: Store, delivery: Delivery) -> tuple[dict[int, IssueTask], dict[str, str]]:
+def select(
+    hosted: Hosted, store: Store, delivery: Delivery, pulls: list[PullRequest], tell: Callable[[str], None]
+) -> tuple[dict[int, IssueTask], dict[str, str]]:
     """The delivery's issues that are to be done, and why the others that are not done are left out."""
     if not (delivery.issues and delivery.branch):
         return {}, {}
     tips = [tip for branch in (delivery.branch, *delivery.below) for tip in hosted.tips(branch)]
-    done = set(still_closed(hosted.commits("HEAD", *tips, f"^{hosted.merged()}")))
+    # Merging these closed their issues, so one that is open has been reopened.
+    closing = [each.commit for each in pulls if has_closed_its_issues(hosted.forge, each)]
+    done = set(still_closed(hosted.commits("HEAD", *tips, "--not", hosted.merged(), *closing)))
+    rounds = Counter(number for each in hosted.commits(*closing, "^HEAD") for number in closed_by(each.message))
     run = unfinished_run(store, str(hosted.checkout.root), delivery.branch)
     # A question that was put on this machine may have had its answer since.
     under_way = {each.task.text for each in run.board.flights.values()} if run and run.board else set()
-    taken = {number: each for number, each in delivery.issues.items() if number not in done}
+    taken = {number: each.reopened(rounds[number]) for number, each in delivery.issues.items() if number not in done}
+    for branch in hosted.branches("greenloop/issue") if not delivery.again else ():
+        others = still_closed(hosted.commits(*hosted.tips(branch), "--not", "HEAD", *tips))
+        if (repeated := taken.keys() & others) and not any(
+            each.state != "open" for each in hosted.forge.pull_requests(branch)[:1]
+        ):
+            tell(f"{some(f'#{number}' for number in repeated)}: done on {branch} already.")
+            taken = {number: each for number, each in taken.items() if number not in repeated}
     left_out = {}
     for each in [each for each in taken.values() if each.is_stuck and each.text not in under_way]:
         left_out[each.text] = "It got stuck, and nobody has changed it since. Its comment says why."
@@ -57,6 +70,10 @@ def select(hosted: Hosted, store: Store, delivery: Delivery) -> tuple[dict[int, 
             left_out[each.text] = f"It depends on {waits}, which is not done."
             del taken[each.number]
     return taken, left_out
+
+
+def has_closed_its_issues(forge: Forge, pull: PullRequest) -> bool:
+    return pull.state == "merged" and pull.base == forge.default_branch
 
 
 def report_back(hosted: Hosted, taken: Iterable[IssueTask], report: RunReport) -> None:

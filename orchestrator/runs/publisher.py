@@ -71,6 +71,8 @@ class Publisher:
         for delivery in _lowest_first(deliveries):
             delivered = Delivered(delivery.branch)
             if self._must_stop(delivery.read):
+                if delivery.top_level == "":
+                    continue
                 delivered.left_out[delivery.title], delivered.was_stopped = "The command stopped before its turn.", True
             elif waits := [branch for branch in delivery.below if branch not in done]:
                 delivered.left_out[delivery.title] = f"It depends on {some(waits)}, which is not done."
@@ -84,15 +86,18 @@ class Publisher:
         pulls = self._forge.pull_requests(branch) if branch and hosted.pushes else []
         pull = next((each for each in pulls if each.state == "open"), None)
         tip = hosted.sync(branch) if branch else None
-        if delivery.is_one_of_many and pulls and not pull and tip in (None, pulls[0].commit):
+        is_over = pulls and not pull and tip in (None, pulls[0].commit) and not delivery.again
+        is_reopened = is_over and delivery.issues and issue_work.has_closed_its_issues(self._forge, pulls[0])
+        if delivery.is_one_of_many and is_over and not is_reopened:
             delivered.pull_request, delivered.is_done = pulls[0].url, pulls[0].state == "merged"
             self._tell(f"{one_line(delivery.title, 80)} is not taken up, as {pulls[0].url} is {pulls[0].state}.")
             return
         below = [self._checkout.tip(each) for each in delivery.below]
         conflicting = hosted.conflicting_base(pull) if pull else None
-        taken, delivered.left_out = issue_work.select(hosted, self._store, delivery)
+        taken, delivered.left_out = issue_work.select(hosted, self._store, delivery, pulls, self._tell)
         read = partial(self._request, delivery, taken, [*below, conflicting])
-        if pull:
+        # `revise` and `drop` do only what they are told.
+        if pull and not read().orders.task:
             self._answer_reviews(delivery, delivered, pull, read)
         is_behind = branch and not all(self._checkout.holds(branch, each) for each in (tip, *below) if each)
         # A whole list, or a task's text, is run even with nothing open, as that gives the command its report.
@@ -118,7 +123,7 @@ class Publisher:
         assert request.text is not None
         marks = self._checkout.marks(request.branch, request.list_path or "") if request.branch else []
         tasks = tasklist.read(tasklist.apply_marks(request.text, marks)).tasks
-        return {task.state for task in tasks if delivery.top_level in (None, task.top_level)}
+        return {task.state for task in tasks if delivery.issues or delivery.top_level in (None, task.top_level)}
 
     def _must_stop(self, read: Read) -> bool:
         return self._is_held or (read().orders.until or math.inf) <= self._store.now()
@@ -189,7 +194,7 @@ class Publisher:
         return Proposal(
             branch=branch,
             base=stacked[0] if stacked else self._hosted.usual_base(),
-            source=delivery.title,
+            source=(request.list_path or branch) if (request := delivery.read()).orders.task else delivery.title,
             commits=lambda *known: self._hosted.commits(f"refs/heads/{branch}", "--not", "HEAD", *stacked, *known),
             runs=[each.run.id for each in delivered.reports],
             unfinished=delivered.left_out | unfinished | stuck,

@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from orchestrator.core.evidence import Evidence, Mend, merge_outcomes, shortfalls
+from orchestrator.core.red_suite import asks_for_green
 
 PASSED, FAILED = ("passed",), ("failed",)
 outcomes = st.dictionaries(st.sampled_from("abc"), st.sampled_from([PASSED, FAILED]))
@@ -38,3 +39,17 @@ def test_a_mended_test_is_not_excused(green, passes, objection):
     mends = {"t::a": Mend(runs=3, failures=3, passes=passes)}
     said = " ".join(shortfalls(Evidence(**trees, baseline={"t::a": FAILED}, green=green, mends=mends)))
     assert objection in said if objection else not said
+
+
+@pytest.mark.parametrize(
+    ("task", "is_all"),
+    [
+        ("T1 Make the test suite green", True),
+        ("Get all the tests passing again.", True),
+        ("Fix the failing tests", True),
+        ("Make the parser's tests pass", False),
+        ("Fix the failing tests in test_cart.py", False),
+    ],
+)
+def test_a_task_that_asks_for_a_green_suite_mends_every_test(task, is_all):
+    assert asks_for_green(task) == is_all

@@ -75,3 +75,26 @@ def test_a_job_is_revised_and_dropped_from_python_after_it_was_squashed(project,
     assert "ALPHA" in project.on_branch("shop/alpha.py", revision.commit)
     (dropped,) = client.drop(revision.session.id).tasks
     assert project.git("diff", "main", dropped.commit) == ""
+
+
+@pytest.mark.heavy
+def test_a_drop_after_a_squash_takes_the_revisions_too(project, model):
+    model.script(**any_task())
+    project.commit({LIST: "- [ ] T1 Add alpha\n"})
+    project.run()
+    model.script(
+        **any_task()
+        | {
+            "test_maker": writes(
+                {"tests/test_loud.py": "def test_loud():\n    import shop.loud\n    assert shop.loud.ON\n"},
+                stubs={"shop/loud.py": "ON = None"},
+            ),
+            "coder": writes({"shop/loud.py": "ON = True\n"}),
+        }
+    )
+    assert project.greenloop("revise", "T1", "Make it loud").status == 0
+    project.git("merge", "--squash", BRANCH)
+    project.commit({})
+    project.run()
+    assert project.greenloop("drop", "T1").status == 0
+    assert project.git("diff", "main^", BRANCH) == ""

@@ -27,11 +27,11 @@ def test_a_suite_that_mostly_fails_is_refused_unless_the_task_is_to_mend_it(proj
 
 
 @pytest.mark.heavy
-def test_a_list_may_ask_for_a_green_suite_and_a_test_that_does_not_load_is_mended(project, model):
+def test_a_lists_task_mends_the_files_that_its_plan_names_though_one_does_not_load(project, model):
     project.commit({CODE: "def double(n:\n", "tests/test_more.py": MANY})
     names = ["tests/test_prices.py", "tests/test_more.py"]
     model.script(**honest(planner=finish("Close it.", mends=names), coder=writes({CODE: GOOD})))
-    assert project.run("- [ ] Make the test suite green\n").statuses == ["done"]
+    assert project.run("- [ ] Make the failing tests of prices pass\n").statuses == ["done"]
     assert_each_commit_passes(project, "python -m pytest -q")
 
 

@@ -110,7 +110,15 @@ class MockGitHub:
     def add_pull(self, repo, branch, base="main", title="", body=""):
         number = next(self._numbers)
         head = {"ref": branch, "label": f"{repo.partition('/')[0]}:{branch}", "repo": {"full_name": repo}, "sha": ""}
-        fields = {"title": title, "body": body, "head": head, "base": {"ref": base}, "state": "open", "merged_at": None}
+        fields = {
+            "user": _user(self.viewer),
+            "title": title,
+            "body": body,
+            "head": head,
+            "base": {"ref": base},
+            "state": "open",
+            "merged_at": None,
+        }
         self.pulls[number] = {"number": number, "html_url": f"https://github.com/{REPO}/pull/{number}"} | fields
         return self._current(self.pulls[number])
 
@@ -154,7 +162,11 @@ class MockGitHub:
                 return found
             case "GET", "pulls":
                 pulls = (self._current(each) for each in reversed(self.pulls.values()))
-                return [each for each in pulls if each["head"]["label"] == query["head"]]
+                return [
+                    each
+                    for each in pulls
+                    if query.get("head") in (None, each["head"]["label"]) and query["state"] in ("all", each["state"])
+                ]
             case "POST", "pulls":
                 return self._open_pull(body)
             case "PATCH", "pulls", number:

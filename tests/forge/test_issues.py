@@ -120,3 +120,20 @@ def test_the_recipes_and_the_action_pass_actionlint(tmp_path):
         (workflows / recipe.name).write_text(recipe.read_text().replace("OWNER/greenloop@main", "./"))
     linted = subprocess.run(["actionlint"], cwd=tmp_path, capture_output=True, text=True)
     assert (linted.returncode, linted.stdout, len(list(workflows.iterdir()))) == (0, "", 2)
+
+
+@pytest.mark.heavy
+def test_an_issue_is_done_once_on_any_branch_and_anew_when_it_is_reopened(hosted, github, model):
+    number = github.open_issue("Add alpha")
+    assert hosted.greenloop("do", str(number), "--pr", "--json").statuses == ["done"]
+    assert "done on greenloop/issue-1 already" in hosted.run(None, "--issues", "agent").err
+    (pull,) = github.pulls.values()
+    hosted.git("merge", "--squash", pull["head"]["ref"])
+    hosted.commit({})
+    hosted.git("push", "-q", "origin", "main")
+    github.end_pull(pull["number"], merged=True)
+    github.say(number, "Add beta too")
+    assert [task["text"] for task in hosted.run(None, "--issues", "agent", "--pr-each").tasks] == [
+        "#1 Add alpha (round 2)"
+    ]
+    assert (len(github.pulls), model.steps_of("coder")) == (2, 2)

@@ -150,3 +150,21 @@ def test_in_ci_a_task_that_waits_for_a_person_is_marked_on_origin(local_project,
     model.script(planner=finish("Sign it.", kind="person"))
     assert local_project.run(None, "--pr", CI="true").statuses == ["waiting"]
     assert github.git("show", f"{BRANCH}:{LIST}") == "- [!] Add slugify (STUCK)"
+
+
+def test_the_review_of_a_lone_task_is_answered_and_a_commit_that_was_forced_off_stays_off(hosted, github, model):
+    branch = hosted.greenloop("do", "Add alpha", "--pr", "--json").json["branch"]
+    ((number, _),), proven = github.pulls.items(), github.git("rev-parse", branch)
+    reviewer = clone(hosted, "reviewer", branch)
+    reviewer.commit({"oops.txt": "Oops.\n"})
+    reviewer.git("push", "-q")
+    hosted.git("fetch", "-q", "origin", f"{branch}:{branch}")
+    github.git("update-ref", f"refs/heads/{branch}", proven)
+    test, code = "    assert value() == 'beta'", {"shop/beta.py": "def value():\n    return 'beta'\n"}
+    tests = {"tests/test_beta.py": f"def test_beta():\n    from shop.beta import value\n\n{test}\n"}
+    model.script(test_maker=writes(tests), coder=writes(code))
+    github.say_on_line(number, "tests/test_alpha.py", f"Add beta\n```suggestion\n{test}\n```")
+    assert hosted.run("- [x] Add slugify\n", "--pr").status == 0
+    assert github.git("rev-parse", branch) in github.review_comments[number][-1]["body"]
+    assert github.git("show", f"{branch}:shop/beta.py") and not github.git("show", f"{branch}:oops.txt")
+    assert not any(test.strip() in request.text for request in model.requests if request.agent == "coder")

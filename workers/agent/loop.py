@@ -68,10 +68,11 @@ def run_agent(step: StepContext, agent: Agent[End], toolbox: Toolbox) -> Outcome
     every: list[type[tools.Tool]] = [*chosen, *asking, *agent.endings]
     if not conversation.opening:
         system = prompt.system_prompt(step, agent.role, toolbox.agent, **agent.values)
-        text = (
-            f"{prompt.task_part(step)}\n\n{prompt.escape_task_tags(hide_tests()(agent.brief(), LONGEST_BRIEF))}".strip()
-        )
-        text = storable(text)
+        task = prompt.task_part(step)
+        # A person who asks for a revision has read the tests, and may quote them.
+        if step.spec.task and step.spec.task.amends:
+            task = hide_tests()(task, LONGEST_BRIEF)
+        text = storable(f"{task}\n\n{prompt.escape_task_tags(hide_tests()(agent.brief(), LONGEST_BRIEF))}".strip())
         conversation.add({"kind": "start", "system": system, "tools": [*map(tools.describe, every)], "text": text})
     if conversation.has_draft:
         toolbox.patch = step.attempt.read_draft()

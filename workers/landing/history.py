@@ -42,8 +42,12 @@ class History:
     @property
     def commits(self) -> list[str]:
         """The task's commit and those of its revisions, oldest first."""
-        revisions = (each.commit for each in self._later_of("revised") if not self.is_revision)
-        return list(dict.fromkeys([self.landed.commit, *revisions]))
+        for commit in self.landed.revisions:
+            self.clone.fetch(commit)
+        known = [each for commit in self.landed.revisions for each in self._marks("-1", commit)]
+        # A rebase leaves two commits of one session.
+        revisions = {each.session: each.commit for each in (*known, *self._later_of("revised"))}
+        return [self.landed.commit, *(() if self.is_revision else revisions.values())]
 
     def task(self) -> str:
         """The task's text, with its details where the list has them."""

@@ -8,7 +8,7 @@ from pydantic import Field
 from orchestrator.core import notes, tasklist
 from orchestrator.core.endings import Verdict
 from orchestrator.core.proposals import SET_ASIDE, AutonomyLevel, OrchestratorProposal
-from orchestrator.core.red_suite import FIX_TESTS
+from orchestrator.core.red_suite import FIX_TESTS, asks_for_green
 from orchestrator.core.tasklist import Task
 from orchestrator.core.text import clip, one_line, some
 from orchestrator.core.workflow.actions import TESTER
@@ -45,7 +45,8 @@ class Plan(tools.Finish):
 def perform(step: StepContext) -> Verdict:
     assert step.spec.task
     task = step.spec.task
-    factory, mends_all = step.workspaces, bool(step.spec.input.get(FIX_TESTS))
+    factory = step.workspaces
+    mends_all = bool(step.spec.input.get(FIX_TESTS) or (step.context.failing and asks_for_green(task.text)))
     may_split = len(task.parents) < DEEPEST and not (task.amends or mends_all)
 
     def mended(plan: Plan) -> Verdict:

@@ -12,4 +12,6 @@ def perform(step: StepContext) -> Verdict:
     review = Review(verdict="PASS", feedback="Its owner made it.", change=evidence.change, consents=tuple(agreed))
     review = review.but(allowed=evidence.loosened)
     note = f"On your word: {some(agreed)}." if agreed else "It is your own change, so no agent reviews it."
+    if step.work.is_drop:
+        note = "You asked for it to be taken back, so no agent reviews that."
     return verdict("success", note, reviews={step.name: review})

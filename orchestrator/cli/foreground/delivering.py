@@ -1,8 +1,9 @@
 """Runs in the foreground that deal with a forge: `--pr`, `--pr-each`, `--issues`, and `do` with an issue."""
 
 import os
+import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from orchestrator.cli.commands.apply import ApplyAtEnd
@@ -49,6 +50,7 @@ def run_or_deliver(
     applying = ApplyAtEnd(checkout, detach) if apply else None
     hosted, out = Hosted(checkout, pushes=pr or asked.pr_each), warn if json else say
     planned, refusals = _divide(hosted, read, asked)
+    planned += _earlier_pull_requests(hosted, read, asked, planned)
     for refusal in refusals:
         warn(refusal, "yellow")
     delivered, estimates = list[Delivered](), dict[str, Any]()
@@ -57,7 +59,7 @@ def run_or_deliver(
         report, interrupted, edits, estimate = follow_to_the_end(client, read, read(), on_move)
         if report is None or interrupted:
             raise KeyboardInterrupt
-        has_it = apply or hosted.checkout.holds("HEAD", report.run.run_data.tip)
+        has_it = apply or hosted.pushes or hosted.checkout.holds("HEAD", report.run.run_data.tip)
         print_report(report, json, has_it, edits.list_is_unread())
         estimates[report.run.id] = {"estimate": estimate.document()} if estimate else {}
         if hosted.pushes and client.is_local and os.environ.get("CI"):
@@ -77,7 +79,7 @@ def run_or_deliver(
             return say_stopped(json, None)
     if not any(each.reports or each.left_out for each in delivered):
         out("There is nothing to do.")
-    last = delivered[-1].report if delivered else None
+    last = delivered[0].report if delivered else None
     taken = applying.finish(last, json) if applying and last else {}
     if json:
         runs = [_document(each, hosted.pushes, estimates) for each in delivered]
@@ -90,13 +92,23 @@ def _divide(hosted: Hosted, read: Read, asked: OnForge) -> tuple[list[Delivery],
     """The command's deliveries, and why any issue may not become work."""
     if asked.issue:
         issue = issue_work.named(hosted.forge, asked.issue)
-        return deliveries.by_issue(read, [issue.afresh() if asked.again else issue]), []
+        (delivery,) = deliveries.by_issue(read, [issue.afresh() if asked.again else issue])
+        return [replace(delivery, again=asked.again)], []
     if asked.label is None:
         return deliveries.by_task(read) if asked.pr_each else [deliveries.whole(read)], []
     found, refusals = issue_work.labelled(hosted.forge, asked.label)
     if asked.pr_each:
         return deliveries.by_issue(read, found), refusals
     return [deliveries.of_label(read, asked.label, found)], refusals
+
+
+def _earlier_pull_requests(hosted: Hosted, read: Read, asked: OnForge, planned: list[Delivery]) -> list[Delivery]:
+    """The open pull requests that no list leads back to: those of `do` and of jobs, and of issues that lost a label."""
+    if not hosted.pushes or read().orders.task:
+        return []
+    pattern = r"greenloop/([0-9a-f]{10}|issue-\d+)" if asked.label else r"greenloop/[0-9a-f]{10}"
+    branches = {*hosted.forge.proposed_branches()} - {each.branch for each in planned}
+    return [deliveries.for_reviews(read, branch) for branch in sorted(branches) if re.fullmatch(pattern, branch)]
 
 
 def _mark_what_waits(client: Client, report: RunReport) -> None:

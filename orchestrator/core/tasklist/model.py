@@ -23,6 +23,8 @@ class Landed(Frozen):
 
     key: TaskKey
     commit: str
+    revisions: tuple[str, ...] = ()
+    """The commits that revised it, oldest first, including any that a squash has taken off the branch."""
 
 
 class Task(Frozen):
