@@ -262,7 +262,7 @@ class Client:
             decide_directly(self.store, run, ListChanged(), now.text)
         if now.orders != before.orders:
             with suppress(Refused):
-                decide_directly(self.store, run, Resumed(orders=now.orders))
+                decide_directly(self.store, run, Resumed(orders=now.orders, keeps_cancelled=True, keeps_pauses=True))
 
     def start_engine(self) -> None:
         """Keeps the local engine for this environment running until `close`.
@@ -440,16 +440,20 @@ class Client:
     def pause(self, id: str) -> Session:
         return self.request(id, Paused())
 
-    def resume(self, id: str, options: RunOptions | None = None) -> Session:
-        """Resumes a session. Its run takes `options`, or else the settings that its checkout has now."""
+    def resume(self, id: str, options: RunOptions | None = None, in_passing: bool = False) -> Session:
+        """Resumes a session. Its run takes `options`, or else the settings that its checkout has now.
+
+        A run that is resumed `in_passing`, for the sake of one task, keeps its time limit and its paused tasks.
+        """
         session = self.session(id)
         run = self.session(session.run) if session.run else session
         options = None if run.end else options or changed_options(run)
-        if run.board and not run.end and (run.board.orders.until or math.inf) <= self.store.now():
+        if run.board and not (run.end or in_passing) and (run.board.orders.until or math.inf) <= self.store.now():
             options = (options or run.board.orders).but(until=None)
         if options and run is not session and not run.paused:
-            self.request(run.id, Resumed(orders=options))
-        return self.request(id, Resumed(orders=options if run is session else None))
+            self.request(run.id, Resumed(orders=options, keeps_cancelled=True, keeps_pauses=True))
+        own = options if run is session else None
+        return self.request(id, Resumed(orders=own, keeps_cancelled=True, keeps_pauses=in_passing))
 
     def cancel(self, id: str) -> Session:
         if run_state := self.session(id).board:
@@ -483,6 +487,10 @@ class Client:
                 raise Refused(f"The run {owner} has taken over {spec.branch}. Use `greenloop run`.")
         elif session.run and owner and self.session(owner).spec.list_path != spec.list_path:
             raise Refused(f"Another list has {spec.branch} now. Use `greenloop run {spec.list_path}`.")
+        elif session.end and spec.task and session.run and (run_state := self.session(owner or session.run).board):
+            for other, each in run_state.flights.items():
+                if other != session.id and each.task == spec.task.key and each.status not in ("cancelled", "stuck"):
+                    raise Refused(f"{other} has taken that task up since.")
         return self.request(session.id, Retried(run=session.run and (owner or session.run), advice=advice, by=_who()))
 
     def request(self, id: str, event: Event) -> Session:

@@ -37,17 +37,32 @@ class Steering:
         return None if environment.redis_url else environment
 
     def respond(self, id: str, response: ProposalResponse) -> Outcome:
-        run = self._run_of(self._client.session(id.partition(".")[0]))
-        session = self._client.respond(id, response, marks=not run.command_ended)
+        asking = self._client.session(id.partition(".")[0])
+        session = self._client.respond(id, response, marks=not self._run_of(asking).command_ended)
+        if asking.proposal and asking.proposal.sets_aside:
+            is_skipped = response.decision is not ProposalDecision.REJECTED
+            said = (
+                f"Skipped {_name(session)}: it is left to you." if is_skipped else f"{_name(session)} is planned again."
+            )
+            return self._going_on(session, said)
         if response.decision is ProposalDecision.REJECTED:
             return self._going_on(session, f"Rejected the proposal for {_name(session)}.")
         yours = " with your fix" if "fix" in (response.modified_action or {}) else ""
         return self._going_on(session, f"Approved {_name(session)}{yours}.")
 
     def retry(self, id: str, advice: str) -> Outcome:
-        has_failed = self._client.session(id).status == "failed"
+        before = self._client.session(id)
+        has_failed, run = before.status == "failed", self._run_of(before)
+        said = f"Retrying {_name(before)}{' with your advice' if advice.strip() else ''}."
+        is_its_own = branches.owner(self._store, run.spec) in (None, run.id)
+        if before.spec.task and before.end and run.board and run.end == "cancelled" and is_its_own and not run.paused:
+            # A retried task brings its run back, which must not go on to the rest of its list.
+            self._client.pause(run.id)
+            session = self._client.retry(id, advice)
+            self._heard(self._client.session(run.id))
+            self._client.resume(run.id, run.board.orders.but(within=before.spec.task.top_level))
+            return Outcome(self._client.session(id), f"{said} The rest of its run stays cancelled.")
         session = self._client.retry(id, advice)
-        said = f"Retrying {_name(session)}{' with your advice' if advice.strip() else ''}."
         if session.board and session.spec.list_path and session.end and not session.board.orders.task:
             # Its tasks have gone to the run that has the branch now.
             owner = self._client.session(branches.owner(self._store, session.spec) or id)
@@ -63,7 +78,8 @@ class Steering:
         self._check(run, caps)
         with_its_run = run.paused and run is not session
         if run is session or run.paused or caps or session.status in ("waiting", "failed"):
-            run = self._resume(run, caps)
+            # A new cap is for a task that waits, and says nothing of those that a person has paused.
+            run = self._resume(run, caps, in_passing=bool(caps))
         else:
             self._client.resume(id)
         said = f"Resumed {_name(session)}{', and its run' * with_its_run}."
@@ -97,9 +113,9 @@ class Steering:
             said += " It is paused, so nothing starts until you resume it."
         elif not run.end:
             try:
-                if run.command_ended or (has_failed and run.board):
-                    self._resume(run, {})
-                said += "" if session.end else " The work goes on."
+                if is_stopped := run.command_ended or bool(has_failed and run.board):
+                    self._resume(run, {}, in_passing=True)
+                said += " The work goes on." if is_stopped or not session.end else ""
             except InputError as error:
                 said += f" Its run cannot go on yet: {error}"
         return Outcome(self._client.session(session.id), said)
@@ -112,7 +128,7 @@ class Steering:
                     run = decide_directly(self._store, run.id, report_of(task))
         return run
 
-    def _resume(self, run: Session, caps: Mapping[str, float]) -> Session:
+    def _resume(self, run: Session, caps: Mapping[str, float], in_passing: bool) -> Session:
         if run.board is None:
             return self._client.resume(run.id)
         options = changed_options(run) or run.board.orders
@@ -120,7 +136,7 @@ class Steering:
             options = edited.orders.but(until=options.until)
             decide_directly(self._store, run.id, ListChanged(), edited.text)
         options = options.with_caps(caps)
-        return self._client.resume(run.id, None if options == run.board.orders else options)
+        return self._client.resume(run.id, None if options == run.board.orders else options, in_passing)
 
     def _check(self, run: Session, caps: Mapping[str, float]) -> None:
         if caps and run.board is None:

@@ -141,7 +141,10 @@ def _apply(session: Session, event: Event, commands: list[Command]) -> Session |
             session = _wake(session.but(paused=False, paused_itself=False, command_ended=False))
             if session.proposal and session.overrides:
                 return transitions.open_gate(session)
-            return scheduler.take_options(session, event.orders) if session.board else session
+            if session.board is None:
+                return session
+            session = session.but(board=session.board.but(keeps_pauses=event.keeps_pauses))
+            return scheduler.take_options(session, event.orders, event.keeps_cancelled)
         case Steered():
             return _steer(session, event)
         case Retried():

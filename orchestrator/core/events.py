@@ -108,6 +108,10 @@ class Resumed(Stamped):
 
     kind: Literal["resumed"] = "resumed"
     orders: RunOptions | None = None
+    keeps_cancelled: bool = False
+    """True unless it is a new command, which takes up the run's cancelled tasks again."""
+    keeps_pauses: bool = False
+    """True if nobody asked for the run itself to be resumed, so that tasks which were paused by themselves stay so."""
 
 
 class Retried(Stamped):

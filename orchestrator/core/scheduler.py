@@ -13,14 +13,14 @@ from orchestrator.core.workflow.actions import Role
 NOTES_KEPT = 12
 
 
-def take_options(run: Session, options: RunOptions | None) -> Session:
+def take_options(run: Session, options: RunOptions | None, keeps_cancelled: bool = False) -> Session:
     """Makes a run prepare again, with new options if there are any.
 
     A request that was being served is served again, which is idempotent.
     """
     assert run.board
     run_state = run.board.but(unprepared=True, unpicked=True, orders=options or run.board.orders)
-    if options:
+    if options and not keeps_cancelled:
         served = run_state.serving.session if run_state.serving else None
         run_state = run_state.but(
             flights={id: f for id, f in run_state.flights.items() if f.status != "cancelled" or id == served}
@@ -267,7 +267,8 @@ def _will_wake(task_state: TaskState) -> bool:
 
 def _steer(run: Session, commands: list[Command]) -> None:
     assert run.board
-    commands += [Send(id, _steering(run)) for id in run.board.flights]
+    steered = _steering(run).but(admits=run.board.keeps_pauses)
+    commands += [Send(id, steered) for id in run.board.flights]
 
 
 def _steering(run: Session) -> Steered:

@@ -230,6 +230,8 @@ class RunState(Frozen):
     started: int = 0
     returns: dict[str, int] = {}
     """For each task that a person has retried, the number of the last retry that the run has heard of."""
+    keeps_pauses: bool = False
+    """As in the last `Resumed`."""
     unprepared: bool = True
     """True if the run must read its base and its settings again before it does anything else."""
     unpicked: bool = True

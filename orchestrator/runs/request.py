@@ -169,7 +169,7 @@ def changed_options(run: Session) -> RunOptions | None:
     None if those are unchanged, or the checkout is not on this machine.
     """
     options, repo = run.board and run.board.orders, run.spec.repo
-    if not (options and options.settings and repo and Path(repo).is_dir()) or run.spec.outside:
+    if not (options and options.settings and repo and Path(repo).is_dir()):
         return None
     settings = options.applied_to(Checkout.around(repo).settings())
     return None if settings == options.settings else options.but(settings=settings)

@@ -91,7 +91,10 @@ async function draw() {
       }
       const atEnd = followed().filter(isAtEnd);
       const cards = cardIds();
+      // A box that is moved in the page starts from its top again.
+      const places = followed().map((box) => [box, box.scrollTop]);
       keepingFocus(() => morph($("main"), fresh.querySelector("main")));
+      for (const [box, top] of places) if (!box.scrollTop) box.scrollTop = top;
       // A card that has moved may now be under a finger that was meant for another.
       if (cards.some((id, place) => id !== cardIds()[place])) holdButtons(settled());
       showHeld();
