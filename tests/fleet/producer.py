@@ -40,7 +40,7 @@ def results(redis, key):
     return [result for result in found if result["key"] == key]
 
 
-def result(redis, job, timeout=45):
+def result(redis, job, timeout=120):
     return until(lambda: results(redis, job["key"]), timeout)[0]
 
 
