@@ -75,7 +75,7 @@ def client(fleet):
 
 @pytest.fixture
 def project(fleet, tmp_path, request):
-    project = Project(tmp_path / "project", fleet.env, canary="canary" in request.keywords)
+    project = Project(tmp_path / "project", dict(fleet.env), canary="canary" in request.keywords)
     yield project
     project.close()
 

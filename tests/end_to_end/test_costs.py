@@ -84,7 +84,7 @@ def test_a_live_replay_compares_models_on_a_commit_that_they_cannot_see(project,
 
     asked = len(model.requests)
     poor = project.greenloop(*options, "--budget", "0.01")
-    assert "from 2 earlier tasks" in poor.err
+    assert poor.err.count("from 1 earlier task.") == 2
     assert "budget" in poor.json["live"]["stopped"]
     assert len(model.requests) == asked
     assert project.git("for-each-ref") == before

@@ -72,7 +72,9 @@ def test_a_task_that_breaks_an_old_test_goes_back_to_its_coder_and_the_other_lan
     breaks = {"shop/bad.py": "def value():\n    return 'bad'\n", "shop/prices.py": "def double(n):\n    return 3 * n\n"}
     mends = breaks | {"shop/prices.py": "def double(n):\n    return n + n\n"}
     coder = by_task({"bad": in_turn(writes(breaks), writes(mends)), "": scripts["coder"]})
-    model.script(**scripts | {"coder": coder, "reproduce": scripts["test_maker"]})
+    test = "def test_{0}():\n    from shop.{0} import value\n\n    assert value() == '{0}'\n"
+    tests = {name: writes({f"tests/test_{name}.py": test.format(name)}) for name in ("bad", "good")}
+    model.script(**scripts | {"coder": coder, "reproduce": by_task(tests)})
     witness.run(["bad", "good"], "--workflow", workflow)
     assert all(tree in witness.tested for tree in witness.landed)
     assert ["shop/bad.py" in tree for tree in witness.landed] == [False, True]
