@@ -83,6 +83,8 @@ def test_what_cannot_be_had_is_refused_with_its_cure_until_the_user_does_without
     project.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},theme")
     project.commit({".gitmodules": '[submodule "theme"]\npath = theme\nurl = ../gone\n'})
     shutil.rmtree(project.root / ".git/lfs/objects")
+    # `git status` may clean the work tree's copy again, which would put its content back into the store.
+    project.write({"shop/table.bin": None})
     assert "The submodule theme cannot be fetched" in project.run().err
     project.configure('[git]\nwithout = ["submodules"]')
     assert "Git LFS cannot get the content of a file: shop/table.bin" in project.run().err
