@@ -12,7 +12,7 @@ from orchestrator.core.validation import UserRecord, read_toml, validate
 FILE = "greenloop.toml"
 DEFAULT_MODEL = "claude-sonnet-5-6"
 INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md")
-_PACKAGE_SCRIPT = re.compile(r"(npm|pnpm|yarn) (run )?[\w:.-]+")
+_PACKAGE_SCRIPT = re.compile(r"((npm|pnpm|yarn) (run )?|bun run )[\w:.-]+")
 """A test command that needs no {report}: the script's runner is given a reporter."""
 
 Count = Annotated[int, Field(gt=0, strict=True)]

@@ -2,10 +2,21 @@
 
 import re
 import shlex
+from io import StringIO
+from string import Template
+
+from dotenv import dotenv_values
 
 from workers.ecosystems.ecosystem import Project
 
-_WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml|\.gitlab-ci\.yml|\.circleci/config\.yml|\.travis\.yml")
+WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml|\.gitlab-ci\.yml|\.circleci/config\.yml|\.travis\.yml")
+COMPOSE_FILE = re.compile(r"(\.devcontainer/|docker/)?(docker-)?compose[\w.-]*\.ya?ml")
+_EXAMPLE = re.compile(
+    r"([\w-]+/)?(\.?env[.-](?P<kind>test(ing)?|ci|example|sample|template|dist)(\.\w+)?|(example|sample)\.env)"
+)
+_STEERS_A_RUNNER = re.compile(
+    r"(PYTEST|PYTHON|COV|UV_|PIP_|LD_|NODE_|NPM_|JEST|VITEST|BASH|GREENLOOP).*|PATH|HOME|CI|ENV", re.I
+)
 _ASSIGNMENT = re.compile(
     r"""(?m)^[\s-]*(?:run: )?(?:export )?([A-Z][A-Z0-9_]*)(?:=|: +)(["']?)([\w./:@+=-]+)\2(?=\s|$)"""
 )
@@ -23,7 +34,7 @@ _COPIES = re.compile(
 def testing_jobs(project: Project, starts_tests: str) -> str:
     """The text of the CI jobs that run tests, each with the variables of its workflow."""
     jobs: list[str] = []
-    for path in sorted(filter(_WORKFLOW.fullmatch, project.files)):
+    for path in sorted(filter(WORKFLOW.fullmatch, project.files)):
         head, _, body = re.sub(r"(?m)(^|\s)#.*", "", project.text(path)).partition("\njobs:")
         indent = re.match(r"\s*\n( *)", body)
         parts = re.split(rf"(?m)^{indent[1]}(?=\S)", body) if indent else [head]
@@ -38,13 +49,30 @@ def variables(jobs: str) -> dict[str, str]:
     return {name: value for name, value in found.items() if "://" not in value or value.startswith("sqlite")}
 
 
+def env_example(project: Project) -> str:
+    """The file to make `.env` from: one for tests if there is such, and the nearest. Or nothing."""
+    examples = filter(None, map(_EXAMPLE.fullmatch, project.files))
+    ranked = sorted((each["kind"] not in ("test", "testing", "ci"), "/" in each[0], each[0]) for each in examples)
+    return ranked[0][2] if ranked else ""
+
+
+def example_variables(project: Project) -> dict[str, str]:
+    """Those of that file, or of a `.env` that is committed. None is given a value from the worker's own."""
+    found: dict[str, str] = {}
+    text = project.text(env_example(project) or ".env")
+    for name, value in dotenv_values(stream=StringIO(text), interpolate=False).items():
+        if name.isidentifier() and not _STEERS_A_RUNNER.fullmatch(name):
+            found[name] = Template(value or "").safe_substitute(found)[:1000]
+    return found
+
+
 def with_env_file(project: Project, setup: str) -> str:
     """The set-up, after making `.env` from its example if the project says to. One that names a server is left alone,
     as the defaults that it overrides may need none."""
     told = (
         path
         for path in project.files
-        if re.fullmatch(r"(?i)(readme|contributing)[.\w]*", path) or _WORKFLOW.fullmatch(path)
+        if re.fullmatch(r"(?i)(readme|contributing)[.\w]*", path) or WORKFLOW.fullmatch(path)
     )
     for example in (name for path in sorted(told) for name in _COPIES.findall(project.text(path))):
         if ".env" not in project.files and example in project.files and not _SERVER.search(project.text(example)):

@@ -1,7 +1,7 @@
 """`Ecosystem`: all that greenloop needs to know of one language, and the parts that one is written with."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -40,6 +40,20 @@ class DetectedCommand:
     command: str | Callable[[Project], str]
 
 
+@dataclass(frozen=True)
+class Remedy:
+    """Something to add to a suite's detected settings."""
+
+    name: str
+    """Ends the sentence "The tests run with"."""
+    before: str = ""
+    """A command for the start of the set-up."""
+    after: str = ""
+    """One for its end."""
+    services: tuple[str, ...] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+
+
 def without_c_comments(source: bytes) -> bytes:
     return _lines(_STRING_OR_COMMENT.sub(lambda found: found[1] or b"", source))
 
@@ -71,6 +85,8 @@ class Toolchain:
     """What else set-up leaves in the work tree that stays right when the source changes."""
     downloads: Sequence[str] = ()
     """The folders in `{tools}` that hold only what was fetched, and so outlast a fresh set-up."""
+    slow_caches: Sequence[str] = ()
+    """The folders in `{cache}` that are slow to fill through a proxy. An unreviewed set-up starts with a copy."""
     compiler_caches: Sequence[str] = ()
     """Folders of the work tree that outlast it too."""
     own_builds: Callable[[Mapping[str, bytes]], Sequence[str]] = lambda manifests: ()
@@ -121,6 +137,8 @@ class Ecosystem:
     checks: Sequence[DetectedCommand] = ()
     recorders: Sequence[DetectedCommand] = ()
     """Each records snapshots."""
+    remedies: Callable[[Project, str], Iterable[Remedy]] = lambda project, said: ()
+    """From the errors of the set-up or the tests on the base, what to try adding."""
     starts_tests: str
     """Is found in a shell command that runs this language's tests."""
     runners: Sequence[KnownRunner] = ()

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 
+from workers.ecosystems.conventions import COMPOSE_FILE, WORKFLOW
 from workers.ecosystems.ecosystem import Ecosystem, Project
 from workers.ecosystems.languages import ECOSYSTEMS
 from workers.ecosystems.locating_tests import holds_tests
@@ -23,6 +24,8 @@ _ASIDE = re.compile(
 )
 """Folders whose projects are no part of the product, unless a workspace names them."""
 _DRIVES_A_BROWSER = re.compile(r"""["']@playwright/test["']|\bcy\.(visit|mount|get)\(|\{ *page\b[^}\n]*\}\) *=>""")
+_VERSION_FILES = (".nvmrc", ".node-version", ".tool-versions")
+"""Those that hold for the folders below too."""
 SAMPLED = 20
 """How many of a project's test files are read, to tell whether it has tests that run."""
 
@@ -90,13 +93,20 @@ def find_places(project: Project, given: Sequence[str] = ()) -> list[Place]:
         needed = [place for place in here if any(each.workspace is place for each in place.inner)]
         found += [*tested, *(place for place in needed if not place.has_tests())] or here[:1]
     for place in found:
+        shared = [path for path in _VERSION_FILES if path in project.files and path not in place.project.files]
         # CI workflows lie at the root. With several projects of a language, a job may be any one's.
         if place.root and sum(each.ecosystem is place.ecosystem for each in found) == 1:
-            workflows = {
-                path: partial(project.read, path) for path in project.files if path.startswith(".github/workflows/")
-            }
-            place.project = with_files(place.project, workflows)
+            shared += (path for path in project.files if path.startswith(".github/workflows/"))
+        if shared:
+            place.project = with_files(place.project, {path: partial(project.read, path) for path in shared})
     return found
+
+
+def place_at(project: Project, root: str, language: str) -> Project:
+    """The files of one of those projects, with the CI workflows and Compose files of the repository."""
+    own = next(each.project for each in find_places(project) if (each.root, each.ecosystem.name) == (root, language))
+    shared = (path for path in project.files if WORKFLOW.fullmatch(path) or COMPOSE_FILE.fullmatch(path))
+    return with_files(own, {path: partial(project.read, path) for path in shared if path not in own.files})
 
 
 def _with_manifests(project: Project, ecosystem: Ecosystem) -> Iterator[Place]:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
 from itertools import pairwise
+from pathlib import PurePosixPath
 
 from orchestrator.core.evidence import stem
 from workers.ecosystems.ecosystem import without_c_comments, without_hash_comments
@@ -19,6 +20,7 @@ _DECLARES_TESTS = (
 )
 """The signs of a test in a language that has no ecosystem, and whose command the user gives."""
 _TEST_FILE = re.compile(r"(^|/)(test_[^/]*|tests?\.\w+)$|[._-](tests?|spec)\.|Tests?\.\w+$|\.(t|bats)$")
+_SCRIPT = re.compile(r"\S*(/\S+|[._-](test|spec))\.[cm]?[jt]sx?")
 _PYTHON_SKIPS = re.compile(r"(attr|id)='(skip(if|If|Unless|Test)?|importorskip|xfail|expectedFailure)'")
 _SKIPS = re.compile(
     r"""\b(?:it|test)\.(?:skip|todo|(?:skip|run)If\(.*?\))\(\s*["'`](.+?)["'`]\s*[,)]"""
@@ -80,7 +82,11 @@ def tests_in(path: str, text: str, ids: Iterable[str]) -> list[str]:
         prefix = ".".join(parts[start:]) + "."
         if found := [id for id, each in likely.items() if places[each].startswith(prefix)]:
             return found
-    return [] if path.endswith(".py") else [id for id in ids if own_name(id) in text]
+    if path.endswith(".py"):
+        return []
+    # A runner may name the file that this one is compiled to.
+    own, files = PurePosixPath(path).stem, {id: id.partition("::")[0] for id in ids if own_name(id) in text}
+    return [id for id, file in files.items() if not _SCRIPT.fullmatch(file) or PurePosixPath(file).stem == own]
 
 
 def own_name(id: str) -> str:

@@ -16,6 +16,7 @@ from pathspec import GitIgnoreSpec
 
 from orchestrator.core.settings import TestSettings
 from workers.ecosystems.ecosystem import Ecosystem, Project, pick, says
+from workers.ecosystems.languages.javascript.package_managers import LOCKS
 from workers.ecosystems.languages.javascript.package_scripts import Scripts
 from workers.ecosystems.languages.python import requirements
 from workers.ecosystems.runners import links
@@ -118,7 +119,7 @@ class _Python(Workspaces):
 
         uses = _reached(folder, named_by)
         # It adds its own groups to the environment that all members share.
-        setup = re.sub(r"\{ uv venv .*?done; \} && | -p \.venv", "", found.setup or "")
+        setup = re.sub(r"(\{ uv venv [^;]*; \}|use_python \S+) && | -p \.venv", "", found.setup or "")
         setup = setup.replace("uv sync", "uv sync --inexact", 1)
         return found.but(setup=setup, detected=found.detected.but(uses=tuple(uses)))
 
@@ -129,7 +130,7 @@ class _Python(Workspaces):
 
 
 class _JavaScript(Workspaces):
-    _OF_THE_MANAGER = ("pnpm-lock.yaml", "yarn.lock", ".yarnrc.yml")
+    _OF_THE_MANAGER = ("pnpm-lock.yaml", "yarn.lock", ".yarnrc.yml", "bun.lock", "bun.lockb")
     _DELEGATES = re.compile(
         r"\b(turbo|lerna|nx|rush|wireit)\b|\b(npm|pnpm|yarn|bun)\b.*\s"
         r"(-ws?|--workspaces?|workspaces?|-r|--recursive|--filter|-F|--prefix|--cwd|--dir|-C)\b|^\W*cd\s"
@@ -144,7 +145,7 @@ class _JavaScript(Workspaces):
 
     def stands_alone(self, project: Project, is_inner: bool) -> bool:
         if is_inner:
-            return project.has(r"package-lock\.json|pnpm-lock\.yaml|yarn\.lock")
+            return any(lock in project.files for lock in LOCKS)
         return bool(_package(project, "").keys() & {"scripts", "dependencies", "devDependencies", "workspaces"})
 
     def tests_itself(self, member: Project) -> bool:
@@ -186,7 +187,7 @@ class _JavaScript(Workspaces):
 
         visit(folder, {folder})
         manager = (found.command or "").partition(" ")[0]
-        manager, up = manager if manager in ("pnpm", "yarn") else "npm", "../" * (folder.count("/") + 1)
+        manager, up = manager if manager in ("pnpm", "yarn", "bun") else "npm", "../" * (folder.count("/") + 1)
         builds = [f"(cd {shlex.quote(up + each)} && {manager} run build)" for each in uses if _is_built(outer, each)]
         return found.but(setup="", build=" && ".join(builds), detected=found.detected.but(uses=tuple(uses)))
 

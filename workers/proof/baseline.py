@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
+from itertools import islice
 
 from orchestrator.core.errors import InputError
 from orchestrator.core.evidence import Baseline, Outcomes, failing, merge_outcomes, passing
@@ -34,16 +35,18 @@ from workers.workspace.workspace import SetupFailed, Workspace, WorkspaceFactory
 _NO_PART_OF_A_RUN = {"detected", "optional_checks"}
 AfterChecks = Callable[[Workspace], None]
 """Gets the workspace as the tests and checks of its `suite` have left it."""
+Consider = Callable[[Suite, int, str], None]
+"""Gets a suite that has been run, the number of its tests that pass, and its errors."""
 
 
 class BrokenSuites(InputError):
     """Suites in which nothing could be proven, each with the reason."""
 
-    def __init__(self, reasons: Mapping[str, str]) -> None:
+    def __init__(self, reasons: Mapping[str, str], setup: SetupFailed | None = None) -> None:
         super().__init__(
             " ".join(f"The suite {name}: {reason}" if name else reason for name, reason in reasons.items())
         )
-        self.reasons = reasons
+        self.reasons, self.setup = reasons, setup
 
 
 def baseline(step: StepContext, factory: WorkspaceFactory) -> Outcomes:
@@ -56,6 +59,7 @@ def measured(
     afresh: bool = False,
     passed: Collection[str] = (),
     after_checks: AfterChecks | None = None,
+    consider: Consider | None = None,
 ) -> Baseline:
     """The baseline, from the cache or measured. Raises InputError for a base on which nothing could be proven.
 
@@ -65,7 +69,7 @@ def measured(
     key = _key(step, factory, factory.base)
     found = None if afresh else retry_outages(lambda: baselines.load(step.attempt.store, key))
     if found is None:
-        found, seconds = _measure(with_list(step, factory), passed, step.context.mending, after_checks)
+        found, seconds = _measure(with_list(step, factory), passed, step.context.mending, after_checks, consider)
         with suppress(*OUTAGES):
             past_tasks.note_suite(step.attempt.store, step.clone.url, seconds)
         remember(step, factory, factory.base, found)
@@ -112,11 +116,15 @@ def set_up_base(workspace: Workspace) -> None:
             cure = cure_for(failed.output, failed.suite) or f"Set {failed.suite.table} setup in {FILE}."
         command = one_line(failed.suite.tests.setup or "", 300)
         said = f"The set-up command failed. {quoted(failed.output)} {cure} The command was `{command}`."
-        raise BrokenSuites({failed.suite.name: f"{said} {where_the_output_is(workspace)}"}) from None
+        raise BrokenSuites({failed.suite.name: f"{said} {where_the_output_is(workspace)}"}, failed) from None
 
 
 def _measure(
-    factory: WorkspaceFactory, passed: Collection[str], mending: bool, after_checks: AfterChecks | None
+    factory: WorkspaceFactory,
+    passed: Collection[str],
+    mending: bool,
+    after_checks: AfterChecks | None,
+    consider: Consider | None,
 ) -> tuple[Baseline, float]:
     """The baseline, and the seconds that one run of every suite took."""
     found, reports, broken, total = Baseline(outcomes={}), list[Report](), dict[str, str](), 0.0
@@ -125,7 +133,9 @@ def _measure(
         for suite in workspace.suites:
             try:
                 with workspace.only(suite):
-                    report, outcomes, deselects, seconds = _measure_one(workspace, passed, mending, after_checks)
+                    report, outcomes, deselects, seconds = _measure_one(
+                        workspace, passed, mending, after_checks, consider
+                    )
             except (BrokenSuites, excused.BrokenByVariable):
                 raise
             except InputError as error:
@@ -156,7 +166,11 @@ def _measure(
 
 
 def _measure_one(
-    workspace: Workspace, passed: Collection[str], mending: bool, after_checks: AfterChecks | None
+    workspace: Workspace,
+    passed: Collection[str],
+    mending: bool,
+    after_checks: AfterChecks | None,
+    consider: Consider | None,
 ) -> tuple[Report, Outcomes, bool, float]:
     """The report of the workspace's `suite`, its outcomes, whether failing tests can be deselected, and its seconds."""
     factory, suite = workspace.factory, workspace.suite
@@ -165,6 +179,8 @@ def _measure_one(
     began = time.monotonic()
     run = run_suite(workspace, whole=True)
     seconds = time.monotonic() - began
+    if consider:
+        consider(suite, len(passing(run.report.outcomes)), _errors_of(run))
     excused.refuse_what_the_sandbox_broke(workspace, run)
     if run.problem:
         problem = run.problem.removeprefix(f"In the suite {suite.name}: ")
@@ -195,6 +211,15 @@ def _measure_one(
             f'trusted. Set {suite.table} canary in {FILE} to a test that your runner would run, or to "" for none.'
         )
     return run.report, outcomes, deselects, seconds
+
+
+def _errors_of(run: SuiteRun) -> str:
+    """What a run says of its failures. Of one in which all is well, nothing."""
+    report = run.report
+    if not (run.problem or report.failures) and (passing(report.outcomes) or not report.outcomes):
+        return ""
+    failures = (f"{each.message}\n{each.body}" for each in report.failures.values())
+    return "\n".join([run.problem, run.output, *islice(dict.fromkeys(failures), 100), *set(report.skips.values())])
 
 
 def failing_check(suite: Suite, check: str, said: str) -> InputError:

@@ -9,7 +9,8 @@ from orchestrator.core.evidence import CanaryFate, Outcomes
 from orchestrator.core.suites import suite_of_test
 from workers.ecosystems.detect import suites_of_file
 from workers.ecosystems.languages import ecosystem_of
-from workers.ecosystems.locating_tests import holds_tests, is_source, tests_in
+from workers.ecosystems.layout import is_for_a_runner
+from workers.ecosystems.locating_tests import is_source, tests_in
 from workers.ecosystems.runners import Choice
 from workers.proof.own_tests import as_filter
 from workers.proof.suite import SuiteRun, run_suite
@@ -107,7 +108,7 @@ def find_hosts(
         text = factory.clone.text(tree, path)
         owners = suites_of_file(suites, path) or suites
         ids = running if len(suites) == 1 else [id for id in running if suite_of_test(suites, id) in owners]
-        if holds_tests(path, text) and (tests := tests_in(path, text, ids)):
+        if is_for_a_runner(path, text) and (tests := tests_in(path, text, ids)):
             hosts[path] = tests
         return path in hosts
 

@@ -12,7 +12,7 @@ from workers.workspace.workspace import Workspace
 
 _SMALL_TALK = re.compile(
     r"^npm (error|ERR!)( \d+)?\s*($|Note that|tarball,|A complete log)|^\[ERROR]\s*($|To see|Re-run|For more|\[Help)"
-    r"|(?i:^\s*(npm warn|warning\b|\[?warn\]?\s))"
+    r"|^[>$] \S|^\(node:\d+\) |^\(Use `node --trace|(?i:^\s*(npm warn|warning\b|\[?warn\]?\s))"
 )
 _CAUSE = re.compile(
     r"^\W*(\w+ )?(error|fatal|ERR!|ERR_\w+)\b|^E?\s*[\w.:]*(Error|Exception)\b.*:|^\s*×|: (fatal )?error\b"  # noqa: RUF001
@@ -42,7 +42,8 @@ _CURES = {
     r"are in sync|OUTDATED_LOCKFILE|lockfile (needs to be|would have been)|changed significantly since poetry\.lock": (
         "The lock file does not fit its manifest: bring it up to date, and commit it."
     ),
-    r"\bERESOLVE\b": 'If you install with --legacy-peer-deps, set {table} setup = "npm install --legacy-peer-deps".',
+    r"\bERESOLVE\b": "If you install with --legacy-peer-deps, add that to {table} setup.",
+    r"greenloop: (\S+) could not be reached": "It downloads from {0}, which this worker cannot reach.",
     r"\bE40[13]\b|\b401 Unauthorized|could not read Username|Permission denied \(publickey": (
         "It lacks a credential: name its variable or file in [sandbox] credentials."
     ),

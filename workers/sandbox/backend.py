@@ -13,7 +13,7 @@ from workers.sandbox.filesystem import VisibleFiles, visible_files
 from workers.sandbox.hosts import Host
 from workers.sandbox.installers import installer_settings, through_proxy, without_passwords
 from workers.sandbox.needs import Needs
-from workers.sandbox.network import explained, keep_hosts, proxy_for
+from workers.sandbox.network import direct_hosts, explained, keep_hosts, proxy_for
 from workers.sandbox.output import Running, watch
 from workers.sandbox.policy import Finished, Policy
 from workers.sandbox.proxy import ADDRESS, Proxy
@@ -46,6 +46,8 @@ class Sandbox(ABC):
     name: str
     seals: bool
     """Whether a `read` path inside a `write` folder is really read-only."""
+    needs_the_proxy = False
+    """Whether even a command with the whole network reaches nothing without the proxy."""
 
     def run(self, command: str, policy: Policy, stop: threading.Event | None = None) -> Finished:
         """Run a shell command, and return when every process that it started is gone. Thread-safe."""
@@ -65,7 +67,8 @@ class Sandbox(ABC):
             proxy = None
             if policy.network:
                 proxy = stack.enter_context(proxy_for(command, policy, given, machine, self.run))
-                needs = through_proxy(given, Host(ADDRESS, self._proxy_port(proxy)))
+                direct = [] if self.needs_the_proxy else direct_hosts(command, policy, given, self.run)
+                needs = through_proxy(given, Host(ADDRESS, self._proxy_port(proxy)), direct)
             scratch.fill_home(needs.home_files)
             launch = Launch(
                 argv=_shell(command, scratch),

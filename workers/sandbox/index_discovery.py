@@ -77,6 +77,12 @@ SAMPLES = (
         ("*.sln", "*.csproj"),
         "dotnet new classlib --no-restore -n sample -o . && dotnet add package Newtonsoft.Json",
     ),
+    Sample(
+        r"provide\(\)",
+        (),
+        '"$SAMPLE_UV" run --no-project --python "$SAMPLE_PYTHON" --with py-rattler python -c '
+        """'import asyncio, rattler; asyncio.run(rattler.solve(["conda-forge"], ["tzdata"]))'""",
+    ),
     Sample("cpanm", ("cpanfile",), "cpanm --showdeps Try::Tiny"),
 )
 

@@ -6,7 +6,7 @@ Settings are picked out by name, because the files that hold them hold tokens to
 import configparser
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from html import unescape
 from pathlib import Path
@@ -104,13 +104,18 @@ def upstream_of(settings: Needs) -> Upstream:
     return Upstream(by_scheme, others, re.findall(r"[^\s,|]+", " ".join(bypassed)))
 
 
-def through_proxy(settings: Needs, proxy: Host) -> Needs:
-    """The same settings, with greenloop's proxy in the place of the machine's, and of their passwords."""
+def through_proxy(settings: Needs, proxy: Host, direct: Sequence[Host] = ()) -> Needs:
+    """The same settings, with greenloop's proxy in the place of the machine's, and of their passwords.
+
+    The hosts in `direct` are reached without it."""
     env = {name: value for name, value in settings.env.items() if not PROXY_VARIABLE.fullmatch(name)}
     general = ("http_proxy", "https_proxy", "all_proxy")
-    own = ("PIP_PROXY", "npm_config_proxy", "npm_config_https_proxy", "YARN_HTTP_PROXY", "YARN_HTTPS_PROXY")
-    env |= dict.fromkeys([*general, *map(str.upper, general), *own, "CARGO_HTTP_PROXY"], f"http://{proxy}")
-    env |= {"no_proxy": "", "NO_PROXY": "", "NODE_USE_ENV_PROXY": "1"}
+    # Given a proxy in one of these, Yarn makes no exception for any host.
+    of_node = () if direct else ("npm_config_proxy", "npm_config_https_proxy", "YARN_HTTP_PROXY", "YARN_HTTPS_PROXY")
+    env |= dict.fromkeys(
+        [*general, *map(str.upper, general), *of_node, "PIP_PROXY", "CARGO_HTTP_PROXY"], f"http://{proxy}"
+    )
+    env |= dict.fromkeys(("no_proxy", "NO_PROXY"), ",".join(host.name for host in direct)) | {"NODE_USE_ENV_PROXY": "1"}
     # Java reads none of those.
     java = [f"-D{scheme}.proxyHost={proxy.name} -D{scheme}.proxyPort={proxy.port}" for scheme in ("http", "https")]
     for name in ("MAVEN_OPTS", "JAVA_OPTS"):

@@ -22,6 +22,8 @@ from workers.sandbox.proxy import Proxy, ProxyRules, refusal, running_proxy, upl
 Run = Callable[[str, Policy, threading.Event], Finished]
 MOST_NAMED = 5
 NO_NETWORK = re.compile(r"name resolution|resolve host|network is unreachable|EAI_AGAIN|ENETUNREACH|UnknownHost", re.I)
+_RECONNECTS = re.compile(r"\b(pnpm|yarn)\b")
+"""The installers that open a new connection for each package if they have a proxy, and otherwise reuse a few."""
 PROXY_ONLY = "This set-up reaches package indexes only, and only through the proxy that https_proxy names."
 
 
@@ -91,6 +93,23 @@ def proxy_for(command: str, policy: Policy, settings: Needs, machine: Mapping[st
             allowed = Allowlist(index_hosts(settings), machine.get(VARIABLE, ""), known)
             rules = IndexesOnly(allowed, lambda: [pool.submit(install, s) for s in samples_for(command, policy.cwd)])
         yield stack.enter_context(running_proxy(rules, upstream_of(settings)))
+
+
+def direct_hosts(command: str, policy: Policy, settings: Needs, run: Run) -> list[Host]:
+    """The registries that a set-up with the whole network is to reach without the proxy. They count as reached."""
+    if policy.indexes_only or not policy.known_hosts or not (installers := _RECONNECTS.findall(command)):
+        return []
+    upstream, file = upstream_of(settings), policy.known_hosts.with_name("registries")
+    if any(upstream.by_scheme.values()) or upstream.of_installers:
+        return []
+    if not file.exists():
+        remember(file, ())
+        for sample in (each for each in SAMPLES if any(re.fullmatch(each.programs, name) for name in installers)):
+            with sample_policy(sample, policy, file) as own:
+                run(sample.command, own, threading.Event())
+    hosts = sorted(filter(None, map(host_of, text_of(file).split())))
+    remember(_learning(policy.known_hosts), hosts)
+    return hosts
 
 
 def keep_hosts(known_hosts: Path) -> None:

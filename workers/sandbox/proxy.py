@@ -113,7 +113,11 @@ class Proxy:
             if not await self.rules.allows(host):
                 self.refused[host] = None
                 return _reply(client, "403 Forbidden", refusal([host]))
-            server = await self._connect(stack, host, tunnel)
+            try:
+                server = await self._connect(stack, host, tunnel)
+            except OSError:
+                # Some installers that would go on without the download crash if the connection just ends.
+                return _reply(client, "502 Bad Gateway", f"{host} could not be reached.")
             if not tunnel:
                 return await self._pass_on(host, request, parser, client, server)
             client.writer.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
@@ -154,7 +158,6 @@ class Proxy:
         try:
             server = await self._upstream.connect(host, tunnel)
         except OSError as error:
-            # The client sees its connection end, much as it would have without a proxy.
             self.unreachable[host] = str(error)
             raise
         stack.enter_context(_closing(server))

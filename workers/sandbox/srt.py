@@ -29,6 +29,7 @@ MACOS = (
 
 class Srt(Sandbox):
     name = "srt"
+    needs_the_proxy = True
     seals = False
 
     def _proxy_port(self, proxy: Proxy) -> int:

@@ -1,5 +1,6 @@
 """The step `baseline`: sets the projects up and runs their tests on the base, before anything is spent."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from orchestrator.core.endings import Verdict
@@ -10,12 +11,13 @@ from orchestrator.core.run_data import RunData
 from orchestrator.core.settings import Settings
 from orchestrator.core.suites import Suite, every_suite, suite_of_test, suites_in_use, with_suite
 from orchestrator.core.text import clip, one_line, plural, some
-from workers.proof.baseline import BrokenSuites, failing_check, measured, remember, set_up_base
+from workers.proof.baseline import BrokenSuites, Consider, failing_check, measured, remember, set_up_base
 from workers.proof.checks import failed_checks
 from workers.proof.diagnostics import why_it_fails
 from workers.proof.excused import BrokenByVariable
 from workers.proof.finalize import try_hooks
 from workers.proof.merges import broken_by_merge
+from workers.proof.remedying import MOST_REMEDIES, SETUP_FAILS, Remedied, Remedying
 from workers.proof.settings_trial import try_settings
 from workers.proof.trees import with_list
 from workers.sandbox import choose
@@ -29,7 +31,8 @@ def perform(step: StepContext) -> Verdict:
     sandbox = choose(step.context.settings.sandbox.backend)
     if seeks_settings(step.spec):
         return RunData(context=prepared).verdict("success") if prepared else _try_the_proposal(step)
-    base, unset = _measure(step)
+    remedying = Remedying(step)
+    base, unset = _measure(step, remedying)
     if prepared:
         try_hooks(step)
     found, suites = compare(base.outcomes, base.outcomes), every_suite(step.context.settings)
@@ -42,6 +45,8 @@ def perform(step: StepContext) -> Verdict:
         note += f" Not tested, so that no change there can land: {some(base.untested)}."
     if unrun := [each.name or "at the root" for each in suites if each.tests.detected.left_out]:
         note += f" Suites that are left out, for reasons that `greenloop doctor` gives: {some(unrun)}."
+    if remedies := remedying.kept():
+        note += f" Fewer pass as first detected, so the tests run with {some(remedies, MOST_REMEDIES)}."
     if unset:
         note += f" Tests run without {some(unset)}, which keeps some from passing."
     if dropped := [each.from_the_root(check) for each in suites for check in each.tests.detected.failing_checks]:
@@ -67,18 +72,22 @@ def _try_the_proposal(step: StepContext) -> Verdict:
         )
 
 
-def _measure(step: StepContext) -> tuple[Baseline, list[str]]:
+def _measure(step: StepContext, remedying: Remedying) -> tuple[Baseline, list[str]]:
     """The baseline, and those of greenloop's variables that the run must do without."""
     tip, unset, passed = step.context.tip, list[str](), list[str]()
     base, attempt = step.workspaces.base if step.spec.task else tip, step.workspaces_at(tip).attempt
+    consider = None if step.spec.task else remedying.consider
     while True:
         try:
+            first = with_list(step, replace(step.workspaces_at(tip), attempt=attempt))
             if "afresh" in step.spec.input and not step.spec.task:
-                return _measure_afresh(step, with_list(step, replace(step.workspaces_at(tip), attempt=attempt))), unset
+                return _measure_afresh(step, first, remedying.consider), unset
             if not step.spec.task:
-                passed += _choose_checks(step, with_list(step, replace(step.workspaces_at(tip), attempt=attempt)))
+                passed += _choose_checks(step, first)
             factory = replace(step.workspaces_at(base), attempt=attempt)
-            return measured(step, factory, "afresh" in step.spec.input, passed), unset
+            return measured(step, factory, "afresh" in step.spec.input, passed, consider=consider), unset
+        except Remedied:
+            passed.clear()
         except BrokenByVariable as broken:
             own = broken.suite.tests
             # Without CI, a runner takes whatever the code returns for a new snapshot. Only the user may accept that.
@@ -86,12 +95,15 @@ def _measure(step: StepContext) -> tuple[Baseline, list[str]]:
                 _leave_out(step, BrokenSuites({broken.suite.name: str(broken)}))
                 continue
             _change(step, broken.suite, env=own.env | {broken.name: ""})
-            unset.append(broken.name)
+            unset += [broken.name] * (broken.name not in unset)
         except BrokenSuites as broken:
-            _leave_out(step, broken)
+            with suppress(Remedied):
+                if consider and broken.setup:
+                    consider(broken.setup.suite, SETUP_FAILS, broken.setup.output)
+                _leave_out(step, broken)
 
 
-def _measure_afresh(step: StepContext, factory: WorkspaceFactory) -> Baseline:
+def _measure_afresh(step: StepContext, factory: WorkspaceFactory, consider: Consider) -> Baseline:
     """Measures the baseline, and tries the optional checks after the tests, which is where a task must pass them.
 
     A run tries them first, as its cache of baselines goes by those that it adopts."""
@@ -115,7 +127,7 @@ def _measure_afresh(step: StepContext, factory: WorkspaceFactory) -> Baseline:
             if not failed_checks(workspace, [check]):
                 raise failing_check(suite, check, said)
 
-    found = measured(step, factory, afresh=True, after_checks=try_optional_checks)
+    found = measured(step, factory, afresh=True, after_checks=try_optional_checks, consider=consider)
     for suite in suites_in_use(step.context.settings):
         if suite.tests.optional_checks:
             _adopt(step, suite, tried.get(suite.name, {}))

@@ -108,14 +108,13 @@ class Setup:
         # Two suites in one folder may share their set-up.
         commands = {(each.root, each.tests.setup): each for each in suites if each.tests.setup}
         slot.put_back_caches(repr([each.tests.setup for each in self.suites_of_the_base]), is_reviewed, stale)
-        cache = slot.folder.parent / ("cache" if is_reviewed else "cache-unreviewed")
-        cache.mkdir(exist_ok=True)
+        cache = slot.download_cache(is_reviewed)
         variables, home_files = credentials(shell.settings.sandbox.credentials)
         for (root, command), suite in commands.items():
             if not (slot.work / root).is_dir():
                 # It holds nothing but tests, which are hidden here.
                 continue
-            if re.search(r"\bpip3?\b", command) and not re.search(r"venv|uv sync|virtualenv", command):
+            if re.search(r"\bpip3?\b", command) and not re.search(r"venv|uv sync|virtualenv|use_python", command):
                 command = f"uv venv --seed --quiet && {command}"
             command, env = shell.with_variables(command, suite.tests.env)
             policy = Policy(
@@ -128,9 +127,7 @@ class Setup:
                 known_hosts=clone.folder / "known-hosts",
                 timeout=SETUP_SECONDS,
             )
-            finished = shell.run(
-                toolchains.BEFORE_SETUP + command, policy, tree if afresh else None, variables.values()
-            )
+            finished = shell.run(toolchains.as_setup(command), policy, tree if afresh else None, variables.values())
             if finished.status or finished.ended:
                 raise SetupFailed(finished, suite)
 

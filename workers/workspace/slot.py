@@ -16,7 +16,7 @@ from typing import Any
 from orchestrator.core.build_output import ANYWHERE
 from orchestrator.core.frozen import Frozen
 from workers.ecosystems import manifests
-from workers.ecosystems.toolchains import BOOKKEEPING, COMPILER_CACHES, DOWNLOADS, ENVIRONMENTS, SCRATCH
+from workers.ecosystems.toolchains import BOOKKEEPING, COMPILER_CACHES, DOWNLOADS, ENVIRONMENTS, SCRATCH, SLOW_CACHES
 from workers.files import locked, remove, signature
 from workers.git.clone import Clone
 from workers.git.git import Git, GitError, join, split
@@ -195,6 +195,20 @@ class Slot:
         for folder in (self.tools, self.work):
             folder.mkdir(exist_ok=True)
             _move_into(kept / folder.name, folder)
+
+    def download_cache(self, is_reviewed: bool) -> Path:
+        """The folder for installers' caches, which the pool shares. Nothing flows from the unreviewed one."""
+        reviewed = self.folder.parent / "cache"
+        cache = reviewed if is_reviewed else reviewed.with_name("cache-unreviewed")
+        cache.mkdir(exist_ok=True)
+        for name in SLOW_CACHES:
+            if (reviewed / name).is_dir() and not os.path.lexists(cache / name):
+                remove(seed := self.folder / "seed")
+                # Another set-up may be writing to the one, or have made the other. The installer then downloads more.
+                with suppress(OSError):
+                    _copy(reviewed / name, seed)
+                    seed.rename(cache / name)
+        return cache
 
     def disown(self) -> None:
         """Forgets the environment, so that the next set-up starts afresh and keeps nothing that is here as a cache."""

@@ -311,7 +311,7 @@ class Workspace:
                 self.set_up()
         slot.disown()
         self.check_out(self._tree, self._patch)
-        (cache := slot.folder.parent / "cache-unreviewed").mkdir(exist_ok=True)
+        cache = slot.download_cache(is_reviewed=False)
         command, env = self._shell.with_variables(command, self.suite.tests.env)
         policy = Policy(
             cwd=self.root,
@@ -322,7 +322,7 @@ class Workspace:
             known_hosts=self._clone.folder / "known-hosts",
             timeout=timeout,
         )
-        return self._shell.run(toolchains.BEFORE_SETUP + command, policy, None)
+        return self._shell.run(toolchains.as_setup(command), policy, None)
 
     @property
     def _patched(self) -> str:

@@ -3,14 +3,17 @@
 import json
 import re
 from collections.abc import Iterator
+from importlib.resources import files
 from itertools import islice
 from typing import Any
 
 from orchestrator.core.errors import InputError
 from workers.ecosystems.conventions import testing_jobs
 from workers.ecosystems.ecosystem import DetectedCommand, Ecosystem, Project, Toolchain, always, has, pick
-from workers.ecosystems.languages.javascript.package_managers import install, manager, program, script
+from workers.ecosystems.languages.javascript.node_versions import use_node
+from workers.ecosystems.languages.javascript.package_managers import install, manager, program, script, test_script
 from workers.ecosystems.languages.javascript.package_scripts import Scripts, is_checker
+from workers.ecosystems.languages.javascript.remedies import remedies
 from workers.ecosystems.languages.javascript.runners import RUNNERS
 from workers.ecosystems.runners import links
 
@@ -31,8 +34,7 @@ def _package(project: Project, *keys: str) -> dict[str, Any]:
 
 def _commands(project: Project) -> list[str]:
     """The commands for the test scripts that are seen to start a runner."""
-    scripts, name = Scripts(project.text("package.json")), manager(project)
-    commands = (f"{name} {'test' if script == 'test' else f'run {script}'}" for script in _TEST_SCRIPTS)
+    scripts, commands = Scripts(project.text("package.json")), (test_script(project, name) for name in _TEST_SCRIPTS)
     return [command for command in commands if any(scripts.runner_calls(command))]
 
 
@@ -50,34 +52,34 @@ def _other_test_script(needs_a_browser: bool) -> DetectedCommand:
         is_other = _has_a_test_script(project) and not _own_command(project).endswith(" test")
         return is_other and _drives_a_browser(project, "npm test") == needs_a_browser
 
-    return DetectedCommand("the test script", fits, lambda project: f"{manager(project)} test")
+    return DetectedCommand("the test script", fits, lambda project: test_script(project, "test"))
 
 
-def _only_checks(project: Project) -> bool:
-    """Whether the test script is no more than linters, as in a project that has no tests yet."""
+def _has_no_runner(project: Project) -> bool:
+    """Whether the test script is missing or no more than linters, as in a project that has no tests yet."""
     scripts = Scripts(project.text("package.json"))
     steps = (link for text in scripts.reached("npm test").values() for link, _ in links(text))
-    return all(is_checker(link) or scripts.reached(link) for link in steps)
+    return not _has_a_test_script(project) or all(is_checker(link) or scripts.reached(link) for link in steps)
 
 
 def _some_tests(project: Project) -> Iterator[str]:
     return map(project.text, islice(filter(re.compile(_TEST_FILES).fullmatch, project.files), 30))
 
 
-def _imports_nodes_runner(project: Project) -> bool:
+def _imports(project: Project, runner: str) -> bool:
     """True also where the script is only `node test.js`."""
-    return any(re.search(r"""["']node:test["']""", text) for text in _some_tests(project))
+    return any(re.search(rf"""["']{runner}["']""", text) for text in _some_tests(project))
 
 
 def _setup(project: Project) -> str:
     """Installs, and then builds if the CI job does so for tests that load what is built."""
     reached = Scripts(project.text("package.json")).reached(_own_command(project))
     jobs = testing_jobs(project, _STARTS_TESTS)
-    if "build" in reached or not re.search(r"\b(npm run|pnpm( run)?|yarn( run)?) build\s", f"{jobs}\n"):
-        return install(project)
-    named = {name for text in (*_some_tests(project), *reached.values()) for name in _BUILT.findall(text)}
-    needs_it = any(not project.has(f"{name}/.*") for name in named)
-    return install(project) + f" && {script(project, 'build')}" * needs_it
+    steps = [use_node(project, jobs), install(project)]
+    if "build" not in reached and re.search(r"\b(npm run|pnpm( run)?|yarn( run)?|bun run) build\s", f"{jobs}\n"):
+        named = {name for text in (*_some_tests(project), *reached.values()) for name in _BUILT.findall(text)}
+        steps.append(script(project, "build") * any(not project.has(f"{name}/.*") for name in named))
+    return " && ".join(filter(None, steps))
 
 
 def _direct(runner: str, command: str) -> DetectedCommand:
@@ -141,7 +143,7 @@ def _canary(path: str, text: str) -> str:
         return f';require("{module[1]}"){".test" * (module[1] == "tap")}{test}'
     if module := re.search(r"""from\s*['"](ava|tap)['"]""", text):
         return f';import {{name}} from "{module[1]}";\n{{name}}{".test" * (module[1] == "tap")}{test}'
-    if module := re.search(r"""from\s*['"](node:test|vitest|@jest/globals)['"]""", text):
+    if module := re.search(r"""from\s*['"](node:test|bun:test|vitest|@jest/globals)['"]""", text):
         return f';import {{ test as {{name}} }} from "{module[1]}";\n{{name}}{test}'
     return (";it" if re.search(r"(?<![.\w])it(\.\w+)*\s*[(`]", text) else ";test") + test
 
@@ -166,8 +168,13 @@ ECOSYSTEM = Ecosystem(
         _direct("ava", "ava --tap > {report}"),
         _direct("tap", "tap --output-file={report}"),
         DetectedCommand(
+            "bun",
+            lambda project: _imports(project, "bun:test") or (manager(project) == "bun" and _has_no_runner(project)),
+            "bun test --reporter=junit --reporter-outfile={report}",
+        ),
+        DetectedCommand(
             "node:test",
-            lambda project: not _has_a_test_script(project) or _only_checks(project) or _imports_nodes_runner(project),
+            lambda project: _has_no_runner(project) or _imports(project, "node:test"),
             lambda project: program(project, f"node {_NODE_REPORTS} --test"),
         ),
     ],
@@ -189,25 +196,28 @@ ECOSYSTEM = Ecosystem(
         _direct("jest", "jest --updateSnapshot"),
     ],
     rank=45,
-    manifests=r"package(-lock)?\.json|pnpm-(lock|workspace)\.yaml|yarn\.lock|\.yarnrc\.yml",
-    lock_files=r"package-lock\.json|pnpm-lock\.yaml|yarn\.lock",
+    manifests=r"package(-lock)?\.json|pnpm-(lock|workspace)\.yaml|yarn\.lock|\.yarnrc\.yml|bun\.lockb?",
+    lock_files=r"package-lock\.json|pnpm-lock\.yaml|yarn\.lock|bun\.lockb?",
     declares_tests=r"\b(test|it)(\.\w+)*(\s*\(|(?<=each)`)",
+    remedies=remedies,
     starts_tests=_STARTS_TESTS,
     runners=RUNNERS,
     toolchain=Toolchain(
         variables={"COREPACK_HOME": "{tools}/corepack", "YARN_ENABLE_GLOBAL_CACHE": "0", "YARN_ENABLE_TELEMETRY": "0"},
-        # Cypress would download its browser to the home folder, which lasts for one command.
-        setup_variables={"npm_config_cache": "{cache}/npm", "CYPRESS_INSTALL_BINARY": "0"},
-        # node-gyp would download the headers that most installations of Node come with.
-        before_setup=(
-            'each=$(readlink -f "$(command -v node)" 2>&-); each=${each%/bin/node};'
-            ' [ ! -f "$each/include/node/common.gypi" ] || export npm_config_nodedir="${npm_config_nodedir:-$each}"'
-        ),
+        # Cypress and Puppeteer would download a browser to the home folder, which lasts for one command.
+        setup_variables={
+            "npm_config_cache": "{cache}/npm",
+            "BUN_INSTALL_CACHE_DIR": "{cache}/bun",
+            "CYPRESS_INSTALL_BINARY": "0",
+            "PUPPETEER_SKIP_DOWNLOAD": "1",
+        },
+        before_setup=files(__package__).joinpath("use_node.sh").read_text(),
         programs=["{work}/node_modules/.bin"],
         environments=["node_modules"],
         scratch=["node_modules/.cache", "node_modules/.vite", "node_modules/.vite-temp", "node_modules/.tmp"],
         bookkeeping=[".yarn", ".pnp.cjs", ".pnp.loader.mjs", ".pnpm-store", ".husky/_"],
         downloads=["corepack"],
+        slow_caches=["pnpm", "yarn"],
         build_output=[
             *("**/coverage/lcov*", "**/coverage/coverage-*.json", "**/coverage/clover.xml", "**/coverage/tmp/"),
             *(".tap/", ".nyc_output/"),
@@ -220,12 +230,13 @@ ECOSYSTEM = Ecosystem(
         *("jest.setup.*", "vitest.setup.*", "setupTests.*", ".c8rc*", ".nycrc*", "nyc.config.*"),
         *("eslint.config.*", ".eslintrc*", ".eslintignore", ".prettierrc*", "prettier.config.*", ".prettierignore"),
         *("commitlint.config.*", "ava.config.*", ".taprc", "craco.config.*", "config-overrides.js", "biome.json*"),
-        *(".yarnrc", ".yarnrc.yml", "/.yarn/releases/", "/.yarn/plugins/", ".pnpmfile.cjs"),
+        *(".yarnrc", ".yarnrc.yml", "/.yarn/releases/", "/.yarn/plugins/", ".pnpmfile.cjs", "bunfig.toml"),
     ],
     protected_keys={"package.json": _package_json},
     shadows=r"(^|/)(node_modules(/|$)|\.pnp\.)",
     code_is_missing=(
         r"Cannot find module|ERR_MODULE_NOT_FOUND|does not provide an export|Failed to (load url|resolve import)"
         r"|error TS2(305|307|339|554)|Could not locate module|Qualified path resolution failed"
+        r"|Export named .* not found"
     ),
 )

@@ -1,4 +1,4 @@
-"""npm, pnpm and Yarn: which a project uses, in which version, and how each installs and starts things."""
+"""npm, pnpm, Yarn and Bun: which a project uses, in which version, and how each installs and starts things."""
 
 import re
 import shlex
@@ -8,7 +8,19 @@ from workers.ecosystems.ecosystem import Project
 
 _PNPM = 'pnpm install --no-frozen-lockfile --store-dir "$XDG_CACHE_HOME/pnpm" --package-import-method clone-or-copy'
 # Not `npm ci`, which refuses a package.json that the coder has added to.
-_INSTALL = {"npm": "npm install --no-audit --no-fund", "pnpm": _PNPM, "yarn": "yarn"}
+_INSTALL = {
+    "npm": "npm install --no-audit --no-fund",
+    "pnpm": _PNPM,
+    "yarn": "yarn",
+    "bun": "bun install --backend=copyfile",
+}
+LOCKS = {
+    "pnpm-lock.yaml": "pnpm",
+    "yarn.lock": "yarn",
+    "package-lock.json": "npm",
+    "bun.lock": "bun",
+    "bun.lockb": "bun",
+}
 _PNPM_OF_LOCK = {"5.3": "6", "5.4": "7", "6.0": "8", "6.1": "8", "9.0": "10"}
 _YARN_OF_LOCK = {"4": "2", "5": "3", "6": "3"}
 # Yarn 2 and later read neither npm's settings nor the usual variables.
@@ -22,7 +34,9 @@ _NPMS_REGISTRY = 'YARN_NPM_REGISTRY_SERVER="$(npm config get registry)"'
 def manager(project: Project) -> str:
     if pinned := _pinned(project):
         return pinned[1]
-    return "pnpm" if "pnpm-lock.yaml" in project.files else "yarn" if "yarn.lock" in project.files else "npm"
+    needs_bun = re.search(r'[ "]bun (test|run)\b', project.text("package.json"))
+    locked = [name for lock, name in LOCKS.items() if lock in project.files]
+    return "bun" if needs_bun and locked[-1:] in ([], ["bun"]) else next(iter(locked), "npm")
 
 
 def install(project: Project) -> str:
@@ -42,15 +56,27 @@ def _packages(project: Project) -> str:
             package, version = "yarn", "1"
     if name == "npm" and not pinned:
         return command
-    fetch = f'npm install --silent --global --prefix "$GREENLOOP_TOOLS" {package}@{version}'
+    fetching = fetch(f"{package}@{version}")
     if pinned or package != name or version not in ("1", "10"):
-        return f"{fetch} && hash -r && {command}"
-    return f"{{ hash {name} 2>&- || {fetch}; }} && {command}"
+        return f"{fetching} && hash -r && {command}"
+    return f"{{ hash {name} 2>&- || {fetching}; }} && {command}"
+
+
+def fetch(package: str) -> str:
+    """The command that puts a package's programs on PATH."""
+    return f'npm install --silent --global --prefix "$GREENLOOP_TOOLS" {package}'
 
 
 def script(project: Project, name: str) -> str:
     """The command that runs a script of package.json."""
-    return f"yarn run {name}" if _is_modern_yarn(project) else f"npm run -s {name}"
+    own = manager(project)
+    return f"{own} run {name}" if own in ("pnpm", "bun") or _is_modern_yarn(project) else f"npm run -s {name}"
+
+
+def test_script(project: Project, name: str) -> str:
+    """The command for a test script, as a person would type it. `bun test` would be Bun's own runner."""
+    own = manager(project)
+    return f"{own} test" if name == "test" and own != "bun" else f"{own} run {name}"
 
 
 def program(project: Project, command: str) -> str:
@@ -61,7 +87,7 @@ def program(project: Project, command: str) -> str:
 
 
 def _pinned(project: Project) -> re.Match[str] | None:
-    return re.search(r'"packageManager"\s*:\s*"(npm|pnpm|yarn)@(\d[\w.-]*)', project.text("package.json"))
+    return re.search(r'"packageManager"\s*:\s*"(npm|pnpm|yarn|bun)@(\d[\w.-]*)', project.text("package.json"))
 
 
 def _version(project: Project) -> str:

@@ -9,8 +9,8 @@ from workers.ecosystems.languages.javascript.runners import RUNNERS
 from workers.ecosystems.runners import Invocation, KnownRunner, links, runner_of
 
 _CHECKER = re.compile(
-    r"(npx |pnpm (exec )?|yarn )?(eslint|xo|(ts-|semi)?standard|prettier|biome|oxlint|stylelint|jshint|tslint|tsd|"
-    r"markdownlint[\w-]*|publint|attw|knip|(vue-)?tsc(?=.* --noEmit\b))(\s|$)"
+    r"(npx |bunx |pnpm (exec )?|yarn )?(eslint|xo|(ts-|semi)?standard|prettier|biome|oxlint|stylelint|jshint|tslint|"
+    r"tsd|markdownlint[\w-]*|publint|attw|knip|(vue-)?tsc(?=.* --noEmit\b))(\s|$)"
 )
 _STARTS_SCRIPTS = re.compile(r"(?:^|[\s\"'])(?:npm|pnpm|yarn|bun|run-[sp]|npm-run-all2?|node --run)[\s:]")
 
@@ -78,7 +78,8 @@ class Scripts:
         words = re.findall(r"[^\s\"']+", re.sub(r"\b(npm|pnpm|yarn):", "", link[starter.end() :]).partition(" -- ")[0])
         # Yarn and pnpm also start programs, whose arguments are no scripts, as in `yarn craco test`.
         is_program = any(re.match(rf"({runner.program})( |$)", " ".join(words)) for runner in RUNNERS)
-        if words[:1] in (["exec"], ["dlx"]) or (is_program and words[0] not in self.all):
+        is_buns_runner = re.search(r"\bbun +test(\s|$)", link)
+        if words[:1] in (["exec"], ["dlx"], ["x"]) or is_buns_runner or (is_program and words[0] not in self.all):
             return []
         words = ["test" if word == "t" else word for word in words]
         return [name for word in words for name in self.all if fnmatchcase(name, word)]

@@ -1,4 +1,4 @@
-"""vitest, jest, mocha, node:test, ava and tap: how each is given a filter and a reporter, and jest's report."""
+"""vitest, jest, mocha, node:test, ava, tap and Bun: how each is given a filter and a reporter, and jest's report."""
 
 import json
 import re
@@ -44,12 +44,14 @@ def _by_file(call: Invocation, choice: Choice, options: list[str]) -> Options:
     return Narrowed(options, [*map(shlex.quote, paths)], others)
 
 
-def _by_file_and_title(escape: Callable[[str], str]) -> Callable[[Invocation, Choice], Options]:
+def _by_file_and_title(
+    escape: Callable[[str], str], by_name: str = "--testNamePattern"
+) -> Callable[[Invocation, Choice], Options]:
     def choose(call: Invocation, choice: Choice) -> Options:
         files = [shlex.quote(escape(str(call.root / path))) for path in _scripts(choice)]
         left_out = [*map(title, (*choice.without, *choice.spared))]
-        deselects = left_out and not call.has("-t|--testNamePattern")
-        by_title = [f"--testNamePattern={_all_but(left_out)}"] if deselects else []
+        deselects = left_out and not call.has(f"-t|{by_name}")
+        by_title = [f"{by_name}={_all_but(left_out)}"] if deselects else []
         others = other_arguments(call, _scripts(choice))
         return (files, by_title) if others is None else Narrowed(files, by_title, others)
 
@@ -140,6 +142,14 @@ RUNNERS = (
         lambda call, report, _: ([], ["--reporter=xunit", "--reporter-options", f"output={report}"]),
         stops="-b|--bail|-w|--watch",
         omits=True,
+    ),
+    KnownRunner(
+        "bun",
+        "bun test",
+        _by_file_and_title(str, "--test-name-pattern"),
+        lambda call, report, _: ([], ["--reporter=junit", f"--reporter-outfile={report}"]),
+        stops=r"--bail([= ]\d+)?|--watch",
+        record="--update-snapshots",
     ),
     KnownRunner("node:test", r"(node|tsx)(?=.*\s--test(\s|$))", _node, _node_report, stops="--watch"),
     KnownRunner(

@@ -3,10 +3,12 @@
 import ast
 import re
 import shlex
+from importlib.resources import files
 
 from workers.ecosystems import conventions
 from workers.ecosystems.ecosystem import DetectedCommand, Ecosystem, Project, Toolchain, always, either, has, says
 from workers.ecosystems.languages.python.django import django_of
+from workers.ecosystems.languages.python.remedies import remedies
 from workers.ecosystems.languages.python.requirements import PYTEST_SETTINGS, STARTS_TESTS
 from workers.ecosystems.languages.python.runner_settings import READERS
 from workers.ecosystems.languages.python.setups import setups
@@ -50,9 +52,9 @@ def _paths(project: Project) -> tuple[str, ...]:
 
 
 def _mypy(project: Project) -> str:
-    chooses = says(r"^(files|packages|modules)\s*=", "pyproject.toml", "mypy.ini", ".mypy.ini", "setup.cfg")
-    files = "" if chooses(project) else " src" if project.has("src/.*") else " ."
-    return f"mypy --python-executable python3{files}"
+    settings = "\n".join(map(project.text, ("pyproject.toml", "mypy.ini", ".mypy.ini", "setup.cfg")))
+    chooses = re.search(r"(?ms)^\[(tool\.)?mypy]((?!^\[).)*^(files|packages|modules)\s*=", settings)
+    return "mypy --python-executable python3" + ("" if chooses else " src" if project.has("src/.*") else " .")
 
 
 def _code_of(source: bytes) -> str | bytes:
@@ -109,6 +111,7 @@ ECOSYSTEM = Ecosystem(
         r"|\.python-version|runtime\.txt"
     ),
     declares_tests="def test",
+    remedies=remedies,
     starts_tests=STARTS_TESTS,
     toolchain=Toolchain(
         variables={
@@ -120,8 +123,7 @@ ECOSYSTEM = Ecosystem(
         # Copies, as a hard link would let one workspace write into the environment of another.
         setup_variables={"UV_COMPILE_BYTECODE": "1", "UV_LINK_MODE": "copy"},
         offline_variables={"UV_OFFLINE": "1", "UV_NO_SYNC": "1", "PYTHONDONTWRITEBYTECODE": "1"},
-        # pyenv's shims start only the version that is selected, so uv is shown the others.
-        before_setup='for each in "${PYENV_ROOT:-/none}"/versions/3.*/bin; do PATH=$PATH:$each; done',
+        before_setup=files(__package__).joinpath("use_python.sh").read_text(),
         programs=["{work}/.venv/bin", "{tools}/uv/bin"],
         environments=[".venv", "venv", ".tox"],
         bookkeeping=[".env", ".pdm-python"],

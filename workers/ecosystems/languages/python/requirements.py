@@ -28,7 +28,7 @@ _PLUGINS = {
     "pytest-asyncio": r"^asyncio_mode\s*=",
 }
 """Each plug-in, with the sign that pytest's settings rely on it."""
-_FOR_TESTING = re.compile(r"pytest[\w-]*|httpx|mock|faker|freezegun|factory[-_]boy|responses|hypothesis|coverage", re.I)
+FOR_TESTING = re.compile(r"pytest[\w-]*|httpx|mock|faker|freezegun|factory[-_]boy|responses|hypothesis|coverage", re.I)
 
 
 def pyproject(project: Project) -> dict[str, Any]:
@@ -112,7 +112,7 @@ def undeclared(project: Project) -> list[str]:
     declared = (
         str(each) for each in _parsed(text for each in listed for text in each or ()) if each.name not in sourced
     )
-    return [*dict.fromkeys([*declared, *filter(_FOR_TESTING.fullmatch, words), *plugins])]
+    return [*dict.fromkeys([*declared, *filter(FOR_TESTING.fullmatch, words), *plugins])]
 
 
 def pinned(project: Project, name: str) -> str:

@@ -35,13 +35,11 @@ def setups(checks: Sequence[DetectedCommand]) -> list[DetectedCommand]:
 
 
 def _environment(project: Project) -> str:
-    """Makes `.venv`. Where the project's Python is neither here nor to be had, the nearest that is here stands in."""
-    if not (version := requirements.interpreter(project)):
-        return "uv venv"
-    minor = int(version.split(".")[1])
-    nearest = " ".join(f"3.{minor + step}" for step in (0, 1, -1, 2, -2, 3, -3, 4) if minor + step > 6)
-    other = f"for v in {nearest}; do uv venv -q --no-python-downloads -p $v && break; done"
-    return f"{{ uv venv -p {version} || {other}; }}"
+    """Makes `.venv`. uv reads `requires-python` by itself, but has only one source for a Python that is not here."""
+    if version := requirements.interpreter(project):
+        return f"use_python {version}"
+    least = re.search(r"(?:>=|==|~=) *(3\.1[2-9])", str(setting(project, "project.requires-python")))
+    return f"{{ uv venv --no-python-downloads 2>&- || use_python {least[1]}; }}" if least else "uv venv"
 
 
 def _runner(project: Project, *others: str) -> str:
@@ -78,7 +76,7 @@ def _uv(project: Project) -> str:
     groups = _groups(project)
     chosen = [*(f"--extra={name}" for name in requirements.extras(project)), *groups]
     sync = shlex.join(["uv", "sync", *(["--no-default-groups"] if groups else []), *chosen])
-    if requirements.interpreter(project):
+    if _environment(project) != "uv venv":
         sync = f"{_environment(project)} && {sync} -p .venv"
     return f"{sync} && {_runner(project)}"
 

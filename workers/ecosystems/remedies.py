@@ -1,0 +1,37 @@
+"""What may be added to detected settings under which the base's tests fail, going by the errors."""
+
+import posixpath
+import re
+import shlex
+from collections.abc import Iterator
+
+from workers.ecosystems import servers
+from workers.ecosystems.conventions import env_example, example_variables
+from workers.ecosystems.ecosystem import Project, Remedy
+from workers.ecosystems.languages import ECOSYSTEMS
+
+_LACKS_VARIABLES = re.compile(r"(?i)\benv(ironment)?[ _](var|valid)|(?<![\w)])\.env\b|Field required|secret\w* must")
+_SECRET = re.compile(r"\b(?:[A-Z0-9]+_)*(?:KEY|SECRET|TOKEN)\b")
+_UNSET = re.compile(r"(?i)KeyError|not (set|found|defined)|missing|required|must be set|environment variable")
+_MADE_UP = "made-up-by-greenloop-for-tests-0123456789"
+
+
+def remedies(language: str, project: Project, said: str) -> Iterator[Remedy]:
+    """Those that fit what the set-up or the tests have `said`, the likeliest first."""
+    for ecosystem in (each for each in ECOSYSTEMS if each.name == language):
+        yield from ecosystem.remedies(project, said)
+    # A server's variables are the examples' own, made to fit the sandbox, so they go first and prevail.
+    yield from servers.remedies(project, said)
+    variables = example_variables(project)
+    if (example := env_example(project)) and (
+        _LACKS_VARIABLES.search(said) or any(name in said for name in variables if "_" in name)
+    ):
+        copy = shlex.quote(posixpath.join(posixpath.dirname(example), ".env"))
+        yield Remedy(
+            f"the variables of {example}",
+            before=f"{{ [ -e {copy} ] || cp {shlex.quote(example)} {copy}; }}",
+            env={name: value or _MADE_UP for name, value in variables.items() if value or _SECRET.fullmatch(name)},
+        )
+    errors = (line for line in said.splitlines() if _UNSET.search(line))
+    if secrets := sorted({name for line in errors for name in _SECRET.findall(line) if "_" in name}):
+        yield Remedy(f"a made-up {', '.join(secrets)}", env=dict.fromkeys(secrets, _MADE_UP))

@@ -1,0 +1,102 @@
+"""Tries remedies on a suite whose detected settings leave tests failing, and keeps those under which most pass."""
+
+from dataclasses import dataclass, field
+
+from orchestrator.core.errors import InputError
+from orchestrator.core.settings import Settings, TestSettings
+from orchestrator.core.suites import Suite, every_suite, with_suite
+from workers.ecosystems.detect import detect_suites, project_at
+from workers.ecosystems.ecosystem import Remedy
+from workers.ecosystems.layout import place_at
+from workers.ecosystems.remedies import remedies
+from workers.step.context import StepContext
+
+MOST_REMEDIES = 6
+SETUP_FAILS = -1
+"""In place of the number of tests that pass."""
+
+
+class Remedied(Exception):
+    """The step's settings have changed, so the base must be measured again."""
+
+
+@dataclass
+class _Search:
+    """The remedies for one suite."""
+
+    original: TestSettings
+    applied: tuple[Remedy, ...] = ()
+    passing: int = SETUP_FAILS
+    """How many tests passed before the last of `applied`."""
+    said: str = ""
+    """The errors then."""
+    tried: set[str] = field(default_factory=set)
+    best: tuple[Remedy, ...] = ()
+    most_passing: int = SETUP_FAILS
+    is_over: bool = False
+
+
+class Remedying:
+    def __init__(self, step: StepContext) -> None:
+        self._step = step
+        settings = step.context.settings
+        self._searches = {name: _Search(tests) for name, tests in {"": settings.tests, **settings.suites}.items()}
+
+    def kept(self) -> list[str]:
+        """The names of the remedies that are in use."""
+        left_out = {each.name for each in every_suite(self._step.context.settings) if each.tests.detected.left_out}
+        searches = (search for name, search in self._searches.items() if name not in left_out)
+        return [*dict.fromkeys(remedy.name for search in searches for remedy in search.applied)]
+
+    def consider(self, suite: Suite, passing: int, said: str) -> None:
+        """Takes how a suite has fared, with its errors if it had any. Raises Remedied if it is to be tried again."""
+        search = self._searches.get(suite.name)
+        if search is None or search.is_over or not (said or search.applied):
+            return
+        applied = search.applied
+        if applied and passing < search.passing:
+            applied, passing, said = applied[:-1], search.passing, search.said
+        # While nothing passes, the latest error says most of what is left to do.
+        elif passing > search.most_passing or search.most_passing <= 0:
+            search.best, search.most_passing = applied, passing
+        search.passing, search.said = passing, said
+        if remedy := self._next(suite, search):
+            search.tried.add(remedy.name)
+            applied = (*applied, remedy)
+        else:
+            applied, search.is_over = search.best, True
+        if applied != search.applied:
+            search.applied, step = applied, self._step
+            tests = _with(search.original, applied)
+            step.context = step.context.but(settings=with_suite(step.context.settings, suite.name, **dict(tests)))
+            raise Remedied
+
+    def _next(self, suite: Suite, search: _Search) -> Remedy | None:
+        """None for a suite whose set-up or command is the user's own. What `init` wrote is not."""
+        if not search.said or len(search.tried) >= MOST_REMEDIES:
+            return None
+        project, own = project_at(self._step.clone, self._step.context.tip), search.original
+        try:
+            detected = every_suite(detect_suites(Settings(), project))
+        except InputError:
+            return None
+        for each in detected:
+            if each.tests.detected.language and (each.root, each.tests.setup or "", each.tests.command) == (
+                suite.root,
+                own.setup or "",
+                own.command,
+            ):
+                language = each.tests.detected.language
+                fitting = remedies(language, place_at(project, suite.root, language), search.said)
+                return next((each for each in fitting if each.name not in search.tried), None)
+        return None
+
+
+def _with(tests: TestSettings, applied: tuple[Remedy, ...]) -> TestSettings:
+    """The user's variables prevail, and then those of the earlier remedy."""
+    setup = [*(each.before for each in applied), tests.setup, *(each.after for each in applied)]
+    return tests.but(
+        setup=" && ".join(filter(None, setup)),
+        services=(*tests.services, *(service for each in applied for service in each.services)),
+        env={name: value for each in reversed(applied) for name, value in each.env.items()} | tests.env,
+    )
