@@ -599,7 +599,7 @@ class Client:
 
 
 def _is_listed(task: Session) -> bool:
-    return bool(task.spec.task and task.spec.task.line)
+    return bool(task.spec.task and task.spec.task.is_listed)
 
 
 def _who() -> str:

@@ -16,7 +16,9 @@ Outcomes = dict[str, tuple[Outcome, ...]]
 
 CanaryFate = Literal["failed", "passed", "missing", "off"]
 
-NO_RED_KINDS = ("docs", "config", "refactor", "tests", "assets", "revert", "merge")
+MADE_BY_GIT = ("revert", "merge")
+"""The kinds of change that no planner chooses."""
+NO_RED_KINDS = ("docs", "config", "refactor", "tests", "assets", *MADE_BY_GIT)
 
 
 class Baseline(Frozen):
@@ -299,7 +301,7 @@ def against_red(evidence: Evidence, found: Comparison) -> list[str]:
     """The objections that come of comparing the run with the change and the run without it."""
     red, green = evidence.red or Red(tests=""), evidence.green
     # These bring back or bring together tests that have had their red.
-    if evidence.no_red in ("revert", "merge"):
+    if evidence.no_red in MADE_BY_GIT:
         return []
     if red.tests != evidence.tests:
         return ["These tests have not been run without the change."]

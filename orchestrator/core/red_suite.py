@@ -1,6 +1,7 @@
 """When a suite fails too much to prove anything, and which tasks may start on one all the same."""
 
 import re
+from collections.abc import Collection
 
 from orchestrator.core.errors import InputError
 from orchestrator.core.evidence import Outcomes, failing, passing
@@ -22,14 +23,15 @@ _ALL_GREEN = re.compile(
 )
 
 
-def is_too_red(outcomes: Outcomes) -> bool:
-    every = [outcome for each in outcomes.values() for outcome in each]
+def is_too_red(outcomes: Outcomes, offline: Collection[str]) -> bool:
+    """The tests that fail for being `offline` say nothing of the set-up or the code, and do not count."""
+    every = [outcome for id in outcomes.keys() - offline for outcome in outcomes[id]]
     return every.count("failed") + every.count("error") > max(TOLERATED, TOLERATED_SHARE * len(every))
 
 
-def refuse_if_too_red(outcomes: Outcomes) -> None:
+def refuse_if_too_red(outcomes: Outcomes, offline: Collection[str]) -> None:
     """For a task that mends nothing, in a run that was let start on a red suite."""
-    if (failed := failing(outcomes)) and (is_too_red(outcomes) or not passing(outcomes)):
+    if (failed := failing(outcomes)) and (is_too_red(outcomes, offline) or not passing(outcomes)):
         raise InputError(
             f"{plural(len(failed), 'test')} of {len(outcomes):,} fail before any change, and this task mends none, "
             f"so a green run would prove little. {CURE}"

@@ -62,7 +62,7 @@ class Publisher:
     def __init__(self, hosted: Hosted, store: Store, perform: Perform, tell: Callable[[str], None]) -> None:
         self._hosted, self._forge, self._checkout = hosted, hosted.forge, hosted.checkout
         self._store, self._perform, self._tell = store, perform, tell
-        self._spent: dict[str, float] = {}
+        self._reports: dict[str, RunReport] = {}
         self._is_held = False
 
     def deliver(self, deliveries: list[Delivery]) -> Iterator[Delivered]:
@@ -130,15 +130,17 @@ class Publisher:
 
     def _run(self, read: Read) -> RunReport:
         """Follows a run with what is left of the budget, and pushes each of its commits."""
-        spent, take_in = sum(self._spent.values()), read().orders.take_in
+        earlier, take_in = self._reports.values(), read().orders.take_in
+        usd = sum(each.usage["usd"] + each.usage["unconfirmed_usd"] for each in earlier)
+        tokens = sum(each.tokens for each in earlier)
 
         def within_budget() -> RunRequest:
             request = read()
             # Our own pushes move origin's branch, which is no edit to send the run.
             options = request.orders.but(take_in=take_in)
-            if spent and (settings := options.settings):
-                options = options.but(budget=max(0.0, settings.budget.usd - spent))
-                options = options.but(settings=options.applied_to(settings))
+            if (usd or tokens) and options.settings:
+                whole = options.settings.budget
+                options = options.with_caps({"usd": max(0.0, whole.usd - usd), "tokens": max(0, whole.tokens - tokens)})
             return replace(request, orders=options)
 
         def push(run: Session) -> None:
@@ -148,7 +150,7 @@ class Publisher:
                     self._hosted.push(run.spec.branch)
 
         report = self._perform(within_budget, push)
-        self._spent[report.run.id] = report.usage["usd"] + report.usage["unconfirmed_usd"]
+        self._reports[report.run.id] = report
         # What holds this run would hold the next too.
         self._is_held |= bool(report.run.hold and report.run.hold.kind in ("budget", "input", "fault"))
         return report

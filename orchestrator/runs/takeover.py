@@ -26,7 +26,7 @@ class Takeover:
             raise Refused(f"{session.id} is not a task that lands work. `greenloop status` lists a run's tasks.")
         if session.status not in ("stuck", "waiting", "failed"):
             raise Refused(f"{session.id} is {session.status}. Only a stuck, waiting or failed task is taken over.")
-        if not spec.task.line:
+        if not spec.task.is_listed:
             raise Refused(f"{session.id} is no task of a list's. Make the change in your checkout, and commit it.")
         if is_url(spec.repo):
             raise InputError(f"takeover needs the repository on this machine, and {session.id} works on a URL.")

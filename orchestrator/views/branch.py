@@ -58,7 +58,7 @@ class Branches:
         reader, text = self._read(task)
         if not (reader and reader.context):
             return ""
-        if not task.spec.task.line:
+        if not task.spec.task.is_listed:
             conflict = reader.context.conflict
             is_merged = not (conflict and conflict.task(task.spec.branch).key == task.spec.task.key)
             return "The conflict is gone." if is_merged and not task.spec.task.amends else ""
@@ -106,7 +106,7 @@ class Branches:
 
     def _mark(self, task: Session) -> State | None:
         assert task.spec.task
-        text = self._read(task)[1] if task.spec.task.line else ""
+        text = self._read(task)[1] if task.spec.task.is_listed else ""
         return parse(text).state_of(task.spec.task.key) if text else None
 
     def _run(self, id: str | None) -> Session | None:

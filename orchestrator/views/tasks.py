@@ -97,7 +97,9 @@ class RunTasks:
 
     def rows(self) -> list[Row]:
         """The tasks that no list holds, and then every task of the list, in its order."""
-        unlisted = {task.key: task for each in self.sessions.values() if (task := each.spec.task) and not task.line}
+        unlisted = {
+            task.key: task for each in self.sessions.values() if (task := each.spec.task) and not task.is_listed
+        }
         if amendment := amendment_of(self._run):
             unlisted[amendment.key] = amendment
         # Most tasks of a long list have only their mark, and comparing texts is far cheaper than hashing keys.

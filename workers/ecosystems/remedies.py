@@ -13,6 +13,7 @@ from workers.ecosystems.languages import ECOSYSTEMS
 _LACKS_VARIABLES = re.compile(r"(?i)\benv(ironment)?[ _](var|valid)|(?<![\w)])\.env\b|Field required|secret\w* must")
 _SECRET = re.compile(r"\b(?:[A-Z0-9]+_)*(?:KEY|SECRET|TOKEN)\b")
 _UNSET = re.compile(r"(?i)KeyError|not (set|found|defined)|missing|required|must be set|environment variable")
+_NO_FOLDER = re.compile(r"(?i)(?:directory '(?=[^']+' does not exist)|_DIR not found: )(\w[\w/-]*)(?:'|\s|$)")
 _MADE_UP = "made-up-by-greenloop-for-tests-0123456789"
 
 
@@ -32,6 +33,15 @@ def remedies(language: str, project: Project, said: str) -> Iterator[Remedy]:
             before=f"{{ [ -e {copy} ] || cp {shlex.quote(example)} {copy}; }}",
             env={name: value or _MADE_UP for name, value in variables.items() if value or _SECRET.fullmatch(name)},
         )
+    for folder in dict.fromkeys(_within(project, path) for path in _NO_FOLDER.findall(said)):
+        yield Remedy(f"an empty {folder}/", after=f"mkdir -p ./{folder}")
     errors = (line for line in said.splitlines() if _UNSET.search(line))
     if secrets := sorted({name for line in errors for name in _SECRET.findall(line) if "_" in name}):
         yield Remedy(f"a made-up {', '.join(secrets)}", env=dict.fromkeys(secrets, _MADE_UP))
+
+
+def _within(project: Project, path: str) -> str:
+    """The path from the project's folder, which an error may give from the repository's root."""
+    parts = path.strip("/").split("/")
+    tails = ("/".join(parts[start:]) for start in range(len(parts)))
+    return next(each for each in tails if "/" not in each or project.has(f"{posixpath.dirname(each)}/.*"))

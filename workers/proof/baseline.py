@@ -25,6 +25,7 @@ from workers.proof import excused
 from workers.proof.canary import find_hosts, try_canaries
 from workers.proof.checks import failed_checks
 from workers.proof.diagnostics import cure_for, how_to_report, quoted, where_the_output_is
+from workers.proof.remedying import Result
 from workers.proof.suite import SuiteRun, fails_beside_the_runner, run_suite
 from workers.proof.trees import set_up, with_list
 from workers.proof.untested import Reach
@@ -35,8 +36,8 @@ from workers.workspace.workspace import SetupFailed, Workspace, WorkspaceFactory
 _NO_PART_OF_A_RUN = {"detected", "optional_checks"}
 AfterChecks = Callable[[Workspace], None]
 """Gets the workspace as the tests and checks of its `suite` have left it."""
-Consider = Callable[[Suite, int, str], None]
-"""Gets a suite that has been run, the number of its tests that pass, and its errors."""
+Consider = Callable[[Suite, Result], None]
+"""Gets each suite once it has been run."""
 
 
 class BrokenSuites(InputError):
@@ -180,7 +181,7 @@ def _measure_one(
     run = run_suite(workspace, whole=True)
     seconds = time.monotonic() - began
     if consider:
-        consider(suite, len(passing(run.report.outcomes)), _errors_of(run))
+        consider(suite, Result(len(passing(run.report.outcomes)), len(run.report.failures), _errors_of(run)))
     excused.refuse_what_the_sandbox_broke(workspace, run)
     if run.problem:
         problem = run.problem.removeprefix(f"In the suite {suite.name}: ")
@@ -278,13 +279,14 @@ def _cure(run: SuiteRun, suite: Suite) -> str:
     if cure := cure_for(run.output, suite):
         return cure
     command = suite.tests.command or ""
-    return how_to_report(command) if run.cause == "no-report" and "{report}" in command else ""
+    may_be_wrong = "{report}" in command and "command" not in suite.tests.detected.keys
+    return how_to_report(command) if run.cause == "no-report" and may_be_wrong else ""
 
 
 def _refuse_a_broken_suite(report: Report, suite: Suite) -> None:
     every = Counter(outcome for each in report.outcomes.values() for outcome in each)
     failed = every["failed"] + every["error"]
-    if is_too_red(report.outcomes):
+    if is_too_red(report.outcomes, excused.offline(report)):
         causes = Counter(_cause_of(failure.message, failure.body) for failure in report.failures.values())
         cause, count = causes.most_common(1)[0]
         cure = cure_for(cause, suite) or f"Fix them, or set {suite.table} setup, services or env in {FILE}."

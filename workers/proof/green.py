@@ -93,7 +93,7 @@ def prove(
     ):
         return Green(evidence.but(breaches=(wrong,)), SuiteRun(), misfit=True)
     if step.context.mending and not work.mends:
-        refuse_if_too_red(before)
+        refuse_if_too_red(before, base.offline)
     evidence = with_configuration(evidence, factory, step.context.base, tree, work)
     declared = declared_tests([*work.removed, *(work.red.renumbered if work.red else ())], before)
     code, ticked = clone.changed(with_tests, tree), with_tick(step, factory, work, queued.tip, queued.ticks)

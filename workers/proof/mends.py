@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Collection, Mapping
+from functools import cache, partial
 
 from orchestrator.core.evidence import Mend, Outcomes, failing, passing
 from workers.ecosystems.locating_tests import names, tests_in
@@ -42,9 +43,10 @@ def repeat_on_base(factory: WorkspaceFactory, baseline: Outcomes, ids: list[str]
 
     with factory.workspace() as workspace:
         set_up(workspace, factory.base)
+        choice = cache(partial(_choice, factory))
         deadline = time.monotonic() + factory.settings.tests.timeout
         while (open := [id for id in ids if not is_settled(id)]) and time.monotonic() < deadline:
-            passed = _passing(workspace, _choice(factory, open))
+            passed = _passing(workspace, choice(*open))
             for id in open:
                 mends[id] = Mend(runs=mends[id].runs + 1, failures=mends[id].failures + (id not in passed))
     return mends
@@ -54,9 +56,9 @@ def repeat_with_change(workspace: Workspace, mends: Mapping[str, Mend], green: O
     """Counts each test's passes in a row, up to what it needs. They have all passed once, in the whole run."""
     # An error in loading a file has no id once the file loads.
     counted = {id: mend.but(passes=1) for id, mend in mends.items() if id in green}
-    needs_the_others = False
+    needs_the_others, choice = False, cache(partial(_choice, workspace.factory))
     while open := [id for id, mend in counted.items() if mend.passes < mend.passes_needed]:
-        passed = _passing(workspace, EVERY_TEST if needs_the_others else _choice(workspace.factory, open))
+        passed = _passing(workspace, EVERY_TEST if needs_the_others else choice(*open))
         if failed := [id for id in open if id not in passed]:
             # One that never passed by itself before the change may need the tests that run before it.
             if needs_the_others or any(counted[id].is_flaky or counted[id].passes > 1 for id in failed):
@@ -71,6 +73,6 @@ def _passing(workspace: Workspace, choice: Choice) -> set[str]:
     return set(passing(outcomes)) - set(failing(outcomes))
 
 
-def _choice(factory: WorkspaceFactory, ids: list[str]) -> Choice:
+def _choice(factory: WorkspaceFactory, *ids: str) -> Choice:
     is_few = len(ids) <= MOST_TESTS_NAMED and all("::" in id for id in ids)
     return Choice(files=files_of(factory, ids), tests=ids if is_few else ())

@@ -12,8 +12,21 @@ from workers.ecosystems.remedies import remedies
 from workers.step.context import StepContext
 
 MOST_REMEDIES = 6
-SETUP_FAILS = -1
-"""In place of the number of tests that pass."""
+
+
+@dataclass(frozen=True)
+class Result:
+    """How a suite has fared."""
+
+    passing: int = -1
+    """-1 if the set-up fails."""
+    failing: int = 0
+    said: str = ""
+    """The errors, if there are any."""
+
+    def beats(self, other: "Result") -> bool:
+        """While nothing passes, the later result wins, as its error says most of what is left to do."""
+        return other.passing <= 0 or (self.passing, -self.failing) > (other.passing, -other.failing)
 
 
 class Remedied(Exception):
@@ -26,13 +39,10 @@ class _Search:
 
     original: TestSettings
     applied: tuple[Remedy, ...] = ()
-    passing: int = SETUP_FAILS
-    """How many tests passed before the last of `applied`."""
-    said: str = ""
-    """The errors then."""
+    last: Result = Result()
+    """Before the last of `applied`."""
     tried: set[str] = field(default_factory=set)
-    best: tuple[Remedy, ...] = ()
-    most_passing: int = SETUP_FAILS
+    best: tuple[tuple[Remedy, ...], Result] = (), Result()
     is_over: bool = False
 
 
@@ -48,23 +58,22 @@ class Remedying:
         searches = (search for name, search in self._searches.items() if name not in left_out)
         return [*dict.fromkeys(remedy.name for search in searches for remedy in search.applied)]
 
-    def consider(self, suite: Suite, passing: int, said: str) -> None:
-        """Takes how a suite has fared, with its errors if it had any. Raises Remedied if it is to be tried again."""
+    def consider(self, suite: Suite, result: Result) -> None:
+        """Raises Remedied if the suite is to be tried again. A remedy under which fewer tests pass is taken back."""
         search = self._searches.get(suite.name)
-        if search is None or search.is_over or not (said or search.applied):
+        if search is None or search.is_over or not (result.said or search.applied):
             return
         applied = search.applied
-        if applied and passing < search.passing:
-            applied, passing, said = applied[:-1], search.passing, search.said
-        # While nothing passes, the latest error says most of what is left to do.
-        elif passing > search.most_passing or search.most_passing <= 0:
-            search.best, search.most_passing = applied, passing
-        search.passing, search.said = passing, said
+        if applied and result.passing < search.last.passing:
+            applied = applied[:-1]
+        else:
+            search.last = result
+            search.best = (applied, result) if result.beats(search.best[1]) else search.best
         if remedy := self._next(suite, search):
             search.tried.add(remedy.name)
             applied = (*applied, remedy)
         else:
-            applied, search.is_over = search.best, True
+            applied, search.is_over = search.best[0], True
         if applied != search.applied:
             search.applied, step = applied, self._step
             tests = _with(search.original, applied)
@@ -73,7 +82,7 @@ class Remedying:
 
     def _next(self, suite: Suite, search: _Search) -> Remedy | None:
         """None for a suite whose set-up or command is the user's own. What `init` wrote is not."""
-        if not search.said or len(search.tried) >= MOST_REMEDIES:
+        if not search.last.said or len(search.tried) >= MOST_REMEDIES:
             return None
         project, own = project_at(self._step.clone, self._step.context.tip), search.original
         try:
@@ -87,7 +96,7 @@ class Remedying:
                 own.command,
             ):
                 language = each.tests.detected.language
-                fitting = remedies(language, place_at(project, suite.root, language), search.said)
+                fitting = remedies(language, place_at(project, suite.root, language), search.last.said)
                 return next((each for each in fitting if each.name not in search.tried), None)
         return None
 

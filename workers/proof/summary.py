@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 
-from orchestrator.core.evidence import Evidence, compare, proven_red, shortfalls, skipped_here, stem
+from orchestrator.core.evidence import MADE_BY_GIT, Evidence, compare, proven_red, shortfalls, skipped_here, stem
 from orchestrator.core.text import clip, plural, some
 from orchestrator.core.work import Work
 from workers.ecosystems.locating_tests import names
@@ -91,7 +91,7 @@ def proof(evidence: Evidence) -> str:
 
 
 def no_failing_test(kind: str | None) -> str:
-    if kind in ("revert", "merge"):
+    if kind in MADE_BY_GIT:
         return f"no failing test first, as this is a {kind}"
     return "no failing test first" + (f", as the task is of the kind `{kind}`" if kind else "")
 

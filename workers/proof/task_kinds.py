@@ -3,6 +3,7 @@
 import posixpath
 import re
 
+from orchestrator.core.evidence import MADE_BY_GIT
 from orchestrator.core.text import some
 from workers.ecosystems.languages import ECOSYSTEMS
 from workers.ecosystems.locating_tests import code_of, functions, is_prose, is_source
@@ -23,7 +24,7 @@ _VERSION = re.compile(rb"""(?i)(version_*\W*=\s*["']v?)\d[\w.+-]*""")
 def misfit(clone: Clone, kind: str, base: str, without: str, tree: str) -> str | None:
     """Why the kind does not fit, or None. The change is from `without`, the base with the task's tests, to `tree`."""
     # No planner can name these kinds. They are greenloop's own, for work that has landed before.
-    if kind in ("revert", "merge"):
+    if kind in MADE_BY_GIT:
         return None
     paths = clone.changed(without, tree)
     old, new = clone.read(without, paths), clone.read(tree, paths)

@@ -17,7 +17,7 @@ from workers.proof.diagnostics import why_it_fails
 from workers.proof.excused import BrokenByVariable
 from workers.proof.finalize import try_hooks
 from workers.proof.merges import broken_by_merge
-from workers.proof.remedying import MOST_REMEDIES, SETUP_FAILS, Remedied, Remedying
+from workers.proof.remedying import MOST_REMEDIES, Remedied, Remedying, Result
 from workers.proof.settings_trial import try_settings
 from workers.proof.trees import with_list
 from workers.sandbox import choose
@@ -99,7 +99,7 @@ def _measure(step: StepContext, remedying: Remedying) -> tuple[Baseline, list[st
         except BrokenSuites as broken:
             with suppress(Remedied):
                 if consider and broken.setup:
-                    consider(broken.setup.suite, SETUP_FAILS, broken.setup.output)
+                    consider(broken.setup.suite, Result(said=broken.setup.output))
                 _leave_out(step, broken)
 
 

@@ -51,7 +51,7 @@ def commands_to_unblock(session: Session, shown: bool = False) -> str:
         return f"{approve}   or   {reject}"
     if session.proposal or session.status in ("stuck", "failed", "cancelled"):
         by_hand = f"   or   greenloop takeover {id}" if session.spec.task and session.status != "cancelled" else ""
-        if session.spec.task and not session.spec.task.line:
+        if session.spec.task and not session.spec.task.is_listed:
             by_hand = "" if session.spec.task.amends else f"   or   git merge {session.spec.branch}"
         return ("" if shown else f"greenloop show {id}   then   ") + f"greenloop retry {id}{by_hand}"
     return ""

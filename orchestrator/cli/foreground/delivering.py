@@ -114,7 +114,7 @@ def _earlier_pull_requests(hosted: Hosted, read: Read, asked: OnForge, planned: 
 def _mark_what_waits(client: Client, report: RunReport) -> None:
     """Marks a list's waiting tasks as stuck. In CI their questions are lost, and would be paid for again."""
     for task in (each.session for each in report.tasks if each.session and not each.session.end):
-        if has_given_up(task) and task.spec.list_path and task.spec.task and task.spec.task.line:
+        if has_given_up(task) and task.spec.list_path and task.spec.task and task.spec.task.is_listed:
             client.follow(marking_request(client.store, report.run, task))
 
 

@@ -51,6 +51,11 @@ class Task(Frozen):
         return self.key.text
 
     @property
+    def is_listed(self) -> bool:
+        """False for one that greenloop has made up, such as a revision or a merge."""
+        return bool(self.line)
+
+    @property
     def top_level(self) -> str:
         """The text of the top-level task that it is, or is a part of."""
         return self.parents[0] if self.parents else self.key.text

@@ -25,6 +25,8 @@ _TOO_NEW = re.compile(
     r"|No module named '(distutils|imp|cgi|imghdr|audioop|asyncore)'|\"lineno\" missing from alias"
 )
 """The errors of packages that were pinned before this Python was released."""
+_NEEDS_MORE = re.compile(r"""-m +["']not (online|network|internet|live|external|e2e|integration)["']""")
+"""A marker that the project's own settings leave out of some runs."""
 _DISTRIBUTIONS = {"PIL": "pillow", "bs4": "beautifulsoup4", "cv2": "opencv", "sklearn": "scikit-learn"}
 
 
@@ -42,6 +44,8 @@ def remedies(project: Project, said: str) -> Iterator[Remedy]:
         yield _installing(tools)
     if _TOO_NEW.search(said) and not requirements.interpreter(project):
         yield from map(_on_python, _older_pythons(project, said))
+    for marker in sorted(set(_NEEDS_MORE.findall("\n".join(map(project.text, requirements.PYTEST_SETTINGS))))):
+        yield Remedy(f'`-m "not {marker}"`', env={"PYTEST_ADDOPTS": f'-m "not {marker}"'})
     if re.search(r"relation \S+ does not exist|no such table", said) and "alembic.ini" in project.files:
         yield Remedy("its migrations", services=("python -m alembic upgrade head",))
 
