@@ -46,3 +46,8 @@ def test_a_test_is_told_from_one_whose_name_begins_alike():
     for text in (SCRIPT, swapped):
         source = locating_tests.sources("a.test.js", text, ids)[ids[0]]
         assert ("expect(1)" in source, "expect(2)" in source) == (True, False)
+
+
+def test_a_title_does_not_place_a_test_whose_id_names_another_file():
+    ids = ["src/articles.service.spec.ts::creates", "dist/articles.spec.js::deletes", "Articles::edits"]
+    assert locating_tests.tests_in("e2e/articles.spec.ts", "creates deletes edits", ids) == ids[1:]

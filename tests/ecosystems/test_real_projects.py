@@ -1,8 +1,11 @@
 """What is detected of the kinds of project that people have: their installers, versions and conventions."""
 
 import json
+import re
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from orchestrator.store import presence
 from tests.ecosystems.test_detect import detected, package
@@ -40,7 +43,7 @@ def pinned(manager):
 @pytest.mark.parametrize(
     ("files", "wanted"),
     [
-        ({"Pipfile": '[requires]\npython_version = "3.9"'}, ["uv venv -p 3.9", "pipenv requirements --dev"]),
+        ({"Pipfile": '[requires]\npython_version = "3.9"'}, ["use_python 3.9", "pipenv requirements --dev"]),
         (
             {
                 "pdm.lock": 'groups = ["default", "test"]',
@@ -48,14 +51,17 @@ def pinned(manager):
             },
             ["pdm install --group=test"],
         ),
-        ({"pyproject.toml": '[tool.poetry]\nname = "a"\ndependencies.python = "^3.12"'}, ["venv -p 3.12", "--no-root"]),
+        (
+            {"pyproject.toml": '[tool.poetry]\nname = "a"\ndependencies.python = "^3.12"'},
+            ["use_python 3.12", "--no-root"],
+        ),
         ({"pyproject.toml": APPLICATION, "app/main.py": ""}, ["install -r pyproject.toml pytest"]),
         ({"pyproject.toml": APPLICATION + '[tool.uv]\ndev-dependencies = ["six>1"]'}, ["-e . pytest 'six>1'"]),
         ({"pyproject.toml": HATCH, "requirements.txt": "", "api/b.py": ""}, ["install -r pyproject.toml -r req"]),
         ({"pyproject.toml": HATCH, "requirements.txt": "", "a/b.py": ""}, ["install -e . -r req"]),
         ({"pyproject.toml": APPLICATION, "requirements.txt": "", "a/b.py": "", "c/d.py": ""}, ["-r pyproject.toml"]),
         ({"pyproject.toml": APPLICATION, "requirements.txt": "", "a/b.py": "", "docs/conf.py": ""}, ["-e ."]),
-        ({"requirements.txt": "a", "Dockerfile": "FROM python:3.8-slim"}, ["uv venv -p 3.8"]),
+        ({"requirements.txt": "a", "Dockerfile": "FROM python:3.8-slim"}, ["use_python 3.8"]),
         ({"requirements.txt": "a", "pytest.ini": "[pytest]\naddopts = --cov=a"}, ["pytest pytest-cov"]),
         (
             {"requirements.txt": "-r requirements/prod.txt", "requirements/local.txt": "-r base.txt"},
@@ -112,6 +118,8 @@ def test_django_in_a_folder_is_tested_with_its_test_settings_and_static_files():
         (pinned("npm@9.8.1"), " npm@9.8.1 && hash -r", "npm test"),
         (pinned("yarn@4.9.1"), " @yarnpkg/cli-dist@4.9.1 &&", "yarn test"),
         (package("jest") | {"yarn.lock": "__metadata:\n  version: 6\n"}, " @yarnpkg/cli-dist@3 &&", "yarn test"),
+        (pinned("bun@1.3.2"), " bun@1.3.2 &&", "bun run test"),
+        (package("bun test") | {"bun.lock": ""}, " && bun install", "bun run test"),
         (package("jest") | {"pnpm-lock.yaml": "lockfileVersion: '6.0'"}, " pnpm@8 &&", "pnpm test"),
     ],
 )
@@ -158,3 +166,40 @@ def test_a_test_script_that_only_lints_is_a_check_beside_nodes_runner():
 def test_nodes_runner_is_known_by_its_import_where_the_script_only_starts_a_file():
     found = detected(package("node test.js") | {"test.js": 'import test from "node:test";'})
     assert (found.command.split()[-1], found.checks) == ("--test", ("npm test",))
+
+
+def engines(versions):
+    return {"package.json": json.dumps({"engines": {"node": versions}})}
+
+
+@pytest.mark.parametrize(
+    ("files", "choice"),
+    [
+        (engines(">=18"), ""),
+        (engines("not a range"), ""),
+        (engines(">= 22.12"), "use_node 22+"),
+        (engines("^20.19.0 || ^22.13 || >=24"), "use_node 20 22 24+"),
+        (engines("16.x || 18.x"), "use_node 18 16"),
+        (engines("~24.1.2"), "use_node 24"),
+        (engines(">=18") | {".nvmrc": "\ufeffv22.1.0\r\n"}, "use_node 22"),
+        (engines("*") | {".nvmrc": "lts/iron\n"}, "use_node 20"),
+        (engines("*") | {".nvmrc": "lts/*\n"}, ""),
+        (engines("*") | {".tool-versions": "ruby 3.3.0\nnodejs 24.2.0\n"}, "use_node 24"),
+        (engines(">=18") | {"package-lock.json": '"engines": {\n  "node": ">=22"\n}'}, "use_node 22+"),
+        (engines("20.x") | {"package-lock.json": '"engines": {\n  "node": ">=22"\n}'}, "use_node 20"),
+        (engines("*") | {".github/workflows/a.yml": "node-version: [24.x, 26.x]\nrun: npm test"}, "use_node 24+"),
+    ],
+)
+def test_node_is_one_that_the_project_runs_on(files, choice):
+    assert detected(files).setup.rpartition("npm install")[0].removesuffix(" && ") == choice
+
+
+@given(st.text(" .^~<>=|*-x0129v\n;$", max_size=25))
+def test_any_range_of_node_versions_gives_only_numbers(versions):
+    assert re.fullmatch(r"(use_node( \d\d\+?)+ && )?npm install [\w -]+", detected(engines(versions)).setup)
+
+
+def test_mypy_is_given_files_unless_its_own_table_names_them():
+    text = APPLICATION + '[tool.setuptools]\npackages = ["a"]\n[tool.mypy]\n'
+    assert detected({"pyproject.toml": text} | TEST).optional_checks[0].endswith(" .")
+    assert detected({"pyproject.toml": text + 'files = ["a"]'} | TEST).optional_checks[0].endswith(" python3")

@@ -87,7 +87,7 @@ def test_the_coder_adds_a_python_dependency_and_the_lock_file_follows(project, m
 
 
 @pytest.mark.skipif(POSTGRES is None, reason="PostgreSQL is not installed")
-def test_django_with_postgresql_as_a_service(project, model):
+def test_django_gets_the_postgresql_and_the_variables_that_its_tests_lack(project, model):
     if choose(SANDBOX).name != "bubblewrap":
         pytest.skip("A service needs a loopback of its own.")
     service = f"{POSTGRES} -N -U shop $TMPDIR/db && {POSTGRES.parent}/pg_ctl -D $TMPDIR/db -o '-F -k /tmp' start"
@@ -96,9 +96,10 @@ def test_django_with_postgresql_as_a_service(project, model):
         "requirements.txt": "django\npsycopg[binary]\n",
         "manage.py": 'import os\nos.environ.setdefault("DJANGO_SETTINGS_MODULE", "shop.settings")\n',
         "shop/__init__.py": "",
-        "shop/settings.py": f"SECRET_KEY = 'made-up'\nDATABASES = {{'default': {database}}}\n",
+        "shop/settings.py": f"import os\nSECRET_KEY = os.environ['SHOP_KEY']\nDATABASES = {{'default': {database}}}\n",
+        "shop/test_old.py": "from django.test import TestCase\n\nclass Old(TestCase):\n    def test_old(self): pass\n",
     }
-    start(project, files, f"tests.services = [{json.dumps(service)}]\n")
+    start(project, files)
     test = (
         "from django.test import TestCase\nfrom shop.slug import slugify\n\n\nclass Slugs(TestCase):\n"
         "    def test_slugify(self):\n        self.assertEqual(slugify('A B'), 'a-b')\n"
@@ -109,10 +110,11 @@ def test_django_with_postgresql_as_a_service(project, model):
         "        return cursor.fetchone()[0]\n"
     )
     # PostgreSQL refuses to run as root, which the oracle may be.
-    tests = shlex.quote(f"{service} && .venv/bin/python -m django test --settings shop.settings")
+    tests = shlex.quote(f"{service} && SHOP_KEY=a .venv/bin/python -m django test --settings shop.settings")
     as_a_user = "bwrap --dev-bind / / --unshare-all --as-pid-1 --uid 1 --tmpfs /var/tmp --setenv TMPDIR /var/tmp"
     own_command = f"uv venv && uv pip install -r requirements.txt && {as_a_user} sh -c {tests}"
-    lands(project, model, own_command, {"shop/tests.py": test}, None, {"shop/slug.py": code})
+    run = lands(project, model, own_command, {"shop/tests.py": test}, None, {"shop/slug.py": code})
+    assert "run with a made-up SHOP_KEY, PostgreSQL, the role shop." in " ".join(run.err.split())
 
 
 COMMON = 'const assert = require("node:assert");\nconst { slugify } = require("../src/slug");\n'
@@ -134,6 +136,46 @@ def test_javascript_with_no_tests_yet(project, model, runner):
         {"test/slug.test.js": test},
         wrong,
         right,
+    )
+
+
+AVA = 'import test from "ava";\n', 't.is(slugify("A B"), "a-b")'
+BUN = 'import { expect, test } from "bun:test";\n', 'expect(slugify("A B")).toBe("a-b")'
+ON_NODE_22 = 'import "node:sqlite";\nimport test from "node:test";\n', 't.assert.equal(slugify("A B"), "a-b")'
+
+
+@needs("npm")
+@pytest.mark.parametrize(
+    ("package", "test", "own_command"),
+    [
+        (
+            {"packageManager": "yarn@4.9.1", "scripts": {"test": "ava"}, "devDependencies": {"ava": "^6"}},
+            AVA,
+            'export YARN_NPM_REGISTRY_SERVER="$(npm config get registry)" YARN_ENABLE_IMMUTABLE_INSTALLS=0;'
+            "npx -y -p @yarnpkg/cli-dist@4.9.1 -c 'yarn && yarn test'",
+        ),
+        ({"scripts": {"test": "bun test"}}, BUN, "npx -y bun test"),
+        (
+            {"engines": {"node": "22.x"}, "scripts": {"test": "node --test"}},
+            ON_NODE_22,
+            "micromamba create -qy -p $PWD/.node -c conda-forge nodejs=22 && PATH=$PWD/.node/bin:$PATH npm test",
+        ),
+    ],
+    ids=["ava under Plug'n'Play", "bun", "a Node of its own"],
+)
+def test_javascript_with_tools_that_the_machine_lacks(project, model, package, test, own_command):
+    if "micromamba" in own_command and not shutil.which("micromamba"):
+        pytest.skip("micromamba is not installed")
+    start(project, {"package.json": json.dumps({"name": "shop", "type": "module"} | package)})
+    text = f'{test[0]}import {{ slugify }} from "../src/slug.js";\n\ntest("slugifies", (t) => {{ {test[1]}; }});\n'
+    code = {"src/slug.js": f"export const slugify = (text) => {JS_CODE}"}
+    lands(
+        project,
+        model,
+        own_command,
+        {"test/slug.test.js": text.replace("(t)", "()") if test is BUN else text},
+        None,
+        code,
     )
 
 

@@ -168,3 +168,11 @@ def test_the_review_of_a_lone_task_is_answered_and_a_commit_that_was_forced_off_
     assert github.git("rev-parse", branch) in github.review_comments[number][-1]["body"]
     assert github.git("show", f"{branch}:shop/beta.py") and not github.git("show", f"{branch}:oops.txt")
     assert not any(test.strip() in request.text for request in model.requests if request.agent == "coder")
+
+
+def test_the_runs_of_one_command_share_the_cap_on_tokens(hosted, client):
+    hosted.commit({LIST: "- [ ] Add alpha\n- [ ] Add beta\n"})
+    hosted.git("push", "-q", "origin", "main")
+    runs = [client.session(task["session"]).run for task in hosted.run(None, "--pr-each").tasks]
+    first, second = (client.session(run).context.settings.budget for run in runs)
+    assert second.tokens < first.tokens and second.usd < first.usd

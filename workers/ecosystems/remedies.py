@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator
 
 from workers.ecosystems import servers
-from workers.ecosystems.conventions import env_example, example_variables
+from workers.ecosystems.conventions import env_example, example_variables, testing_jobs
 from workers.ecosystems.ecosystem import Project, Remedy
 from workers.ecosystems.languages import ECOSYSTEMS
 
@@ -14,6 +14,7 @@ _LACKS_VARIABLES = re.compile(r"(?i)\benv(ironment)?[ _](var|valid)|(?<![\w)])\.
 _SECRET = re.compile(r"\b(?:[A-Z0-9]+_)*(?:KEY|SECRET|TOKEN)\b")
 _UNSET = re.compile(r"(?i)KeyError|not (set|found|defined)|missing|required|must be set|environment variable")
 _NO_FOLDER = re.compile(r"(?i)(?:directory '(?=[^']+' does not exist)|_DIR not found: )(\w[\w/-]*)(?:'|\s|$)")
+_MAKES_A_FOLDER = re.compile(r"\bmkdir +(?:-p +)?(\w[\w/-]*)\s")
 _MADE_UP = "made-up-by-greenloop-for-tests-0123456789"
 
 
@@ -33,7 +34,10 @@ def remedies(language: str, project: Project, said: str) -> Iterator[Remedy]:
             before=f"{{ [ -e {copy} ] || cp {shlex.quote(example)} {copy}; }}",
             env={name: value or _MADE_UP for name, value in variables.items() if value or _SECRET.fullmatch(name)},
         )
-    for folder in dict.fromkeys(_within(project, path) for path in _NO_FOLDER.findall(said)):
+    folders = [_within(project, path) for path in _NO_FOLDER.findall(said)]
+    if re.search(r"unable to open database file|No such file or directory", said):
+        folders += _MAKES_A_FOLDER.findall(f"{testing_jobs(project, 'test')}\n{project.text('Makefile')}\n")
+    for folder in dict.fromkeys(folders):
         yield Remedy(f"an empty {folder}/", after=f"mkdir -p ./{folder}")
     errors = (line for line in said.splitlines() if _UNSET.search(line))
     if secrets := sorted({name for line in errors for name in _SECRET.findall(line) if "_" in name}):

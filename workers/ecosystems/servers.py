@@ -5,12 +5,14 @@ import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import yaml
 
 from workers.ecosystems.conventions import COMPOSE_FILE, WORKFLOW, example_variables
 from workers.ecosystems.ecosystem import Project, Remedy
+from workers.sandbox.diagnosis import NEIGHBOUR
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ _SERVERS = (
 )
 _NO_SERVER = re.compile(
     r"(?i)connection refused|ECONNREFUSED|connect call failed|connection to server on socket|buffering timed out"
-    r"|ServerSelection|translate host name|resolve host '|(EAI_AGAIN|ENOTFOUND) [\w-]+\s|connecting to [\w-]+:\d"
+    rf"|ServerSelection|{NEIGHBOUR.pattern}"
     r"|\b(DATABASE|DB|POSTGRES|REDIS|MONGO(DB)?)_(UR[IL]|HOST|NAME|USER)\b|settings\.DATABASES"
 )
 _OF_A_SERVER = re.compile(r"(\w+_)?(DATABASE|DB|PG|POSTGRES|SQL|REDIS|MONGO)\w*")
@@ -62,6 +64,8 @@ _URL = re.compile(
     r"(?P<scheme>[\w+]+)://((?P<user>[\w-]*)(:[^@/]*)?@)?(?P<host>[\w.-]+)(:(?P<port>\d+))?/?(?P<db>[\w-]*)"
 )
 _DECLARES_DRIVERS = re.compile(r"package\.json|pyproject\.toml|requirements\.txt|.*/schema\.prisma")
+_SETTINGS = re.compile(r"(.*/)?(settings|config|database|db)\w*(/\w+)?\.(py|[jt]s)")
+_DEFAULT = re.compile(r"""\b([A-Z][A-Z_]+)(?:["'],\s*(?:default=)?| (?:\|\||\?\?) |: str = )["']([^"'{\s]+)["']""")
 _LOOPBACK = "127.0.0.1"
 
 
@@ -74,7 +78,7 @@ def remedies(project: Project, said: str) -> Iterator[Remedy]:
         )
     if not _NO_SERVER.search(said):
         return
-    variables = _made_up_urls(project, said) | _variables(project)
+    variables = _made_up_urls(project, said) | _defaults(project, said) | _variables(project)
     named = " ".join(
         [*variables.values(), *(each["image"] for each in _containers(project) if isinstance(each.get("image"), str))]
     )
@@ -112,6 +116,15 @@ def _made_up_urls(project: Project, said: str) -> dict[str, str]:
         if server := next(named, None) or next((each for each in _SERVERS if re.search(each.sign, declared)), None):
             urls[name] = server.url
     return urls
+
+
+def _defaults(project: Project, said: str) -> dict[str, str]:
+    """If a host was not found: the variables to which the project's settings give the name of one as a default."""
+    paths = filter(_SETTINGS.fullmatch, project.files if NEIGHBOUR.search(said) else ())
+    found = (each for path in islice(paths, 20) for each in _DEFAULT.findall(project.text(path)))
+    return {
+        name: here for name, value in found if _OF_A_SERVER.fullmatch(name) and (here := _here(name, value)) != value
+    }
 
 
 def _here(name: str, value: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from orchestrator.core.suites import Suite
 from workers.ecosystems.locating_tests import is_source
 from workers.ecosystems.reports import plain
-from workers.proof.suite import SuiteRun, scripts_in
+from workers.proof.suite import SuiteRun, scripts_in, with_services
 from workers.proof.trees import set_up
 from workers.workspace.workspace import Workspace, WorkspaceFactory
 
@@ -44,7 +44,9 @@ def failed_linters(workspace: Workspace, run: SuiteRun | None = None) -> dict[st
 def _objection(workspace: Workspace, check: str) -> str | None:
     """What a check says if it fails. One that rewrites a file fails too: what lands would not pass it."""
     before = workspace.slot.modified()
-    finished = workspace.run(check, workspace.suite.tests.timeout)
+    tests = workspace.suite.tests
+    # A test script that hides its runner is a check.
+    finished = workspace.run(with_services(tests.services if check.endswith(" test") else (), check), tests.timeout)
     if finished.status or finished.ended:
         return plain(workspace.from_the_root(finished.output), 4000)
     rewritten = sorted(workspace.slot.modified() - before)

@@ -23,6 +23,10 @@ _NO_ROUTE = re.compile(
     r"(?i)gaierror|\bENOTFOUND|EAI_AGAIN|name resolution|name or service not known|no such host|UnknownHostException"
     r"|could not resolve host|network is unreachable|ENETUNREACH|dial \w+: lookup |failed to lookup address"
 )
+NEIGHBOUR = re.compile(
+    r"""(?:resolve host '|host name "|EAI_AGAIN |ENOTFOUND |-[23] connecting to )([\w-]+)(?![\w.-])"""
+)
+"""A host with no domain that could not be looked up, such as a Compose file's `db`."""
 _LOOPBACK = re.compile(r"localhost|\b127\.\d+\.\d+\.\d+|0\.0\.0\.0|::1\b")
 _REMOTE = re.compile(r"https?://[\w-]+\.\w|\b\d{1,3}(\.\d{1,3}){3}\b|getaddrinfo")
 _REFUSED = re.compile(r"(?i)connection refused|ECONNREFUSED")
@@ -48,6 +52,8 @@ _DOCKER = " ".join(f"--security-opt {name}=unconfined" for name in ("seccomp", "
 
 
 def needs_the_internet(error: str) -> bool:
+    if NEIGHBOUR.search(error):
+        return False
     refused = _DENIAL.search(error) and _SOCKET.search(error)
     return bool(_NO_ROUTE.search(error) or (refused and _REMOTE.search(error) and not _LOOPBACK.search(error)))
 

@@ -1,0 +1,144 @@
+"""What is tried where a detected suite fails on the base, and what of that is kept."""
+
+import json
+import re
+from contextlib import suppress
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from orchestrator.core.red_suite import is_too_red
+from orchestrator.core.settings import Settings, read_settings
+from orchestrator.core.settings_toml import settings_text
+from orchestrator.core.suites import every_suite
+from workers.ecosystems.detect import Project, detect_suites
+from workers.ecosystems.remedies import remedies
+from workers.proof import remedying
+from workers.proof.remedying import Remedied, Remedying, Result
+from workers.sandbox.diagnosis import needs_the_internet
+
+EXTRAS = '[project]\nname = "a"\nrequires-python = ">=3.9"\noptional-dependencies.web = ["Flask-Login>1"]\n'
+WORKFLOW = """jobs:
+  test:
+    services:
+      db: {image: "postgres:16", env: {POSTGRES_USER: shop}}
+    steps:
+      - run: mkdir -p data && pytest
+        env:
+          DATABASE_URL: postgres://ada:word@db:5433/orders
+          DB_TOKEN: ${{ secrets.TOKEN }}
+          PYTEST_ADDOPTS: --no-cov
+"""
+
+
+def found(files, said, language="Python"):
+    return [*remedies(language, Project(files, files.__getitem__), said)]
+
+
+@pytest.mark.parametrize(
+    ("files", "said", "names"),
+    [
+        ({"pyproject.toml": EXTRAS}, "No module named 'flask_login'", ["-r pyproject.toml --extra=web"]),
+        ({"requirements/ci.txt": "pillow==10"}, "No module named 'PIL'", ["-r requirements/ci.txt"]),
+        ({"src/shop/a.py": ""}, "No module named 'shop'", ["src on PYTHONPATH"]),
+        ({}, "No module named 'whatever_a_stranger_named'", []),
+        ({}, "fixture 'mocker' not found", ["pytest-mock"]),
+        ({"pyproject.toml": EXTRAS}, "Using CPython 3.13.0\nFailed to build `a`", ["Python 3.11", "Python 3.9"]),
+        ({"tox.ini": 'pytest -m "not online"'}, "AssertionError", ['`-m "not online"`']),
+        ({"app/main.py": ""}, "Directory 'backend/app/static' does not exist", ["an empty app/static/"]),
+        ({".github/workflows/a.yml": WORKFLOW}, "unable to open database file", ["an empty data/"]),
+        ({}, "KeyError: 'OPENAI_API_KEY'", ["a made-up OPENAI_API_KEY"]),
+        ({}, "connect ECONNREFUSED 127.0.0.1:6379", ["Redis"]),
+        ({}, 'FATAL:  role "shop" does not exist', ["the role shop"]),
+        ({".env.example": "SHOP_NAME=a"}, "assert 1 == 2", []),
+    ],
+)
+def test_a_remedy_goes_by_the_error_and_the_projects_own_files(files, said, names):
+    assert [each.name for each in found(files, said)] == names
+
+
+@pytest.mark.parametrize(
+    ("said", "name"),
+    [
+        ("sh: 1: yarn: not found", "yarn"),
+        ("npm error code ERESOLVE", "legacy peer dependencies"),
+        ("Cannot find module '../dist/index.js'", "a build"),
+        ("@prisma/client did not initialize yet", "`prisma generate`"),
+    ],
+)
+def test_javascripts_remedies(said, name):
+    files = {"package.json": json.dumps({"scripts": {"build": "tsc"}})}
+    assert [each.name for each in found(files, said, "JavaScript")] == [name]
+
+
+def test_a_server_has_the_port_roles_and_databases_of_the_ci_job_and_is_on_loopback():
+    (server,) = found({".github/workflows/a.yml": WORKFLOW}, 'could not translate host name "db" to address')
+    assert server.env == {"POSTGRES_USER": "shop", "DATABASE_URL": "postgres://ada:word@127.0.0.1:5433/orders"}
+    made = re.findall(r'create (\w+) "(\w+)"', server.services[0])
+    assert made[:3] == [("user", "ada"), ("user", "shop"), ("database", "orders")] and "-p 5433" in server.services[0]
+
+
+def test_an_example_gives_no_variable_that_steers_a_runner_and_none_of_the_workers_own():
+    example = "\ufeffexport SHOP_NAME='a b'\r\nSHOP_DIR=${HOME}/${SHOP_NAME}\r\nAPI_KEY=\r\nNODE_OPTIONS=-r x\r\n"
+    (remedy,) = found({".env.example": example}, "SHOP_NAME is wrong")
+    assert {**remedy.env, "API_KEY": remedy.env["API_KEY"][:7]} == {
+        "SHOP_NAME": "a b",
+        "SHOP_DIR": "${HOME}/a b",
+        "API_KEY": "made-up",
+    }
+
+
+@given(st.text("ab;$`'\" \n:/@{[-&*", max_size=20))
+def test_a_projects_text_never_becomes_a_command(text):
+    files = {".env.example": f"DB_USER={text}\nDB_NAME={text}\nDB_PORT={text}", "compose.yml": f"services: {text}"}
+    said = f"connection refused 5432 role \"{text}\" does not exist Directory '{text}' does not exist"
+    for remedy in found(files, said):
+        assert not set("".join([remedy.after, *remedy.services]).replace("$TMPDIR", "")) & set(";$`\n")
+
+
+def test_only_a_host_with_a_domain_is_on_the_internet_and_such_tests_do_not_make_a_suite_too_red():
+    assert needs_the_internet("getaddrinfo EAI_AGAIN example.invalid")
+    assert not needs_the_internet("failed to resolve host 'db': Temporary failure in name resolution")
+    outcomes = {"a": ("passed",)} | {f"t{n}": ("failed",) for n in range(6)}
+    assert (is_too_red(outcomes, ()), is_too_red(outcomes, ["t0"])) == (True, False)
+
+
+def search(monkeypatch, outcome, toml=None):
+    """The remedies that are kept, and the settings. `outcome` gives the result of the settings that are tried."""
+    project = Project({"tests/test_a.py": "", "requirements.txt": ""}, lambda path: "")
+    monkeypatch.setattr(remedying, "project_at", lambda clone, tree: project)
+
+    def context(settings):
+        return SimpleNamespace(settings=settings, tip="", but=context)
+
+    given = read_settings(toml or settings_text(detect_suites(Settings(), project)))
+    step = SimpleNamespace(context=context(detect_suites(given, project)), clone=None)
+    trying = Remedying(step)
+    for _ in range(10):
+        with suppress(Remedied):
+            (suite,) = every_suite(step.context.settings)
+            trying.consider(suite, outcome(suite.tests))
+            return trying.kept(), suite.tests
+    raise AssertionError("It never settled.")
+
+
+def test_remedies_add_up_until_the_tests_pass_under_what_init_wrote(monkeypatch):
+    def outcome(tests):
+        if "API_KEY" not in tests.env:
+            return Result(0, 0, "KeyError: 'API_KEY'")
+        return Result(5) if tests.services else Result(0, 5, "ECONNREFUSED :6379")
+
+    kept, tests = search(monkeypatch, outcome)
+    assert kept == ["a made-up API_KEY", "Redis"] and tests.setup.startswith("provide redis-server && uv venv")
+
+
+@pytest.mark.parametrize("with_it", [Result(said="No conda-forge here"), Result(4, 1, "assert False")])
+def test_a_remedy_that_does_not_help_is_taken_back(monkeypatch, with_it):
+    kept, tests = search(monkeypatch, lambda tests: with_it if tests.services else Result(4, 1, "ECONNREFUSED :6379"))
+    assert (kept, tests.services, "provide" in tests.setup) == ([], (), False)
+
+
+def test_a_set_up_of_the_users_own_gets_no_remedy(monkeypatch):
+    assert search(monkeypatch, lambda tests: Result(0, 1, "ECONNREFUSED :6379"), 'tests.setup = "make"')[0] == []
