@@ -121,3 +121,18 @@ def test_cargos_colours_are_no_part_of_its_report(read):
         b"test one ... \x1b[32mok\x1b(B\x1b[m\r\ntest two ... \x1b[31mFAILED\x1b(B\x1b[m\r\n"
     )
     assert read(text).outcomes == {"tests/a.rs::one": ("passed",), "tests/a.rs::two": ("failed",)}
+
+
+def test_buns_tests_are_named_by_file_and_titles_and_a_file_that_does_not_load_is_an_error(tmp_path):
+    (report := tmp_path / "report.xml").write_text(
+        '<?xml version="1.0" encoding="UTF-8"?>\n<testsuites name="bun test"><testsuite name="a.test.ts">'
+        '<testsuite name="A"><testcase name="x" classname="A"/><testcase name="y"><failure/></testcase></testsuite>'
+        '<testcase name="z"><skipped/></testcase></testsuite><testsuite name="b.test.ts">'
+        '<testcase name="(unhandled error)"><failure>Cannot find module</failure></testcase></testsuite></testsuites>'
+    )
+    assert read_report(report, tmp_path).outcomes == {
+        "a.test.ts::A > x": ("passed",),
+        "a.test.ts::A > y": ("failed",),
+        "a.test.ts::z": ("skipped",),
+        "b.test.ts": ("error",),
+    }

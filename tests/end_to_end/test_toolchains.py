@@ -139,6 +139,10 @@ def test_javascript_with_no_tests_yet(project, model, runner):
     )
 
 
+YARN = (
+    'YARN_NPM_REGISTRY_SERVER="$(npm config get registry)" YARN_ENABLE_IMMUTABLE_INSTALLS=0'
+    " npx -y -p @yarnpkg/cli-dist@4.9.1 -c"
+)
 AVA = 'import test from "ava";\n', 't.is(slugify("A B"), "a-b")'
 BUN = 'import { expect, test } from "bun:test";\n', 'expect(slugify("A B")).toBe("a-b")'
 ON_NODE_22 = 'import "node:sqlite";\nimport test from "node:test";\n', 't.assert.equal(slugify("A B"), "a-b")'
@@ -151,8 +155,7 @@ ON_NODE_22 = 'import "node:sqlite";\nimport test from "node:test";\n', 't.assert
         (
             {"packageManager": "yarn@4.9.1", "scripts": {"test": "ava"}, "devDependencies": {"ava": "^6"}},
             AVA,
-            'export YARN_NPM_REGISTRY_SERVER="$(npm config get registry)" YARN_ENABLE_IMMUTABLE_INSTALLS=0;'
-            "npx -y -p @yarnpkg/cli-dist@4.9.1 -c 'yarn && yarn test'",
+            f"{YARN} 'yarn && yarn test'",
         ),
         ({"scripts": {"test": "bun test"}}, BUN, "npx -y bun test"),
         (
@@ -166,7 +169,8 @@ ON_NODE_22 = 'import "node:sqlite";\nimport test from "node:test";\n', 't.assert
 def test_javascript_with_tools_that_the_machine_lacks(project, model, package, test, own_command):
     if "micromamba" in own_command and not shutil.which("micromamba"):
         pytest.skip("micromamba is not installed")
-    start(project, {"package.json": json.dumps({"name": "shop", "type": "module"} | package)})
+    files = {"package.json": json.dumps({"name": "shop", "type": "module"} | package), ".gitignore": ".yarn\n.pnp.*\n"}
+    start(project, files, then=f"{YARN} yarn" if test is AVA else None)
     text = f'{test[0]}import {{ slugify }} from "../src/slug.js";\n\ntest("slugifies", (t) => {{ {test[1]}; }});\n'
     code = {"src/slug.js": f"export const slugify = (text) => {JS_CODE}"}
     lands(

@@ -81,16 +81,21 @@ def read_report(path: Path, root: Path) -> Report:
 
 def _cases(file: Path) -> Iterator[Case]:
     with file.open("rb") as opened:
-        is_xml = b"<" in opened.read(4)
-    text = "" if is_xml else _COLOURS.sub("", file.read_bytes().decode(errors="replace")).replace("\r\n", "\n")
+        head = opened.read(100)
+    # XML may be large, and is read as a stream unless its head is that of a runner's own format.
+    sample = head.decode(errors="replace") if b"<" in head[:4] else _text(file)
     for format in filter(None, (runner.format for runner in RUNNERS)):
-        if re.search(format.sign, text):
-            yield from format.read(text)
+        if re.search(format.sign, sample):
+            yield from format.read(_text(file) if b"<" in head[:4] else sample)
             return
     suites: list[dict[str, str]] = []
     cases = list(_junit(file, suites))
     is_pytests = len(suites) == 1 and suites[0].get("name") == "pytest"
     yield from _last_tries(cases, suites[0]) if is_pytests else cases
+
+
+def _text(file: Path) -> str:
+    return _COLOURS.sub("", file.read_bytes().decode(errors="replace")).replace("\r\n", "\n")
 
 
 def _last_tries(cases: list[Case], suite: dict[str, str]) -> Iterator[Case]:

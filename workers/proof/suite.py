@@ -190,7 +190,8 @@ def _run_one(
         for id, each in found.failures.items()
         if each.message == "test failed" and is_whole_file(id, each)
     }
-    if not found.outcomes and _rightly_found_none(workspace, finished, paths):
+    # ava says that it found none only in its report.
+    if not found.outcomes and _rightly_found_none(workspace, finished, paths, says_so=bool(runners_in(workspace))):
         return _with_no_tests(workspace, finished, whole)
     left_out = {id for id in choice.spared if set(found.outcomes.get(id, ())) == {"skipped"}}
     outcomes = {id: each for id, each in found.outcomes.items() if id not in left_out}
@@ -348,8 +349,10 @@ def _python_path(workspace: Workspace, roots: Sequence[Path]) -> dict[str, str]:
     return {"PYTHONPATH": os.pathsep.join(filter(None, [own, *map(str, roots)]))}
 
 
-def _rightly_found_none(workspace: Workspace, finished: Finished, test_paths: Sequence[str]) -> bool:
-    if finished.ended or not (finished.status == _PYTEST_FOUND_NONE or _NO_TESTS.search(finished.output)):
+def _rightly_found_none(
+    workspace: Workspace, finished: Finished, test_paths: Sequence[str], says_so: bool = False
+) -> bool:
+    if finished.ended or not (says_so or finished.status == _PYTEST_FOUND_NONE or _NO_TESTS.search(finished.output)):
         return False
     contents = workspace.slot.contents(filter(is_source, test_paths))
     return not any(holds_tests(path, content.decode(errors="replace")) for path, content in contents.items())

@@ -35,7 +35,9 @@ def _package(project: Project, *keys: str) -> dict[str, Any]:
 def _commands(project: Project) -> list[str]:
     """The commands for the test scripts that are seen to start a runner."""
     scripts, commands = Scripts(project.text("package.json")), (test_script(project, name) for name in _TEST_SCRIPTS)
-    return [command for command in commands if any(scripts.runner_calls(command))]
+    # Only with its builder for vitest does `ng test` write a report.
+    unfit = "" if ":unit-test" in project.text("angular.json") else "Angular"
+    return [each for each in commands if any(runner.name != unfit for _, runner, _ in scripts.runner_calls(each))]
 
 
 def _drives_a_browser(project: Project, command: str) -> bool:

@@ -24,10 +24,7 @@ LOCKS = {
 _PNPM_OF_LOCK = {"5.3": "6", "5.4": "7", "6.0": "8", "6.1": "8", "9.0": "10"}
 _YARN_OF_LOCK = {"4": "2", "5": "3", "6": "3"}
 # Yarn 2 and later read neither npm's settings nor the usual variables.
-_AS_NPM = (
-    'YARN_ENABLE_IMMUTABLE_INSTALLS=0 YARN_GLOBAL_FOLDER="$XDG_CACHE_HOME/yarn"'
-    ' YARN_HTTPS_PROXY="$HTTPS_PROXY" YARN_HTTP_PROXY="$HTTP_PROXY"'
-)
+_AS_NPM = 'YARN_ENABLE_IMMUTABLE_INSTALLS=0 YARN_GLOBAL_FOLDER="$XDG_CACHE_HOME/yarn"'
 _NPMS_REGISTRY = 'YARN_NPM_REGISTRY_SERVER="$(npm config get registry)"'
 
 

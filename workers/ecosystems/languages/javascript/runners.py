@@ -1,10 +1,11 @@
-"""vitest, jest, mocha, node:test, ava, tap and Bun: how each is given a filter and a reporter, and jest's report."""
+"""JavaScript's test runners: how each is given a filter and a reporter, and jest's report."""
 
 import json
 import re
 import shlex
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from xml.etree.ElementTree import Element, fromstring
 
 from orchestrator.core.evidence import Outcome
 from workers.ecosystems.languages.javascript.file_arguments import other_arguments, outermost_titles
@@ -92,6 +93,12 @@ def _ava(call: Invocation, choice: Choice) -> Options:
     return _by_file(call, choice, ["--no-fail-fast", *(f"--match={shlex.quote(f'!{each}')}" for each in titles)])
 
 
+def _angular(call: Invocation, choice: Choice) -> Options:
+    files = [] if call.has("--include") else [f"--include={shlex.quote(path)}" for path in _scripts(choice)]
+    left_out = [] if call.has("--filter") else [*map(title, (*choice.without, *choice.spared))]
+    return [], [*files, *([f"--filter={_all_but(left_out)}"] if left_out else [])]
+
+
 def _node_report(call: Invocation, report: str, folder: Path) -> Options:
     ours = [
         f"--test-reporter={shlex.quote(str(folder / 'node_reporter.mjs'))}",
@@ -115,6 +122,25 @@ def _read_jest(text: str) -> Iterator[Case]:
         for test in tests:
             id = f"{file['name']}::{' > '.join([*test['ancestorTitles'], test['title']])}"
             yield Case(id, outcomes.get(test["status"], "skipped"), "\n".join(test["failureMessages"] or ()))
+
+
+def _read_bun(text: str) -> Iterator[Case]:
+    """Its JUnit has a suite for each file and `describe`, and names no file in a test's class."""
+
+    def cases(suite: Element, file: str, titles: tuple[str, ...]) -> Iterator[Case]:
+        for each in suite:
+            name, failure = each.get("name", ""), each.find("failure")
+            said = "" if failure is None else failure.text or failure.get("message", "")
+            if each.tag == "testsuite":
+                yield from cases(each, file, (*titles, name))
+            elif name == "(unhandled error)":
+                yield Case(file, "error", said)
+            elif each.tag == "testcase":
+                otherwise: Outcome = "passed" if each.find("skipped") is None else "skipped"
+                yield Case(f"{file}::{' > '.join([*titles, name])}", otherwise if failure is None else "failed", said)
+
+    for suite in fromstring(re.sub(r"[\0-\x08\x0b-\x1f]", "?", text)):
+        yield from cases(suite, suite.get("name", ""), ())
 
 
 RUNNERS = (
@@ -150,6 +176,14 @@ RUNNERS = (
         lambda call, report, _: ([], ["--reporter=junit", f"--reporter-outfile={report}"]),
         stops=r"--bail([= ]\d+)?|--watch",
         record="--update-snapshots",
+        format=ReportFormat(r'\A<\?xml[^>]*>\s*<testsuites name="bun test"', _read_bun),
+    ),
+    KnownRunner(
+        "Angular",
+        "ng test",
+        _angular,
+        lambda call, report, _: ([], ["--reporters=junit", f"--output-file={report}"]),
+        stops="--watch(=true)?",
     ),
     KnownRunner("node:test", r"(node|tsx)(?=.*\s--test(\s|$))", _node, _node_report, stops="--watch"),
     KnownRunner(

@@ -10,6 +10,7 @@ from workers.ecosystems.runners import Case, ReportFormat
 
 _POINT = re.compile(r"(not )?ok\b(?: \d+)?(?: -)? ?(.*?)(?: # (?:((?i:SKIP|TODO))\b ?(.*?)|time=\S+))?(?: \{)?")
 _FILE_FAILED = re.compile(r"(\S+\.[cm]?[jt]sx?) exited (with|due to) .*|No tests found in (\S+?)(,.*)?")
+_CRASH = re.compile(r"\s*(name: (?!AssertionError)|message: Non-native error)")
 
 
 @dataclass
@@ -75,9 +76,9 @@ def _read(text: str) -> Iterator[Case]:
         if point.inner is not None:
             yield from _of_a_file(point)
         elif point.outcome == "failed" and (file := _FILE_FAILED.fullmatch(point.name)):
-            yield Case(file[1] or file[3], "error", crashes or point.name)
+            yield Case(file[1] or file[3], "error", crashes, "" if crashes else "test failed")
             crashes = ""
-        elif point.outcome == "failed" and re.match(r"\s*name: (?!AssertionError)", point.details):
+        elif point.outcome == "failed" and _CRASH.match(point.details):
             crashes += f"{point.name}\n{point.details}\n"
         else:
             # ava puts a part of the file's path first, but only when it runs several files.
