@@ -293,3 +293,14 @@ def test_each_installer_uses_the_proxy_and_its_sample_finds_the_second_host(box,
     assert any("files.test" in url and "first" in url for url in company.paths), finished.output
     assert any("index.test" in url and sample in url for url in company.paths)
     assert "files.test:80" in box.known.read_text().split()
+
+
+def test_pnpm_reaches_its_registry_directly_only_with_the_whole_network_and_no_proxy_of_the_machines(box, monkeypatch):
+    command = 'echo "pnpm [$no_proxy]"'
+    put(box.known.with_name("registries"), "registry.test:443\n")
+    assert box.trusted(command).output == "pnpm [registry.test]\n"
+    assert box.known.read_text() == "registry.test:443\n"
+    assert box.confined(command).output == "pnpm []\n"
+    with serving() as proxy:
+        monkeypatch.setenv("https_proxy", proxy.url)
+        assert box.trusted(command).output == "pnpm []\n"

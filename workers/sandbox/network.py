@@ -22,8 +22,8 @@ from workers.sandbox.proxy import Proxy, ProxyRules, refusal, running_proxy, upl
 Run = Callable[[str, Policy, threading.Event], Finished]
 MOST_NAMED = 5
 NO_NETWORK = re.compile(r"name resolution|resolve host|network is unreachable|EAI_AGAIN|ENETUNREACH|UnknownHost", re.I)
-_RECONNECTS = re.compile(r"\b(pnpm|yarn)\b")
-"""The installers that open a new connection for each package if they have a proxy, and otherwise reuse a few."""
+_RECONNECTS = re.compile(r"\b(?:(?=pnpm|yarn)|use_node 1\d.*? )(p?npm|yarn)\b")
+"""pnpm, Yarn and an old Node's npm open a connection for each package if they have a proxy, and else reuse a few."""
 PROXY_ONLY = "This set-up reaches package indexes only, and only through the proxy that https_proxy names."
 
 

@@ -219,7 +219,7 @@ ECOSYSTEM = Ecosystem(
         scratch=["node_modules/.cache", "node_modules/.vite", "node_modules/.vite-temp", "node_modules/.tmp"],
         bookkeeping=[".yarn", ".pnp.cjs", ".pnp.loader.mjs", ".pnpm-store", ".husky/_"],
         downloads=["corepack"],
-        slow_caches=["pnpm", "yarn"],
+        slow_caches=["npm", "pnpm", "yarn"],
         build_output=[
             *("**/coverage/lcov*", "**/coverage/coverage-*.json", "**/coverage/clover.xml", "**/coverage/tmp/"),
             *(".tap/", ".nyc_output/"),
