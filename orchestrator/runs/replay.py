@@ -54,7 +54,7 @@ def past_commits(checkout: Checkout, test_paths: Sequence[str]) -> Iterator[Past
         if tests and code:
             # Its author has declared what a test-maker and a planner would have to.
             fix = ManualFix(commit=commit, base=parent, removed=tuple(tests), configures=("*",))
-            if _only_imports_change(checkout, fix, tests):
+            if _asks_nothing_new(checkout, fix, tests):
                 fix = fix.but(kind="refactor")
             words = one_line(subject.encode(errors="replace").decode(), 70)
             yield PastCommit(fix, words, _kind(checkout, fix, subject, paths, code))
@@ -76,14 +76,18 @@ def same_but_for_layout(path: str, old: bytes, new: bytes) -> bool:
     return _unformatted(path, old) == _unformatted(path, new)
 
 
-def _only_imports_change(checkout: Checkout, fix: ManualFix, tests: Sequence[str]) -> bool:
-    """Whether the tests only follow code that has moved, which a planner would call a refactoring."""
+def _asks_nothing_new(checkout: Checkout, fix: ManualFix, tests: Sequence[str]) -> bool:
+    """Whether the tests only follow code that has moved, or are laid out anew, as in a refactoring."""
 
-    def rest(commit: str, path: str) -> list[str]:
-        text = checkout.attempt("cat-file", "blob", f"{commit}:{path}").stdout.decode(errors="replace")
-        return [line for line in text.splitlines() if not _IMPORT.match(line)]
+    def is_the_same(path: str) -> bool:
+        old, new = (checkout.attempt("cat-file", "blob", f"{each}:{path}").stdout for each in (fix.base, fix.commit))
+        return _less_imports(old) == _less_imports(new) or same_but_for_layout(path, old, new)
 
-    return all(rest(fix.base, path) == rest(fix.commit, path) for path in tests)
+    return all(map(is_the_same, tests))
+
+
+def _less_imports(source: bytes) -> list[str]:
+    return [line for line in source.decode(errors="replace").splitlines() if not _IMPORT.match(line)]
 
 
 def _kind(checkout: Checkout, fix: ManualFix, subject: str, paths: Sequence[str], code: Sequence[str]) -> Kind:
