@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from orchestrator.core.errors import InputError
 from orchestrator.store import presence
 from tests.ecosystems.test_detect import detected, package
 from tests.harness import until
@@ -203,3 +204,20 @@ def test_mypy_is_given_files_unless_its_own_table_names_them():
     text = APPLICATION + '[tool.setuptools]\npackages = ["a"]\n[tool.mypy]\n'
     assert detected({"pyproject.toml": text} | TEST).optional_checks[0].endswith(" .")
     assert detected({"pyproject.toml": text + 'files = ["a"]'} | TEST).optional_checks[0].endswith(" python3")
+
+
+def test_end_to_end_tests_that_need_no_browser_are_part_of_the_suite():
+    scripts = {"test:unit": "jest", "test:e2e": "mocha"}
+    assert detected(package("npm run test:unit && npm run test:e2e", **scripts)).command == "npm test"
+
+
+def test_angulars_own_command_is_taken_only_with_the_builder_that_writes_a_report():
+    files = package("ng test")
+    assert detected(files | {"angular.json": '"builder": "@angular/build:unit-test"'}).command == "npm test"
+    with pytest.raises(InputError, match="cannot tell"):
+        detected(files | {"angular.json": '"builder": "@angular/build:karma"'})
+
+
+@pytest.mark.parametrize("line", ['{"DJANGO_SETTINGS_MODULE": "a.b"}', "environ['DJANGO_SETTINGS_MODULE'] = 'a.b'"])
+def test_djangos_settings_are_found_however_manage_py_sets_them(line):
+    assert "--ds=a.b " in detected({"manage.py": line} | TEST).command

@@ -62,7 +62,7 @@ def test_tests_get_their_content_and_what_lands_keeps_gitlinks_and_pointers(with
     )
     model.script(**honest(test_maker=writes({"tests/test_slug.py": test}, interface="slugify"), coder=shell(code)))
     run = project.run()
-    assert run.statuses == ["done"], run.err
+    assert run.statuses == ["done"] and "excused" not in run.err, run.err
 
     changed = project.git("diff", "--name-only", "main", BRANCH).split()
     assert changed == ["shop/seen.txt", "shop/slug.py", "shop/table.bin", "tests/test_slug.py", "workflow/tasks.md"]

@@ -31,6 +31,10 @@ def test_a_cause_in_the_middle_of_long_output_is_shown_and_has_its_cure(line, cu
     assert cure in cure_for(output, Suite("web", "web", settings.TestSettings()))
 
 
+def test_npms_banner_is_left_out_and_gradles_cause_is_not():
+    assert quoted("> shop@1.0.0 test\n> invalid source release: 25") == "It said: > invalid source release: 25."
+
+
 def test_the_example_of_a_report_is_for_the_projects_own_runner():
     assert "phpunit --log-junit" in how_to_report("vendor/bin/phpunit # {report}")
     assert "as in" not in how_to_report("./check {report}")

@@ -8,15 +8,20 @@ from string import Template
 from dotenv import dotenv_values
 
 from workers.ecosystems.ecosystem import Project
+from workers.sandbox.installers import PASSED
 
 WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml|\.gitlab-ci\.yml|\.circleci/config\.yml|\.travis\.yml")
 COMPOSE_FILE = re.compile(r"(\.devcontainer/|docker/)?(docker-)?compose[\w.-]*\.ya?ml")
 _EXAMPLE = re.compile(
     r"([\w-]+/)?(\.?env[.-](?P<kind>test(ing)?|ci|example|sample|template|dist)(\.\w+)?|(example|sample)\.env)"
 )
-_STEERS_A_RUNNER = re.compile(
-    r"(PYTEST|PYTHON|COV|UV_|PIP_|LD_|NODE_|NPM_|JEST|VITEST|BASH|GREENLOOP).*|PATH|HOME|CI|ENV", re.I
+_STEERS_A_TOOL = re.compile(
+    r"(PYTEST|PYTHON|COV|JEST|VITEST|MOCHA|BASH|COREPACK|RUST|GREENLOOP|DJANGO_SETTINGS).*|.*_(OPTIONS|OPTS|PROXY)"
+    r"|(UV|PIP|POETRY|PDM|LD|DYLD|NODE|NPM|PNPM|YARN|BUN|TAP|NYC|CARGO|JAVA|GIT|XDG|RATTLER|CONDA)_.*"
+    r"|PATH|HOME|CI|ENV|TMPDIR|GO(FLAGS|DEBUG|WORK)|" + PASSED.pattern,
+    PASSED.flags,
 )
+"""The variables of runners and installers. An agent may edit the files that others are taken from."""
 _ASSIGNMENT = re.compile(
     r"""(?m)^[\s-]*(?:run: )?(?:export )?([A-Z][A-Z0-9_]*)(?:=|: +)(["']?)([\w./:@+=-]+)\2(?=\s|$)"""
 )
@@ -61,7 +66,7 @@ def example_variables(project: Project) -> dict[str, str]:
     found: dict[str, str] = {}
     text = project.text(env_example(project) or ".env")
     for name, value in dotenv_values(stream=StringIO(text), interpolate=False).items():
-        if name.isidentifier() and not _STEERS_A_RUNNER.fullmatch(name):
+        if name.isidentifier() and not _STEERS_A_TOOL.fullmatch(name):
             found[name] = Template(value or "").safe_substitute(found)[:1000]
     return found
 

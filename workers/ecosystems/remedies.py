@@ -4,6 +4,7 @@ import posixpath
 import re
 import shlex
 from collections.abc import Iterator
+from dataclasses import replace
 
 from workers.ecosystems import servers
 from workers.ecosystems.conventions import env_example, example_variables, testing_jobs
@@ -15,11 +16,23 @@ _SECRET = re.compile(r"\b(?:[A-Z0-9]+_)*(?:KEY|SECRET|TOKEN)\b")
 _UNSET = re.compile(r"(?i)KeyError|not (set|found|defined)|missing|required|must be set|environment variable")
 _NO_FOLDER = re.compile(r"(?i)(?:directory '(?=[^']+' does not exist)|_DIR not found: )(\w[\w/-]*)(?:'|\s|$)")
 _MAKES_A_FOLDER = re.compile(r"\bmkdir +(?:-p +)?(\w[\w/-]*)\s")
+_LOOPBACK = re.compile(r"localhost|127\.0\.0\.1|0\.0\.0\.0")
 _MADE_UP = "made-up-by-greenloop-for-tests-0123456789"
 
 
-def remedies(language: str, project: Project, said: str) -> Iterator[Remedy]:
-    """Those that fit what the set-up or the tests have `said`, the likeliest first."""
+def remedies(language: str, project: Project, said: str, sandbox: str) -> Iterator[Remedy]:
+    """Those that fit what the set-up or the tests have `said`, the likeliest first.
+
+    None may lead to a server of the user's. Set-up can reach those, and so can tests that have no sandbox."""
+    for remedy in _fitting(language, project, said):
+        local = {name: value for name, value in remedy.env.items() if _LOOPBACK.search(value)}
+        if sandbox == "bubblewrap" or not (remedy.services or (local and sandbox == "none")):
+            words = [f"{name}={_LOOPBACK.sub('nowhere.invalid', value)}" for name, value in local.items()]
+            steps = [remedy.before, shlex.join(["export", *words]) * bool(words)]
+            yield replace(remedy, before=" && ".join(filter(None, steps)))
+
+
+def _fitting(language: str, project: Project, said: str) -> Iterator[Remedy]:
     for ecosystem in (each for each in ECOSYSTEMS if each.name == language):
         yield from ecosystem.remedies(project, said)
     # A server's variables are the examples' own, made to fit the sandbox, so they go first and prevail.

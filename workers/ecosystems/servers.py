@@ -180,12 +180,14 @@ def _containers(project: Project) -> list[dict[Any, Any]]:
 
 
 def _ci_steps(project: Project) -> Iterator[dict[Any, Any]]:
-    """Each CI job that has services, after its workflow and before its steps."""
+    """Each CI job that has services or starts Compose's, after its workflow and before its steps."""
     for workflow in _documents(project, WORKFLOW):
         for job in map(_table, _table(workflow.get("jobs")).values()):
-            if "services" in job:
-                steps = job.get("steps")
-                yield from (workflow, job, *map(_table, steps if isinstance(steps, list) else ()))
+            steps = [*map(_table, listed)] if isinstance(listed := job.get("steps"), list) else []
+            if "services" in job or any(
+                isinstance(run := each.get("run"), str) and "compose " in run for each in steps
+            ):
+                yield from (workflow, job, *steps)
 
 
 def _documents(project: Project, names: re.Pattern[str]) -> Iterator[dict[Any, Any]]:

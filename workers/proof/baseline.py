@@ -181,7 +181,7 @@ def _measure_one(
     run = run_suite(workspace, whole=True)
     seconds = time.monotonic() - began
     if consider:
-        consider(suite, Result(len(passing(run.report.outcomes)), len(run.report.failures), _errors_of(run)))
+        consider(suite, Result(frozenset(passing(run.report.outcomes)), _errors_of(run)))
     excused.refuse_what_the_sandbox_broke(workspace, run)
     if run.problem:
         problem = run.problem.removeprefix(f"In the suite {suite.name}: ")
@@ -297,5 +297,5 @@ def _refuse_a_broken_suite(report: Report, suite: Suite) -> None:
 
 
 def _cause_of(message: str, body: str) -> str:
-    raised = re.findall(r"(?m)^E\s+([\w.]*(?:Error|Exception|Exit)\b.*)", body)
+    raised = re.findall(r"(?m)^E\s+([\w.]*(?:Error|Exception|Exit)\b.*|[a-z_][\w.]*\.[A-Z]\w+: .*)", body)
     return one_line(raised[-1] if raised else (message or body).strip().partition("\n")[0])

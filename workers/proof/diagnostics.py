@@ -12,7 +12,7 @@ from workers.workspace.workspace import Workspace
 
 _SMALL_TALK = re.compile(
     r"^npm (error|ERR!)( \d+)?\s*($|Note that|tarball,|A complete log)|^\[ERROR]\s*($|To see|Re-run|For more|\[Help)"
-    r"|^[>$] \S|^\(node:\d+\) |^\(Use `node --trace|(?i:^\s*(npm warn|warning\b|\[?warn\]?\s))"
+    r"|^> \S*@\S* \S+|^\$ \S|^\(node:\d+\) |^\(Use `node --trace|(?i:^\s*(npm warn|warning\b|\[?warn\]?\s))"
 )
 _CAUSE = re.compile(
     r"^\W*(\w+ )?(error|fatal|ERR!|ERR_\w+)\b|^E?\s*[\w.:]*(Error|Exception)\b.*:|^\s*×|: (fatal )?error\b"  # noqa: RUF001

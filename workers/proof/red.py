@@ -34,7 +34,7 @@ _IMPORT_FAILED = re.compile(
     r'(failed on setup with ")?(ImportError|ModuleNotFoundError|AttributeError: module )'
     r"|(\w*Error.*?: )?(Cannot find module|Failed to load url)"
 )
-_BAD_SYNTAX = re.compile(r"\b(Syntax|Indentation|Tab)Error\b(?!: (The requested module|Named export))")
+_BAD_SYNTAX = re.compile(r"\b(Syntax|Indentation|Tab)Error\b(?!: (The requested module|Named export|Export named))")
 
 
 class BadTests(Exception):

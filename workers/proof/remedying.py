@@ -9,7 +9,9 @@ from workers.ecosystems.detect import detect_suites, project_at
 from workers.ecosystems.ecosystem import Remedy
 from workers.ecosystems.layout import place_at
 from workers.ecosystems.remedies import remedies
+from workers.sandbox import choose
 from workers.step.context import StepContext
+from workers.workspace.hooks import with_their_tools
 
 MOST_REMEDIES = 6
 
@@ -18,15 +20,18 @@ MOST_REMEDIES = 6
 class Result:
     """How a suite has fared."""
 
-    passing: int = -1
-    """-1 if the set-up fails."""
-    failing: int = 0
+    passing: frozenset[str] | None = None
+    """None if the set-up fails."""
     said: str = ""
     """The errors, if there are any."""
 
+    def keeps(self, other: "Result") -> bool:
+        """Whether all that worked in the other works here. A test that a remedy broke would be excused."""
+        return other.passing is None or (self.passing is not None and self.passing >= other.passing)
+
     def beats(self, other: "Result") -> bool:
         """While nothing passes, the later result wins, as its error says most of what is left to do."""
-        return other.passing <= 0 or (self.passing, -self.failing) > (other.passing, -other.failing)
+        return not other.passing or (self.passing or frozenset()) > other.passing
 
 
 class Remedied(Exception):
@@ -59,12 +64,12 @@ class Remedying:
         return [*dict.fromkeys(remedy.name for search in searches for remedy in search.applied)]
 
     def consider(self, suite: Suite, result: Result) -> None:
-        """Raises Remedied if the suite is to be tried again. A remedy under which fewer tests pass is taken back."""
+        """Raises Remedied if the suite is to be tried again. A remedy that breaks a test is taken back."""
         search = self._searches.get(suite.name)
         if search is None or search.is_over or not (result.said or search.applied):
             return
         applied = search.applied
-        if applied and result.passing < search.last.passing:
+        if applied and not result.keeps(search.last):
             applied = applied[:-1]
         else:
             search.last = result
@@ -89,14 +94,14 @@ class Remedying:
             detected = every_suite(detect_suites(Settings(), project))
         except InputError:
             return None
+        context = self._step.context
         for each in detected:
-            if each.tests.detected.language and (each.root, each.tests.setup or "", each.tests.command) == (
-                suite.root,
-                own.setup or "",
-                own.command,
-            ):
-                language = each.tests.detected.language
-                fitting = remedies(language, place_at(project, suite.root, language), search.last.said)
+            tests = each.tests if each.name else with_their_tools(each.tests, context.hooks)
+            language = tests.detected.language
+            if language and (each.root, tests.setup or "", tests.command) == (suite.root, own.setup or "", own.command):
+                place, sandbox = place_at(project, suite.root, language), choose(context.settings.sandbox.backend).name
+                # What a language's remedies make up for, such as an undeclared package, may be the very fault to mend.
+                fitting = remedies("" if context.mending else language, place, search.last.said, sandbox)
                 return next((each for each in fitting if each.name not in search.tried), None)
         return None
 

@@ -17,6 +17,9 @@ from pathlib import Path
 
 import sandlock
 
+# sandlock would import it only once this process is confined, and may not read it.
+import sandlock._handler_ffi
+
 LISTENING = "0A"
 LONGEST_ADDRESS = 128
 PIDFD_GETFD = 438

@@ -117,7 +117,7 @@ class StepContext:
         """How the user's git converts files. A run fixes that when it prepares."""
         assert self.spec.repo
         self.machine.policy.admit(self.spec)
-        run_state, context = self.session.board, self.session.context
+        run_state, context = self.session.board, self.session.run_data.context or self.session.context
         settled = context.conversions if context and self.definition.does.role != "prepares" else None
         return rules_of(self.spec.repo, settled or (run_state.orders.conversions if run_state else None))
 

@@ -21,6 +21,7 @@ from workers.workspace.slot import Slot
 
 # Tests that look at these must find what they would in the user's own shell.
 _AS_IN_A_SHELL = {"CI": "true", "TERM": "xterm", "SHELL": "/bin/sh", "USER": "greenloop", "LOGNAME": "greenloop"}
+_IDENTITY = "[user]\nname = greenloop\nemail = greenloop@example.invalid\n"
 _UNSET_IF_EMPTY = ("CI", "PYTHONPATH", "PYTHONDONTWRITEBYTECODE")
 
 
@@ -74,6 +75,7 @@ class Shell:
             write=[slot.work, slot.out, *([slot.history] if head else []), *policy.write],
             read=[self.clone.git.directory / "objects" if head else slot.throwaway, uv, *named, *policy.read],
             hide=self.hide,
+            home_files={".gitconfig": _IDENTITY, **policy.home_files},
             env={name: value for name, value in env.items() if value or name not in _UNSET_IF_EMPTY},
             path=toolchains.programs([*above, *beside], slot.tools),
         )

@@ -21,7 +21,8 @@ _TEST_SCRIPTS = ("test", "test:unit", "unit", "test:ci", "test:run", "test-unit"
 _TEST_FILES = r"(.*[._-](test|spec)|(.*/)?(tests?|__tests__)/.*|test)\.[cm]?[jt]sx?"
 _STARTS_TESTS = r"\b(npm|pnpm|yarn|bun)\b.*\btest\b|\b(jest|vitest|mocha|ava|tap)\b|\bnode .*--test\b"
 _BUILT = re.compile(r"""(?:\./|["' ])(dist|build|out)["'/]""")
-_BROWSER = re.compile(r"\b(cypress (run|open)|playwright test|wdio|nightwatch|testcafe|test:e2e)\b")
+_HAS_A_BROWSER = re.compile(r"cypress|playwright|puppeteer|webdriver|wdio|nightwatch|testcafe")
+_BROWSER = re.compile(r"\b(cypress (run|open)|playwright test|wdio|nightwatch|testcafe)\b")
 
 
 def _package(project: Project, *keys: str) -> dict[str, Any]:
@@ -41,7 +42,10 @@ def _commands(project: Project) -> list[str]:
 
 
 def _drives_a_browser(project: Project, command: str) -> bool:
-    return any(map(_BROWSER.search, Scripts(project.text("package.json")).reached(command).values()))
+    package = project.text("package.json")
+    reached = "\n".join(Scripts(package).reached(command).values())
+    # An API's end-to-end tests need none.
+    return bool(_BROWSER.search(reached) or ("test:e2e" in reached and _HAS_A_BROWSER.search(package)))
 
 
 def _own_command(project: Project) -> str:

@@ -31,7 +31,7 @@ _NPMS_REGISTRY = 'YARN_NPM_REGISTRY_SERVER="$(npm config get registry)"'
 def manager(project: Project) -> str:
     if pinned := _pinned(project):
         return pinned[1]
-    needs_bun = re.search(r'[ "]bun (test|run)\b', project.text("package.json"))
+    needs_bun = re.search(r'"test": *"([^"]* )?bun (test|run)\b', project.text("package.json"))
     locked = [name for lock, name in LOCKS.items() if lock in project.files]
     return "bun" if needs_bun and locked[-1:] in ([], ["bun"]) else next(iter(locked), "npm")
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from workers.ecosystems.ecosystem import Project
 
-_SETTINGS = re.compile(r"""DJANGO_SETTINGS_MODULE["'],\s*["']([\w.]+)""")
+_SETTINGS = re.compile(r"""DJANGO_SETTINGS_MODULE["'](?:[,:]|] =)\s*["']([\w.]+)""")
 
 
 @dataclass(frozen=True)

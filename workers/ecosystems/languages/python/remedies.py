@@ -25,8 +25,6 @@ _TOO_NEW = re.compile(
     r"|No module named '(distutils|imp|cgi|imghdr|audioop|asyncore)'|\"lineno\" missing from alias"
 )
 """The errors of packages that were pinned before this Python was released."""
-_NEEDS_MORE = re.compile(r"""-m +["']not (online|network|internet|live|external|e2e|integration)["']""")
-"""A marker that the project's own settings leave out of some runs."""
 _DISTRIBUTIONS = {"PIL": "pillow", "bs4": "beautifulsoup4", "cv2": "opencv", "sklearn": "scikit-learn"}
 
 
@@ -44,8 +42,6 @@ def remedies(project: Project, said: str) -> Iterator[Remedy]:
         yield _installing(tools)
     if _TOO_NEW.search(said) and not requirements.interpreter(project):
         yield from map(_on_python, _older_pythons(project, said))
-    for marker in sorted(set(_NEEDS_MORE.findall("\n".join(map(project.text, requirements.PYTEST_SETTINGS))))):
-        yield Remedy(f'`-m "not {marker}"`', env={"PYTEST_ADDOPTS": f'-m "not {marker}"'})
     if re.search(r"relation \S+ does not exist|no such table", said) and "alembic.ini" in project.files:
         yield Remedy("its migrations", services=("python -m alembic upgrade head",))
 
@@ -53,7 +49,7 @@ def remedies(project: Project, said: str) -> Iterator[Remedy]:
 def _older_pythons(project: Project, said: str) -> list[str]:
     """The last before distutils was removed, and then the oldest that the project allows."""
     allowed = setting(project, "project.requires-python") or setting(project, "tool.poetry.dependencies.python")
-    least = max(8, min(map(int, re.findall(r"3\.(\d+)", str(allowed))), default=8))
+    least = max(8, min(map(int, re.findall(r"(?:^|[=^~>] *)3\.(\d+)", str(allowed))), default=8))
     return [f"3.{minor}" for minor in dict.fromkeys([max(least, 11), least]) if f"CPython 3.{minor}." not in said]
 
 
@@ -62,23 +58,25 @@ def _on_python(version: str) -> Remedy:
 
 
 def _installing(arguments: list[str]) -> Remedy:
-    return Remedy(" ".join(arguments), after=f"uv pip install {shlex.join(arguments)}")
+    """A later task may rename or remove what is named here, which must not fail its set-up."""
+    return Remedy(" ".join(arguments), after=f"{{ uv pip install {shlex.join(arguments)} || true; }}")
 
 
 def _folders_with(project: Project, module: str) -> list[str]:
     """The one folder of the project from which the module could be imported, if there is just one."""
     found = map(re.compile(rf"([\w/-]+)/{module}(\.py|/\w+\.py)").fullmatch, project.files)
     folders = {each[1] for each in found if each and "/" not in each[1].removeprefix("src/")}
-    return [*folders] if len(folders) == 1 and not _declaring(project, module) else []
+    own = [folder for folder in folders if not re.search(r"(?i)mock|fake|stub|fixture|vendor|example", folder)]
+    return own if len(own) == 1 and not _declaring(project, module) else []
 
 
 def _declaring(project: Project, module: str) -> list[str]:
     """The installer's arguments for an extra, a group or a file of requirements that names the module's package."""
     names = re.compile(rf"""(?im)(^|["'])(py(thon)?-?)?{re.sub("[-_]", "[-_]", module)}(-[\w-]+)?\s*($|["'=<>~!\[;])""")
-    for name, listed in (setting(project, "project.optional-dependencies") or {}).items():
+    for name, listed in requirements.table(project, "project.optional-dependencies").items():
         if names.search(str(listed)):
             return ["-r", "pyproject.toml", f"--extra={name}"]
-    for name, listed in (setting(project, "dependency-groups") or {}).items():
+    for name, listed in requirements.table(project, "dependency-groups").items():
         if names.search(str(listed)):
             return [f"--group={name}"]
     lists = sorted(filter(re.compile(r"[\w/.-]*requirements[\w/.-]*\.txt").fullmatch, project.files), key=len)

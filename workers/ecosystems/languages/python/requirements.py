@@ -42,6 +42,10 @@ def setting(project: Project, key: str) -> Any:
     return pick(pyproject(project), [key])[key]
 
 
+def table(project: Project, key: str) -> dict[str, Any]:
+    return found if isinstance(found := setting(project, key), dict) else {}
+
+
 def interpreter(project: Project) -> str:
     """The version of Python that the project names, or nothing. uv reads `requires-python` by itself."""
     places = [
@@ -75,12 +79,12 @@ def extras(project: Project) -> list[str]:
     with suppress(configparser.Error):
         parser.read_string(project.text("setup.cfg"))
         names += parser.options("options.extras_require")
-    names += setting(project, "project.optional-dependencies") or ()
+    names += table(project, "project.optional-dependencies")
     return _wanted(project, names, r"""\.["']?\[([\w, -]+)]|--extras?[ =]([\w-]+)""", "--all-extras")
 
 
 def groups(project: Project) -> list[str]:
-    return _wanted(project, setting(project, "dependency-groups") or (), r"--group[ =]([\w-]+)", "--all-groups")
+    return _wanted(project, table(project, "dependency-groups"), r"--group[ =]([\w-]+)", "--all-groups")
 
 
 def files(project: Project) -> list[str]:
@@ -100,9 +104,9 @@ def undeclared(project: Project) -> list[str]:
     """The packages for testing that only a tool's own table, pytest's settings or a CI job asks for."""
     tables = ("uv.dev-dependencies", "rye.dev-dependencies", "hatch.envs.hatch-test.extra-dependencies")
     listed = [setting(project, f"tool.{key}") for key in tables]
-    for table, key in (("tool.pdm.dev-dependencies", ""), ("tool.hatch.envs", ".dependencies")):
-        names = setting(project, table) or ()
-        listed += [setting(project, f"{table}.{name}{key}") for name in _for_tests(names) or ["default"]]
+    for parent, key in (("tool.pdm.dev-dependencies", ""), ("tool.hatch.envs", ".dependencies")):
+        names = table(project, parent)
+        listed += [setting(project, f"{parent}.{name}{key}") for name in _for_tests(names) or ["default"]]
     tox = re.search(r"(?ms)^\[testenv]\s*$(?:(?!^\[).)*?^deps\s*=(.*?)(?=^\S|\Z)", project.text("tox.ini"))
     in_ci = " ".join(re.findall(r"\bpip3? install (.*)", testing_jobs(project, STARTS_TESTS))).split()
     words = (re.split(r"[=<>~!\[;]", word.strip("\"'"))[0] for word in (*in_ci, *(tox[1].split() if tox else ())))
