@@ -99,6 +99,18 @@ def _angular(call: Invocation, choice: Choice) -> Options:
     return [], [*files, *([f"--filter={_all_but(left_out)}"] if left_out else [])]
 
 
+def _vitest_report(call: Invocation, report: str, folder: Path) -> Options:
+    """Where CI is not set, it would watch for ever."""
+    once = [] if call.program.endswith(" run") or call.has("--run") else ["--run"]
+    return [], [*once, "--reporter=default", "--reporter=junit", f"--outputFile.junit={report}"]
+
+
+def _jest_report(call: Invocation, report: str, folder: Path) -> Options:
+    """Where CI is not set, its wrappers would watch for ever."""
+    once = ["--watchAll=false"] if call.program.endswith(" test") and not call.has("--watchAll[= ]false") else []
+    return [], [*once, f"--outputFile={report}", *([] if call.has("--json") else ["--json"])]
+
+
 def _node_report(call: Invocation, report: str, folder: Path) -> Options:
     ours = [
         f"--test-reporter={shlex.quote(str(folder / 'node_reporter.mjs'))}",
@@ -148,7 +160,7 @@ RUNNERS = (
         "vitest",
         r"vitest(\.mjs)?( run| watch)?",
         _by_file_and_title(str),
-        lambda call, report, _: ([], ["--reporter=default", "--reporter=junit", f"--outputFile.junit={report}"]),
+        _vitest_report,
         stops=r"--bail[= ]\d+|-w|--watch(=true)?",
         record="--update --silent=false",
     ),
@@ -156,7 +168,7 @@ RUNNERS = (
         "jest",
         rf"jest(\.js)?|({_JEST_WRAPPERS}) test|wp-scripts test-unit-js",
         _by_file_and_title(re.escape),
-        lambda call, report, _: ([], [f"--outputFile={report}", *([] if call.has("--json") else ["--json"])]),
+        _jest_report,
         stops=r"(--bail|-b)([= ](\d+|true))?|--watch(All)?([= ]true)?",
         record="--updateSnapshot",
         format=ReportFormat(r'(?s)\A\{(?=.*"testResults").*"numTotalTests"', _read_jest),
@@ -182,8 +194,8 @@ RUNNERS = (
         "Angular",
         "ng test",
         _angular,
-        lambda call, report, _: ([], ["--reporters=junit", f"--output-file={report}"]),
-        stops="--watch(=true)?",
+        lambda call, report, _: ([], ["--no-watch", "--reporters=junit", f"--output-file={report}"]),
+        stops="--(no-)?watch(=true|=false)?",
     ),
     KnownRunner("node:test", r"(node|tsx)(?=.*\s--test(\s|$))", _node, _node_report, stops="--watch"),
     KnownRunner(
