@@ -77,13 +77,14 @@ def same_but_for_layout(path: str, old: bytes, new: bytes) -> bool:
 
 
 def _asks_nothing_new(checkout: Checkout, fix: ManualFix, tests: Sequence[str]) -> bool:
-    """Whether the tests only follow code that has moved, or are laid out anew, as in a refactoring."""
+    """Whether the tests only follow code that has moved or gone, or are laid out anew, as in a refactoring."""
 
-    def is_the_same(path: str) -> bool:
+    def adds_nothing(path: str) -> bool:
         old, new = (checkout.attempt("cat-file", "blob", f"{each}:{path}").stdout for each in (fix.base, fix.commit))
-        return _less_imports(old) == _less_imports(new) or same_but_for_layout(path, old, new)
+        kept = iter(_less_imports(old))
+        return all(line in kept for line in _less_imports(new)) or same_but_for_layout(path, old, new)
 
-    return all(map(is_the_same, tests))
+    return all(map(adds_nothing, tests))
 
 
 def _less_imports(source: bytes) -> list[str]:

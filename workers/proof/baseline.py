@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
+from dataclasses import dataclass, field
 from itertools import islice
 
 from orchestrator.core.errors import InputError
@@ -36,8 +37,18 @@ from workers.workspace.workspace import SetupFailed, Workspace, WorkspaceFactory
 _NO_PART_OF_A_RUN = {"detected", "optional_checks"}
 AfterChecks = Callable[[Workspace], None]
 """Gets the workspace as the tests and checks of its `suite` have left it."""
-Consider = Callable[[Suite, Result], None]
-"""Gets each suite once it has been run."""
+_Measured = tuple[Report, Outcomes, bool, float]
+"""A suite's report, its outcomes, whether failing tests can be deselected, and its seconds."""
+
+
+@dataclass(frozen=True)
+class Trials:
+    """What the measurements of one base share, as its settings are tried and changed."""
+
+    consider: Callable[[Suite, Result], None] = lambda suite, result: None
+    """Gets each suite once it has been run."""
+    done: dict[str, _Measured] = field(default_factory=dict)
+    """By their settings, the suites that need not be run again for another's sake."""
 
 
 class BrokenSuites(InputError):
@@ -60,7 +71,7 @@ def measured(
     afresh: bool = False,
     passed: Collection[str] = (),
     after_checks: AfterChecks | None = None,
-    consider: Consider | None = None,
+    trials: Trials | None = None,
 ) -> Baseline:
     """The baseline, from the cache or measured. Raises InputError for a base on which nothing could be proven.
 
@@ -70,7 +81,9 @@ def measured(
     key = _key(step, factory, factory.base)
     found = None if afresh else retry_outages(lambda: baselines.load(step.attempt.store, key))
     if found is None:
-        found, seconds = _measure(with_list(step, factory), passed, step.context.mending, after_checks, consider)
+        found, seconds = _measure(
+            with_list(step, factory), passed, step.context.mending, after_checks, trials or Trials()
+        )
         with suppress(*OUTAGES):
             past_tasks.note_suite(step.attempt.store, step.clone.url, seconds)
         remember(step, factory, factory.base, found)
@@ -125,18 +138,19 @@ def _measure(
     passed: Collection[str],
     mending: bool,
     after_checks: AfterChecks | None,
-    consider: Consider | None,
+    trials: Trials,
 ) -> tuple[Baseline, float]:
     """The baseline, and the seconds that one run of every suite took."""
     found, reports, broken, total = Baseline(outcomes={}), list[Report](), dict[str, str](), 0.0
     with factory.workspace() as workspace:
         set_up_base(workspace)
         for suite in workspace.suites:
+            key = repr([suite, *(each.tests.setup for each in workspace.suites if each.holds(suite.prefix))])
             try:
-                with workspace.only(suite):
-                    report, outcomes, deselects, seconds = _measure_one(
-                        workspace, passed, mending, after_checks, consider
-                    )
+                if key not in trials.done:
+                    with workspace.only(suite):
+                        trials.done[key] = _measure_one(workspace, passed, mending, after_checks, trials)
+                report, outcomes, deselects, seconds = trials.done[key]
             except (BrokenSuites, excused.BrokenByVariable):
                 raise
             except InputError as error:
@@ -171,17 +185,16 @@ def _measure_one(
     passed: Collection[str],
     mending: bool,
     after_checks: AfterChecks | None,
-    consider: Consider | None,
-) -> tuple[Report, Outcomes, bool, float]:
-    """The report of the workspace's `suite`, its outcomes, whether failing tests can be deselected, and its seconds."""
+    trials: Trials,
+) -> _Measured:
+    """Measures the workspace's `suite`."""
     factory, suite = workspace.factory, workspace.suite
     if not workspace.holds(factory.with_list(factory.base)):
         set_up_base(workspace)
     began = time.monotonic()
     run = run_suite(workspace, whole=True)
     seconds = time.monotonic() - began
-    if consider:
-        consider(suite, Result(frozenset(passing(run.report.outcomes)), _errors_of(run)))
+    trials.consider(suite, Result(frozenset(passing(run.report.outcomes)), _errors_of(run)))
     excused.refuse_what_the_sandbox_broke(workspace, run)
     if run.problem:
         problem = run.problem.removeprefix(f"In the suite {suite.name}: ")

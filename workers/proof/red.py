@@ -34,7 +34,9 @@ _IMPORT_FAILED = re.compile(
     r'(failed on setup with ")?(ImportError|ModuleNotFoundError|AttributeError: module )'
     r"|(\w*Error.*?: )?(Cannot find module|Failed to load url)"
 )
-_BAD_SYNTAX = re.compile(r"\b(Syntax|Indentation|Tab)Error\b(?!: (The requested module|Named export|Export named))")
+_BAD_SYNTAX = re.compile(
+    r"\b(Syntax|Indentation|Tab)Error\b(?!(:|\s+message:)[\s>|'\"-]+(The requested module|Named export|Export named))"
+)
 
 
 class BadTests(Exception):

@@ -11,7 +11,7 @@ from orchestrator.core.run_data import RunData
 from orchestrator.core.settings import Settings
 from orchestrator.core.suites import Suite, every_suite, suite_of_test, suites_in_use, with_suite
 from orchestrator.core.text import clip, one_line, plural, some
-from workers.proof.baseline import BrokenSuites, Consider, failing_check, measured, remember, set_up_base
+from workers.proof.baseline import BrokenSuites, Trials, failing_check, measured, remember, set_up_base
 from workers.proof.checks import failed_checks
 from workers.proof.diagnostics import why_it_fails
 from workers.proof.excused import BrokenByVariable
@@ -76,16 +76,16 @@ def _measure(step: StepContext, remedying: Remedying) -> tuple[Baseline, list[st
     """The baseline, and those of greenloop's variables that the run must do without."""
     tip, unset, passed = step.context.tip, list[str](), list[str]()
     base, attempt = step.workspaces.base if step.spec.task else tip, step.workspaces_at(tip).attempt
-    consider = None if step.spec.task else remedying.consider
+    trials, tried = Trials() if step.spec.task else Trials(remedying.consider), dict[str, dict[str, str]]()
     while True:
         try:
             first = with_list(step, replace(step.workspaces_at(tip), attempt=attempt))
             if "afresh" in step.spec.input and not step.spec.task:
-                return _measure_afresh(step, first, remedying.consider), unset
+                return _measure_afresh(step, first, trials, tried), unset
             if not step.spec.task:
                 passed += _choose_checks(step, first)
             factory = replace(step.workspaces_at(base), attempt=attempt)
-            return measured(step, factory, "afresh" in step.spec.input, passed, consider=consider), unset
+            return measured(step, factory, "afresh" in step.spec.input, passed, trials=trials), unset
         except Remedied:
             passed.clear()
         except BrokenByVariable as broken:
@@ -98,16 +98,18 @@ def _measure(step: StepContext, remedying: Remedying) -> tuple[Baseline, list[st
             unset += [broken.name] * (broken.name not in unset)
         except BrokenSuites as broken:
             with suppress(Remedied):
-                if consider and broken.setup:
-                    consider(broken.setup.suite, Result(said=broken.setup.output))
+                if broken.setup:
+                    trials.consider(broken.setup.suite, Result(said=broken.setup.output))
                 _leave_out(step, broken)
 
 
-def _measure_afresh(step: StepContext, factory: WorkspaceFactory, consider: Consider) -> Baseline:
+def _measure_afresh(
+    step: StepContext, factory: WorkspaceFactory, trials: Trials, tried: dict[str, dict[str, str]]
+) -> Baseline:
     """Measures the baseline, and tries the optional checks after the tests, which is where a task must pass them.
 
-    A run tries them first, as its cache of baselines goes by those that it adopts."""
-    tried: dict[str, dict[str, str]] = {}
+    A run tries them first, as its cache of baselines goes by those that it adopts. `tried` gets those that
+    fail, for each suite."""
 
     def try_optional_checks(workspace: Workspace) -> None:
         suite = workspace.suite
@@ -127,7 +129,7 @@ def _measure_afresh(step: StepContext, factory: WorkspaceFactory, consider: Cons
             if not failed_checks(workspace, [check]):
                 raise failing_check(suite, check, said)
 
-    found = measured(step, factory, afresh=True, after_checks=try_optional_checks, consider=consider)
+    found = measured(step, factory, afresh=True, after_checks=try_optional_checks, trials=trials)
     for suite in suites_in_use(step.context.settings):
         if suite.tests.optional_checks:
             _adopt(step, suite, tried.get(suite.name, {}))

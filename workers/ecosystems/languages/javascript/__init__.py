@@ -217,6 +217,8 @@ ECOSYSTEM = Ecosystem(
             "CYPRESS_INSTALL_BINARY": "0",
             "PUPPETEER_SKIP_DOWNLOAD": "1",
         },
+        # pnpm would install before each script, with no network, as it finds neither its store nor the same scripts.
+        offline_variables={"pnpm_config_verify_deps_before_run": "false"},
         before_setup=files(__package__).joinpath("use_node.sh").read_text(),
         programs=["{work}/node_modules/.bin"],
         environments=["node_modules"],
@@ -243,6 +245,6 @@ ECOSYSTEM = Ecosystem(
     code_is_missing=(
         r"Cannot find module|ERR_MODULE_NOT_FOUND|does not provide an export|Failed to (load url|resolve import)"
         r"|error TS2(305|307|339|554)|Could not locate module|Qualified path resolution failed"
-        r"|Export named .* not found"
+        r"|Export named .* not found|Named export .* not found"
     ),
 )
