@@ -13,15 +13,14 @@ from orchestrator.runs.follower_lease import Attachment
 from orchestrator.runs.request import RunRequest
 from orchestrator.service.direct_decisions import decide_directly, first_change
 from orchestrator.store import sessions
-from orchestrator.store.branches import branch_name
+from orchestrator.store.branches import branch_name, run_on
 from orchestrator.store.connection import Store
 from orchestrator.store.transaction import transact
 from orchestrator.workflows import built_in
 
 
 def unfinished_run(store: Store, repo: str, branch: str) -> Session | None:
-    owner = sessions.owner(store, branch_name(repo, branch))
-    run = sessions.load_many(store, [owner]).get(owner) if owner else None
+    run = run_on(store, repo, branch)
     return run if run and not run.end else None
 
 
@@ -35,8 +34,7 @@ def on_free_branch(store: Store, request: RunRequest) -> RunRequest:
     plain, unique = branches_for(request.list_path)
 
     def list_on(branch: str) -> str | None:
-        owner = sessions.owner(store, branch_name(request.repo, branch))
-        run = sessions.load_many(store, [owner]).get(owner) if owner else None
+        run = run_on(store, request.repo, branch)
         # Where the repository is a URL, it may be out of this machine's reach, and then runs are all the record.
         return run.spec.list_path if run and not (run.end and request.checkout) else None
 

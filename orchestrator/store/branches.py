@@ -37,6 +37,12 @@ def owner(store: Store, spec: Spec) -> str | None:
     return sessions.owner(store, branch_name(spec.repo, spec.branch)) if spec.repo and spec.branch else None
 
 
+def run_on(store: Store, repo: str, branch: str) -> Session | None:
+    """The run that has the branch, or had it last."""
+    id = sessions.owner(store, branch_name(repo, branch))
+    return sessions.load_many(store, [id]).get(id) if id else None
+
+
 def drops(store: Store) -> list[str]:
     """The sessions that have taken back a task, on any branch."""
     return [id.decode() for id in store.redis.zrange(keys.DROPS, 0, -1)]

@@ -50,6 +50,15 @@ def test_every_argument_of_the_project_is_kept_in_its_order(program, words):
     ] == (shlex.split(link))
 
 
+@pytest.mark.parametrize(
+    ("link", "option"),
+    [("vitest", "--run"), ("vitest --run", "--run"), ("craco test", "--watchAll=false"), ("ng test", "--no-watch")],
+)
+def test_a_runner_that_would_watch_runs_once(link, option):
+    runner, call = runner_of(link, RUNNERS)
+    assert runner.spelled(call, runner.report(call, "out", Path("/p"))).split().count(option) == 1
+
+
 @given(st.text("ab &|;'\"\\>\n$()", max_size=20))
 def test_a_line_is_its_links(line):
     assert "".join(link + operator for link, operator in links(line)) == line

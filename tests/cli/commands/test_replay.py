@@ -2,7 +2,8 @@
 
 import pytest
 
-from orchestrator.runs.replay import same_but_for_layout
+from orchestrator.checkout.checkout import Checkout
+from orchestrator.runs.replay import past_commits, same_but_for_layout
 from orchestrator.store import presence
 from tests.harness import FILES, SLUG_CODE, SLUG_TEST, until
 
@@ -19,6 +20,14 @@ from tests.harness import FILES, SLUG_CODE, SLUG_TEST, until
 )
 def test_a_reformat_is_told_from_a_change(path, old, new, same):
     assert same_but_for_layout(path, old.encode(), new.encode()) == same
+
+
+def test_a_commit_whose_tests_ask_nothing_new_needs_no_red(project):
+    kept, other = "def test_a():\n    assert a(1) == 2\n", "def test_b():\n    assert b()\n"
+    for number, tests in enumerate([kept + other, kept, kept.replace("(1)", "( 1 )"), kept.replace("2", "3")]):
+        project.commit({"tests/test_a.py": tests, "shop/a.py": f"VERSION = {number}\n"})
+    kinds = [each.fix.kind == "refactor" for each in past_commits(Checkout(project.root), ["tests/"])]
+    assert kinds[:4] == [False, True, True, False]
 
 
 @pytest.mark.heavy
