@@ -13,7 +13,7 @@ from orchestrator.runs.follower_lease import Attachment
 from orchestrator.runs.request import RunRequest
 from orchestrator.service.direct_decisions import decide_directly, first_change
 from orchestrator.store import sessions
-from orchestrator.store.branches import branch_name, run_on
+from orchestrator.store.branches import run_on
 from orchestrator.store.connection import Store
 from orchestrator.store.transaction import transact
 from orchestrator.workflows import built_in

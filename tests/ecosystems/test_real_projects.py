@@ -221,3 +221,21 @@ def test_angulars_own_command_is_taken_only_with_the_builder_that_writes_a_repor
 @pytest.mark.parametrize("line", ['{"DJANGO_SETTINGS_MODULE": "a.b"}', "environ['DJANGO_SETTINGS_MODULE'] = 'a.b'"])
 def test_djangos_settings_are_found_however_manage_py_sets_them(line):
     assert "--ds=a.b " in detected({"manage.py": line} | TEST).command
+
+
+@pytest.mark.parametrize(
+    ("makefile", "is_narrowed"),
+    [
+        ("test: .venv  ## Run the tests\n\tuv run pytest -q tests/\n\nimage:\n\tpytest docker\n", True),
+        ("test:\r\n\tpytest tests\r\n", True),
+        ("test:\n\tpytest\n", False),
+        ("test:\n\tpytest tests/unit\n", False),
+        ("test:\n\tpytest --cov tests\n", False),
+        ("test:\n\tpytest tests $(MORE)\n", False),
+        ("test:\n\tpytest tests\n\tpytest docker\n", False),
+        ("test: test-image\n\tpytest tests\n", False),
+    ],
+)
+def test_pytest_keeps_to_the_folders_that_make_test_gives_it(makefile, is_narrowed):
+    command = detected({**TEST, "docker/test_image.py": "", "Makefile": makefile}).command
+    assert re.findall(r"testpaths=(\S+)", command) == ["tests"] * is_narrowed

@@ -7,7 +7,7 @@ import pytest
 
 from orchestrator.core import settings
 from orchestrator.core.suites import Suite
-from workers.proof.diagnostics import cure_for, how_to_report, quoted
+from workers.proof.diagnostics import cause_in, cure_for, how_to_report, quoted
 
 PROGRESS = "".join(f"Downloading package-{number}\n" for number in range(300))
 
@@ -22,6 +22,8 @@ PROGRESS = "".join(f"Downloading package-{number}\n" for number in range(300))
         ("Error: Cannot find module './dist/index.js'", "npm run build"),
         ("bash: line 1: bundle: command not found", "Install bundle"),
         ("a.c:1:10: fatal error: libpq-fe.h: No such file or directory", "development package"),
+        ("Error: browserType.launch: Executable doesn't exist at /a/ms-playwright/b", "playwright install"),
+        ("E   docker.errors.DockerException: Error while fetching server API version", "cannot reach Docker"),
         ("Can't locate Try/Tiny.pm in @INC", "Install Try/Tiny.pm"),
     ],
 )
@@ -29,6 +31,19 @@ def test_a_cause_in_the_middle_of_long_output_is_shown_and_has_its_cure(line, cu
     output = f"{PROGRESS}{line}\n{PROGRESS}"
     assert " ".join(line.split()) in quoted(output)
     assert cure in cure_for(output, Suite("web", "web", settings.TestSettings()))
+
+
+@pytest.mark.parametrize(
+    ("heading", "cause"),
+    [
+        ("  ● Test suite failed to run\n\n    Jest encountered an unexpected token", "SyntaxError: Cannot use import"),
+        ("⎯⎯⎯ Unhandled Error ⎯⎯⎯", "Error: no browser"),
+        ("warning: These settings have moved:\n  - 'ignore' -> 'lint.ignore'", "F401 [*] `os` imported but unused"),
+        ("src/cart.ts", "3:7 error 'a' is never used"),
+    ],
+)
+def test_a_heading_is_not_taken_for_the_cause(heading, cause):
+    assert cause_in(f"{heading}\n  {cause}\n") == cause
 
 
 def test_npms_banner_is_left_out_and_gradles_cause_is_not():

@@ -25,7 +25,7 @@ from workers.ecosystems.reports import Report
 from workers.proof import excused
 from workers.proof.canary import find_hosts, try_canaries
 from workers.proof.checks import failed_checks
-from workers.proof.diagnostics import cure_for, how_to_report, quoted, where_the_output_is
+from workers.proof.diagnostics import cause_in, cure_for, how_to_report, quoted, where_the_output_is
 from workers.proof.remedying import Result
 from workers.proof.suite import SuiteRun, fails_beside_the_runner, run_suite
 from workers.proof.trees import set_up, with_list
@@ -311,4 +311,4 @@ def _refuse_a_broken_suite(report: Report, suite: Suite) -> None:
 
 def _cause_of(message: str, body: str) -> str:
     raised = re.findall(r"(?m)^E\s+([\w.]*(?:Error|Exception|Exit)\b.*|[a-z_][\w.]*\.[A-Z]\w+: .*)", body)
-    return one_line(raised[-1] if raised else (message or body).strip().partition("\n")[0])
+    return one_line(raised[-1]) if raised else cause_in(message or body)

@@ -13,10 +13,12 @@ from workers.workspace.workspace import Workspace
 _SMALL_TALK = re.compile(
     r"^npm (error|ERR!)( \d+)?\s*($|Note that|tarball,|A complete log)|^\[ERROR]\s*($|To see|Re-run|For more|\[Help)"
     r"|^> \S*@\S* \S+|^\$ \S|^\(node:\d+\) |^\(Use `node --trace|(?i:^\s*(npm warn|warning\b|\[?warn\]?\s))"
+    r"|^⎯|^● Test suite failed to run"
 )
 _CAUSE = re.compile(
     r"^\W*(\w+ )?(error|fatal|ERR!|ERR_\w+)\b|^E?\s*[\w.:]*(Error|Exception)\b.*:|^\s*×|: (fatal )?error\b"  # noqa: RUF001
-    r"|: (command )?not found$|cannot load such file|Can't locate|Could not (find|open|resolve)|^\S+:\d+(:\d+)?: ",
+    r"|: (command )?not found$|cannot load such file|Can't locate|Could not (find|open|resolve)|^\S+:\d+(:\d+)?: "
+    r"|^\d+:\d+ +error\b|^(?-i:[A-Z]{1,5})\d{3,4} ",
     re.IGNORECASE,
 )
 _MISSING_PROGRAM = re.compile(r"(?m)([\w.+-]+): (?:command )?not found$|env: .([\w.+-]+).: No such file")
@@ -60,6 +62,13 @@ _CURES = {
     ),
     r"vendor/autoload\.php|vendor/bin/\w+: No such file": 'Set {table} setup = "composer install".',
     r"Can't locate (\S+\.pm)": "Install {0} in {table} setup, as with `cpanm -L local --installdeps .`.",
+    r"Executable doesn't exist at .*playwright": (
+        "The tests need a browser. End {table} setup with `npx playwright install chromium`, and set "
+        'env.PLAYWRIGHT_BROWSERS_PATH = "0".'
+    ),
+    r"DockerException|connect to the Docker daemon|container runtime strategy|valid Docker environment": (
+        "Tests cannot reach Docker. Start their servers under {table} services, or leave them out of its command."
+    ),
     r"(?i)connection refused|ECONNREFUSED": "If the tests need a server, start it under {table} services.",
 }
 _REPORTERS = {

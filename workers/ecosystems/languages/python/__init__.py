@@ -14,6 +14,7 @@ from workers.ecosystems.languages.python.runner_settings import READERS
 from workers.ecosystems.languages.python.setups import setups
 
 _TESTS = ("tests/", "test_*.py", "*_test.py", "tests.py", "/test.py", "conftest.py", "__snapshots__/")
+_TEST_FILES = r"(.*/)?(test_[^/]*|[^/]*_test|tests?)\.py"
 _OF_UNITTEST = {"tests_*.py": r"(.*/)?tests_[^/]*\.py", "*_tests.py": r".*_tests\.py"}
 """Other names of test files, which are taken only in a project that has some."""
 _HOOKS = ".pre-commit-config.yaml"
@@ -34,7 +35,21 @@ def _pytest(project: Project) -> str:
     chooses_its_own = says(r"\bpython_files\b", *PYTEST_SETTINGS)(project)
     if (django or others or project.has(r"(.*/)?tests\.py")) and not chooses_its_own:
         words += ["-o", " ".join(["python_files=test_*.py *_test.py tests.py", *others])]
+    if folders := _folders_of_make_test(project):
+        words += ["-o", f"testpaths={' '.join(folders)}"]
     return shlex.join(words)
+
+
+def _folders_of_make_test(project: Project) -> list[str]:
+    """The top-level folders to which `make test` keeps pytest, if there are other tests, such as a Docker image's."""
+    rule = re.search(r"(?m)^test:(?![^#\n]*test).*\n((?:\t.*\n?)+)", project.text("Makefile"))
+    calls = re.findall(r"(?m)\bpytest\b(.*)", rule[1]) if rule else []
+    if len(calls) != 1 or says(r"^testpaths\b", *PYTEST_SETTINGS)(project):
+        return []
+    # A word after any other option may be its value.
+    folders = [word.rstrip("/") for word in calls[0].split() if not re.fullmatch(r"-[qsvx]+|--[\w-]+=.*", word)]
+    homes = {path.partition("/")[0] for path in project.files if re.fullmatch(_TEST_FILES, path)}
+    return folders if {*folders} < homes and all(map(str.isidentifier, folders)) else []
 
 
 def _of_unittest(project: Project) -> list[str]:
@@ -95,7 +110,7 @@ ECOSYSTEM = Ecosystem(
     ),
     project_files=("pyproject.toml", "setup.py", "requirements.txt", "Pipfile"),
     source=r"\.py$",
-    test_files=r"(.*/)?(test_[^/]*|[^/]*_test|tests?)\.py",
+    test_files=_TEST_FILES,
     paths=_paths,
     setups=setups(_CHECKS),
     commands=[DetectedCommand("pytest", always, lambda project: f"{_pytest(project)} --junitxml={{report}}")],
