@@ -87,6 +87,20 @@ def test_a_detected_suite_that_cannot_be_set_up_is_left_out_unless_no_other_has_
 
 
 @pytest.mark.heavy
+def test_a_remedy_is_for_one_suite_and_tests_may_commit(project, client):
+    until(lambda: not absent_roles(client.store, ("tester", "git", "planner", ORCHESTRATOR)), timeout=120)
+    commits = "subprocess.run('git init && git commit --allow-empty -m a', shell=True, cwd=tmp_path, check=True)"
+    bodies = {"api": f"assert 'JOBS_KEY' not in os.environ; {commits}", "jobs": "assert os.environ['JOBS_KEY']"}
+    files = {f"{name}/requirements.txt": "" for name in bodies}
+    for name, body in bodies.items():
+        files[f"{name}/tests/test_app.py"] = f"import os, subprocess\n\n\ndef test_app(tmp_path):\n    {body}\n"
+    project.commit(EMPTY | files)
+    doctor = project.greenloop("doctor", "--json")
+    assert passing(doctor) == {"tests api": 1, "tests jobs": 1}
+    assert "a made-up JOBS_KEY" in doctor.out
+
+
+@pytest.mark.heavy
 def test_a_first_suite_appears_in_a_task_whose_coder_never_sees_its_tests(project, model):
     project.commit(EMPTY)
     doctor = project.greenloop("doctor", "--json")
