@@ -141,6 +141,12 @@ def test_a_script_that_drives_a_browser_is_a_check_only_if_it_passes_here():
     assert (found.command, found.checks, found.optional_checks) == ("npm run test:unit", (), ("npm test",))
 
 
+def test_a_script_whose_runner_has_lost_its_settings_gives_way_to_the_next():
+    files = package("jest --config js/jest.config.js", **{"test-unit": "jest"})
+    assert (detected(files).command, detected(files).optional_checks) == ("npm run test-unit", ("npm test",))
+    assert detected(files | {"js/jest.config.js": ""}).command == "npm test"
+
+
 def test_the_coder_may_add_to_gradles_dependencies_and_not_steer_its_tests():
     old = "dependencies {\n  testImplementation 'a:b:1'\n}\n\ntest {\n  useJUnitPlatform()\n}\n"
     assert detected({"build.gradle": old}).command.startswith("gradle --no-daemon")

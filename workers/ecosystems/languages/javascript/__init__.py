@@ -23,6 +23,7 @@ _STARTS_TESTS = r"\b(npm|pnpm|yarn|bun)\b.*\btest\b|\b(jest|vitest|mocha|ava|tap
 _BUILT = re.compile(r"""(?:\./|["' ])(dist|build|out)["'/]""")
 _HAS_A_BROWSER = re.compile(r"cypress|playwright|puppeteer|webdriver|wdio|nightwatch|testcafe")
 _BROWSER = re.compile(r"\b(cypress (run|open)|playwright test|wdio|nightwatch|testcafe)\b")
+_CONFIG = re.compile(r"\b(?:jest|vitest|mocha)\b[^&;|\n]* --config[= ](?:\./)?(?!node_modules/)(\w[\w./-]*)(?!\S)")
 
 
 def _package(project: Project, *keys: str) -> dict[str, Any]:
@@ -41,22 +42,24 @@ def _commands(project: Project) -> list[str]:
     return [each for each in commands if any(runner.name != unfit for _, runner, _ in scripts.runner_calls(each))]
 
 
-def _drives_a_browser(project: Project, command: str) -> bool:
+def _may_not_run(project: Project, command: str) -> bool:
+    """Whether it drives a browser, or names a file of settings that the project has lost."""
     package = project.text("package.json")
     reached = "\n".join(Scripts(package).reached(command).values())
     # An API's end-to-end tests need none.
-    return bool(_BROWSER.search(reached) or ("test:e2e" in reached and _HAS_A_BROWSER.search(package)))
+    has_a_browser = _BROWSER.search(reached) or ("test:e2e" in reached and _HAS_A_BROWSER.search(package))
+    return bool(has_a_browser) or not all(project.has(f"(.*/)?{re.escape(name)}") for name in _CONFIG.findall(reached))
 
 
 def _own_command(project: Project) -> str:
-    """The first test script that is seen to start a runner, and if there is a choice, needs no browser."""
-    return min(_commands(project), key=lambda command: _drives_a_browser(project, command), default="")
+    """The first test script that is seen to start a runner, and if there is a choice, can be expected to run here."""
+    return min(_commands(project), key=lambda command: _may_not_run(project, command), default="")
 
 
-def _other_test_script(needs_a_browser: bool) -> DetectedCommand:
+def _other_test_script(is_optional: bool) -> DetectedCommand:
     def fits(project: Project) -> bool:
         is_other = _has_a_test_script(project) and not _own_command(project).endswith(" test")
-        return is_other and _drives_a_browser(project, "npm test") == needs_a_browser
+        return is_other and _may_not_run(project, "npm test") == is_optional
 
     return DetectedCommand("the test script", fits, lambda project: test_script(project, "test"))
 
@@ -184,7 +187,7 @@ ECOSYSTEM = Ecosystem(
             lambda project: program(project, f"node {_NODE_REPORTS} --test"),
         ),
     ],
-    gates=[_other_test_script(needs_a_browser=False)],
+    gates=[_other_test_script(is_optional=False)],
     checks=[
         _script("lint"),
         _TYPES,
@@ -194,7 +197,7 @@ ECOSYSTEM = Ecosystem(
             lambda project: program(project, "tsc --noEmit"),
         ),
         _script(*_FORMAT_SCRIPTS),
-        _other_test_script(needs_a_browser=True),
+        _other_test_script(is_optional=True),
     ],
     recorders=[
         DetectedCommand("its own script", lambda project: bool(_recorder(project)), _recorder),
