@@ -245,3 +245,18 @@ def test_djangos_settings_are_found_however_manage_py_sets_them(line):
 def test_pytest_keeps_to_the_folders_that_make_test_gives_it(makefile, is_narrowed):
     command = detected({**TEST, "docker/test_image.py": "", "Makefile": makefile}).command
     assert re.findall(r"testpaths=(\S+)", command) == ["tests"] * is_narrowed
+
+
+@pytest.mark.parametrize(
+    ("step", "others", "start", "check"),
+    [
+        ("cd ./test\n python -m unittest", {}, "cd test && python", "cd test && python -m unittest test.py"),
+        ("cd test && python -m unittest", {"a/test_b.py": ""}, "python", "python -m unittest test/test.py"),
+        ("cd test && make data && cd ..\n pytest", {}, "python", None),
+    ],
+)
+def test_unittests_ways_are_kept_where_the_ci_job_uses_it(step, others, start, check):
+    job = f"jobs:\n  a:\n    steps:\n      - run: {step}\n".replace("\n p", "\n          p")
+    found = detected({".github/workflows/a.yml": job, "test/test.py": "\ndef load_tests(a, b, c): ...", **others})
+    assert found.command.partition(" -m pytest")[0] == start and "tests.py test.py'" in found.command
+    assert found.optional_checks == (check and (check,))

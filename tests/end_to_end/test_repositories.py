@@ -161,6 +161,14 @@ def test_a_detached_linked_worktree_of_a_shallow_clone_works(project, model, tmp
     project.git("fsck")
 
 
+def test_a_history_that_has_lost_a_file_is_refused_with_the_cause(project, model):
+    project.commit({"old.txt": "lost\n"})
+    blob = project.git("rev-parse", "HEAD:old.txt").strip()
+    project.commit({"old.txt": None})
+    (project.root / ".git/objects" / blob[:2] / blob[2:]).unlink()
+    assert "git fsck" in refusal(project, model)
+
+
 def test_partial_clones_and_sha_256_are_refused_by_name(project, model, tmp_path):
     project.git("config", "remote.origin.promisor", "true")
     assert "partial clone" in refusal(project, model)

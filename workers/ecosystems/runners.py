@@ -83,6 +83,7 @@ class Case(NamedTuple):
     body: str = ""
     message: str = ""
     file: str = ""
+    stderr: str = ""
 
 
 class ReportFormat(NamedTuple):

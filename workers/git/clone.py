@@ -86,6 +86,10 @@ class Clone:
                     raise CommitMissing(
                         f"The commit {commit} cannot be fetched from {self.url}. Push it first."
                     ) from None
+                if "repository corruption" in str(error):
+                    raise InputError(
+                        f"git cannot read all the history and tags of {self.url}. `git fsck` there names what is lost."
+                    ) from None
                 raise
             if LFS in self.rules.programs:
                 # That is where git-lfs looks for `.lfsconfig`.

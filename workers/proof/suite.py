@@ -118,7 +118,7 @@ def _qualified(workspace: Workspace, run: SuiteRun) -> SuiteRun:
         return replace(run, output=named(run.output))
     whole = {id for id, failure in report.failures.items() if is_whole_file(id, failure)}
     ids = {id: suite.qualified(id, is_file=id in whole) for id in report.outcomes}
-    failures = {ids[id]: Failure(each.outcome, each.message, named(each.body)) for id, each in report.failures.items()}
+    failures = {ids[id]: replace(each, body=named(each.body)) for id, each in report.failures.items()}
     report = replace(
         report,
         outcomes={ids[id]: each for id, each in report.outcomes.items()},

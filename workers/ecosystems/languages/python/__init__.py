@@ -31,13 +31,38 @@ def _pytest(project: Project) -> str:
     if folder and not says(r"^pythonpath\b", *PYTEST_SETTINGS)(project):
         words.insert(0, f"PYTHONPATH={folder}")
     # unittest finds these and pytest does not, and naming one file makes it look nowhere else.
-    others = [*(["test.py"] if "test.py" in project.files else []), *_of_unittest(project)]
+    others = [*(["test.py"] if project.has(r"(tests?/)?test\.py") else []), *_of_unittest(project)]
     chooses_its_own = says(r"\bpython_files\b", *PYTEST_SETTINGS)(project)
     if (django or others or project.has(r"(.*/)?tests\.py")) and not chooses_its_own:
         words += ["-o", " ".join(["python_files=test_*.py *_test.py tests.py", *others])]
     if folders := _folders_of_make_test(project):
         words += ["-o", f"testpaths={' '.join(folders)}"]
+    if inside := _working_folder(project):
+        return f"cd {inside} && {shlex.join([*words, '--rootdir=..'])}"
     return shlex.join(words)
+
+
+def _working_folder(project: Project) -> str:
+    """The tests' own folder if the CI job starts them there, as they may open their data by relative paths."""
+    jobs = conventions.testing_jobs(project, STARTS_TESTS)
+    found = re.search(r"\bcd (?:\./)?(tests?)/?\s*(?:&&|;|\n).*\b(pytest|unittest)\b", jobs)
+    if not found or "PYTHONPATH" in jobs or django_of(project):
+        return ""
+    return found[1] if _homes_of_tests(project) == {found[1]} else ""
+
+
+def _load_tests(project: Project) -> str:
+    """The command for the files that add tests by unittest's `load_tests`, which pytest ignores. Or nothing."""
+    own = (conventions.testing_jobs(project, STARTS_TESTS), project.text("Makefile"), project.text("tox.ini"))
+    if not any("-m unittest" in text for text in own):
+        return ""
+    inside, tests = _working_folder(project), filter(re.compile(_TEST_FILES).fullmatch, project.files)
+    paths = [path.removeprefix(f"{inside}/") for path in sorted(tests) if "\ndef load_tests(" in project.text(path)]
+    return f"cd {inside} && " * bool(inside) + shlex.join(["python", "-m", "unittest", *paths]) if paths else ""
+
+
+def _homes_of_tests(project: Project) -> set[str]:
+    return {path.partition("/")[0] for path in project.files if re.fullmatch(_TEST_FILES, path)}
 
 
 def _folders_of_make_test(project: Project) -> list[str]:
@@ -48,8 +73,7 @@ def _folders_of_make_test(project: Project) -> list[str]:
         return []
     # A word after any other option may be its value.
     folders = [word.rstrip("/") for word in calls[0].split() if not re.fullmatch(r"-[qsvx]+|--[\w-]+=.*", word)]
-    homes = {path.partition("/")[0] for path in project.files if re.fullmatch(_TEST_FILES, path)}
-    return folders if {*folders} < homes and all(map(str.isidentifier, folders)) else []
+    return folders if {*folders} < _homes_of_tests(project) and all(map(str.isidentifier, folders)) else []
 
 
 def _of_unittest(project: Project) -> list[str]:
@@ -114,7 +138,7 @@ ECOSYSTEM = Ecosystem(
     paths=_paths,
     setups=setups(_CHECKS),
     commands=[DetectedCommand("pytest", always, lambda project: f"{_pytest(project)} --junitxml={{report}}")],
-    checks=_CHECKS,
+    checks=[*_CHECKS, DetectedCommand("load_tests", lambda project: bool(_load_tests(project)), _load_tests)],
     recorders=[
         DetectedCommand(
             "syrupy", has("(.*/)?__snapshots__/.*"), lambda project: f"{_pytest(project)} --snapshot-update"
