@@ -229,6 +229,12 @@ def test_djangos_settings_are_found_however_manage_py_sets_them(line):
     assert "--ds=a.b " in detected({"manage.py": line} | TEST).command
 
 
+def test_djangos_settings_are_the_only_ones_there_are_if_manage_py_names_none():
+    files = {"manage.py": "import django", "a/settings/__init__.py": "", "a/settings/test.py": ""} | TEST
+    assert "--ds=a.settings.test " in detected(files).command
+    assert "--ds" not in detected(files | {"b/settings.py": ""}).command
+
+
 @pytest.mark.parametrize(
     ("makefile", "is_narrowed"),
     [

@@ -35,6 +35,14 @@ _POSTGRESQL = _Server(
     "postgresql://postgres@127.0.0.1:5432/postgres",
     'initdb -N -E UTF8 -U postgres "$TMPDIR/pg" && pg_ctl -D "$TMPDIR/pg" -o "-F -k \'\' -p {port}" start',
 )
+_MONGODB = _Server(
+    "MongoDB",
+    "mongodb",
+    "mongo",
+    27017,
+    "mongodb://127.0.0.1:27017/test",
+    'mongod --port {port} --dbpath "$(mktemp -d)" --nounixsocket --fork --logpath "$TMPDIR/mongod.log"',
+)
 _SERVERS = (
     _POSTGRESQL,
     _Server(
@@ -45,20 +53,14 @@ _SERVERS = (
         "redis://127.0.0.1:6379",
         'redis-server --port {port} --dir "$TMPDIR" --daemonize yes',
     ),
-    _Server(
-        "MongoDB",
-        "mongodb",
-        "mongo",
-        27017,
-        "mongodb://127.0.0.1:27017/test",
-        'mongod --port {port} --dbpath "$(mktemp -d)" --nounixsocket --fork --logpath "$TMPDIR/mongod.log"',
-    ),
+    _MONGODB,
 )
 _NO_SERVER = re.compile(
     r"(?i)connection refused|ECONNREFUSED|connect call failed|connection to server on socket|buffering timed out"
     rf"|ServerSelection|{NEIGHBOUR.pattern}"
     r"|\b(DATABASE|DB|POSTGRES|REDIS|MONGO(DB)?)_(UR[IL]|HOST|NAME|USER)\b|settings\.DATABASES"
 )
+_TIMED_OUT = re.compile(r"was ended after [\d.]+ s")
 _OF_A_SERVER = re.compile(r"(\w+_)?(DATABASE|DB|PG|POSTGRES|SQL|REDIS|MONGO)\w*")
 _URL = re.compile(
     r"(?P<scheme>[\w+]+)://((?P<user>[\w-]*)(:[^@/]*)?@)?(?P<host>[\w.-]+)(:(?P<port>\d+))?/?(?P<db>[\w-]*)"
@@ -76,13 +78,15 @@ def remedies(project: Project, said: str) -> Iterator[Remedy]:
         yield Remedy(
             f"the {kind} {name}", services=(_creation(port, *([[name], []] if kind == "role" else [[], [name]])),)
         )
-    if not _NO_SERVER.search(said):
+    is_missing = _NO_SERVER.search(said)
+    if not (is_missing or _TIMED_OUT.search(said)):
         return
     variables = _made_up_urls(project, said) | _defaults(project, said) | _variables(project)
     named = " ".join(
         [*variables.values(), *(each["image"] for each in _containers(project) if isinstance(each.get("image"), str))]
     )
-    for server in _SERVERS:
+    # MongoDB's drivers wait half a minute for it in each test, so the suite is ended before it says why.
+    for server in _SERVERS if is_missing else [_MONGODB]:
         is_refused = re.search(rf"\b{server.port}\b", said)
         if is_refused or (re.search(server.sign, named) and not re.search(r"(?i)mysql|\b3306\b", said)):
             port = _port(server, variables, said)

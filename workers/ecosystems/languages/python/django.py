@@ -22,9 +22,9 @@ class Django:
 def django_of(project: Project) -> Django | None:
     scripts = [path for path in project.files if re.fullmatch(r"((?!examples?/|demo/)[^/]+/)?manage\.py", path)]
     for script in ["manage.py"] if "manage.py" in scripts else scripts if len(scripts) == 1 else []:
-        if not (found := _SETTINGS.search(project.text(script))):
+        folder = posixpath.dirname(script)
+        if not (own := _own_settings(project, script)):
             continue
-        folder, own = posixpath.dirname(script), found[1]
         package = own.rpartition(".")[0]
         for_tests = [f"{each}.{name}" for each in (own, package) for name in ("test", "testing") if "settings" in each]
         for_tests += [f"{package}.{name}".lstrip(".") for name in ("test_settings", "settings_test")]
@@ -35,3 +35,13 @@ def django_of(project: Project) -> Django | None:
         files = (path for path in project.files if path.startswith(base) and re.search(r"settings.*\.py$", path))
         return Django(folder, chosen, any("ManifestStaticFilesStorage" in project.text(path) for path in files))
     return None
+
+
+def _own_settings(project: Project, script: str) -> str:
+    """The module that manage.py names or, where it leaves that to the user, the only one beside it. Or nothing."""
+    text = project.text(script)
+    if found := _SETTINGS.search(text):
+        return found[1]
+    module = re.compile(rf"{re.escape(script.removesuffix('manage.py'))}(\w+)/settings(/__init__)?\.py")
+    packages = [each[1] for each in map(module.fullmatch, project.files) if each]
+    return f"{packages[0]}.settings" if "django" in text and len(packages) == 1 else ""

@@ -31,12 +31,13 @@ _DISTRIBUTIONS = {"PIL": "pillow", "bs4": "beautifulsoup4", "cv2": "opencv", "sk
 def remedies(project: Project, said: str) -> Iterator[Remedy]:
     modules = sorted(set(re.findall(r"No module named '?(\w+)", said)))
     tools = [name for name, sign in _TOOLS.items() if re.search(sign, said)]
+    in_ci = requirements.installed_in_ci(project)
     if folders := sorted({folder for module in modules for folder in _folders_with(project, module)}):
         yield Remedy(f"{', '.join(folders)} on PYTHONPATH", env={"PYTHONPATH": ":".join(folders)})
     for module in modules:
         if declared := _declaring(project, _DISTRIBUTIONS.get(module, module)):
             yield _installing(declared)
-        elif requirements.FOR_TESTING.fullmatch(name := module.replace("_", "-")):
+        elif requirements.FOR_TESTING.fullmatch(name := module.replace("_", "-")) or name in in_ci:
             tools.append(name)
     if tools:
         yield _installing(tools)

@@ -107,16 +107,20 @@ def undeclared(project: Project) -> list[str]:
     for parent, key in (("tool.pdm.dev-dependencies", ""), ("tool.hatch.envs", ".dependencies")):
         names = table(project, parent)
         listed += [setting(project, f"{parent}.{name}{key}") for name in _for_tests(names) or ["default"]]
-    tox = re.search(r"(?ms)^\[testenv]\s*$(?:(?!^\[).)*?^deps\s*=(.*?)(?=^\S|\Z)", project.text("tox.ini"))
-    in_ci = " ".join(re.findall(r"\bpip3? install (.*)", testing_jobs(project, STARTS_TESTS))).split()
-    words = (re.split(r"[=<>~!\[;]", word.strip("\"'"))[0] for word in (*in_ci, *(tox[1].split() if tox else ())))
     plugins = (name for name, sign in _PLUGINS.items() if says(sign, *PYTEST_SETTINGS)(project))
     # A package with a source of its own is not its namesake in the index.
     sourced = setting(project, "tool.uv.sources") or ()
     declared = (
         str(each) for each in _parsed(text for each in listed for text in each or ()) if each.name not in sourced
     )
-    return [*dict.fromkeys([*declared, *filter(FOR_TESTING.fullmatch, words), *plugins])]
+    return [*dict.fromkeys([*declared, *filter(FOR_TESTING.fullmatch, installed_in_ci(project)), *plugins])]
+
+
+def installed_in_ci(project: Project) -> list[str]:
+    """The words that the CI job and tox give to pip, less their versions."""
+    tox = re.search(r"(?ms)^\[testenv]\s*$(?:(?!^\[).)*?^deps\s*=(.*?)(?=^\S|\Z)", project.text("tox.ini"))
+    in_ci = " ".join(re.findall(r"\bpip3? install (.*)", testing_jobs(project, STARTS_TESTS))).split()
+    return [re.split(r"[=<>~!\[;]", word.strip("\"'"))[0] for word in (*in_ci, *(tox[1].split() if tox else ()))]
 
 
 def pinned(project: Project, name: str) -> str:
