@@ -31,8 +31,6 @@ class Failure:
     outcome: Outcome
     message: str
     body: str
-    stderr: str = ""
-    """The end of what the test and the programs that it started wrote there."""
 
 
 @dataclass(frozen=True)
@@ -72,8 +70,7 @@ def read_report(path: Path, root: Path) -> Report:
                 outcomes[id] = _ONCE[case.outcome]
             if case.outcome in ("failed", "error"):
                 message = relative(case.message or case.body.strip().partition("\n")[0])
-                body = plain(relative(case.body), 20_000)
-                failures[id] = Failure(case.outcome, plain(message, 2000), body, case.stderr[-2000:])
+                failures[id] = Failure(case.outcome, plain(message, 2000), plain(relative(case.body), 20_000))
             elif case.outcome == "skipped" and case.message:
                 skips[id] = case.message[:500]
     except (ParseError, ValueError, LookupError, TypeError) as error:
@@ -152,7 +149,6 @@ def _junit(file: Path, suites: list[dict[str, str]]) -> Iterator[Case]:
                 result.text or "",
                 result.get("message", ""),
                 case.get("file", ""),
-                case.findtext("system-err", ""),
             )
         case.clear()
 

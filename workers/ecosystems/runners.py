@@ -83,7 +83,6 @@ class Case(NamedTuple):
     body: str = ""
     message: str = ""
     file: str = ""
-    stderr: str = ""
 
 
 class ReportFormat(NamedTuple):

@@ -25,8 +25,7 @@ _OUR_VARIABLES = {
 
 
 def offline(report: Report) -> tuple[str, ...]:
-    errors = {id: (f"{each.message}\n{each.body}", each.stderr) for id, each in report.failures.items()}
-    return tuple(id for id, said in errors.items() if any(map(needs_the_internet, said)))
+    return tuple(id for id, each in report.failures.items() if needs_the_internet(f"{each.message}\n{each.body}"))
 
 
 def refuse_what_the_sandbox_broke(workspace: Workspace, run: SuiteRun) -> None:

@@ -10,10 +10,7 @@ from workers.ecosystems.runners import Choice
 
 PYTEST = re.compile(r"\bpytest\b[^;&|]*")
 CALL = re.compile(r"[\s{(]*(\w+=\S* +)*((uv|poetry) run +)?(\S*(python[\d.]*|coverage run) .*-m +|\S*/)?pytest(\s|$)")
-ALWAYS = (
-    *("--continue-on-collection-errors", "--maxfail=0", "--tb=short"),
-    *("--override-ini=junit_logging=system-err", "--override-ini=junit_log_passing_tests=false"),
-)
+ALWAYS = ("--continue-on-collection-errors", "--maxfail=0", "--tb=short")
 UNEXPLAINED = ("--assert=plain",)
 """Rewriting the assertions takes much of the time in which a suite is loaded."""
 _STOPS_EARLY = re.compile(r" (?:-x|--exitfirst|--maxfail[= ]\d+|(-[qvsl]*)x([qvsl]*))(?= |$)")
