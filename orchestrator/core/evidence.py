@@ -105,6 +105,8 @@ class Evidence(Frozen):
     If they fail on the base too, or are flaky, they explain its exit status.
     """
     offline: tuple[str, ...] = ()
+    remedies: tuple[str, ...] = ()
+    """What greenloop has added to the detected settings, for the tests to pass on the base."""
     uncollected: tuple[str, ...] = ()
     """New test files that the runner never collected."""
     unrun: tuple[str, ...] = ()

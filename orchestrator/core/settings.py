@@ -36,6 +36,10 @@ class Detected(Frozen):
     """The optional checks that failed when the run started."""
     check_errors: dict[str, str] = {}
     """Why each of those failed."""
+    remedies: tuple[str, ...] = ()
+    """The names of what was added to the settings, as tests failed on the base without it."""
+    env_files: dict[str, tuple[str, ...]] = {}
+    """For a file such as `.env.example`, the variables in `env` that a remedy has taken from it."""
     discovers: bool = False
     """In `[tests]`: true if the repository is searched for projects."""
     wants_checks: bool = True

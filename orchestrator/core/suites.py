@@ -91,6 +91,11 @@ def suites_in_use(settings: Settings) -> list[Suite]:
     return [suite for suite in every_suite(settings) if not suite.tests.detected.left_out]
 
 
+def remedies_of(suites: Sequence[Suite]) -> tuple[str, ...]:
+    """The names of the remedies under which these run."""
+    return tuple(dict.fromkeys(name for suite in suites for name in suite.tests.detected.remedies))
+
+
 def with_suite(settings: Settings, name: str, **changes: object) -> Settings:
     """The settings with some of one suite's changed."""
     if not name:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 
 import pytest
 from hypothesis import given
@@ -236,33 +237,40 @@ def test_djangos_settings_are_the_only_ones_there_are_if_manage_py_names_none():
 
 
 @pytest.mark.parametrize(
-    ("makefile", "is_narrowed"),
-    [
-        ("test: .venv  ## Run the tests\n\tuv run pytest -q tests/\n\nimage:\n\tpytest docker\n", True),
-        ("test:\r\n\tpytest tests\r\n", True),
-        ("test:\n\tpytest\n", False),
-        ("test:\n\tpytest tests/unit\n", False),
-        ("test:\n\tpytest --cov tests\n", False),
-        ("test:\n\tpytest tests $(MORE)\n", False),
-        ("test:\n\tpytest tests\n\tpytest docker\n", False),
-        ("test: test-image\n\tpytest tests\n", False),
-    ],
-)
-def test_pytest_keeps_to_the_folders_that_make_test_gives_it(makefile, is_narrowed):
-    command = detected({**TEST, "docker/test_image.py": "", "Makefile": makefile}).command
-    assert re.findall(r"testpaths=(\S+)", command) == ["tests"] * is_narrowed
-
-
-@pytest.mark.parametrize(
     ("step", "others", "start", "check"),
     [
-        ("cd ./test\n python -m unittest", {}, "cd test && python", "cd test && python -m unittest test.py"),
-        ("cd test && python -m unittest", {"a/test_b.py": ""}, "python", "python -m unittest test/test.py"),
+        ("cd ./test\n python -m unittest", {}, "cd test && python", "cd test && python -m unittest"),
+        ("cd test && python -m unittest", {"a/test_b.py": ""}, "python", "cd test && python -m unittest"),
+        ("cd test && pytest", {"pytest.ini": "[pytest]\ntestpaths = test shop"}, "python", None),
         ("cd test && make data && cd ..\n pytest", {}, "python", None),
+        ("cd test && make data && cd .. && pytest", {}, "python", None),
+        ("cd test && pytest\n python -m pytest --doctest-modules", {}, "python", None),
+        ("cd test && pip install pytest\n pytest", {}, "python", None),
+        ("coverage run -m unittest discover -p '*.py' $MORE", {}, "python", "python -m unittest discover -p '*.py'"),
     ],
 )
 def test_unittests_ways_are_kept_where_the_ci_job_uses_it(step, others, start, check):
     job = f"jobs:\n  a:\n    steps:\n      - run: {step}\n".replace("\n p", "\n          p")
-    found = detected({".github/workflows/a.yml": job, "test/test.py": "\ndef load_tests(a, b, c): ...", **others})
-    assert found.command.partition(" -m pytest")[0] == start and "tests.py test.py'" in found.command
-    assert found.optional_checks == (check and (check,))
+    found = detected({".github/workflows/a.yml": job, "test/test.py": "", **others})
+    assert found.command.partition(" -m pytest")[0] == start and "tests.py test/test.py'" in found.command
+    assert [each.partition(" || ")[2] for each in found.optional_checks or ()] == [f"({check})"] * bool(check)
+
+
+@pytest.mark.parametrize(("name", "status"), [("load_tests", 1), ("other", 0)])
+def test_unittest_is_run_as_a_check_once_any_file_has_load_tests(tmp_path, name, status):
+    (check,) = detected({**TEST, "Makefile": "test:\n\t$(PYTHON) -m unittest\n"}).optional_checks
+    (tmp_path / "tests").mkdir()
+    (tmp_path / "tests/__init__.py").write_text(f"def {name}(*given): ...\nraise ValueError\n")
+    assert subprocess.run(["bash", "-c", check], cwd=tmp_path, capture_output=True).returncode == status
+
+
+def test_an_application_of_several_packages_and_no_build_system_is_not_built():
+    files = {**TEST, "shop/a.py": "", "worker/b.py": ""}
+    assert "-r pyproject.toml" in detected(files | {"pyproject.toml": APPLICATION}).setup
+    assert "-e ." in detected(files | {"pyproject.toml": HATCH}).setup
+
+
+def test_the_file_that_the_test_script_gives_as_its_runners_settings_is_protected():
+    files = {"config/mocha.json": "", "jest.config.js": ""}
+    assert detected(files | package("mocha --config ./config/mocha.json")).protected == ("/config/mocha.json",)
+    assert detected(files | package("jest -c jest.config.js")).protected == ()

@@ -13,7 +13,7 @@ from orchestrator.core.red_suite import is_too_red
 from orchestrator.core.settings import Settings, read_settings
 from orchestrator.core.settings_toml import settings_text
 from orchestrator.core.suites import every_suite
-from workers.ecosystems.detect import Project, detect_suites
+from workers.ecosystems.detect import Project, detect_again, detect_suites
 from workers.ecosystems.remedies import remedies
 from workers.proof import remedying
 from workers.proof.remedying import Remedied, Remedying, Result
@@ -51,6 +51,7 @@ def found(files, said, language="Python", sandbox="bubblewrap"):
         ({}, "fixture 'mocker' not found", ["pytest-mock"]),
         ({"pyproject.toml": EXTRAS}, "Using CPython 3.13.0\nFailed to build `a`", ["Python 3.11", "Python 3.9"]),
         ({"pyproject.toml": '[project]\nrequires-python = "<3.13"'}, "Failed to build", ["Python 3.11", "Python 3.8"]),
+        ({"pyproject.toml": EXTRAS}, "Failed to build `a @ file:///work`", []),
         ({"pyproject.toml": 'dependency-groups = ["a"]'}, "No module named 'a'", []),
         ({"mocks/requests/a.py": ""}, "No module named 'requests'", []),
         ({"app/main.py": ""}, "Directory 'backend/app/static' does not exist", ["an empty app/static/"]),
@@ -120,9 +121,10 @@ def test_only_a_host_with_a_domain_is_on_the_internet_and_such_tests_do_not_make
     assert (is_too_red(outcomes, ()), is_too_red(outcomes, ["t0"])) == (True, False)
 
 
-def search(monkeypatch, outcome, toml=None, hooks=()):
+def search(monkeypatch, outcome, toml=None, hooks=(), files=()):
     """The remedies that are kept, and the settings. `outcome` gives the result of the settings that are tried."""
-    project = Project({"tests/test_a.py": "", "requirements.txt": ""}, lambda path: "")
+    files = {"tests/test_a.py": "", "requirements.txt": "", **dict(files)}
+    project = Project(files, files.__getitem__)
     monkeypatch.setattr(remedying, "project_at", lambda clone, tree: project)
     monkeypatch.setattr(remedying, "choose", lambda backend: SimpleNamespace(name="bubblewrap"))
 
@@ -139,7 +141,7 @@ def search(monkeypatch, outcome, toml=None, hooks=()):
         with suppress(Remedied):
             (suite,) = every_suite(step.context.settings)
             trying.consider(suite, outcome(suite.tests))
-            return trying.kept(), suite.tests
+            return [*suite.tests.detected.remedies], suite.tests
     raise AssertionError("It never settled.")
 
 
@@ -166,3 +168,14 @@ def test_a_remedy_that_does_not_help_or_breaks_a_test_is_taken_back(monkeypatch,
 
 def test_a_set_up_of_the_users_own_gets_no_remedy(monkeypatch):
     assert search(monkeypatch, lambda tests: passes("", "ECONNREFUSED :6379"), 'tests.setup = "make"')[0] == []
+
+
+def test_an_examples_variables_are_those_of_the_tree_that_is_tested(monkeypatch):
+    def outcome(tests):
+        return passes("a") if "SHOP_UNIT" in tests.env else passes("", "KeyError: 'SHOP_UNIT'")
+
+    files = {".env.test": "SHOP_UNIT=EUR\nGONE=1\nMINE=theirs\nSITE=http://localhost"}
+    tests = search(monkeypatch, outcome, 'tests.env.MINE = "mine"', files=files)[1]
+    later = {".env.test": "SHOP_UNIT=USD\nNEW=2\nMINE=b\nSITE=http://localhost\nQUEUE=amqp://localhost"}
+    again = detect_again(Settings().but(tests=tests), Project(later, later.__getitem__)).tests
+    assert again.env == {"SHOP_UNIT": "USD", "NEW": "2", "MINE": "mine", "SITE": "http://localhost"}

@@ -167,3 +167,14 @@ def test_a_suite_uses_what_it_reaches_through_other_packages_and_by_path():
     chain = UV | py("libs/a", "[project]\nname = 'one'\ndependencies = ['Shop_Two']\n")
     chain |= py("libs/b", "[project]\nname = 'shop-two'\ndependencies = ['three']\n")
     assert uses(chain | py("libs/c", "[project]\nname = 'three'\n"), "libs/a") == {"libs/b", "libs/c"}
+
+
+@pytest.mark.parametrize("test", ["mocha --config config/mocha.json", "mocha && playwright test"])
+@pytest.mark.parametrize("toml", ["", "tests.optional_checks = []"])
+def test_no_change_makes_the_test_script_optional(test, toml):
+    def files(script):
+        return {"package.json": json.dumps({"scripts": {"test": script, "test:unit": "mocha"}}), "test/a.js": ""}
+
+    first = found(files("mocha"), toml)
+    assert found(files(test), toml).tests.command == "npm run test:unit"
+    assert detect_again(first, project(files(test))).tests.command == "npm test"

@@ -6,7 +6,8 @@ import sys
 import pytest
 from uv import find_uv_bin
 
-from tests.harness import ROOT, SLUG_TEST, clean_environment, honest, processes_in, writes
+from tests.harness import ROOT, SLUG_CODE, SLUG_TEST, clean_environment, honest, processes_in, writes
+from workers.testing import in_turn
 
 pytestmark = pytest.mark.heavy
 
@@ -39,6 +40,18 @@ def test_an_installed_greenloop_runs_the_demo_from_outside_the_checkout(tmp_path
     assert "FAIL" in demo.stderr
     assert "All tasks complete!" in demo.stdout
     assert processes_in(tmp_path) == []
+
+
+def test_a_remedy_is_named_and_keeps_no_value_that_the_task_changes(project, model):
+    test = "import os\n\n\ndef test_unit():\n    assert os.environ['SHOP_UNIT'] == 'EUR'\n"
+    base = {".env.test": "SHOP_UNIT=EUR\n", "requirements.txt": "", "tests/test_unit.py": test}
+    project.commit({"greenloop.toml": None, **base})
+    attempts = (writes({"shop/slug.py": SLUG_CODE, ".env.test": f"SHOP_UNIT={unit}\nB=1\n"}) for unit in ("USD", "EUR"))
+    model.script(**honest(coder=in_turn(*attempts)))
+    assert project.run().statuses == ["done"]
+    assert project.on_branch(".env.test") == "SHOP_UNIT=EUR\nB=1\n"
+    told = "Tests ran with, as the base needed: the variables of .env.test"
+    assert told in project.landed()[0] and told in model.wait_for("reviewer").text
 
 
 def test_a_python_project_is_set_up_and_tested_with_no_configuration(project, model):

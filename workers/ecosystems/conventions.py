@@ -61,10 +61,10 @@ def env_example(project: Project) -> str:
     return ranked[0][2] if ranked else ""
 
 
-def example_variables(project: Project) -> dict[str, str]:
-    """Those of that file, or of a `.env` that is committed. None is given a value from the worker's own."""
+def example_variables(project: Project, path: str = "") -> dict[str, str]:
+    """Those of `path`, of that file, or of a `.env` that is committed. None gets a value from the worker's own."""
     found: dict[str, str] = {}
-    text = project.text(env_example(project) or ".env")
+    text = project.text(path or env_example(project) or ".env")
     for name, value in dotenv_values(stream=StringIO(text), interpolate=False).items():
         if name.isidentifier() and not _STEERS_A_TOOL.fullmatch(name):
             found[name] = Template(value or "").safe_substitute(found)[:1000]

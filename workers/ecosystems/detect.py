@@ -21,6 +21,7 @@ from workers.ecosystems.ecosystem import Ecosystem, Project, fitting, spelled
 from workers.ecosystems.languages import ECOSYSTEMS, ecosystem_of
 from workers.ecosystems.layout import Place, below, find_places, main_ecosystem
 from workers.ecosystems.locating_tests import is_source, looks_like_a_test
+from workers.ecosystems.remedies import exported_again
 from workers.ecosystems.workspaces import used_by_path, workspaces_of
 from workers.git.clone import Clone, Entry
 
@@ -77,7 +78,7 @@ def detect_again(settings: Settings, project: Project) -> Settings:
     # A manifest that cannot be read fails the set-up or the runner, in their own words.
     with suppress(InputError, AttributeError, TypeError):
         if any(suite.tests.detected != Detected() or suite.tests.detected_setup for suite in every_suite(settings)):
-            return _detected(settings, project, is_first=False)
+            return _with_current_examples(_detected(settings, project, is_first=False), project)
     return settings
 
 
@@ -228,12 +229,15 @@ def _found(place: Place, repository: Project, wants_checks: bool) -> _Found:
     if not (place.root or place.inner or tests.command):
         problem = _cannot_tell("[tests]")
     anchored = [pattern for pattern in ecosystem.protected if pattern.startswith("/")] if place.root else []
-    tests = tests.but(protected=tuple(anchored), optional_checks=tests.optional_checks if wants_checks else None)
+    tests = tests.but(protected=(*tests.protected, *anchored), detected=tests.detected.but(wants_checks=wants_checks))
     return _Found(place.root, tests, problem)
 
 
 def _in_language(ecosystem: Ecosystem, project: Project) -> TestSettings:
+    named = (path for path in ecosystem.named_settings(project) if path in project.files)
+    unusual = (path for path in named if not GitIgnoreSpec.from_lines(ecosystem.protected).match_file(path))
     return TestSettings().but(
+        protected=tuple(f"/{path}" for path in unusual),
         setup=next(fitting(ecosystem.setups, project), ""),
         command=next(fitting(ecosystem.commands, project), None),
         paths=tuple(spelled(ecosystem.paths, project)),
@@ -260,7 +264,9 @@ def _updated(known: Tests, found: TestSettings) -> Tests:
             setup = " && ".join(filter(None, [found.setup, known.setup]))
         known = known.but(setup=setup, detected_setup=found.setup or (known.detected_setup and "true"))
     if "command" in keys:
-        known = known.but(command=found.command or known.command, checks=_both(known.checks, found.checks))
+        # No change may turn the command that it must pass into a check that it need not.
+        command = None if known.command in (found.optional_checks or ()) else found.command
+        known = known.but(command=command or known.command, checks=_both(known.checks, found.checks))
     if found.build and ("build" in keys or not known.build):
         known, keys = known.but(build=found.build), keys | {"build"}
     if "paths" in keys:
@@ -268,14 +274,25 @@ def _updated(known: Tests, found: TestSettings) -> Tests:
         new = [each for each in found.paths or () if not (known.paths and each.startswith("!"))]
         paths = sorted(_both(known.paths or (), new), key=lambda pattern: pattern.startswith("!"))
         known = known.but(paths=tuple(paths) or None)
-    if "optional_checks" in keys:
-        tried = {*known.checks, *known.detected.failing_checks}
+    if "optional_checks" in keys and found.detected.wants_checks:
+        tried = {known.command, *known.checks, *known.detected.failing_checks}
         if new := [check for check in found.optional_checks or () if check not in tried]:
             known = known.but(optional_checks=_both(known.optional_checks or (), new))
     if "record" in keys:
         known = known.but(record=found.record or known.record)
     detected = known.detected.but(keys=tuple(sorted(keys)), language=found.detected.language, uses=found.detected.uses)
     return known.but(detected=detected, protected=_both(known.protected, found.protected))
+
+
+def _with_current_examples(settings: Settings, project: Project) -> Settings:
+    """Where a remedy exports the variables of a file such as `.env.test`, they are those that it has in this tree."""
+    for suite in every_suite(settings):
+        for path, taken in suite.tests.detected.env_files.items():
+            own = {name: value for name, value in suite.tests.env.items() if name not in taken}
+            new = exported_again(below(project, suite.root), path, suite.tests.env)
+            detected = suite.tests.detected.but(env_files={path: tuple(name for name in new if name not in own)})
+            settings = with_suite(settings, suite.name, env=new | own, detected=detected)
+    return settings
 
 
 def _with_future_paths(settings: Settings, project: Project) -> Settings:

@@ -52,6 +52,8 @@ class Remedy:
     """One for its end."""
     services: tuple[str, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)
+    env_file: str = ""
+    """The file, such as `.env.example`, that `env` is taken from. A task may change it."""
 
 
 def without_c_comments(source: bytes) -> bytes:
@@ -151,6 +153,8 @@ class Ecosystem:
     canary_position: Callable[[bytes], int] = len
     protected: Sequence[str]
     """Patterns, as in .gitignore, for the configuration of runners and checkers, which no agent may change."""
+    named_settings: Callable[[Project], Sequence[str]] = lambda project: ()
+    """The files of such configuration that the project's test command names."""
     protected_keys: Mapping[str, Callable[[str], Mapping[str, Any]]] = field(default_factory=dict)
     """For the name of a file that holds both such settings and dependencies, what reads the settings from its text."""
     shadows: str = "(?!)"

@@ -3,7 +3,7 @@
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from workers.ecosystems import servers
@@ -45,7 +45,8 @@ def _fitting(language: str, project: Project, said: str) -> Iterator[Remedy]:
         yield Remedy(
             f"the variables of {example}",
             before=f"{{ [ -e {copy} ] || cp {shlex.quote(example)} {copy}; }}",
-            env={name: value or _MADE_UP for name, value in variables.items() if value or _SECRET.fullmatch(name)},
+            env=_exported(project, example),
+            env_file=example,
         )
     folders = [_within(project, path) for path in _NO_FOLDER.findall(said)]
     if re.search(r"unable to open database file|No such file or directory", said):
@@ -55,6 +56,17 @@ def _fitting(language: str, project: Project, said: str) -> Iterator[Remedy]:
     errors = (line for line in said.splitlines() if _UNSET.search(line))
     if secrets := sorted({name for line in errors for name in _SECRET.findall(line) if "_" in name}):
         yield Remedy(f"a made-up {', '.join(secrets)}", env=dict.fromkeys(secrets, _MADE_UP))
+
+
+def exported_again(project: Project, example: str, before: Mapping[str, str]) -> dict[str, str]:
+    """The example's variables in a later tree. A new value is left out if it may lead to a server of the user's."""
+    now = _exported(project, example).items()
+    return {name: value for name, value in now if before.get(name) == value or not _LOOPBACK.search(value)}
+
+
+def _exported(project: Project, example: str) -> dict[str, str]:
+    variables = example_variables(project, example).items()
+    return {name: value or _MADE_UP for name, value in variables if value or _SECRET.fullmatch(name)}
 
 
 def _within(project: Project, path: str) -> str:

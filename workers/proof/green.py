@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from orchestrator.core.evidence import NO_RED_KINDS, Baseline, Evidence, compare, has_red, passing, shortfalls, was_red
 from orchestrator.core.red_suite import refuse_if_too_red
 from orchestrator.core.settings import FILE
+from orchestrator.core.suites import remedies_of, suites_in_use
 from orchestrator.core.tasklist import TaskKey
 from orchestrator.core.text import some
 from orchestrator.core.work import Work
@@ -79,6 +80,7 @@ def prove(
         edited=tuple(dict.fromkeys((*changes.edited, *(work.red.edited if work.red else ())))),
         touched=changes.touched,
         offline=base.offline,
+        remedies=remedies_of(suites_in_use(step.context.settings)),
         passed_alone=passed_alone,
     )
     if breaches := [

@@ -57,12 +57,6 @@ class Remedying:
         settings = step.context.settings
         self._searches = {name: _Search(tests) for name, tests in {"": settings.tests, **settings.suites}.items()}
 
-    def kept(self) -> list[str]:
-        """The names of the remedies that are in use."""
-        left_out = {each.name for each in every_suite(self._step.context.settings) if each.tests.detected.left_out}
-        searches = (search for name, search in self._searches.items() if name not in left_out)
-        return [*dict.fromkeys(remedy.name for search in searches for remedy in search.applied)]
-
     def consider(self, suite: Suite, result: Result) -> None:
         """Raises Remedied if the suite is to be tried again. A remedy that breaks a test is taken back."""
         search = self._searches.get(suite.name)
@@ -109,7 +103,10 @@ class Remedying:
 def _with(tests: TestSettings, applied: tuple[Remedy, ...]) -> TestSettings:
     """The user's variables prevail, and then those of the earlier remedy."""
     setup = [*(each.before for each in applied), tests.setup, *(each.after for each in applied)]
+    others = {*tests.env, *(name for each in applied if not each.env_file for name in each.env)}
+    files = {each.env_file: tuple(name for name in each.env if name not in others) for each in applied if each.env_file}
     return tests.but(
+        detected=tests.detected.but(remedies=tuple(each.name for each in applied), env_files=files),
         setup=" && ".join(filter(None, setup)),
         services=(*tests.services, *(service for each in applied for service in each.services)),
         env={name: value for each in reversed(applied) for name, value in each.env.items()} | tests.env,

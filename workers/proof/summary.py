@@ -71,6 +71,7 @@ def proof(evidence: Evidence) -> str:
         *([f"Failing: {some(found.failing)}"] if found.failing else []),
         *([f"Excused, as they failed before: {some(excused)}"] if excused else []),
         *([f"Excused, as they need the internet and are not runnable here: {some(offline)}"] if offline else []),
+        *([f"Tests ran with, as the base needed: {some(evidence.remedies, 20)}"] if evidence.remedies else []),
         *([f"{unread}: {some(evidence.failed_in_run)}"] if is_unread else []),
         *([f"Changed, and not run by the test command: {some(evidence.unrun)}"] if evidence.unrun else []),
         *([f"New, and skipped here: {some(skipped)}"] if (skipped := skipped_here(evidence)) else []),
@@ -104,6 +105,11 @@ def for_reviewer(evidence: Evidence, work: Work) -> str:
         parts.append(
             f"The red is weak for {some(dict.fromkeys(map(stem, weak)))}: a missing import or a compile error, so "
             "no assertion there was seen to fail. Check that the tests would fail for wrong code."
+        )
+    if evidence.remedies:
+        parts.append(
+            "greenloop supplied what the tests ran with. Outside the tests, the change may rely on a package, file or "
+            "variable of those only if the project declares it."
         )
     if work.recorded:
         parts.append(

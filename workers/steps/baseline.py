@@ -9,7 +9,7 @@ from orchestrator.core.evidence import Baseline, compare
 from orchestrator.core.proposed_settings import OFFER, PROPOSE, seeks_settings
 from orchestrator.core.run_data import RunData
 from orchestrator.core.settings import Settings
-from orchestrator.core.suites import Suite, every_suite, suite_of_test, suites_in_use, with_suite
+from orchestrator.core.suites import Suite, every_suite, remedies_of, suite_of_test, suites_in_use, with_suite
 from orchestrator.core.text import clip, one_line, plural, some
 from workers.proof.baseline import BrokenSuites, Trials, failing_check, measured, remember, set_up_base
 from workers.proof.checks import failed_checks
@@ -31,8 +31,7 @@ def perform(step: StepContext) -> Verdict:
     sandbox = choose(step.context.settings.sandbox.backend)
     if seeks_settings(step.spec):
         return RunData(context=prepared).verdict("success") if prepared else _try_the_proposal(step)
-    remedying = Remedying(step)
-    base, unset = _measure(step, remedying)
+    base, unset = _measure(step)
     if prepared:
         try_hooks(step)
     found, suites = compare(base.outcomes, base.outcomes), every_suite(step.context.settings)
@@ -45,7 +44,7 @@ def perform(step: StepContext) -> Verdict:
         note += f" Not tested, so that no change there can land: {some(base.untested)}."
     if unrun := [each.name or "at the root" for each in suites if each.tests.detected.left_out]:
         note += f" Suites that are left out, for reasons that `greenloop doctor` gives: {some(unrun)}."
-    if remedies := remedying.kept():
+    if remedies := remedies_of(suites_in_use(step.context.settings)):
         note += f" Fewer pass as first detected, so the tests run with {some(remedies, MOST_REMEDIES)}."
     if unset:
         note += f" Tests run without {some(unset)}, which keeps some from passing."
@@ -72,11 +71,11 @@ def _try_the_proposal(step: StepContext) -> Verdict:
         )
 
 
-def _measure(step: StepContext, remedying: Remedying) -> tuple[Baseline, list[str]]:
+def _measure(step: StepContext) -> tuple[Baseline, list[str]]:
     """The baseline, and those of greenloop's variables that the run must do without."""
     tip, unset, passed = step.context.tip, list[str](), list[str]()
     base, attempt = step.workspaces.base if step.spec.task else tip, step.workspaces_at(tip).attempt
-    trials, tried = Trials() if step.spec.task else Trials(remedying.consider), dict[str, dict[str, str]]()
+    trials, tried = Trials() if step.spec.task else Trials(Remedying(step).consider), dict[str, dict[str, str]]()
     while True:
         try:
             first = with_list(step, replace(step.workspaces_at(tip), attempt=attempt))

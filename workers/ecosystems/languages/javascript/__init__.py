@@ -23,7 +23,9 @@ _STARTS_TESTS = r"\b(npm|pnpm|yarn|bun)\b.*\btest\b|\b(jest|vitest|mocha|ava|tap
 _BUILT = re.compile(r"""(?:\./|["' ])(dist|build|out)["'/]""")
 _HAS_A_BROWSER = re.compile(r"cypress|playwright|puppeteer|webdriver|wdio|nightwatch|testcafe")
 _BROWSER = re.compile(r"\b(cypress (run|open)|playwright test|wdio|nightwatch|testcafe)\b")
-_CONFIG = re.compile(r"\b(?:jest|vitest|mocha)\b[^&;|\n]* --config[= ](?:\./)?(?!node_modules/)(\w[\w./-]*)(?!\S)")
+_CONFIG = re.compile(
+    r"\b(?:jest|vitest|mocha)\b[^&;|\n]* (?:--config|-c)[= ](?:\./)?(?!node_modules/)(\w[\w./-]*)(?!\S)"
+)
 
 
 def _package(project: Project, *keys: str) -> dict[str, Any]:
@@ -49,6 +51,11 @@ def _may_not_run(project: Project, command: str) -> bool:
     # An API's end-to-end tests need none.
     has_a_browser = _BROWSER.search(reached) or ("test:e2e" in reached and _HAS_A_BROWSER.search(package))
     return bool(has_a_browser) or not all(project.has(f"(.*/)?{re.escape(name)}") for name in _CONFIG.findall(reached))
+
+
+def _named_settings(project: Project) -> list[str]:
+    scripts = Scripts(project.text("package.json"))
+    return _CONFIG.findall("\n".join(text for each in _commands(project) for text in scripts.reached(each).values()))
 
 
 def _own_command(project: Project) -> str:
@@ -243,6 +250,7 @@ ECOSYSTEM = Ecosystem(
         *("commitlint.config.*", "ava.config.*", ".taprc", "craco.config.*", "config-overrides.js", "biome.json*"),
         *(".yarnrc", ".yarnrc.yml", "/.yarn/releases/", "/.yarn/plugins/", ".pnpmfile.cjs", "bunfig.toml"),
     ],
+    named_settings=_named_settings,
     protected_keys={"package.json": _package_json},
     shadows=r"(^|/)(node_modules(/|$)|\.pnp\.)",
     code_is_missing=(

@@ -18,6 +18,10 @@ _TEST_FILES = r"(.*/)?(test_[^/]*|[^/]*_test|tests?)\.py"
 _OF_UNITTEST = {"tests_*.py": r"(.*/)?tests_[^/]*\.py", "*_tests.py": r".*_tests\.py"}
 """Other names of test files, which are taken only in a project that has some."""
 _HOOKS = ".pre-commit-config.yaml"
+_RUNNER_CALL = re.compile(
+    r"(?m)(?:\bcd (?:\./)?(?P<folder>tests?)/?\s*(?:&&|;|\n)|^|[:=&;])[ \t@]*(?:(?!install\b)[\w./$(){}=-]+ +){0,8}?"
+    r"""(?P<runner>pytest|unittest)(?![\w.=<>-])(?P<arguments>(?: +(?:[\w./=-]+|'[\w*.]+'|"[\w*.]+")(?!\S))*)"""
+)
 
 
 def _pytest(project: Project) -> str:
@@ -31,49 +35,42 @@ def _pytest(project: Project) -> str:
     if folder and not says(r"^pythonpath\b", *PYTEST_SETTINGS)(project):
         words.insert(0, f"PYTHONPATH={folder}")
     # unittest finds these and pytest does not, and naming one file makes it look nowhere else.
-    others = [*(["test.py"] if project.has(r"(tests?/)?test\.py") else []), *_of_unittest(project)]
+    others = [path for path in ("test.py", "test/test.py", "tests/test.py") if path in project.files]
+    others += _of_unittest(project)
     chooses_its_own = says(r"\bpython_files\b", *PYTEST_SETTINGS)(project)
     if (django or others or project.has(r"(.*/)?tests\.py")) and not chooses_its_own:
         words += ["-o", " ".join(["python_files=test_*.py *_test.py tests.py", *others])]
-    if folders := _folders_of_make_test(project):
-        words += ["-o", f"testpaths={' '.join(folders)}"]
     if inside := _working_folder(project):
         return f"cd {inside} && {shlex.join([*words, '--rootdir=..'])}"
     return shlex.join(words)
 
 
+def _runner_calls(script: str) -> list[re.Match[str]]:
+    return list(_RUNNER_CALL.finditer(re.sub(r"(?m)^[ \t-]*name:.*", "", script)))
+
+
 def _working_folder(project: Project) -> str:
-    """The tests' own folder if the CI job starts them there, as they may open their data by relative paths."""
+    """The tests' own folder if the CI job starts them all there, as they may open their data by relative paths."""
     jobs = conventions.testing_jobs(project, STARTS_TESTS)
-    found = re.search(r"\bcd (?:\./)?(tests?)/?\s*(?:&&|;|\n).*\b(pytest|unittest)\b", jobs)
-    if not found or "PYTHONPATH" in jobs or django_of(project):
+    calls = _runner_calls(jobs)
+    if not calls or "PYTHONPATH" in jobs or django_of(project) or says(r"^testpaths\b", *PYTEST_SETTINGS)(project):
         return ""
-    return found[1] if _homes_of_tests(project) == {found[1]} else ""
+    homes = {path.partition("/")[0] for path in project.files if re.fullmatch(_TEST_FILES, path)}
+    return calls[0]["folder"] if len(homes) == 1 and {call["folder"] for call in calls} == homes else ""
 
 
 def _load_tests(project: Project) -> str:
-    """The command for the files that add tests by unittest's `load_tests`, which pytest ignores. Or nothing."""
-    own = (conventions.testing_jobs(project, STARTS_TESTS), project.text("Makefile"), project.text("tox.ini"))
-    if not any("-m unittest" in text for text in own):
+    """The project's own call of unittest, for when a file adds tests by `load_tests`, which pytest ignores.
+
+    It does not depend on the test files, as a check that a task has changed does not hold for that task."""
+    own = "\n".join(
+        [conventions.testing_jobs(project, STARTS_TESTS), project.text("Makefile"), project.text("tox.ini")]
+    )
+    if not (call := next((each for each in _runner_calls(own) if each["runner"] == "unittest"), None)):
         return ""
-    inside, tests = _working_folder(project), filter(re.compile(_TEST_FILES).fullmatch, project.files)
-    paths = [path.removeprefix(f"{inside}/") for path in sorted(tests) if "\ndef load_tests(" in project.text(path)]
-    return f"cd {inside} && " * bool(inside) + shlex.join(["python", "-m", "unittest", *paths]) if paths else ""
-
-
-def _homes_of_tests(project: Project) -> set[str]:
-    return {path.partition("/")[0] for path in project.files if re.fullmatch(_TEST_FILES, path)}
-
-
-def _folders_of_make_test(project: Project) -> list[str]:
-    """The top-level folders to which `make test` keeps pytest, if there are other tests, such as a Docker image's."""
-    rule = re.search(r"(?m)^test:(?![^#\n]*test).*\n((?:\t.*\n?)+)", project.text("Makefile"))
-    calls = re.findall(r"(?m)\bpytest\b(.*)", rule[1]) if rule else []
-    if len(calls) != 1 or says(r"^testpaths\b", *PYTEST_SETTINGS)(project):
-        return []
-    # A word after any other option may be its value.
-    folders = [word.rstrip("/") for word in calls[0].split() if not re.fullmatch(r"-[qsvx]+|--[\w-]+=.*", word)]
-    return folders if {*folders} < _homes_of_tests(project) and all(map(str.isidentifier, folders)) else []
+    inside = f"cd {call['folder']} && " if call["folder"] else ""
+    is_unused = "! grep -rqs '^def load_tests(' --include='*.py' --exclude-dir=.venv ."
+    return f"{is_unused} || ({inside}python -m unittest{call['arguments']})"
 
 
 def _of_unittest(project: Project) -> list[str]:

@@ -21,7 +21,7 @@ _TOOLS = {
 }
 """What tests use and projects forget to declare, each with the sign that it is missing."""
 _TOO_NEW = re.compile(
-    r"Failed to build|no wheels with a matching|not supporting PEP 517|(from|module) 'collections'"
+    r"Failed to build(?! `[^`]*file:)|no wheels with a matching|not supporting PEP 517|(from|module) 'collections'"
     r"|No module named '(distutils|imp|cgi|imghdr|audioop|asyncore)'|\"lineno\" missing from alias"
 )
 """The errors of packages that were pinned before this Python was released."""

@@ -142,7 +142,7 @@ def _is_a_package(project: Project) -> bool:
         return True
     if not setting(project, "project") or setting(project, "tool.uv.package") is False:
         return False
-    if "requirements.txt" in project.files and _cannot_be_built(project):
+    if ("requirements.txt" in project.files or not setting(project, "build-system")) and _cannot_be_built(project):
         return False
     is_built = any(setting(project, key) for key in ("build-system", "tool.setuptools", "project.scripts"))
     return is_built or project.has(r"src/.*\.py") or not project.has(r"(manage|main|app|bot)\.py|app/.*\.py")
