@@ -274,3 +274,9 @@ def test_the_file_that_the_test_script_gives_as_its_runners_settings_is_protecte
     files = {"config/mocha.json": "", "jest.config.js": ""}
     assert detected(files | package("mocha --config ./config/mocha.json")).protected == ("/config/mocha.json",)
     assert detected(files | package("jest -c jest.config.js")).protected == ()
+
+
+def test_a_committed_manifest_of_static_files_is_not_written_anew():
+    files = {**TEST, "manage.py": MANAGE, "site/settings/local.py": "ManifestStaticFilesStorage"}
+    assert "collectstatic" in detected(files).setup
+    assert "collectstatic" not in detected(files | {"static/staticfiles.json": ""}).setup

@@ -39,6 +39,7 @@ def test_a_cause_in_the_middle_of_long_output_is_shown_and_has_its_cure(line, cu
         ("  ● Test suite failed to run\n\n    Jest encountered an unexpected token", "SyntaxError: Cannot use import"),
         ("⎯⎯⎯ Unhandled Error ⎯⎯⎯", "Error: no browser"),
         ("warning: These settings have moved:\n  - 'ignore' -> 'lint.ignore'", "F401 [*] `os` imported but unused"),
+        ("name: AssertionError\n  details:", "message: Rejected promise returned by test"),
         ("src/cart.ts", "3:7 error 'a' is never used"),
     ],
 )

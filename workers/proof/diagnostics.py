@@ -18,7 +18,7 @@ _SMALL_TALK = re.compile(
 _CAUSE = re.compile(
     r"^\W*(\w+ )?(error|fatal|ERR!|ERR_\w+)\b|^E?\s*[\w.:]*(Error|Exception)\b.*:|^\s*×|: (fatal )?error\b"  # noqa: RUF001
     r"|: (command )?not found$|cannot load such file|Can't locate|Could not (find|open|resolve)|^\S+:\d+(:\d+)?: "
-    r"|^\d+:\d+ +error\b|^(?-i:[A-Z]{1,5})\d{3,4} ",
+    r"|^\d+:\d+ +error\b|^(?-i:[A-Z]{1,5})\d{3,4} |^message: .",
     re.IGNORECASE,
 )
 _MISSING_PROGRAM = re.compile(r"(?m)([\w.+-]+): (?:command )?not found$|env: .([\w.+-]+).: No such file")

@@ -33,7 +33,8 @@ def django_of(project: Project) -> Django | None:
             (each for each in for_tests if posixpath.join(folder, each.replace(".", "/")) + ".py" in project.files), own
         )
         files = (path for path in project.files if path.startswith(base) and re.search(r"settings.*\.py$", path))
-        return Django(folder, chosen, any("ManifestStaticFilesStorage" in project.text(path) for path in files))
+        needs_a_manifest = any("ManifestStaticFilesStorage" in project.text(path) for path in files)
+        return Django(folder, chosen, needs_a_manifest and not project.has(r".*/staticfiles\.json"))
     return None
 
 
