@@ -10,7 +10,7 @@ from orchestrator.core import settings
 from orchestrator.core.errors import InputError
 from orchestrator.core.settings_toml import settings_text
 from orchestrator.core.suites import Suite, every_suite, overall, suite_of_test, suites_in_use
-from workers.ecosystems.detect import Project, detect_again, detect_suites
+from workers.ecosystems.detect import Project, detect_again, detect_suites, suites_of_file
 from workers.workspace.guard import Guard
 
 
@@ -178,3 +178,11 @@ def test_no_change_makes_the_test_script_optional(test, toml):
     first = found(files("mocha"), toml)
     assert found(files(test), toml).tests.command == "npm run test:unit"
     assert detect_again(first, project(files(test))).tests.command == "npm test"
+
+
+def test_of_two_given_suites_in_one_folder_a_file_is_for_the_one_whose_paths_hold_it():
+    text = 'tests = {command = "{report}", paths = ["/py/"]}\n'
+    text += 'suites.js = {root = "", command = "{report}", paths = ["/js/"]}'
+    suites = every_suite(found({"py/a.sh": "", "js/a.sh": ""}, text))
+    owners = {path: [each.name for each in suites_of_file(suites, path)] for path in ("py/a.sh", "js/a.sh", "b.sh")}
+    assert owners == {"py/a.sh": [""], "js/a.sh": ["js"], "b.sh": ["", "js"]}

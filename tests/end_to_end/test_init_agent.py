@@ -41,7 +41,7 @@ def proposal(**changes):
         "canary": "test_{name}() { false; }",
     }
     lines = (f"{name} = {json.dumps(value)}\n" for name, value in (given | changes).items() if value is not None)
-    return finish("[tests]\n" + "".join(lines), outcome="success")
+    return finish("# CI also runs a browser.\n[tests]\n" + "".join(lines), outcome="success")
 
 
 @pytest.fixture
@@ -72,7 +72,11 @@ def test_only_settings_that_prove_something_are_shown_and_then_written(undetecte
     assert stranger.connections == 0
     for words, request in zip(refused, model.requests_of("planner")[1:], strict=True):
         assert words in request.text.rpartition("## Feedback")[2]
-    assert done.stderr.index(b"find spec") < done.stderr.index(b"Write them")
+    assert (
+        done.stderr.index(b"\n# CI also runs a browser.\n")
+        < done.stderr.index(b"find spec")
+        < done.stderr.index(b"Write them")
+    )
     written = (undetected.root / "greenloop.toml").read_text()
     assert written.startswith("# Mine.\n[budget]\nusd = 7.0\n")
     assert tomllib.loads(written)["tests"]["paths"] == ["spec/"]
@@ -117,6 +121,13 @@ def test_a_run_at_a_terminal_offers_the_agent_and_asks_before_it_writes(undetect
             screen.read()
     assert tomllib.loads((undetected.root / "greenloop.toml").read_text())["tests"]["paths"] == ["spec/"]
     assert "Add bye" in model.requests_of("planner")[-1].task
+
+
+@pytest.mark.heavy
+def test_when_the_agent_gives_up_its_last_proposal_can_be_copied(undetected, model):
+    model.script(planner=in_turn(proposal(canary=""), finish("Install bats.", outcome="error")))
+    done = undetected.greenloop("init", "--agent", "--yes")
+    assert done.status == 2 and '\n[tests]\nsetup = ""\n' in done.err and "The agent says: Install bats." in done.err
 
 
 @pytest.mark.heavy

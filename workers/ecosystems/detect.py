@@ -6,7 +6,7 @@ It is done when a run starts, and again for each tree. That may add suites, chec
 import posixpath
 import re
 import shlex
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -93,7 +93,9 @@ def _settings_at(clone: Clone, tree: str, settings: str) -> Settings:
 
 
 def suites_of_file(suites: Sequence[Suite], path: str) -> list[Suite]:
-    """The suites that would run a test file: the nearest of its language, or with a command of the user's."""
+    """The suites that would run a test file: the nearest of its language, or with a command of the user's.
+
+    Of several in one folder, those are taken whose `paths` hold it, if any do."""
 
     def fits(suite: Suite) -> bool:
         detected = suite.tests.detected
@@ -102,7 +104,15 @@ def suites_of_file(suites: Sequence[Suite], path: str) -> list[Suite]:
 
     around = list(filter(fits, suites))
     nearest = max((len(suite.root) for suite in around), default=0)
-    return [suite for suite in around if len(suite.root) == nearest]
+    here = [suite for suite in around if len(suite.root) == nearest]
+    if len(here) < 2:
+        return here
+    return [each for each in here if _matcher(*each.patterns(each.tests.paths or ()))(path)] or here
+
+
+@lru_cache(64)
+def _matcher(*patterns: str) -> Callable[[str], bool]:
+    return GitIgnoreSpec.from_lines(patterns).match_file
 
 
 def project_at(clone: Clone, tree: str) -> Project:

@@ -1,5 +1,6 @@
 """Has an agent work out a project's settings, for `init --agent` and for a run that detection has failed."""
 
+import re
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -30,7 +31,9 @@ class Found:
 
     @property
     def tables(self) -> str:
-        return tables_text(self.settings)
+        """With the agent's comments, which may say what the settings leave out."""
+        comments = re.findall(r"(?m)^#(.*)", self.settings.proposed)
+        return "".join(f"# {one_line(each, 300)}\n" for each in comments) + tables_text(self.settings)
 
 
 def try_detection(client: Client, checkout: Checkout) -> str:
@@ -71,8 +74,9 @@ def find_settings(client: Client, checkout: Checkout, detection: str, options: R
     # The last trial, and the agent's own words if it gave up after that.
     own, feedback = f"The step {PROPOSE} said: ", task.work.feedback
     shown = feedback[-2:] if feedback and feedback[-1].startswith(own) else feedback[-1:]
-    last = "\n\n".join(clip(each.replace(own, "The agent says: "), 2500) for each in shown)
-    raise InputError(f"The agent found no settings that work, for ${usd:.2f}. {stopped}\n{last}".strip())
+    for words in shown:
+        warn(f"\n{clip(words.replace(own, 'The agent says: '), 2500)}")
+    raise InputError(f"The agent found no settings that work, for ${usd:.2f}. {stopped}".strip())
 
 
 def write_if_agreed(checkout: Checkout, found: Found, is_agreed: bool = False) -> bool:
