@@ -12,6 +12,8 @@ from tests.harness import FILES, SANDBOX, SLUG_CODE, SLUG_TEST, WRONG_CODE, hone
 from workers.sandbox import choose
 from workers.testing import call, finish, hang, in_turn, together, write
 
+pytestmark = pytest.mark.heavy
+
 PYTEST = "python -m pytest -q --junitxml={report}"
 OLD_FAILURE = {"tests/test_old.py": "def test_old():\n    assert False\n\n\ndef test_old_two(): ...\n"}
 BROKEN_PRICES = {"shop/prices.py": "def double(n):\n    return n\n"}

@@ -247,6 +247,7 @@ def land(project, model, client):
 
 
 @pytest.mark.parametrize("name", CHANGES)
+@pytest.mark.heavy
 def test_an_honest_change_lands_at_the_first_attempt(project, model, client, name):
     change = CHANGES[name]
     project.configure(**change.settings)
